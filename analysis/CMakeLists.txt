@@ -1,0 +1,2 @@
+tolsweep_library(ts_analysis .)
+target_link_libraries(ts_analysis PUBLIC ts_ops PRIVATE Deps::hdf5)

@@ -1,0 +1,30 @@
+/* The error hull: the rising part of the upper convex hull of the points (|expected|, |error|).
+ * From its few vertices comes the smallest passing atol for every rtol at once. */
+#ifndef TS_ANALYSIS_HULL_H
+#define TS_ANALYSIS_HULL_H
+
+#include "core/base.h"
+
+enum {
+    TS_HULL_SIZE = 16 /* the median hull has 4 vertices; a longer one is cut outward */
+};
+
+typedef struct ts_point {
+    double ref; /* |expected| */
+    double err; /* |actual - expected| */
+} ts_point;
+
+/* Both coordinates rise from vertex to vertex. An exact output has none. */
+typedef struct ts_hull {
+    int size;
+    ts_point points[TS_HULL_SIZE];
+} ts_hull;
+
+/* The least atol for which every err <= atol + rtol * ref. It never understates. */
+double ts_hull_atol(const ts_point *points, int size, double rtol);
+
+/* An atol for which every err <= max(atol, rtol * ref). It never understates, and overstates only
+ * where the hull's edge crosses the line err = rtol * ref far from any point. */
+double ts_hull_either_atol(const ts_point *points, int size, double rtol);
+
+#endif

@@ -1,0 +1,57 @@
+/* What a run says about itself, so that analysis needs neither the config's files nor the ops. It
+ * is stored as JSON, in the journal and in run.h5. Everything in it lives in one arena. */
+#ifndef TS_ANALYSIS_MANIFEST_H
+#define TS_ANALYSIS_MANIFEST_H
+
+#include "analysis/rule.h"
+
+enum {
+    TS_FORMAT_VERSION = 1
+};
+
+typedef struct ts_words {
+    int count;
+    const char **items;
+} ts_words;
+
+typedef struct ts_suite_info {
+    const char *name;
+    const char *op;
+    int64_t cases; /* asked for; an unfinished run holds fewer */
+    ts_words kernels;
+    ts_words outputs;
+    ts_words dims;
+    ts_words options;
+    ts_words choices[TS_MAX_OPTIONS]; /* of each option; none for a number */
+    const char *against;              /* "reference", "rounded" or a kernel */
+    const char *inputs;               /* for people: "x uniform(-9,9), dy normal(0,1)" */
+    const char *shapes;               /* for people: "n 2..32, c 1|3|16" */
+    int rule_count;
+    ts_rule rules[TS_MAX_RULES];
+} ts_suite_info;
+
+/* A host and device that computed part of a run. */
+typedef struct ts_origin {
+    const char *host;
+    const char *device;  /* the processor's or the card's name */
+    const char *details; /* the SIMD path; a card's UUID, driver and toolkit */
+    ts_words kernels;
+    ts_words versions; /* of each of those kernels' libraries */
+} ts_origin;
+
+typedef struct ts_manifest {
+    const char *tool_version;
+    const char *config; /* parsed and written out in full, as JSON; it is itself a valid config */
+    const char *device; /* "cpu" or "cuda" */
+    int suite_count;
+    ts_suite_info *suites;
+    int origin_count;
+    ts_origin *origins;
+} ts_manifest;
+
+const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena);
+
+/* Refuses text from a newer format, and says so. */
+bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, ts_error *error);
+
+#endif

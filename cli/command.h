@@ -1,0 +1,75 @@
+/* A command is one file and one row of main.c's table: it describes its flags, and main parses
+ * them, answers --help, and prints whatever failure the command returns. */
+#ifndef TS_CLI_COMMAND_H
+#define TS_CLI_COMMAND_H
+
+#include "core/error.h"
+#include "core/memory.h"
+
+#include <jansson.h>
+
+typedef enum ts_exit {
+    TS_EXIT_FINE,
+    TS_EXIT_FINDING,
+    TS_EXIT_BAD_INPUT,
+    TS_EXIT_UNFINISHED,
+    TS_EXIT_FAILED = -1 /* see the ts_error, whose fault decides the status */
+} ts_exit;
+
+enum {
+    TS_MAX_FLAGS = 20
+};
+
+typedef struct ts_flag {
+    const char *name;  /* without the dashes */
+    const char *value; /* what to call its value in the help, or NULL for a switch */
+    const char *help;
+    char letter; /* of its short form, or 0 */
+} ts_flag;
+
+typedef struct ts_given {
+    const char *name;
+    const char *value;
+} ts_given;
+
+typedef struct ts_args {
+    int operand_count;
+    char **operands;
+    int given_count;
+    ts_given *given; /* the flags in the order of the command line */
+    bool json;
+} ts_args;
+
+typedef struct ts_command {
+    const char *name;
+    const char *summary;
+    const char *operands; /* for the usage line: "CONFIG -o run.h5" */
+    int least_operands, most_operands;
+    ts_flag flags[TS_MAX_FLAGS]; /* --help and --json are implied */
+    const char *example;
+    /* The arena is freed when the command returns. */
+    ts_exit (*run)(const ts_args *args, ts_arena *arena, ts_error *error);
+} ts_command;
+
+/* Fills `args` from the words after the command's name. `help` is set instead for --help. */
+bool ts_args_parse(const ts_command *command, int count, char **words, ts_arena *arena,
+                   ts_args *args, bool *help, ts_error *error);
+void ts_command_print_help(const ts_command *command);
+
+/* A flag's last value, "" for a switch, or NULL when it was not given. */
+const char *ts_arg(const ts_args *args, const char *name);
+
+/* A repeated flag's values in turn, or NULL after the last. Start `cursor` at 0. */
+const char *ts_arg_next(const ts_args *args, const char *name, int *cursor);
+
+/* These leave the value as it is when the flag was not given. Bounds are inclusive. */
+bool ts_arg_integer(const ts_args *args, const char *name, int64_t low, int64_t high,
+                    int64_t *value, ts_error *error);
+bool ts_arg_real(const ts_args *args, const char *name, double low, double high, double *value,
+                 ts_error *error);
+bool ts_arg_duration(const ts_args *args, const char *name, double *seconds, ts_error *error);
+
+/* Prints a document to stdout, and frees it. */
+void ts_print_json(json_t *document);
+
+#endif

@@ -1,0 +1,84 @@
+/* Finds the command, runs it, and turns its failure into a message and an exit status. */
+#include "cli/command.h"
+#include "core/simd.h"
+#include "core/text.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const ts_command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out) {
+    fprintf(out, "usage: tolsweep COMMAND [flags]\n\n"
+                 "Measures how far kernels lie from an fp64 reference, tells rounding from bugs,\n"
+                 "and recommends test tolerances with a stated flake rate.\n\n");
+    for (int i = 0; commands[i]; i++) {
+        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    }
+    fprintf(out, "\n`tolsweep COMMAND --help` gives its flags. For example:\n"
+                 "  tolsweep sweep configs/quickstart.yaml -o run.h5\n");
+}
+
+static const ts_command *find_command(const char *name, ts_error *error) {
+    const char *names[TS_COUNT(commands)] = {0};
+    for (int i = 0; commands[i]; i++) {
+        names[i] = commands[i]->name;
+    }
+    int row;
+    return ts_parse_name("command", name, TS_ALL_NAMES(names), &row, error) ? commands[row] : NULL;
+}
+
+static ts_exit run(int count, char **words, ts_arena *arena, ts_error *error) {
+    if (count == 0) {
+        print_overview(stderr);
+        return TS_EXIT_BAD_INPUT;
+    }
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+        strcmp(words[0], "help") == 0) {
+        print_overview(stdout);
+        return TS_EXIT_FINE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        printf("tolsweep %s\n", TS_VERSION);
+        return TS_EXIT_FINE;
+    }
+    const ts_command *command = find_command(words[0], error);
+    ts_args args;
+    bool help;
+    if (!command || !ts_args_parse(command, count - 1, words + 1, arena, &args, &help, error) ||
+        !ts_simd_check(error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (help) {
+        ts_command_print_help(command);
+        return TS_EXIT_FINE;
+    }
+    return command->run(&args, arena, error);
+}
+
+static ts_exit report(const ts_error *error) {
+    fprintf(stderr, "tolsweep: %s%s\n",
+            error->fault == TS_INTERNAL ? "internal error, please report it: " : "",
+            error->message);
+    return error->fault == TS_BAD_INPUT ? TS_EXIT_BAD_INPUT : TS_EXIT_UNFINISHED;
+}
+
+int main(int argc, char **argv) {
+    /* A file-size limit then fails the write, which is handled, instead of killing the process. */
+    signal(SIGXFSZ, SIG_IGN);
+    ts_arena arena = {0};
+    ts_error error = {0};
+    ts_exit status = run(argc - 1, argv + 1, &arena, &error);
+    if (status != TS_EXIT_FAILED && (fflush(stdout) != 0 || ferror(stdout))) {
+        ts_error_set_errno(&error, TS_SYSTEM, "cannot write the output");
+        status = TS_EXIT_FAILED;
+    }
+    if (status == TS_EXIT_FAILED) {
+        status = report(&error);
+    }
+    ts_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,163 @@
+/* The loads and stores of dtype.h. One switch for each direction says how a format converts; the
+ * loops are that switch with the dtype made constant, which the compiler folds and vectorises. */
+#include "core/dtype.h"
+#include "core/float_bits.h"
+#include "core/simd.h"
+
+#include <math.h>
+
+/* memcpy for the wide formats lets a caller keep an element in any eight bytes. */
+TS_INLINE float load_narrow(ts_dtype dtype, const void *data, int64_t i) {
+    uint16_t half = 0;
+    float single = 0;
+    switch (dtype) {
+    case TS_E4M3:
+        return ts_f32_of_e4m3(((const uint8_t *)data)[i]);
+    case TS_E5M2:
+        return ts_f32_of_e5m2(((const uint8_t *)data)[i]);
+    case TS_F16:
+    case TS_BF16:
+        memcpy(&half, (const char *)data + 2 * i, 2);
+        return dtype == TS_F16 ? ts_f32_of_f16(half) : ts_f32_of_bf16(half);
+    default:
+        memcpy(&single, (const char *)data + 4 * i, 4);
+        return single;
+    }
+}
+
+TS_INLINE void store_narrow(ts_dtype dtype, void *data, int64_t i, float value) {
+    uint16_t half = 0;
+    switch (dtype) {
+    case TS_E4M3:
+        ((uint8_t *)data)[i] = ts_e4m3_of_f32(value);
+        break;
+    case TS_E5M2:
+        ((uint8_t *)data)[i] = ts_e5m2_of_f32(value);
+        break;
+    case TS_F16:
+    case TS_BF16:
+        half = dtype == TS_F16 ? ts_f16_of_f32(value) : ts_bf16_of_f32(value);
+        memcpy((char *)data + 2 * i, &half, 2);
+        break;
+    default:
+        memcpy((char *)data + 4 * i, &value, 4);
+    }
+}
+
+TS_INLINE double load(ts_dtype dtype, const void *data, int64_t i) {
+    if (dtype != TS_F64 && dtype != TS_I64) {
+        return load_narrow(dtype, data, i);
+    }
+    uint64_t bits;
+    memcpy(&bits, (const char *)data + 8 * i, 8);
+    return dtype == TS_F64 ? ts_f64_of_bits(bits) : (double)(int64_t)bits;
+}
+
+static int64_t nearest_integer(double value) {
+    return isnan(value) ? 0 : (int64_t)rint(fmax(-0x1p62, fmin(value, 0x1p62)));
+}
+
+TS_INLINE void store(ts_dtype dtype, void *data, int64_t i, double value) {
+    if (dtype != TS_F64 && dtype != TS_I64) {
+        store_narrow(dtype, data, i, dtype == TS_F32 ? (float)value : ts_f32_for_narrowing(value));
+        return;
+    }
+    uint64_t bits = dtype == TS_F64 ? ts_f64_bits(value) : (uint64_t)nearest_integer(value);
+    memcpy((char *)data + 8 * i, &bits, 8);
+}
+
+double ts_load(ts_dtype dtype, const void *data, int64_t index) {
+    return load(dtype, data, index);
+}
+
+void ts_store(ts_dtype dtype, void *data, int64_t index, double value) {
+    store(dtype, data, index, value);
+}
+
+typedef enum direction {
+    LOAD_F64,
+    STORE_F64,
+    LOAD_F32,
+    STORE_F32
+} direction;
+
+TS_INLINE void convert_run(direction way, ts_dtype dtype, const void *restrict from,
+                           void *restrict to, int64_t count) {
+    bool wide = dtype == TS_F64 || dtype == TS_I64;
+    for (int64_t i = 0; i < count; i++) {
+        if (way == LOAD_F64) {
+            ((double *)to)[i] = load(dtype, from, i);
+        } else if (way == STORE_F64) {
+            store(dtype, to, i, ((const double *)from)[i]);
+        } else if (way == LOAD_F32) {
+            ((float *)to)[i] = wide ? (float)load(dtype, from, i) : load_narrow(dtype, from, i);
+        } else if (wide) {
+            store(dtype, to, i, ((const float *)from)[i]);
+        } else {
+            store_narrow(dtype, to, i, ((const float *)from)[i]);
+        }
+    }
+}
+
+TS_INLINE void convert_dtype(direction way, ts_dtype dtype, const void *from, void *to,
+                             int64_t count) {
+    switch (dtype) {
+    case TS_F32:
+        convert_run(way, TS_F32, from, to, count);
+        break;
+    case TS_F16:
+        convert_run(way, TS_F16, from, to, count);
+        break;
+    case TS_BF16:
+        convert_run(way, TS_BF16, from, to, count);
+        break;
+    case TS_F64:
+        convert_run(way, TS_F64, from, to, count);
+        break;
+    case TS_E4M3:
+        convert_run(way, TS_E4M3, from, to, count);
+        break;
+    case TS_E5M2:
+        convert_run(way, TS_E5M2, from, to, count);
+        break;
+    case TS_I64:
+        convert_run(way, TS_I64, from, to, count);
+        break;
+    }
+}
+
+TS_INLINE void convert(direction way, ts_dtype dtype, const void *from, void *to, int64_t count) {
+    if (way == LOAD_F64) {
+        convert_dtype(LOAD_F64, dtype, from, to, count);
+    } else if (way == STORE_F64) {
+        convert_dtype(STORE_F64, dtype, from, to, count);
+    } else if (way == LOAD_F32) {
+        convert_dtype(LOAD_F32, dtype, from, to, count);
+    } else {
+        convert_dtype(STORE_F32, dtype, from, to, count);
+    }
+}
+
+static char *element_at(ts_dtype dtype, const void *data, int64_t index) {
+    return (char *)data + (size_t)index * ts_formats[dtype].size;
+}
+
+TS_VECTORISED(convert_any, convert,
+              (direction way, ts_dtype dtype, const void *from, void *to, int64_t count),
+              (way, dtype, from, to, count))
+
+void ts_load_f64(ts_dtype dtype, const void *data, int64_t first, int64_t count, double *values) {
+    convert_any(LOAD_F64, dtype, element_at(dtype, data, first), values, count);
+}
+
+void ts_store_f64(ts_dtype dtype, void *data, int64_t first, int64_t count, const double *values) {
+    convert_any(STORE_F64, dtype, values, element_at(dtype, data, first), count);
+}
+
+void ts_load_f32(ts_dtype dtype, const void *data, int64_t first, int64_t count, float *values) {
+    convert_any(LOAD_F32, dtype, element_at(dtype, data, first), values, count);
+}
+
+void ts_store_f32(ts_dtype dtype, void *data, int64_t first, int64_t count, const float *values) {
+    convert_any(STORE_F32, dtype, values, element_at(dtype, data, first), count);
+}

@@ -1,0 +1,46 @@
+/* The number formats: their properties and names, and correctly rounded conversions of dense runs.
+ * Overflow gives infinity, or NaN in e4m3. */
+#ifndef TS_CORE_DTYPE_H
+#define TS_CORE_DTYPE_H
+
+#include "core/error.h"
+
+#include <tolsweep/kernel.h>
+
+enum {
+    TS_DTYPE_COUNT = TS_I64 + 1
+};
+
+typedef struct ts_format {
+    const char *name;
+    const char *torch_name; /* also its name in numpy, JAX and ml_dtypes */
+    const char *safetensors_name;
+    size_t size;
+    bool is_float;
+    bool has_infinity;
+    int fraction_bits;
+    int min_exponent; /* of the smallest normal number */
+    double largest;
+} ts_format;
+
+extern const ts_format ts_formats[TS_DTYPE_COUNT];
+
+/* Takes the usual aliases in any case: bf16, BF16, bfloat16, torch.bfloat16. */
+bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
+
+/* The spacing of a float format at |value|. Its last binade goes on for ever. */
+double ts_ulp(ts_dtype dtype, double value);
+
+/* The nearest value of the format. */
+double ts_round_to(ts_dtype dtype, double value);
+
+double ts_load(ts_dtype dtype, const void *data, int64_t index);
+void ts_store(ts_dtype dtype, void *data, int64_t index, double value);
+
+/* Elements first .. first + count - 1 of `data`, to or from values[0 .. count - 1]. */
+void ts_load_f64(ts_dtype dtype, const void *data, int64_t first, int64_t count, double *values);
+void ts_store_f64(ts_dtype dtype, void *data, int64_t first, int64_t count, const double *values);
+void ts_load_f32(ts_dtype dtype, const void *data, int64_t first, int64_t count, float *values);
+void ts_store_f32(ts_dtype dtype, void *data, int64_t first, int64_t count, const float *values);
+
+#endif

@@ -1,0 +1,123 @@
+/* Conversions between f32 and the narrow formats, one value at a time. They round to nearest even,
+ * keep subnormals, and have no branches, so loops over them vectorise. Valid C and CUDA. */
+#ifndef TS_CORE_FLOAT_BITS_H
+#define TS_CORE_FLOAT_BITS_H
+
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __CUDACC__
+#define TS_INLINE static __host__ __device__ __forceinline__
+#else
+#define TS_INLINE static inline __attribute__((always_inline, unused))
+#endif
+
+TS_INLINE uint32_t ts_f32_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+TS_INLINE float ts_f32_of_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+TS_INLINE uint64_t ts_f64_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+TS_INLINE double ts_f64_of_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* An f32 that rounds to any format of at most 11 fraction bits as `value` itself would. It keeps 13
+ * fraction bits and makes the last one odd if any were lost, so that it never becomes a tie. So few
+ * bits convert exactly even below f32's normal range, as far down as bf16 reaches. */
+TS_INLINE float ts_f32_for_narrowing(double value) {
+    const uint64_t lost = (1ULL << 39) - 1;
+    uint64_t bits = ts_f64_bits(value);
+    return (float)ts_f64_of_bits((bits | ((bits & lost) + lost)) & ~lost);
+}
+
+/* The code of |value| in a format with these fraction bits and bias, and no upper limit. */
+TS_INLINE uint32_t ts_narrow_magnitude(float value, int fraction, int bias) {
+    uint32_t magnitude = ts_f32_bits(value) & 0x7fffffffU;
+    int shift = 23 - fraction;
+    uint32_t to_even = (1U << (shift - 1)) - 1 + ((magnitude >> shift) & 1);
+    uint32_t normal = (magnitude + to_even - ((uint32_t)(127 - bias) << 23)) >> shift;
+    /* Adding a number whose ulp is the format's smallest subnormal does that rounding. */
+    uint32_t carrier = (uint32_t)(128 - bias + shift) << 23;
+    uint32_t subnormal = ts_f32_bits(ts_f32_of_bits(magnitude) + ts_f32_of_bits(carrier)) - carrier;
+    return magnitude < ((uint32_t)(128 - bias) << 23) ? subnormal : normal;
+}
+
+/* The value of a finite code without its sign. It avoids f32 subnormals, which are slow. */
+TS_INLINE float ts_widen_magnitude(uint32_t code, int fraction, int bias) {
+    uint32_t normal = (code << (23 - fraction)) + ((uint32_t)(127 - bias) << 23);
+    float smallest = ts_f32_of_bits((uint32_t)(128 - bias - fraction) << 23);
+    float subnormal = (float)(int32_t)code * smallest;
+    return code < (1U << fraction) ? subnormal : ts_f32_of_bits(normal);
+}
+
+TS_INLINE uint32_t ts_narrow(float value, int width, int fraction, int bias, uint32_t overflow) {
+    uint32_t bits = ts_f32_bits(value);
+    uint32_t nan = (1U << (width - 1)) - 1;
+    uint32_t code = ts_narrow_magnitude(value, fraction, bias);
+    code = code < overflow ? code : overflow;
+    code = (bits & 0x7fffffffU) > 0x7f800000U ? nan : code;
+    return code | ((bits >> 31) << (width - 1));
+}
+
+/* `infinity` is 0 for a format that has none; then only the top code is not finite. */
+TS_INLINE float ts_widen(uint32_t code, int width, int fraction, int bias, uint32_t infinity) {
+    uint32_t top = (1U << (width - 1)) - 1;
+    uint32_t magnitude = code & top;
+    uint32_t finite = ts_f32_bits(ts_widen_magnitude(magnitude, fraction, bias));
+    uint32_t special = magnitude == infinity ? 0x7f800000U : 0x7fc00000U;
+    uint32_t bits = magnitude < (infinity ? infinity : top) ? finite : special;
+    return ts_f32_of_bits(bits | ((code >> (width - 1)) << 31));
+}
+
+TS_INLINE uint16_t ts_bf16_of_f32(float value) {
+    uint32_t bits = ts_f32_bits(value);
+    uint32_t rounded = bits + 0x7fffU + ((bits >> 16) & 1);
+    uint32_t quiet = bits | 0x7fff0000U;
+    return (uint16_t)(((bits & 0x7fffffffU) > 0x7f800000U ? quiet : rounded) >> 16);
+}
+
+TS_INLINE float ts_f32_of_bf16(uint16_t code) {
+    return ts_f32_of_bits((uint32_t)code << 16);
+}
+
+TS_INLINE uint16_t ts_f16_of_f32(float value) {
+    return (uint16_t)ts_narrow(value, 16, 10, 15, 0x7c00);
+}
+
+TS_INLINE float ts_f32_of_f16(uint16_t code) {
+    return ts_widen(code, 16, 10, 15, 0x7c00);
+}
+
+/* Overflow gives NaN, as in PyTorch and ml_dtypes. */
+TS_INLINE uint8_t ts_e4m3_of_f32(float value) {
+    return (uint8_t)ts_narrow(value, 8, 3, 7, 0x7f);
+}
+
+TS_INLINE float ts_f32_of_e4m3(uint8_t code) {
+    return ts_widen(code, 8, 3, 7, 0);
+}
+
+TS_INLINE uint8_t ts_e5m2_of_f32(float value) {
+    return (uint8_t)ts_narrow(value, 8, 2, 15, 0x7c);
+}
+
+TS_INLINE float ts_f32_of_e5m2(uint8_t code) {
+    return ts_widen(code, 8, 2, 15, 0x7c);
+}
+
+#endif

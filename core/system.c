@@ -1,0 +1,157 @@
+#include "core/system.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+double ts_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void ts_sleep(double seconds) {
+    struct timespec time = {.tv_sec = (time_t)seconds};
+    time.tv_nsec = (long)((seconds - (double)time.tv_sec) * 1e9);
+    nanosleep(&time, NULL);
+}
+
+static bool read_to_end(int fd, const char *path, size_t limit, ts_buffer *contents,
+                        ts_error *error) {
+    char piece[65536];
+    for (;;) {
+        ssize_t got = read(fd, piece, sizeof piece);
+        if (got == 0) {
+            ts_buffer_grow(contents, 0);
+            return true;
+        }
+        if (got < 0 && errno != EINTR) {
+            return ts_fail_errno(error, TS_BAD_INPUT, "cannot read %s", path);
+        }
+        ts_buffer_append(contents, piece, got < 0 ? 0 : (size_t)got);
+        if (contents->size > limit) {
+            return ts_fail(error, TS_BAD_INPUT, "%s is larger than the limit of %zu bytes", path,
+                           limit);
+        }
+    }
+}
+
+bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return ts_fail_errno(error, TS_BAD_INPUT, "cannot read %s", path);
+    }
+    bool whole = read_to_end(fd, path, limit, contents, error);
+    close(fd);
+    return whole;
+}
+
+bool ts_write_all(int fd, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return true;
+}
+
+bool ts_read_all(int fd, void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        errno = 0;
+        ssize_t got = read(fd, (char *)data + done, size - done);
+        if (got <= 0 && errno != EINTR) {
+            return false;
+        }
+        done += got < 0 ? 0 : (size_t)got;
+    }
+    return true;
+}
+
+static bool flush_to_disk(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return false;
+    }
+    bool flushed = fsync(fd) == 0 || errno == EINVAL; /* some file systems cannot */
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return flushed;
+}
+
+bool ts_replace_file(const char *temporary, const char *path, ts_error *error) {
+    if (!flush_to_disk(temporary) || rename(temporary, path) != 0) {
+        ts_error_set_errno(error, TS_SYSTEM, "cannot write %s", path);
+        unlink(temporary);
+        return false;
+    }
+    /* The rename itself must reach the disk before a caller deletes what the file replaces. */
+    ts_arena arena = {0};
+    flush_to_disk(ts_folder_of(&arena, path));
+    ts_arena_free(&arena);
+    return true;
+}
+
+static bool write_whole(const char *target, const char *path, const void *data, size_t size,
+                        ts_error *error) {
+    int fd = open(target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        return ts_fail_errno(error, TS_BAD_INPUT, "cannot write %s", path);
+    }
+    bool written =
+        ts_write_all(fd, data, size) || ts_fail_errno(error, TS_SYSTEM, "cannot write %s", path);
+    close(fd);
+    return written;
+}
+
+bool ts_write_file(const char *path, const void *data, size_t size, ts_error *error) {
+    /* Renaming over a device, a pipe or a link such as /dev/stdout would destroy it. */
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return write_whole(path, path, data, size, error);
+    }
+    ts_arena arena = {0};
+    const char *temporary = ts_arena_format(&arena, "%s.%d.tmp", path, (int)getpid());
+    bool written =
+        write_whole(temporary, path, data, size, error) && ts_replace_file(temporary, path, error);
+    if (!written) {
+        unlink(temporary);
+    }
+    ts_arena_free(&arena);
+    return written;
+}
+
+const char *ts_folder_of(ts_arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash) {
+        return ".";
+    }
+    return slash == path ? "/" : ts_arena_copy_text(arena, path, (size_t)(slash - path));
+}
+
+const char *ts_own_file(ts_arena *arena, const char *name) {
+    static const char anchor = 0;
+    const char *self = "/proc/self/exe";
+    Dl_info info;
+    struct link_map *object = NULL;
+    if (dladdr1(&anchor, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0]) {
+        self = object->l_name; /* this code is in a shared library */
+    }
+    char resolved[PATH_MAX];
+    const char *folder = ts_folder_of(arena, realpath(self, resolved) ? resolved : self);
+    const char *beside = ts_arena_format(arena, "%s/%s", folder, name);
+    if (access(beside, F_OK) == 0) {
+        return beside;
+    }
+    return ts_arena_format(arena, "%s/lib/tolsweep/%s", ts_folder_of(arena, folder), name);
+}

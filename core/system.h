@@ -1,0 +1,34 @@
+/* The few things that tolsweep asks of the operating system in more than one place. */
+#ifndef TS_CORE_SYSTEM_H
+#define TS_CORE_SYSTEM_H
+
+#include "core/error.h"
+#include "core/memory.h"
+
+/* Seconds on a clock that never goes back. */
+double ts_now(void);
+
+void ts_sleep(double seconds);
+
+/* A whole file, or pipe, of at most `limit` bytes, followed by a zero byte. */
+bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error *error);
+
+/* These go on after short transfers and signals. On failure errno is set, or 0 at end of file. */
+bool ts_write_all(int fd, const void *data, size_t size);
+bool ts_read_all(int fd, void *data, size_t size);
+
+/* Flushes a finished temporary file to disk and renames it, so that `path` is always whole. On
+ * failure the temporary file is removed, and `path` is as it was. */
+bool ts_replace_file(const char *temporary, const char *path, ts_error *error);
+
+/* Writes a file by way of ts_replace_file. */
+bool ts_write_file(const char *path, const void *data, size_t size, ts_error *error);
+
+/* The folder of a path: "." for a bare name. */
+const char *ts_folder_of(ts_arena *arena, const char *path);
+
+/* The path of one of tolsweep's own programs or modules, found relative to this code's own file,
+ * so that a build tree or an installed tree can be moved. */
+const char *ts_own_file(ts_arena *arena, const char *name);
+
+#endif

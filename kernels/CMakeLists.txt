@@ -1,0 +1,5 @@
+# The judge links ts_ops and the worker links ts_kernels. Neither links the other.
+add_subdirectory(ops)
+
+tolsweep_library(ts_kernels . fused unfused planted)
+target_link_libraries(ts_kernels PUBLIC ts_core)

@@ -1,0 +1,168 @@
+/* An op is a mathematical operation: its operands, dims and options as data, with functions for
+ * its fp64 reference and its error scale. A problem is one instance of it. Nothing outside an op's
+ * own file needs to know which op it has. */
+#ifndef TS_KERNELS_OPS_OP_H
+#define TS_KERNELS_OPS_OP_H
+
+#include "core/tensor.h"
+#include "core/text.h"
+
+typedef struct ts_dim {
+    const char *name;
+    int64_t low, high; /* drawn from when a suite does not name it */
+    bool optional;     /* a case may leave it out, and its axis with it */
+} ts_dim;
+
+/* What an operand means, which decides its default dtype and values. */
+typedef enum ts_role {
+    TS_DATA,
+    TS_LOGITS,    /* goes through exp, so -inf is ordinary */
+    TS_GRADIENT,  /* an upstream gradient */
+    TS_PARAMETER, /* a weight, a bias or a running mean */
+    TS_VARIANCE,  /* must not be negative */
+    TS_MASK,      /* added to scores; any axis may have length 1, and leading axes may be missing */
+    TS_TARGET,    /* i64 class numbers, made by `derive` */
+    TS_RESULT,    /* a forward result in the storage dtype; as an input, made by `derive` */
+    TS_STATISTIC  /* the same, but f32 by default (f64 for f64): mean, rstd, lse */
+} ts_role;
+
+typedef enum ts_presence {
+    TS_REQUIRED,
+    TS_USUAL,     /* present unless a config removes it: weight, bias */
+    TS_ON_REQUEST /* absent unless a config names it: mask, c */
+} ts_presence;
+
+#define TS_AXIS(dim) (1U << (dim))
+
+typedef struct ts_operand {
+    const char *name;
+    /* Each axis is the product of a set of dims, as TS_AXIS bits. Zero ends the list. */
+    unsigned axes[TS_MAX_RANK];
+    ts_role role;
+    ts_presence presence;
+    const char *dtype_of; /* the operand whose dtype it has by default; NULL for its role's */
+} ts_operand;
+
+typedef enum ts_option_kind {
+    TS_REAL,
+    TS_INTEGER,
+    TS_CHOICE /* its value is a position in `choices`; a flag's are "false" and "true" */
+} ts_option_kind;
+
+enum {
+    TS_MAX_CHOICES = 8
+};
+
+/* An option that has a dim's name (group_norm's `groups`) always equals that dim. */
+typedef struct ts_option_spec {
+    const char *name;
+    ts_option_kind kind;
+    double usual;     /* the default; NAN when `settle` works it out */
+    double low, high; /* the valid numbers, inclusive */
+    const char *choices[TS_MAX_CHOICES];
+    int unusual_count; /* numbers worth trying besides the default, for search */
+    double unusual[TS_MAX_CHOICES];
+} ts_option_spec;
+
+typedef struct ts_op ts_op;
+
+/* Inputs are dense. Outputs have shapes and dtypes, but no data. An absent operand keeps its
+ * shape and dtype, so the declared dtype of a recomputed statistic is known. */
+typedef struct ts_problem {
+    const ts_op *op;
+    ts_dtype dtype; /* the storage dtype */
+    int64_t dims[TS_MAX_DIMS];
+    double options[TS_MAX_OPTIONS];
+    ts_tensor inputs[TS_MAX_INPUTS];
+    ts_tensor outputs[TS_MAX_OUTPUTS];
+} ts_problem;
+
+/* The exact answer, dense, for each present output. */
+typedef struct ts_reference {
+    double *values[TS_MAX_OUTPUTS];
+    const void *kept; /* whatever the op keeps in the arena for its error scale */
+} ts_reference;
+
+struct ts_scale_request; /* see scale.h */
+
+/* Each list ends at its first row with no name. */
+struct ts_op {
+    const char *name;
+    const char *summary; /* one line, for `tolsweep list` */
+    ts_dim dims[TS_MAX_DIMS];
+    ts_operand inputs[TS_MAX_INPUTS];
+    ts_operand outputs[TS_MAX_OUTPUTS];
+    ts_option_spec options[TS_MAX_OPTIONS];
+    bool folds_rows; /* a file's leading axes, however many, count as the first dim */
+
+    /* Optional. Applies what the tables cannot say, once shapes are set and before there is any
+     * data: operands and outputs that depend on options, and defaults that depend on dims. */
+    void (*settle)(ts_problem *problem);
+
+    /* Optional. Refuses inputs that have no meaning, such as a target past the last class. */
+    bool (*check)(const ts_problem *problem, ts_error *error);
+
+    /* Optional. Writes the inputs in `which` (a bit each; only targets, results and statistics)
+     * from the others and the seed, in a fixed order and with no BLAS or libm, so that every host
+     * makes the same bits. */
+    void (*derive)(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
+
+    /* Fills reference->values, which the caller has allocated. */
+    void (*reference)(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+
+    /* How far a correct kernel may lie from the reference. */
+    void (*scale)(const ts_problem *problem, const ts_reference *reference,
+                  const struct ts_scale_request *request, ts_arena *arena);
+};
+
+/* The built-in ops, ending in NULL. */
+extern const ts_op *const ts_ops[];
+
+bool ts_op_find(const char *name, const ts_op **op, ts_error *error);
+
+/* Checks the BLAS against a plain loop, and that threads may share it. Call it once, before the
+ * first reference. */
+bool ts_ops_start(ts_error *error);
+
+int ts_op_dim_count(const ts_op *op);
+int ts_op_input_count(const ts_op *op);
+int ts_op_output_count(const ts_op *op);
+int ts_op_option_count(const ts_op *op);
+
+static inline bool ts_role_is_derived(ts_role role) {
+    return role == TS_TARGET || role == TS_RESULT || role == TS_STATISTIC;
+}
+
+bool ts_option_parse(const ts_option_spec *option, const char *text, double *value,
+                     ts_error *error);
+ts_shown ts_option_show(const ts_option_spec *option, double value);
+
+/* All that fixes a problem but its values. */
+typedef struct ts_outline {
+    const ts_op *op;
+    ts_dtype dtype;
+    int64_t dims[TS_MAX_DIMS];
+    double options[TS_MAX_OPTIONS];
+    unsigned absent; /* a bit for each optional input that is left out */
+    /* Dtypes that differ from the default, or TS_DEFAULT_DTYPE. */
+    int input_dtypes[TS_MAX_INPUTS];
+    int output_dtypes[TS_MAX_OUTPUTS];
+    /* For a mask: a bit for each axis that has length 1, and how many leading axes it lacks. */
+    unsigned unit_axes[TS_MAX_INPUTS];
+    int missing_axes[TS_MAX_INPUTS];
+} ts_outline;
+
+enum {
+    TS_DEFAULT_DTYPE = -1
+};
+
+/* The op's defaults, with each required dim at its lowest and each optional one absent. */
+ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
+
+/* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
+void ts_problem_shape(ts_problem *problem, const ts_outline *outline);
+
+/* Allocates the answer from the arena, and computes it. */
+void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+
+#endif

@@ -1,0 +1,198 @@
+/* What op.h does for any op, from its tables alone. */
+#include "kernels/ops/op.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static int count_names(ts_names names) {
+    int count = 0;
+    while (ts_name_at(names, count)) {
+        count++;
+    }
+    return count;
+}
+
+int ts_op_dim_count(const ts_op *op) {
+    return count_names(TS_ALL_NAMES(op->dims));
+}
+
+int ts_op_input_count(const ts_op *op) {
+    return count_names(TS_ALL_NAMES(op->inputs));
+}
+
+int ts_op_output_count(const ts_op *op) {
+    return count_names(TS_ALL_NAMES(op->outputs));
+}
+
+int ts_op_option_count(const ts_op *op) {
+    return count_names(TS_ALL_NAMES(op->options));
+}
+
+static bool parse_choice(const ts_option_spec *option, const char *text, double *value,
+                         ts_error *error) {
+    bool flag;
+    if (strcmp(option->choices[0], "false") == 0 && ts_parse_flag(text, &flag, error)) {
+        *value = flag;
+        return true;
+    }
+    int position;
+    if (!ts_parse_name("value", text, TS_ALL_NAMES(option->choices), &position, error)) {
+        return false;
+    }
+    *value = position;
+    return true;
+}
+
+static bool parse_number(const ts_option_spec *option, const char *text, double *value,
+                         ts_error *error) {
+    if (!ts_parse_real(text, value, error)) {
+        return false;
+    }
+    if (!isfinite(*value)) {
+        return ts_fail(error, TS_BAD_INPUT, "expected a finite number, not %s", text);
+    }
+    if (option->kind == TS_INTEGER && *value != floor(*value)) {
+        return ts_fail(error, TS_BAD_INPUT, "expected a whole number, not %s", text);
+    }
+    if (*value < option->low) {
+        return ts_fail(error, TS_BAD_INPUT, "%s is too small; the least is %g", text, option->low);
+    }
+    if (*value > option->high) {
+        return ts_fail(error, TS_BAD_INPUT, "%s is too large; the most is %g", text, option->high);
+    }
+    return true;
+}
+
+bool ts_option_parse(const ts_option_spec *option, const char *text, double *value,
+                     ts_error *error) {
+    bool parsed = option->kind == TS_CHOICE ? parse_choice(option, text, value, error)
+                                            : parse_number(option, text, value, error);
+    return parsed || ts_fail_in(error, "%s", option->name);
+}
+
+ts_shown ts_option_show(const ts_option_spec *option, double value) {
+    if (option->kind != TS_CHOICE) {
+        return ts_show_real(value);
+    }
+    ts_shown shown;
+    snprintf(shown.text, sizeof shown.text, "%s", option->choices[(int)value]);
+    return shown;
+}
+
+ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype) {
+    ts_outline outline = {.op = op, .dtype = dtype};
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        outline.dims[i] = op->dims[i].name && !op->dims[i].optional ? op->dims[i].low : TS_ABSENT;
+    }
+    for (int i = 0; i < TS_MAX_OPTIONS; i++) {
+        outline.options[i] = op->options[i].usual;
+    }
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        outline.input_dtypes[i] = TS_DEFAULT_DTYPE;
+        outline.absent |= (unsigned)(op->inputs[i].presence == TS_ON_REQUEST) << i;
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        outline.output_dtypes[i] = TS_DEFAULT_DTYPE;
+    }
+    return outline;
+}
+
+static ts_dtype dtype_of_role(ts_role role, ts_dtype storage) {
+    if (role == TS_TARGET) {
+        return TS_I64;
+    }
+    return role == TS_STATISTIC && storage != TS_F64 ? TS_F32 : storage;
+}
+
+static ts_dtype dtype_of_operand(const ts_outline *outline, const ts_operand *operand, int stated) {
+    const ts_op *op = outline->op;
+    if (stated != TS_DEFAULT_DTYPE) {
+        return (ts_dtype)stated;
+    }
+    if (!operand->dtype_of) {
+        return dtype_of_role(operand->role, outline->dtype);
+    }
+    int input = ts_name_find(TS_ALL_NAMES(op->inputs), operand->dtype_of);
+    if (input >= 0) {
+        return dtype_of_operand(outline, &op->inputs[input], outline->input_dtypes[input]);
+    }
+    int output = ts_name_find(TS_ALL_NAMES(op->outputs), operand->dtype_of);
+    return dtype_of_operand(outline, &op->outputs[output], outline->output_dtypes[output]);
+}
+
+static int64_t axis_length(unsigned axis, const int64_t *dims) {
+    int64_t length = TS_ABSENT;
+    for (; axis; axis &= axis - 1) {
+        int64_t dim = dims[__builtin_ctz(axis)];
+        if (dim != TS_ABSENT) {
+            length = length == TS_ABSENT ? dim : length * dim;
+        }
+    }
+    return length;
+}
+
+static void shape_tensor(ts_tensor *tensor, const ts_outline *outline, const ts_operand *operand,
+                         unsigned unit_axes, int missing_axes) {
+    *tensor = (ts_tensor){.name = operand->name, .present = 1};
+    for (int axis = missing_axes; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
+        int64_t length = axis_length(operand->axes[axis], outline->dims);
+        if (length != TS_ABSENT) {
+            tensor->shape[tensor->rank++] = unit_axes >> axis & 1 ? 1 : length;
+        }
+    }
+    ts_tensor_set_dense_strides(tensor);
+}
+
+static void mirror_dims(ts_problem *problem) {
+    const ts_op *op = problem->op;
+    for (int i = 0; i < TS_MAX_OPTIONS && op->options[i].name; i++) {
+        if (op->options[i].kind != TS_INTEGER) {
+            continue;
+        }
+        int dim = ts_name_find(TS_ALL_NAMES(op->dims), op->options[i].name);
+        if (dim >= 0) {
+            problem->options[i] = (double)problem->dims[dim];
+        }
+    }
+}
+
+void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
+    const ts_op *op = outline->op;
+    problem->op = op;
+    problem->dtype = outline->dtype;
+    memcpy(problem->dims, outline->dims, sizeof problem->dims);
+    memcpy(problem->options, outline->options, sizeof problem->options);
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        const ts_operand *operand = &op->inputs[i];
+        ts_tensor *input = &problem->inputs[i];
+        input->present = 0;
+        if (operand->name) {
+            shape_tensor(input, outline, operand, outline->unit_axes[i], outline->missing_axes[i]);
+            input->dtype = dtype_of_operand(outline, operand, outline->input_dtypes[i]);
+            input->present = !(outline->absent >> i & 1);
+        }
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        const ts_operand *operand = &op->outputs[i];
+        ts_tensor *output = &problem->outputs[i];
+        output->present = 0;
+        if (operand->name) {
+            shape_tensor(output, outline, operand, 0, 0);
+            output->dtype = dtype_of_operand(outline, operand, outline->output_dtypes[i]);
+        }
+    }
+    mirror_dims(problem);
+    if (op->settle) {
+        op->settle(problem);
+    }
+}
+
+void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    *reference = (ts_reference){0};
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (problem->outputs[i].present) {
+            reference->values[i] = TS_TAKE(arena, double, ts_tensor_count(&problem->outputs[i]));
+        }
+    }
+    problem->op->reference(problem, reference, arena);
+}

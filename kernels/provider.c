@@ -1,0 +1,57 @@
+#include "kernels/provider.h"
+
+#include "core/text.h"
+
+#include <stdio.h>
+
+static const ts_provider *const providers[] = {
+    NULL,
+};
+
+enum {
+    LONGEST_WORD = 64
+};
+
+bool ts_kernel_open(const ts_kernel_request *request, ts_arena *arena, ts_kernel *kernel,
+                    ts_error *error) {
+    const char *families[TS_COUNT(providers)] = {0};
+    for (int i = 0; providers[i]; i++) {
+        families[i] = providers[i]->name;
+    }
+    const char *family = ts_arena_copy_text(arena, request->name, strcspn(request->name, "+:"));
+    int found = ts_name_find(TS_ALL_NAMES(families), family);
+    if (found < 0) {
+        return ts_fail_unknown(error, "kernel", family, TS_ALL_NAMES(families));
+    }
+    *kernel = (ts_kernel){0};
+    return providers[found]->open(request, arena, kernel, error);
+}
+
+void ts_kernel_list(const char *op, ts_arena *arena, ts_buffer *entries) {
+    for (int i = 0; providers[i]; i++) {
+        if (providers[i]->list) {
+            providers[i]->list(op, arena, entries);
+        }
+    }
+}
+
+bool ts_variants_parse(const char *name, const ts_kernel_entry *known, int count, unsigned *chosen,
+                       ts_error *error) {
+    *chosen = 0;
+    const char *at = name + strcspn(name, "+:");
+    if (*at == ':') {
+        return ts_fail(error, TS_BAD_INPUT, "kernel \"%s\": a variant follows a +, not a :", name);
+    }
+    while (*at == '+') {
+        int length = (int)strcspn(++at, "+");
+        char variant[LONGEST_WORD];
+        snprintf(variant, sizeof variant, "%.*s", length, at);
+        int row;
+        if (!ts_parse_name("variant", variant, TS_NAMES(known, count), &row, error)) {
+            return ts_fail_in(error, "kernel \"%s\"", name);
+        }
+        *chosen |= 1U << row;
+        at += length;
+    }
+    return true;
+}

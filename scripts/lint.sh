@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs every linter over the given files, or else over the whole tree.
+# usage: scripts/lint.sh BUILD_DIR [FILE...]    (BUILD_DIR configured with -DTOLSWEEP_TESTS=ON)
+set -euo pipefail
+cd "$(dirname "$0")/.."
+build=$1
+shift
+if [ $# -gt 0 ]; then files=("$@"); else mapfile -t files < <(git ls-files); fi
+
+# Runs a command on the files that match a pattern, on all cores.
+on() {
+    local pattern=$1
+    shift
+    printf '%s\n' "${files[@]}" | { grep -E "$pattern" || true; } |
+        xargs -r -d '\n' -n 4 -P "$(nproc)" "$@"
+}
+
+on '\.(c|h|cc|cpp|cu|cuh)$' clang-format --dry-run --Werror
+on '\.py$' ruff check --quiet
+on '\.py$' ruff format --quiet --check
+on '\.sh$|^\.ci/run$' shellcheck
+on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
+    2> >(grep -v 'warnings\? generated' >&2)
