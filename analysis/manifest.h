@@ -6,7 +6,8 @@
 #include "analysis/rule.h"
 
 enum {
-    TS_FORMAT_VERSION = 1
+    TS_FORMAT_VERSION = 1,
+    TS_MANIFEST_MOST_ROWS = 1 << 16 /* suites, kernels or origins; more means a damaged file */
 };
 
 typedef struct ts_words {
@@ -51,7 +52,10 @@ typedef struct ts_manifest {
 
 const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena);
 
-/* Refuses text from a newer format, and says so. */
+/* Refuses a format that is newer than this build, and says so. */
+bool ts_format_check(int64_t version, ts_error *error);
+
+/* Refuses text from a newer format too. A text that was NULL comes back empty. */
 bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, ts_error *error);
 
 #endif

@@ -1,0 +1,179 @@
+#include "analysis/manifest.h"
+
+#include "core/json.h"
+
+#include <string.h>
+
+static json_t *words_json(ts_words words) {
+    json_t *list = json_array();
+    for (int i = 0; i < words.count; i++) {
+        json_array_append_new(list, ts_json_text(words.items[i]));
+    }
+    return list;
+}
+
+static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
+    json_t *choices = json_array();
+    for (int i = 0; i < suite->options.count; i++) {
+        json_array_append_new(choices, words_json(suite->choices[i]));
+    }
+    json_t *rules = json_array();
+    for (int i = 0; i < suite->rule_count; i++) {
+        json_array_append_new(rules, ts_json_text(ts_rule_show(&suite->rules[i], arena)));
+    }
+    return json_pack("{so so sI so so so so so so so so so}", "name", ts_json_text(suite->name),
+                     "op", ts_json_text(suite->op), "cases", (json_int_t)suite->cases, "kernels",
+                     words_json(suite->kernels), "outputs", words_json(suite->outputs), "dims",
+                     words_json(suite->dims), "options", words_json(suite->options), "choices",
+                     choices, "against", ts_json_text(suite->against), "inputs",
+                     ts_json_text(suite->inputs), "shapes", ts_json_text(suite->shapes), "rules",
+                     rules);
+}
+
+static json_t *origin_json(const ts_origin *origin) {
+    return json_pack("{so so so so so}", "host", ts_json_text(origin->host), "device",
+                     ts_json_text(origin->device), "details", ts_json_text(origin->details),
+                     "kernels", words_json(origin->kernels), "versions",
+                     words_json(origin->versions));
+}
+
+const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
+    json_t *suites = json_array();
+    for (int i = 0; i < manifest->suite_count; i++) {
+        json_array_append_new(suites, suite_json(&manifest->suites[i], arena));
+    }
+    json_t *origins = json_array();
+    for (int i = 0; i < manifest->origin_count; i++) {
+        json_array_append_new(origins, origin_json(&manifest->origins[i]));
+    }
+    return ts_json_finish(
+        json_pack("{si so so so so so}", "format_version", TS_FORMAT_VERSION, "tool_version",
+                  ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
+                  "device", ts_json_text(manifest->device), "suites", suites, "origins", origins),
+        arena);
+}
+
+/* Reading goes on past a fault with harmless values, and remembers the first one's key. */
+typedef struct reading {
+    ts_arena *arena;
+    const char *fault;
+} reading;
+
+static void require(reading *in, bool condition, const char *key) {
+    if (!condition && !in->fault) {
+        in->fault = key;
+    }
+}
+
+/* A text that was NULL comes back empty. */
+static const char *text_of(reading *in, const json_t *value, const char *key) {
+    require(in, json_is_string(value) || json_is_null(value), key);
+    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    return ts_arena_copy_text(in->arena, text, strlen(text));
+}
+
+static const char *text_at(reading *in, const json_t *object, const char *key) {
+    return text_of(in, json_object_get(object, key), key);
+}
+
+static int length_of(reading *in, const json_t *list, const char *key, int most) {
+    bool fits = json_is_array(list) && json_array_size(list) <= (size_t)most;
+    require(in, fits, key);
+    return fits ? (int)json_array_size(list) : 0;
+}
+
+static ts_words words_of(reading *in, const json_t *list, const char *key, int most) {
+    ts_words words = {.count = length_of(in, list, key, most)};
+    words.items = TS_TAKE(in->arena, const char *, words.count);
+    for (int i = 0; i < words.count; i++) {
+        words.items[i] = text_of(in, json_array_get(list, (size_t)i), key);
+    }
+    return words;
+}
+
+static ts_words words_at(reading *in, const json_t *object, const char *key, int most) {
+    return words_of(in, json_object_get(object, key), key, most);
+}
+
+static void read_suite(reading *in, const json_t *object, ts_suite_info *suite) {
+    const json_t *cases = json_object_get(object, "cases");
+    require(in, json_is_integer(cases) && json_integer_value(cases) >= 0, "cases");
+    suite->cases = json_integer_value(cases);
+    suite->name = text_at(in, object, "name");
+    suite->op = text_at(in, object, "op");
+    suite->against = text_at(in, object, "against");
+    suite->inputs = text_at(in, object, "inputs");
+    suite->shapes = text_at(in, object, "shapes");
+    suite->kernels = words_at(in, object, "kernels", TS_MANIFEST_MOST_ROWS);
+    suite->outputs = words_at(in, object, "outputs", TS_MAX_OUTPUTS);
+    suite->dims = words_at(in, object, "dims", TS_MAX_DIMS);
+    suite->options = words_at(in, object, "options", TS_MAX_OPTIONS);
+    for (int i = 0; i < suite->options.count; i++) {
+        const json_t *choices = json_array_get(json_object_get(object, "choices"), (size_t)i);
+        suite->choices[i] = words_of(in, choices, "choices", TS_MANIFEST_MOST_ROWS);
+    }
+    ts_words rules = words_at(in, object, "rules", TS_MAX_RULES);
+    suite->rule_count = rules.count;
+    for (int i = 0; i < rules.count; i++) {
+        ts_error ignored;
+        require(in, ts_rule_parse(rules.items[i], &suite->rules[i], &ignored), "rules");
+    }
+}
+
+static void read_origin(reading *in, const json_t *object, ts_origin *origin) {
+    origin->host = text_at(in, object, "host");
+    origin->device = text_at(in, object, "device");
+    origin->details = text_at(in, object, "details");
+    origin->kernels = words_at(in, object, "kernels", TS_MANIFEST_MOST_ROWS);
+    origin->versions = words_at(in, object, "versions", TS_MANIFEST_MOST_ROWS);
+    require(in, origin->kernels.count == origin->versions.count, "versions");
+}
+
+static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest) {
+    manifest->tool_version = text_at(in, root, "tool_version");
+    manifest->config = text_at(in, root, "config");
+    manifest->device = text_at(in, root, "device");
+
+    const json_t *suites = json_object_get(root, "suites");
+    manifest->suite_count = length_of(in, suites, "suites", TS_MANIFEST_MOST_ROWS);
+    manifest->suites = TS_ZEROS(in->arena, ts_suite_info, manifest->suite_count);
+    for (int i = 0; i < manifest->suite_count && !in->fault; i++) {
+        read_suite(in, json_array_get(suites, (size_t)i), &manifest->suites[i]);
+    }
+
+    const json_t *origins = json_object_get(root, "origins");
+    manifest->origin_count = length_of(in, origins, "origins", TS_MANIFEST_MOST_ROWS);
+    manifest->origins = TS_ZEROS(in->arena, ts_origin, manifest->origin_count);
+    for (int i = 0; i < manifest->origin_count && !in->fault; i++) {
+        read_origin(in, json_array_get(origins, (size_t)i), &manifest->origins[i]);
+    }
+}
+
+bool ts_format_check(int64_t version, ts_error *error) {
+    if (version > TS_FORMAT_VERSION) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "it has the newer format %lld, and this tolsweep reads format %d; upgrade "
+                       "tolsweep",
+                       (long long)version, TS_FORMAT_VERSION);
+    }
+    return version >= 1 || ts_fail(error, TS_BAD_INPUT, "it is damaged: it has no format version");
+}
+
+bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, ts_error *error) {
+    *manifest = (ts_manifest){0};
+    json_error_t problem;
+    json_t *root = json_loads(text, 0, &problem);
+    if (!root) {
+        return ts_fail(error, TS_BAD_INPUT, "its manifest is damaged: %s", problem.text);
+    }
+    reading in = {.arena = arena};
+    bool known =
+        ts_format_check(json_integer_value(json_object_get(root, "format_version")), error);
+    if (known) {
+        read_manifest(&in, root, manifest);
+    }
+    json_decref(root);
+    return known &&
+           (!in.fault || ts_fail(error, TS_BAD_INPUT,
+                                 "its manifest is damaged: \"%s\" is missing or wrong", in.fault));
+}

@@ -1,0 +1,184 @@
+#include "analysis/store/layout.h"
+
+#include <string.h>
+
+typedef struct field_row {
+    const char *name;
+    ts_cell cell;
+    size_t offset;
+    unsigned part;
+    bool packed;
+} field_row;
+
+#define OF_CASE(field) offsetof(ts_record, field)
+#define OF_RESULT(field) offsetof(ts_result, field)
+#define OF_OUTCOME(field) offsetof(ts_rule_outcome, field)
+
+static const field_row case_rows[] = {
+    {"index", TS_CELL_I64, OF_CASE(index), 0},
+    {"origin", TS_CELL_I32, OF_CASE(origin), 0},
+    {"input_hash", TS_CELL_U64, OF_CASE(input_hash), TS_PART_HASHES},
+    {"elements", TS_CELL_I64, OF_CASE(elements), TS_PART_SHAPES},
+};
+
+static const field_row result_rows[] = {
+    {"flags", TS_CELL_I32, OF_RESULT(flags), 0, true},
+    {"output_hash", TS_CELL_U64, OF_RESULT(output_hash), TS_PART_HASHES},
+    {"seconds", TS_CELL_F32, OF_RESULT(seconds), TS_PART_TIMES},
+    {"score", TS_CELL_F32, OF_RESULT(score), TS_PART_JUDGEMENT},
+    {"elements", TS_CELL_I64, OF_RESULT(metrics.elements), TS_PART_BASELINES},
+    {"max_abs_err", TS_CELL_F64, OF_RESULT(metrics.max_abs_err), TS_PART_ERRORS},
+    {"rms_err", TS_CELL_F64, OF_RESULT(metrics.rms_err), TS_PART_ERRORS},
+    {"bias", TS_CELL_F64, OF_RESULT(metrics.bias), TS_PART_THE_REST},
+    {"worst_index", TS_CELL_I64, OF_RESULT(metrics.worst_index), TS_PART_THE_REST},
+    {"nonfinite", TS_CELL_I64, OF_RESULT(metrics.nonfinite), TS_PART_ERRORS, true},
+    {"max_rel_err", TS_CELL_F32, OF_RESULT(metrics.max_rel_err), TS_PART_THE_REST},
+    {"max_ulp_err", TS_CELL_F32, OF_RESULT(metrics.max_ulp_err), TS_PART_RELATIVE},
+    {"rel_l2", TS_CELL_F32, OF_RESULT(metrics.rel_l2), TS_PART_RELATIVE},
+    {"exact_share", TS_CELL_F32, OF_RESULT(metrics.exact_share), TS_PART_RELATIVE},
+    {"unmatched", TS_CELL_I64, OF_RESULT(metrics.unmatched), TS_PART_HULLS, true},
+    {"mean_ref", TS_CELL_F64, OF_RESULT(metrics.mean_ref), TS_PART_HULLS},
+    {"max_ref", TS_CELL_F64, OF_RESULT(metrics.max_ref), TS_PART_HULLS},
+    {"nmse", TS_CELL_F64, OF_RESULT(metrics.nmse), TS_PART_BASELINES},
+    {"base_max_err", TS_CELL_F64, OF_RESULT(metrics.base_max_err), TS_PART_BASELINES},
+    {"base_rms_err", TS_CELL_F64, OF_RESULT(metrics.base_rms_err), TS_PART_BASELINES},
+};
+
+static const field_row outcome_rows[] = {
+    {"pass", TS_CELL_FLAG, OF_OUTCOME(pass), TS_PART_RULES},
+    {"mismatches", TS_CELL_I64, OF_OUTCOME(mismatches), TS_PART_THE_REST},
+    {"max_diff", TS_CELL_F64, OF_OUTCOME(max_diff), TS_PART_THE_REST},
+};
+
+size_t ts_names_width(ts_names names) {
+    size_t width = 0;
+    for (int i = 0; i < names.count; i++) {
+        size_t length = strlen(ts_name_at(names, i));
+        width = length > width ? length : width;
+    }
+    return width;
+}
+
+static size_t widened(size_t width, ts_words words) {
+    size_t longest = ts_names_width(TS_WORD_NAMES(words));
+    return longest > width ? longest : width;
+}
+
+static void add_fields(ts_h5_file *file, const char *prefix, size_t offset, const field_row *rows,
+                       int count, ts_fields *fields) {
+    for (int i = 0; i < count; i++) {
+        const char *name = ts_arena_format(&file->arena, "%s%s", prefix, rows[i].name);
+        fields->items[fields->count++] =
+            (ts_field){ts_column_new(file, name, rows[i].cell, 0, rows[i].packed),
+                       offset + rows[i].offset, rows[i].part};
+    }
+}
+
+static ts_column *text_column(ts_h5_file *file, const char *name, size_t width) {
+    return ts_column_new(file, name, TS_CELL_TEXT, width, true);
+}
+
+/* A custom op's names may hold a slash, which would start a group. */
+static const char *shape_path(ts_arena *arena, const char *kind, const char *name) {
+    ts_buffer path = {0};
+    ts_buffer_print(&path, "/cases/%s_", kind);
+    for (const char *at = name; *at; at++) {
+        ts_buffer_print(&path, strchr("/%", *at) ? "%%%02X" : "%c", *at);
+    }
+    return ts_buffer_finish(&path, arena);
+}
+
+static ts_column *shape_column(ts_h5_file *file, ts_layout *layout, const char *path, ts_cell cell,
+                               size_t width) {
+    for (int i = 0; i < layout->shape_count; i++) {
+        if (strcmp(layout->shapes[i]->name, path) == 0) {
+            return layout->shapes[i];
+        }
+    }
+    ts_column *column = ts_column_new(file, path, cell, width, cell == TS_CELL_TEXT);
+    layout->shapes[layout->shape_count++] = column;
+    return column;
+}
+
+static ts_column *choice_column(ts_h5_file *file, ts_layout *layout, const ts_manifest *manifest,
+                                const char *name) {
+    size_t width = 0;
+    bool also_a_number = false;
+    for (int s = 0; s < manifest->suite_count; s++) {
+        const ts_suite_info *suite = &manifest->suites[s];
+        int option = ts_name_find(TS_WORD_NAMES(suite->options), name);
+        if (option >= 0) {
+            width = widened(width, suite->choices[option]);
+            also_a_number |= suite->choices[option].count == 0;
+        }
+    }
+    const char *path = shape_path(&file->arena, also_a_number ? "choice" : "option", name);
+    return shape_column(file, layout, path, TS_CELL_TEXT, width);
+}
+
+static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_layout *layout) {
+    ts_arena *arena = &file->arena;
+    layout->suites = TS_ZEROS(arena, ts_suite_layout, manifest->suite_count);
+    layout->shapes = TS_TAKE(arena, ts_column *,
+                             (int64_t)manifest->suite_count * (TS_MAX_DIMS + TS_MAX_OPTIONS));
+    for (int s = 0; s < manifest->suite_count; s++) {
+        const ts_suite_info *suite = &manifest->suites[s];
+        for (int i = 0; i < suite->dims.count; i++) {
+            const char *path = shape_path(arena, "dim", suite->dims.items[i]);
+            layout->suites[s].dims[i] = shape_column(file, layout, path, TS_CELL_I64, 0);
+        }
+        for (int i = 0; i < suite->options.count; i++) {
+            const char *name = suite->options.items[i];
+            layout->suites[s].options[i] =
+                suite->choices[i].count > 0
+                    ? choice_column(file, layout, manifest, name)
+                    : shape_column(file, layout, shape_path(arena, "option", name), TS_CELL_F64, 0);
+        }
+    }
+}
+
+static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest, ts_layout *layout) {
+    size_t kernel_width = 0;
+    size_t output_width = 0;
+    int rule_count = 0;
+    for (int s = 0; s < manifest->suite_count; s++) {
+        kernel_width = widened(kernel_width, manifest->suites[s].kernels);
+        output_width = widened(output_width, manifest->suites[s].outputs);
+        rule_count = (int)ts_max(rule_count, manifest->suites[s].rule_count);
+    }
+    layout->result_case = ts_column_new(file, "/results/case", TS_CELL_I64, 0, false);
+    layout->kernel = text_column(file, "/results/kernel", kernel_width);
+    layout->output = text_column(file, "/results/output", output_width);
+    layout->dtype = text_column(file, "/results/dtype", ts_names_width(TS_ALL_NAMES(ts_formats)));
+    layout->verdict =
+        text_column(file, "/results/verdict", ts_names_width(TS_ALL_NAMES(ts_verdicts)));
+    layout->reason = text_column(file, "/results/reason", ts_names_width(TS_ALL_NAMES(ts_reasons)));
+    layout->hull_size = ts_column_new(file, "/results/hull_size", TS_CELL_U8, 0, false);
+    layout->message_size = ts_column_new(file, "/results/message_size", TS_CELL_I32, 0, true);
+
+    ts_fields *fields = &layout->result_fields;
+    fields->items = TS_TAKE(&file->arena, ts_field,
+                            TS_COUNT(result_rows) + TS_MAX_RULES * TS_COUNT(outcome_rows));
+    add_fields(file, "/results/", 0, result_rows, TS_COUNT(result_rows), fields);
+    for (int i = 0; i < rule_count; i++) {
+        add_fields(file, ts_arena_format(&file->arena, "/results/rule%d_", i),
+                   OF_RESULT(rules) + (size_t)i * sizeof(ts_rule_outcome), outcome_rows,
+                   TS_COUNT(outcome_rows), fields);
+    }
+}
+
+ts_layout ts_layout_make(ts_h5_file *file, const ts_manifest *manifest) {
+    ts_layout layout = {0};
+    layout.suite = text_column(file, "/cases/suite",
+                               ts_names_width(TS_NAMES(manifest->suites, manifest->suite_count)));
+    layout.case_dtype = text_column(file, "/cases/dtype", ts_names_width(TS_ALL_NAMES(ts_formats)));
+    layout.case_fields.items = TS_TAKE(&file->arena, ts_field, TS_COUNT(case_rows));
+    add_fields(file, "/cases/", 0, case_rows, TS_COUNT(case_rows), &layout.case_fields);
+    lay_out_shapes(file, manifest, &layout);
+    lay_out_results(file, manifest, &layout);
+    layout.hull_ref = ts_column_new(file, "/hulls/ref", TS_CELL_F64, 0, false);
+    layout.hull_err = ts_column_new(file, "/hulls/err", TS_CELL_F64, 0, false);
+    layout.messages = ts_column_new(file, "/messages", TS_CELL_U8, 0, true);
+    layout.suite_cases = ts_column_new(file, "/suites/cases", TS_CELL_I64, 0, false);
+    return layout;
+}
