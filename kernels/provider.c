@@ -4,7 +4,10 @@
 
 #include <stdio.h>
 
+extern const ts_provider ts_unfused_provider;
+
 static const ts_provider *const providers[] = {
+    &ts_unfused_provider,
     NULL,
 };
 

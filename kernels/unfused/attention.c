@@ -1,0 +1,216 @@
+/* sdpa and its backward, a query head at a time, with the whole score matrix in memory. */
+#include "kernels/operands.h"
+#include "kernels/unfused/ops.h"
+
+typedef struct attention {
+    ts_work *work;
+    int64_t batch, heads, kv_heads, q_len, kv_len, head_dim;
+    double scale;
+    int causal;
+    double *q, *k, *v;
+    double *mask;          /* NULL for none */
+    int64_t mask_steps[4]; /* along batch, head, query and key */
+    double *line;          /* room for one row of scores */
+} attention;
+
+int64_t ts_step_kv_head(int64_t head, int64_t kv_heads, int64_t group) {
+    (void)kv_heads;
+    return head / group;
+}
+
+int64_t ts_step_diagonal(int causal, int64_t q_len, int64_t kv_len) {
+    return causal == TS_CAUSAL_BOTTOM_RIGHT ? kv_len - q_len : 0;
+}
+
+void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t n) {
+    ts_arithmetic in = work->in;
+    for (int64_t i = 0; i < n; i++) {
+        total[i] = add(in, total[i], part[i]);
+    }
+}
+
+/* `inputs` begins at q, which k, v and the mask follow in both ops. */
+static attention read_attention(ts_work *work, const ts_tensor *inputs) {
+    const ts_tensor *q = &inputs[TS_SDPA_Q];
+    const ts_tensor *k = &inputs[TS_SDPA_K];
+    const ts_tensor *mask = &inputs[TS_SDPA_MASK];
+    attention op = {.work = work,
+                    .batch = q->shape[0],
+                    .heads = q->shape[1],
+                    .kv_heads = k->shape[1],
+                    .q_len = q->shape[2],
+                    .kv_len = k->shape[2],
+                    .head_dim = q->shape[3],
+                    .scale = work->call->options[TS_SDPA_SCALE].value,
+                    .causal = (int)work->call->options[TS_SDPA_CAUSAL].value,
+                    .q = ts_work_read(work, q),
+                    .k = ts_work_read(work, k),
+                    .v = ts_work_read(work, &inputs[TS_SDPA_V]),
+                    .mask = ts_work_read(work, mask),
+                    .line = ts_work_take(work, k->shape[2])};
+    for (int axis = 0; op.mask && axis < mask->rank; axis++) {
+        int64_t step = ts_axes_length(mask, axis + 1, mask->rank);
+        op.mask_steps[axis + 4 - mask->rank] = mask->shape[axis] == 1 ? 0 : step;
+    }
+    return op;
+}
+
+/* `head` counts the query heads of all batches. These give its matrix within a tensor shaped as q,
+ * and its KV head's within one shaped as k. */
+static ts_grid query_part(const attention *op, double *values, int64_t head) {
+    return ts_grid_of(values + head * op->q_len * op->head_dim, op->q_len, op->head_dim);
+}
+
+static ts_grid key_part(const attention *op, double *values, int64_t head) {
+    int64_t own =
+        op->work->steps->kv_head(head % op->heads, op->kv_heads, op->heads / op->kv_heads);
+    int64_t kv_head = head / op->heads * op->kv_heads + own;
+    return ts_grid_of(values + kv_head * op->kv_len * op->head_dim, op->kv_len, op->head_dim);
+}
+
+static ts_grid new_grid(ts_work *work, int64_t rows, int64_t cols) {
+    return ts_grid_of(ts_work_take(work, rows * cols), rows, cols);
+}
+
+static void set_product(ts_work *work, ts_grid d, ts_grid a, ts_grid b) {
+    memset(d.at, 0, (size_t)(d.rows * d.cols) * sizeof(double));
+    work->steps->product(work, d, a, b);
+}
+
+static void narrow_if(ts_work *work, unsigned intermediate, ts_grid values) {
+    if (work->style->rounded & intermediate) {
+        ts_work_narrow(work, values.at, values.rows * values.cols);
+    }
+}
+
+/* S = scale Q K^T + mask, and -inf past the causal diagonal. */
+static void scores(const attention *op, int64_t head, ts_grid s) {
+    ts_arithmetic in = op->work->in;
+    const int64_t *steps = op->mask_steps;
+    set_product(op->work, s, query_part(op, op->q, head),
+                ts_grid_transposed(key_part(op, op->k, head)));
+    int64_t diagonal =
+        op->causal ? op->work->steps->diagonal(op->causal, op->q_len, op->kv_len) : op->kv_len;
+    for (int64_t i = 0; i < op->q_len; i++) {
+        double *row = s.at + i * op->kv_len;
+        int64_t first = head / op->heads * steps[0] + head % op->heads * steps[1] + i * steps[2];
+        for (int64_t j = 0; j < op->kv_len; j++) {
+            double mask = op->mask ? op->mask[first + j * steps[3]] : 0;
+            bool hidden = j > i + diagonal || mask == -INFINITY;
+            row[j] = hidden ? -INFINITY : multiply_add(in, row[j], op->scale, mask);
+        }
+    }
+}
+
+/* Turns S into P = softmax(S). A row with no key to see is zero. */
+static void probabilities(const attention *op, ts_grid p, double *lse) {
+    ts_work *work = op->work;
+    for (int64_t i = 0; i < op->q_len; i++) {
+        double *row = p.at + i * op->kv_len;
+        memcpy(op->line, row, (size_t)op->kv_len * sizeof(double));
+        ts_normaliser normaliser = work->steps->exponentials(work, op->line, row, op->kv_len);
+        if (normaliser.total != 0) {
+            ts_divide_line(work->in, row, normaliser.total, op->kv_len);
+        }
+        lse[i] = add(work->in, normaliser.max, ts_logarithm(work->in, normaliser.total));
+    }
+}
+
+/* O = P V. An empty row stays zero, whatever V holds. */
+static void weigh_values(const attention *op, int64_t head, ts_grid p, const double *lse,
+                         ts_grid out) {
+    set_product(op->work, out, p, key_part(op, op->v, head));
+    for (int64_t i = 0; i < op->q_len; i++) {
+        if (lse[i] == -INFINITY) {
+            memset(out.at + i * out.cols, 0, (size_t)out.cols * sizeof(double));
+        }
+    }
+}
+
+void ts_unfused_sdpa(ts_work *work) {
+    attention op = read_attention(work, work->call->inputs);
+    int64_t heads = op.batch * op.heads;
+    double *out = ts_work_take(work, heads * op.q_len * op.head_dim);
+    double *lse = ts_work_take(work, heads * op.q_len);
+    ts_grid p = new_grid(work, op.q_len, op.kv_len);
+    for (int64_t head = 0; head < heads; head++) {
+        scores(&op, head, p);
+        probabilities(&op, p, lse + head * op.q_len);
+        narrow_if(work, TS_ROUNDED_P, p);
+        weigh_values(&op, head, p, lse + head * op.q_len, query_part(&op, out, head));
+    }
+    ts_work_write(work, &work->call->outputs[TS_SDPA_OUT], out);
+    ts_work_write(work, &work->call->outputs[TS_SDPA_LSE], lse);
+}
+
+/* Turns S into P = exp(S - lse), for a saved lse. */
+static void saved_probabilities(const attention *op, ts_grid p, const double *lse) {
+    for (int64_t i = 0; i < op->q_len; i++) {
+        double *row = p.at + i * op->kv_len;
+        ts_exp_shifted(op->work, row, lse[i], op->line, op->kv_len);
+        for (int64_t j = 0; j < op->kv_len; j++) {
+            row[j] = row[j] == -INFINITY ? 0 : op->line[j];
+        }
+    }
+}
+
+/* Turns dP into dS = P (dP - delta) scale, where delta = S dO O along each row. */
+static void score_gradients(const attention *op, ts_grid dp, ts_grid p, ts_grid dout, ts_grid out) {
+    ts_work *work = op->work;
+    ts_arithmetic in = work->in;
+    for (int64_t i = 0; i < op->q_len; i++) {
+        int64_t first = i * op->head_dim;
+        double delta = work->steps->dot(work, dout.at + first, out.at + first, op->head_dim);
+        double *ds = dp.at + i * op->kv_len;
+        const double *p_row = p.at + i * op->kv_len;
+        for (int64_t j = 0; j < op->kv_len; j++) {
+            ds[j] = multiply(in, multiply(in, p_row[j], subtract(in, ds[j], delta)), op->scale);
+        }
+    }
+}
+
+/* total += a^T b, by way of one head's own `part`. */
+static void add_to_kv_head(ts_work *work, ts_grid total, ts_grid part, ts_grid a, ts_grid b) {
+    set_product(work, part, ts_grid_transposed(a), b);
+    narrow_if(work, TS_ROUNDED_HEAD_SUMS, part);
+    work->steps->add_head(work, total.at, part.at, part.rows * part.cols);
+}
+
+void ts_unfused_sdpa_backward(ts_work *work) {
+    const ts_tensor *inputs = work->call->inputs;
+    attention op = read_attention(work, inputs + TS_SDPAB_Q);
+    int64_t q_count = ts_tensor_count(&inputs[TS_SDPAB_Q]);
+    int64_t k_count = ts_tensor_count(&inputs[TS_SDPAB_K]);
+    bool given = inputs[TS_SDPAB_OUT].present && inputs[TS_SDPAB_LSE].present;
+    double *douts = ts_work_read(work, &inputs[TS_SDPAB_DOUT]);
+    double *outs = given ? ts_work_read(work, &inputs[TS_SDPAB_OUT]) : ts_work_take(work, q_count);
+    double *lse = given ? ts_work_read(work, &inputs[TS_SDPAB_LSE]) : ts_work_take(work, op.q_len);
+    double *dq = ts_work_take(work, q_count);
+    double *dk = ts_work_zeros(work, k_count);
+    double *dv = ts_work_zeros(work, k_count);
+    ts_grid p = new_grid(work, op.q_len, op.kv_len);
+    ts_grid ds = new_grid(work, op.q_len, op.kv_len);
+    ts_grid part = new_grid(work, op.kv_len, op.head_dim);
+    for (int64_t head = 0; head < op.batch * op.heads; head++) {
+        ts_grid dout = query_part(&op, douts, head);
+        ts_grid out = query_part(&op, outs, head);
+        scores(&op, head, p);
+        if (given) {
+            saved_probabilities(&op, p, lse + head * op.q_len);
+        } else {
+            probabilities(&op, p, lse);
+            weigh_values(&op, head, p, lse, out);
+        }
+        narrow_if(work, TS_ROUNDED_P_BEFORE_DS, p);
+        set_product(work, ds, dout, ts_grid_transposed(key_part(&op, op.v, head)));
+        score_gradients(&op, ds, p, dout, out);
+        narrow_if(work, TS_ROUNDED_DS, ds);
+        narrow_if(work, TS_ROUNDED_P, p);
+        set_product(work, query_part(&op, dq, head), ds, key_part(&op, op.k, head));
+        add_to_kv_head(work, key_part(&op, dk, head), part, ds, query_part(&op, op.q, head));
+        add_to_kv_head(work, key_part(&op, dv, head), part, p, dout);
+    }
+    ts_work_write(work, &work->call->outputs[TS_SDPAB_DQ], dq);
+    ts_work_write(work, &work->call->outputs[TS_SDPAB_DK], dk);
+    ts_work_write(work, &work->call->outputs[TS_SDPAB_DV], dv);
+}
