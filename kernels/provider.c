@@ -5,9 +5,11 @@
 #include <stdio.h>
 
 extern const ts_provider ts_unfused_provider;
+extern const ts_provider ts_planted_provider;
 
 static const ts_provider *const providers[] = {
     &ts_unfused_provider,
+    &ts_planted_provider,
     NULL,
 };
 
