@@ -93,7 +93,8 @@ struct ts_op {
     ts_operand inputs[TS_MAX_INPUTS];
     ts_operand outputs[TS_MAX_OUTPUTS];
     ts_option_spec options[TS_MAX_OPTIONS];
-    bool folds_rows; /* a file's leading axes, however many, count as the first dim */
+    bool folds_rows;    /* a file's leading axes, however many, count as the first dim */
+    const void *family; /* for functions that several ops share: how this one differs */
 
     /* Optional. Applies what the tables cannot say, once shapes are set and before there is any
      * data: operands and outputs that depend on options, and defaults that depend on dims. */
@@ -131,6 +132,15 @@ int ts_op_option_count(const ts_op *op);
 
 static inline bool ts_role_is_derived(ts_role role) {
     return role == TS_TARGET || role == TS_RESULT || role == TS_STATISTIC;
+}
+
+/* The length of a dim, taking an absent one as 1. */
+static inline int64_t ts_dim_or_1(const ts_problem *problem, int dim) {
+    return problem->dims[dim] == TS_ABSENT ? 1 : problem->dims[dim];
+}
+
+static inline const ts_tensor *ts_input_or_null(const ts_problem *problem, int input) {
+    return problem->inputs[input].present ? &problem->inputs[input] : NULL;
 }
 
 bool ts_option_parse(const ts_option_spec *option, const char *text, double *value,

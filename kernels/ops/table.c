@@ -1,7 +1,24 @@
 /* The built-in ops. Adding one takes its file and a row here. */
-#include "kernels/ops/op.h"
+#include "kernels/ops/describe.h"
 
 const ts_op *const ts_ops[] = {
+    &ts_batch_norm,
+    &ts_batch_norm_backward,
+    &ts_var_mean,
+    &ts_softmax,
+    &ts_log_softmax,
+    &ts_softmax_backward,
+    &ts_matmul,
+    &ts_sdpa,
+    &ts_sdpa_backward,
+    &ts_layer_norm,
+    &ts_rms_norm,
+    &ts_group_norm,
+    &ts_layer_norm_backward,
+    &ts_rms_norm_backward,
+    &ts_group_norm_backward,
+    &ts_sum,
+    &ts_cross_entropy,
     NULL,
 };
 

@@ -1,0 +1,220 @@
+#include "kernels/ops/attention.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+#include "kernels/operands.h"
+#include "kernels/ops/runs.h"
+
+/* q, k, v and mask sit together in both ops, from input `q` on. */
+static ts_attention attention_of(const ts_problem *problem, int q) {
+    const int64_t *dims = problem->dims;
+    ts_attention attention = {.kv_heads = dims[TS_DIM_BATCH] * dims[TS_DIM_KV_HEADS],
+                              .group = dims[TS_DIM_GROUP],
+                              .q_len = dims[TS_DIM_Q_LEN],
+                              .kv_len = dims[TS_DIM_KV_LEN],
+                              .dim = dims[TS_DIM_HEAD_DIM],
+                              .scale = problem->options[TS_SDPA_SCALE],
+                              .q = &problem->inputs[q + TS_SDPA_Q],
+                              .k = &problem->inputs[q + TS_SDPA_K],
+                              .v = &problem->inputs[q + TS_SDPA_V],
+                              .multiply = ts_product};
+    const int64_t reaches[] = {[TS_CAUSAL_NO] = attention.kv_len,
+                               [TS_CAUSAL_TOP_LEFT] = 1,
+                               [TS_CAUSAL_BOTTOM_RIGHT] = 1 + attention.kv_len - attention.q_len};
+    attention.reach = reaches[(int)problem->options[TS_SDPA_CAUSAL]];
+    const ts_tensor *mask = ts_input_or_null(problem, q + TS_SDPA_MASK);
+    int64_t scores[] = {dims[TS_DIM_BATCH], dims[TS_DIM_KV_HEADS] * attention.group,
+                        attention.q_len, attention.kv_len};
+    attention.mask.present = mask && ts_tensor_broadcast(mask, 4, scores, &attention.mask);
+    return attention;
+}
+
+ts_attention ts_attention_of_forward(const ts_problem *problem) {
+    return attention_of(problem, TS_SDPA_Q);
+}
+
+ts_attention ts_attention_of_backward(const ts_problem *problem) {
+    ts_attention attention = attention_of(problem, TS_SDPAB_Q);
+    attention.dout = &problem->inputs[TS_SDPAB_DOUT];
+    attention.out = ts_input_or_null(problem, TS_SDPAB_OUT);
+    attention.lse = ts_input_or_null(problem, TS_SDPAB_LSE);
+    return attention;
+}
+
+ts_tile ts_tile_start(const ts_attention *attention, ts_arena *arena) {
+    int64_t rows = ts_min(TS_TILE_ROWS, attention->q_len);
+    int64_t keys = attention->kv_len;
+    int64_t dim = attention->dim;
+    ts_tile tile = {.kv_head = -1};
+    tile.k = TS_TAKE(arena, double, (keys * dim));
+    tile.v = TS_TAKE(arena, double, (keys * dim));
+    tile.q = TS_TAKE(arena, double, (rows * dim));
+    tile.o = TS_TAKE(arena, double, (rows * dim));
+    tile.s = TS_TAKE(arena, double, (rows * keys));
+    tile.p = TS_TAKE(arena, double, (rows * keys));
+    tile.max = TS_TAKE(arena, double, rows);
+    tile.lse = TS_TAKE(arena, double, rows);
+    tile.mask = TS_TAKE(arena, double, keys);
+    if (attention->dout) {
+        tile.dout = TS_TAKE(arena, double, (rows * dim));
+        tile.dp = TS_TAKE(arena, double, (rows * keys));
+        tile.ds = TS_TAKE(arena, double, (rows * keys));
+        tile.delta = TS_TAKE(arena, double, rows);
+    }
+    return tile;
+}
+
+static void load_rows(const ts_tensor *tensor, int64_t first, int64_t rows, int64_t cols,
+                      double *values) {
+    ts_load_f64(tensor->dtype, tensor->data, first * cols, rows * cols, values);
+}
+
+static void load_kv_head(const ts_attention *attention, ts_tile *tile, int64_t kv_head) {
+    int64_t keys = attention->kv_len;
+    tile->kv_head = kv_head;
+    load_rows(attention->k, kv_head * keys, keys, attention->dim, tile->k);
+    load_rows(attention->v, kv_head * keys, keys, attention->dim, tile->v);
+    tile->v_is_finite = ts_run_is_finite(tile->v, keys * attention->dim);
+    for (int64_t i = 0; !tile->v_is_finite && i < keys * attention->dim; i++) {
+        tile->v[i] = isfinite(tile->v[i]) ? tile->v[i] : 0;
+    }
+}
+
+static int64_t keys_seen(const ts_attention *attention, int64_t row) {
+    return ts_max(0, ts_min(attention->kv_len, row + attention->reach));
+}
+
+void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64_t row) {
+    const ts_tensor *mask = &attention->mask;
+    int64_t seen = keys_seen(attention, tile->first + row);
+    double constant = 0;
+    int64_t loaded = 0;
+    if (mask->present && seen > 0) {
+        int64_t start = tile->head / mask->shape[1] * mask->strides[0] +
+                        tile->head % mask->shape[1] * mask->strides[1] +
+                        (tile->first + row) * mask->strides[2];
+        loaded = mask->strides[3] == 0 ? 1 : seen;
+        ts_load_f64(mask->dtype, mask->data, start, loaded, tile->mask);
+        constant = tile->mask[0];
+    }
+    for (int64_t j = loaded; j < seen; j++) {
+        tile->mask[j] = constant;
+    }
+    for (int64_t j = seen; j < tile->width; j++) {
+        tile->mask[j] = -INFINITY;
+    }
+}
+
+TS_INLINE void score_loop(double *restrict s, const double *restrict mask, double scale,
+                          int64_t width) {
+    for (int64_t j = 0; j < width; j++) {
+        double score = scale * s[j] + mask[j];
+        s[j] = mask[j] == -INFINITY ? -INFINITY : score;
+    }
+}
+
+TS_VECTORISED(finish_scores, score_loop,
+              (double *s, const double *mask, double scale, int64_t width), (s, mask, scale, width))
+
+/* A row that sees no key has P = 0, and an lse of -inf. */
+static void softmax_row(ts_tile *tile, int64_t row) {
+    const double *s = tile->s + row * tile->width;
+    double *p = tile->p + row * tile->width;
+    double shift = tile->max[row] == -INFINITY ? 0 : tile->max[row];
+    ts_run_exp(s, shift, tile->width, p);
+    double sum = ts_run_sum(p, tile->width);
+    ts_run_affine(p, 0, sum == 0 ? 0 : 1 / sum, tile->width, p);
+    tile->lse[row] = shift + ts_log(sum);
+}
+
+/* Kernels save 0 or either infinity as the lse of a row that sees no key. */
+static void softmax_row_from_lse(ts_tile *tile, int64_t row) {
+    double shift = tile->max[row] == -INFINITY ? 0 : tile->lse[row];
+    ts_run_exp(tile->s + row * tile->width, shift, tile->width, tile->p + row * tile->width);
+}
+
+void ts_tile_forward(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first) {
+    int64_t dim = attention->dim;
+    if (tile->kv_head != head / attention->group) {
+        load_kv_head(attention, tile, head / attention->group);
+    }
+    tile->head = head;
+    tile->first = first;
+    tile->row = head * attention->q_len + first;
+    tile->rows = ts_min(TS_TILE_ROWS, attention->q_len - first);
+    tile->width = keys_seen(attention, first + tile->rows - 1);
+    load_rows(attention->q, tile->row, tile->rows, dim, tile->q);
+    if (attention->lse) {
+        load_rows(attention->lse, tile->row, tile->rows, 1, tile->lse);
+    }
+    attention->multiply(TS_B_TRANSPOSED, tile->rows, tile->width, dim, tile->q, tile->k, tile->s);
+    for (int64_t row = 0; row < tile->rows; row++) {
+        double *s = tile->s + row * tile->width;
+        ts_tile_load_mask(attention, tile, row);
+        finish_scores(s, tile->mask, attention->scale, tile->width);
+        tile->max[row] = ts_run_max(s, tile->width);
+        (attention->lse ? softmax_row_from_lse : softmax_row)(tile, row);
+    }
+    if (attention->out) {
+        load_rows(attention->out, tile->row, tile->rows, dim, tile->o);
+    } else {
+        attention->multiply(0, tile->rows, dim, tile->width, tile->p, tile->v, tile->o);
+    }
+}
+
+void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile) {
+    int64_t dim = attention->dim;
+    int64_t start = tile->kv_head * attention->kv_len * dim;
+    for (int64_t i = 0; !tile->v_is_finite && i < tile->width * dim; i++) {
+        double v =
+            tile->v[i] == 0 ? ts_load(attention->v->dtype, attention->v->data, start + i) : 0;
+        for (int64_t row = 0; !isfinite(v) && row < tile->rows; row++) {
+            if (tile->s[row * tile->width + i / dim] != -INFINITY) {
+                tile->o[row * dim + i % dim] += v;
+            }
+        }
+    }
+}
+
+TS_INLINE void ds_loop(const double *restrict p, const double *restrict dp, double delta,
+                       int64_t width, double *restrict ds) {
+    for (int64_t j = 0; j < width; j++) {
+        double value = p[j] * (dp[j] - delta);
+        ds[j] = p[j] == 0 ? 0 : value;
+    }
+}
+
+TS_VECTORISED(work_out_ds, ds_loop,
+              (const double *p, const double *dp, double delta, int64_t width, double *ds),
+              (p, dp, delta, width, ds))
+
+/* Adds to dP what the NaNs and infinities of v make of it. */
+static void spoil_dp(const ts_attention *attention, ts_tile *tile) {
+    int64_t dim = attention->dim;
+    int64_t start = tile->kv_head * attention->kv_len * dim;
+    for (int64_t i = 0; i < tile->width * dim; i++) {
+        double v =
+            tile->v[i] == 0 ? ts_load(attention->v->dtype, attention->v->data, start + i) : 0;
+        for (int64_t row = 0; !isfinite(v) && row < tile->rows; row++) {
+            tile->dp[row * tile->width + i / dim] += tile->dout[row * dim + i % dim] * v;
+        }
+    }
+}
+
+void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
+    int64_t dim = attention->dim;
+    int64_t width = tile->width;
+    load_rows(attention->dout, tile->row, tile->rows, dim, tile->dout);
+    attention->multiply(TS_B_TRANSPOSED, tile->rows, width, dim, tile->dout, tile->v, tile->dp);
+    if (!tile->v_is_finite) {
+        spoil_dp(attention, tile);
+        if (!attention->out) {
+            ts_tile_add_nonfinite(attention, tile);
+        }
+    }
+    for (int64_t row = 0; row < tile->rows; row++) {
+        tile->delta[row] = ts_run_dot(tile->dout + row * dim, tile->o + row * dim, dim);
+        work_out_ds(tile->p + row * width, tile->dp + row * width, tile->delta[row], width,
+                    tile->ds + row * width);
+    }
+}

@@ -1,0 +1,69 @@
+/* The mathematics of attention, a tile of query rows at a time, so that memory grows with the
+ * lengths and not with their product. With `.` a matrix product:
+ *
+ *     s = scale Q . K^T + mask      lse = log S exp(s)      P = exp(s - lse)      O = P . V
+ *     dP = dO . V^T                 D = S dO O              dS = P (dP - D)
+ *     dQ = scale dS . K             dK = scale dS^T . Q     dV = P^T . dO
+ *
+ * A key is hidden from a row by the causal rule or a mask of -inf. It then has P = 0, whatever q
+ * and k hold. A backward op takes O and lse as given, unless they are recomputed. */
+#ifndef TS_KERNELS_OPS_ATTENTION_H
+#define TS_KERNELS_OPS_ATTENTION_H
+
+#include "kernels/ops/op.h"
+#include "kernels/ops/product.h"
+
+/* clang-format off */
+enum { TS_DIM_BATCH, TS_DIM_KV_HEADS, TS_DIM_GROUP, TS_DIM_Q_LEN, TS_DIM_KV_LEN, TS_DIM_HEAD_DIM };
+/* clang-format on */
+
+enum {
+    TS_TILE_ROWS = 32
+};
+
+/* Heads are numbered through the whole batch: query head h meets KV head h / group. */
+typedef struct ts_attention {
+    int64_t kv_heads, group, q_len, kv_len, dim;
+    double scale;
+    int64_t reach; /* row i sees the keys j < i + reach */
+    const ts_tensor *q, *k, *v;
+    const ts_tensor *dout, *out, *lse; /* NULL where the op or the case lacks one */
+    ts_tensor mask;                    /* stretched to rank 4; it may not be present */
+    ts_product_fn *multiply;
+} ts_attention;
+
+ts_attention ts_attention_of_forward(const ts_problem *problem);
+ts_attention ts_attention_of_backward(const ts_problem *problem);
+
+/* Some rows of one query head, with its KV head, in fp64. */
+typedef struct ts_tile {
+    int64_t head, first, rows;
+    int64_t row;   /* of the first, counted through all heads */
+    int64_t width; /* the keys that its last row sees */
+
+    int64_t kv_head;
+    double *k, *v; /* [kv_len, dim]. v has 0 in place of each NaN and infinity */
+    bool v_is_finite;
+
+    double *q, *o, *dout;      /* [rows, dim] */
+    double *s, *p;             /* [rows, width] */
+    double *dp, *ds;           /* [rows, width] */
+    double *max, *lse, *delta; /* [rows] */
+    double *mask;              /* [kv_len]: room for one row */
+} ts_tile;
+
+ts_tile ts_tile_start(const ts_attention *attention, ts_arena *arena);
+
+/* Moves to the rows from `first` on, and works out s, max, lse, P and O. */
+void ts_tile_forward(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first);
+
+/* Then dP, D and dS. */
+void ts_tile_backward(const ts_attention *attention, ts_tile *tile);
+
+/* Writes tile->mask for one of the tile's rows: -inf for each hidden key, and 0 with no mask. */
+void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64_t row);
+
+/* Adds to O the NaNs and infinities of v that ts_tile_forward left out. */
+void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile);
+
+#endif

@@ -1,0 +1,113 @@
+/* Cross entropy of logits against class numbers. With y = log_softmax(x) and a the smoothing,
+ *
+ *     a row's loss = -(1 - a) y[target] - a mean(y)
+ *
+ * A row whose target is ignore_index has a loss of 0, and does not count toward the mean. */
+#include "core/random.h"
+#include "kernels/ops/describe.h"
+#include "kernels/ops/logits.h"
+#include "kernels/ops/runs.h"
+
+#include <inttypes.h>
+
+static int64_t target_of(const ts_problem *problem, int64_t row) {
+    int64_t target;
+    memcpy(&target, (const char *)problem->inputs[TS_XENT_TARGET].data + 8 * row, sizeof target);
+    return target;
+}
+
+static bool is_ignored(const ts_problem *problem, int64_t row) {
+    return target_of(problem, row) == (int64_t)problem->options[TS_XENT_IGNORE_INDEX];
+}
+
+static void settle(ts_problem *problem) {
+    if (problem->options[TS_XENT_REDUCTION] != TS_REDUCTION_NONE) {
+        problem->outputs[TS_XENT_LOSS].rank = 0;
+    }
+}
+
+static bool check(const ts_problem *problem, ts_error *error) {
+    ts_dtype dtype = problem->inputs[TS_XENT_TARGET].dtype;
+    if (dtype != TS_I64) {
+        return ts_fail(error, TS_BAD_INPUT, "target is %s; expected class numbers in i64",
+                       ts_formats[dtype].name);
+    }
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        int64_t target = target_of(problem, row);
+        if (!is_ignored(problem, row) && (target < 0 || target >= cols)) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "target[%" PRId64 "] is %" PRId64 ", but x has %" PRId64
+                           " classes; expected one of them, or ignore_index (%.0f)",
+                           row, target, cols, problem->options[TS_XENT_IGNORE_INDEX]);
+        }
+    }
+    return true;
+}
+
+/* Half of all cases ignore about a quarter of their rows. */
+static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    (void)arena;
+    if (!(which >> TS_XENT_TARGET & 1)) {
+        return;
+    }
+    const ts_tensor *targets = &problem->inputs[TS_XENT_TARGET];
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    ts_random random = ts_random_start(seed, TS_DERIVE_STREAM);
+    double ignored_share = ts_random_chance(&random, 0.5) ? 0.25 : 0;
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        bool ignored = cols == 0 || ts_random_chance(&random, ignored_share);
+        ts_store(targets->dtype, targets->data, row,
+                 ignored ? problem->options[TS_XENT_IGNORE_INDEX]
+                         : (double)ts_random_between(&random, 0, cols - 1));
+    }
+}
+
+/* A term with no share is left out, since a logit of -inf would make it NaN. */
+static double blend(double smoothing, double of_target, double of_mean) {
+    return (smoothing < 1 ? (1 - smoothing) * of_target : 0) +
+           (smoothing > 0 ? smoothing * of_mean : 0);
+}
+
+static double row_loss(const ts_problem *problem, int64_t row, double *z, double *work) {
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    ts_logits_load(&problem->inputs[TS_XENT_X], row, cols, z);
+    double mean_z = ts_run_sum(z, cols) / (double)cols;
+    return ts_logits_log_sum(z, cols, work) -
+           blend(problem->options[TS_XENT_LABEL_SMOOTHING], z[target_of(problem, row)], mean_z);
+}
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    int64_t rows = problem->dims[TS_DIM_ROWS];
+    int reduction = (int)problem->options[TS_XENT_REDUCTION];
+    double *loss = reference->values[TS_XENT_LOSS];
+    double *losses = reduction == TS_REDUCTION_NONE ? loss : TS_TAKE(arena, double, rows);
+    double *z = TS_TAKE(arena, double, problem->dims[TS_DIM_COLS]);
+    double *work = TS_TAKE(arena, double, problem->dims[TS_DIM_COLS]);
+    double counted = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        bool ignored = is_ignored(problem, row);
+        losses[row] = ignored ? 0 : row_loss(problem, row, z, work);
+        counted += !ignored;
+    }
+    if (reduction != TS_REDUCTION_NONE) {
+        *loss = ts_run_sum(losses, rows) / (reduction == TS_REDUCTION_MEAN ? counted : 1);
+    }
+    reference->kept = losses;
+}
+
+const ts_op ts_cross_entropy = {
+    .name = "cross_entropy",
+    .summary = "the loss of each row of logits against its target class",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}, {"target", TS_EACH_ROW, TS_TARGET}},
+    .outputs = {{"loss", TS_EACH_ROW}},
+    .options = {{"reduction", TS_CHOICE, TS_REDUCTION_MEAN, 0, 2, {"mean", "sum", "none"}},
+                {"label_smoothing", TS_REAL, 0, 0, 1, {0}, 3, {0.1, 0.5, 1}},
+                {"ignore_index", TS_INTEGER, -100, -0x1p53, 0x1p53, {0}, 3, {-1, 0, 1}}},
+    .folds_rows = true,
+    .settle = settle,
+    .check = check,
+    .derive = derive,
+    .reference = solve,
+};

@@ -1,0 +1,20 @@
+/* A row of logits, as softmax, log_softmax and cross_entropy all see it. With z = x - max:
+ *
+ *     softmax = exp(z) / S exp(z)      log_softmax = z - log S exp(z)
+ *
+ * A row that has a NaN or +inf, or nothing but -inf, is all NaN, as in PyTorch. */
+#ifndef TS_KERNELS_OPS_LOGITS_H
+#define TS_KERNELS_OPS_LOGITS_H
+
+#include "kernels/ops/op.h"
+
+/* Writes z for one row of the matrix x. */
+void ts_logits_load(const ts_tensor *x, int64_t row, int64_t cols, double *z);
+
+/* Writes the softmax. p may be z. */
+void ts_logits_softmax(const double *z, int64_t cols, double *p);
+
+/* log S exp(z), to full relative precision even where one logit is all of the sum. */
+double ts_logits_log_sum(const double *z, int64_t cols, double *work);
+
+#endif

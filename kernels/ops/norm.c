@@ -1,0 +1,228 @@
+/* The references of the norms. norm.h has the formulas. */
+#include "kernels/ops/norm.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+#include "kernels/ops/describe.h"
+#include "kernels/ops/runs.h"
+
+ts_norm ts_norm_of_rows(const ts_problem *problem) {
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    return (ts_norm){.groups = problem->dims[TS_DIM_ROWS],
+                     .n = cols,
+                     .segment = cols,
+                     .channels = cols,
+                     .repeat = 1,
+                     .centred = true};
+}
+
+static ts_norm layout(const ts_problem *problem) {
+    const ts_norm_family *family = problem->op->family;
+    return family->layout(problem);
+}
+
+ts_norm ts_norm_of_forward(const ts_problem *problem) {
+    ts_norm norm = layout(problem);
+    norm.eps = problem->options[TS_NORM_EPS];
+    norm.x = &problem->inputs[TS_NORM_X];
+    norm.weight = ts_input_or_null(problem, TS_NORM_WEIGHT);
+    norm.bias = ts_input_or_null(problem, TS_NORM_BIAS);
+    norm.mean = ts_input_or_null(problem, TS_NORM_RUNNING_MEAN);
+    norm.var = ts_input_or_null(problem, TS_NORM_RUNNING_VAR);
+    norm.mean_at = TS_NORM_MEAN;
+    norm.rstd_at = norm.centred ? TS_NORM_RSTD : TS_RMS_RSTD;
+    return norm;
+}
+
+ts_norm ts_norm_of_backward(const ts_problem *problem) {
+    ts_norm norm = layout(problem);
+    norm.eps = problem->options[TS_NORM_EPS];
+    norm.dy = &problem->inputs[TS_NORMB_DY];
+    norm.x = &problem->inputs[TS_NORMB_X];
+    norm.weight = ts_input_or_null(problem, TS_NORMB_WEIGHT);
+    norm.mean_at = TS_NORMB_MEAN;
+    norm.rstd_at = norm.centred ? TS_NORMB_RSTD : TS_RMSB_RSTD;
+    norm.mean = norm.centred ? ts_input_or_null(problem, norm.mean_at) : NULL;
+    norm.rstd = ts_input_or_null(problem, norm.rstd_at);
+    return norm;
+}
+
+void ts_norm_settle_saved(ts_problem *problem) {
+    const ts_op *op = problem->op;
+    int saved = ts_op_option_count(op) - 1;
+    for (int i = TS_NORMB_MEAN; op->inputs[i].name; i++) {
+        problem->inputs[i].present = problem->options[saved] == TS_SAVED_GIVEN;
+    }
+}
+
+/* Two passes. The second also finds what the first one's mean lost to rounding. */
+static ts_moments measure_group(const ts_norm *norm, ts_piece *piece, int64_t group) {
+    double n = (double)norm->n;
+    ts_moments moments = {0};
+    if (norm->centred) {
+        ts_total sum = {0};
+        for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+            ts_total_add(&sum, ts_run_sum(piece->x, piece->count));
+        }
+        moments.mean = ts_total_value(sum) / n;
+    }
+    ts_total residue = {0};
+    ts_total squares = {0};
+    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+        double *d = piece->work;
+        ts_run_affine(piece->x, moments.mean, 1, piece->count, d);
+        ts_total_add(&residue, ts_run_sum(d, piece->count));
+        ts_total_add(&squares, ts_run_dot(d, d, piece->count));
+    }
+    if (norm->centred && isfinite(ts_total_value(squares))) {
+        moments.mean_low = ts_total_value(residue) / n;
+    }
+    double var = ts_total_value(squares) / n - moments.mean_low * moments.mean_low;
+    moments.var = var < 0 ? 0 : var;
+    moments.rstd = 1 / sqrt(moments.var + norm->eps);
+    return moments;
+}
+
+static ts_moments moments_of_group(const ts_norm *norm, ts_piece *piece, int64_t group) {
+    if (!norm->rstd && !norm->var) {
+        return measure_group(norm, piece, group);
+    }
+    ts_moments moments = {.var = NAN};
+    if (norm->mean) {
+        moments.mean = ts_load(norm->mean->dtype, norm->mean->data, group);
+    }
+    if (norm->rstd) {
+        moments.rstd = ts_load(norm->rstd->dtype, norm->rstd->data, group);
+    } else {
+        moments.var = ts_load(norm->var->dtype, norm->var->data, group);
+        moments.rstd = 1 / sqrt(moments.var + norm->eps);
+    }
+    return moments;
+}
+
+ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena) {
+    ts_norm bare = *norm;
+    bare.dy = bare.weight = NULL;
+    ts_moments *moments = TS_TAKE(arena, ts_moments, norm->groups);
+    ts_piece piece = ts_piece_start(&bare, arena);
+    for (int64_t group = 0; group < norm->groups; group++) {
+        moments[group] = measure_group(&bare, &piece, group);
+    }
+    return moments;
+}
+
+void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    (void)seed;
+    ts_norm norm = ts_norm_of_backward(problem);
+    bool wants_mean = norm.mean && which >> norm.mean_at & 1;
+    bool wants_rstd = norm.rstd && which >> norm.rstd_at & 1;
+    if (!wants_mean && !wants_rstd) {
+        return;
+    }
+    const ts_tensor *mean = &problem->inputs[norm.mean_at];
+    const ts_tensor *rstd = &problem->inputs[norm.rstd_at];
+    ts_mark mark = ts_arena_mark(arena);
+    const ts_moments *moments = ts_norm_moments(&norm, arena);
+    for (int64_t group = 0; group < norm.groups; group++) {
+        if (wants_mean) {
+            ts_store(mean->dtype, mean->data, group, moments[group].mean + moments[group].mean_low);
+        }
+        if (wants_rstd) {
+            ts_store(rstd->dtype, rstd->data, group, moments[group].rstd);
+        }
+    }
+    ts_arena_rewind(arena, mark);
+}
+
+static void write_y(const ts_norm *norm, ts_piece *piece, int64_t group, const ts_moments *moments,
+                    double *y) {
+    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+        double *values = piece->work;
+        ts_piece_normalise(piece, moments, values);
+        ts_run_multiply(values, piece->w, piece->count, values);
+        if (norm->bias) {
+            double *b = piece->dy; /* which a forward op does not use */
+            ts_piece_spread(norm, piece, norm->bias, b);
+            ts_run_add(b, piece->count, values);
+        }
+        ts_piece_scatter(norm, piece, values, y);
+    }
+}
+
+void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_norm norm = ts_norm_of_forward(problem);
+    double *mean = norm.centred ? reference->values[norm.mean_at] : NULL;
+    double *rstd = reference->values[norm.rstd_at];
+    ts_moments *moments = TS_TAKE(arena, ts_moments, norm.groups);
+    ts_mark mark = ts_arena_mark(arena);
+    ts_piece piece = ts_piece_start(&norm, arena);
+    for (int64_t group = 0; group < norm.groups; group++) {
+        moments[group] = moments_of_group(&norm, &piece, group);
+        write_y(&norm, &piece, group, &moments[group], reference->values[TS_NORM_Y]);
+        if (mean) {
+            mean[group] = moments[group].mean + moments[group].mean_low;
+        }
+        if (rstd) {
+            rstd[group] = moments[group].rstd;
+        }
+    }
+    ts_arena_rewind(arena, mark);
+    reference->kept = moments;
+}
+
+static void sum_gradients(const ts_norm *norm, ts_piece *piece, int64_t group, ts_moments *moments,
+                          double *dweight, double *dbias) {
+    ts_total G = {0};
+    ts_total Gh = {0};
+    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+        double *dy_h = piece->work;
+        ts_piece_normalise(piece, moments, dy_h);
+        ts_run_multiply(dy_h, piece->dy, piece->count, dy_h);
+        ts_total_add(&Gh, ts_run_dot(dy_h, piece->w, piece->count));
+        ts_piece_add_to_channels(norm, piece, dy_h, dweight);
+        if (norm->centred) {
+            ts_total_add(&G, ts_run_dot(piece->dy, piece->w, piece->count));
+            ts_piece_add_to_channels(norm, piece, piece->dy, dbias);
+        }
+    }
+    if (!norm->frozen) {
+        moments->mean_G = ts_total_value(G) / (double)norm->n;
+        moments->mean_Gh = ts_total_value(Gh) / (double)norm->n;
+    }
+}
+
+TS_INLINE void dx_loop(const ts_piece *piece, ts_moments m, bool frozen, double *restrict dx) {
+    const double *x = piece->x;
+    const double *dy = piece->dy;
+    const double *w = piece->w;
+    for (int64_t i = 0, count = piece->count; i < count; i++) {
+        double h = frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
+        dx[i] = m.rstd * (dy[i] * w[i] - m.mean_G - h * m.mean_Gh);
+    }
+}
+
+TS_VECTORISED(work_out_dx, dx_loop, (const ts_piece *piece, ts_moments m, bool frozen, double *dx),
+              (piece, m, frozen, dx))
+
+void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_norm norm = ts_norm_of_backward(problem);
+    double *dweight = reference->values[TS_NORMB_DWEIGHT];
+    double *dbias = reference->values[TS_NORMB_DBIAS];
+    memset(dweight, 0, (size_t)norm.channels * sizeof *dweight);
+    if (norm.centred) {
+        memset(dbias, 0, (size_t)norm.channels * sizeof *dbias);
+    }
+    ts_moments *moments = TS_TAKE(arena, ts_moments, norm.groups);
+    ts_mark mark = ts_arena_mark(arena);
+    ts_piece piece = ts_piece_start(&norm, arena);
+    for (int64_t group = 0; group < norm.groups; group++) {
+        moments[group] = moments_of_group(&norm, &piece, group);
+        sum_gradients(&norm, &piece, group, &moments[group], dweight, dbias);
+        for (int64_t at = 0; ts_piece_load(&norm, &piece, group, at); at += piece.count) {
+            work_out_dx(&piece, moments[group], norm.frozen, piece.work);
+            ts_piece_scatter(&norm, &piece, piece.work, reference->values[TS_NORMB_DX]);
+        }
+    }
+    ts_arena_rewind(arena, mark);
+    reference->kept = moments;
+}

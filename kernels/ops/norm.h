@@ -1,0 +1,96 @@
+/* The mathematics that all the norms share. x is cut into groups of n elements. With m and v a
+ * group's mean and biased variance, and w and b the parameters of an element's channel:
+ *
+ *     r = 1 / sqrt(v + eps)      h = (x - m) r      y = h w + b
+ *     G = dy w                   dx = r (G - mean(G) - h mean(G h))
+ *     dweight = sum of dy h, and dbias = sum of dy, over each channel
+ *
+ * An uncentred norm has m = 0 and no mean(G). Frozen statistics are constants, so dx = r G. A
+ * norm's own file says only where its groups, channels and operands lie. */
+#ifndef TS_KERNELS_OPS_NORM_H
+#define TS_KERNELS_OPS_NORM_H
+
+#include "kernels/ops/op.h"
+
+typedef struct ts_norm {
+    int64_t groups;
+    int64_t n;        /* elements in a group */
+    int64_t segment;  /* neighbours in one group: index i is in group i / segment % groups */
+    int64_t channels; /* of the weight */
+    int64_t repeat;   /* neighbours in one channel: index i is in channel i / repeat % channels */
+    bool centred;
+    bool frozen;
+    double eps;
+
+    /* NULL where the op or the case lacks one. */
+    const ts_tensor *x, *dy, *weight, *bias;
+    const ts_tensor *mean, *rstd, *var; /* statistics that are given, not worked out */
+
+    /* The rows of the statistics among a forward op's outputs, or a backward op's inputs. */
+    int mean_at, rstd_at;
+} ts_norm;
+
+/* The statistics of one group. mean + mean_low holds the mean to twice a double's precision, so
+ * that x - m is accurate however large the mean is beside the spread. */
+typedef struct ts_moments {
+    double mean, mean_low;
+    double var; /* biased; NAN when rstd is given */
+    double rstd;
+    double mean_G, mean_Gh; /* for a backward op that is not frozen, and otherwise 0 */
+} ts_moments;
+
+/* The `family` of a norm's ts_op. */
+typedef struct ts_norm_family {
+    ts_norm (*layout)(const ts_problem *problem); /* fills in what comes before `eps` */
+} ts_norm_family;
+
+/* The layout in which each row is a centred group, and each column a channel. */
+ts_norm ts_norm_of_rows(const ts_problem *problem);
+
+/* The op's layout, with the operands from the places that operands.h gives them. */
+ts_norm ts_norm_of_forward(const ts_problem *problem);
+ts_norm ts_norm_of_backward(const ts_problem *problem);
+
+/* Works out the statistics of every group from x. */
+ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena);
+
+/* Functions for a ts_op. Each reference keeps a ts_moments for every group. */
+void ts_norm_settle_saved(ts_problem *problem);
+void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
+void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+
+/* A window on at most TS_RUN elements of one group, widened. */
+typedef struct ts_piece {
+    int64_t group, first, count;
+    double *x, *dy;
+    double *w;         /* each element's weight */
+    double *work;      /* for the caller */
+    int64_t w_channel; /* of w[0]; -1 before the first load */
+} ts_piece;
+
+ts_piece ts_piece_start(const ts_norm *norm, ts_arena *arena);
+
+/* Shows the group from element `first` on, and returns false past its end:
+ *
+ *     for (int64_t at = 0; ts_piece_load(norm, &piece, group, at); at += piece.count)
+ *
+ * A group of one piece is read once, however many passes are made. */
+bool ts_piece_load(const ts_norm *norm, ts_piece *piece, int64_t group, int64_t first);
+
+/* Writes h for each element. */
+void ts_piece_normalise(const ts_piece *piece, const ts_moments *moments, double *h);
+
+/* Writes each element's value of a parameter that has one for each channel. */
+void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor *parameter,
+                     double *values);
+
+/* Copies each element's value to its place in a tensor of x's shape. */
+void ts_piece_scatter(const ts_norm *norm, const ts_piece *piece, const double *values,
+                      double *tensor);
+
+/* Adds each element's term to its channel's sum. */
+void ts_piece_add_to_channels(const ts_norm *norm, const ts_piece *piece, const double *terms,
+                              double *sums);
+
+#endif

@@ -1,0 +1,58 @@
+/* The arithmetic that references are made of, on dense runs of doubles. It adds in a fixed order
+ * and uses no libm, so every host and SIMD path gets the same bits. */
+#ifndef TS_KERNELS_OPS_RUNS_H
+#define TS_KERNELS_OPS_RUNS_H
+
+#include "core/base.h"
+
+#include <math.h>
+
+enum {
+    TS_RUN = 2048 /* doubles widened at a time: a few such runs stay in the nearest caches */
+};
+
+/* A compensated sum. Zero-initialise one to start. */
+typedef struct ts_total {
+    double sum;
+    double lost;
+} ts_total;
+
+/* Knuth's two-sum. */
+static inline void ts_total_add(ts_total *total, double term) {
+    double sum = total->sum + term;
+    double arrived = sum - total->sum;
+    total->lost += (total->sum - (sum - arrived)) + (term - arrived);
+    total->sum = sum;
+}
+
+static inline double ts_total_value(ts_total total) {
+    return isfinite(total.sum) ? total.sum + total.lost : total.sum;
+}
+
+/* However long the run, no term of these sums meets more than 21 roundings. */
+double ts_run_sum(const double *x, int64_t count);
+double ts_run_sum_abs(const double *x, int64_t count);
+double ts_run_dot(const double *x, const double *y, int64_t count);
+double ts_run_dot_abs(const double *x, const double *y, int64_t count);
+
+/* These pass over NaNs. An empty run gives -inf and 0. */
+double ts_run_max(const double *x, int64_t count);
+double ts_run_max_abs(const double *x, int64_t count);
+
+bool ts_run_is_finite(const double *x, int64_t count);
+
+/* Element by element. The result may be one of the operands. */
+void ts_run_multiply(const double *x, const double *y, int64_t count, double *product);
+void ts_run_add(const double *x, int64_t count, double *sum);
+
+/* y = (x - shift) factor. y may be x. */
+void ts_run_affine(const double *x, double shift, double factor, int64_t count, double *y);
+
+/* y = exp(x - shift), within 1 ulp of the exponential of the rounded difference. y may be x. */
+void ts_run_exp(const double *x, double shift, int64_t count, double *y);
+
+/* Within 1 ulp and 2 ulps. */
+double ts_log(double x);
+double ts_log1p(double x);
+
+#endif

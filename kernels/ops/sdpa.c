@@ -1,0 +1,132 @@
+/* Scaled dot-product attention, forward and backward. attention.h has the formulas. */
+#include "kernels/ops/attention.h"
+#include "kernels/ops/describe.h"
+#include "kernels/ops/runs.h"
+
+/* clang-format off */
+#define DIMS {{"batch", 1, 2}, {"kv_heads", 1, 2}, {"group", 1, 3}, \
+              {"q_len", 1, 72}, {"kv_len", 1, 136}, {"head_dim", 1, 40}}
+#define BATCH TS_AXIS(TS_DIM_BATCH)
+#define HEADS (TS_AXIS(TS_DIM_KV_HEADS) | TS_AXIS(TS_DIM_GROUP))
+#define LIKE_Q {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN), TS_AXIS(TS_DIM_HEAD_DIM)}
+#define LIKE_K {BATCH, TS_AXIS(TS_DIM_KV_HEADS), TS_AXIS(TS_DIM_KV_LEN), TS_AXIS(TS_DIM_HEAD_DIM)}
+#define EACH_SCORE {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN), TS_AXIS(TS_DIM_KV_LEN)}
+#define EACH_QUERY {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN)}
+#define SCALE_OPTION {"scale", TS_REAL, NAN, -1e30, 1e30, {0}, 6, {1, 0.125, 0.3, 0, -1, -0.7}}
+#define CAUSAL_OPTION {"causal", TS_CHOICE, TS_CAUSAL_NO, 0, 2, {"false", "true", "bottom-right"}}
+/* clang-format on */
+
+static void settle_forward(ts_problem *problem) {
+    if (isnan(problem->options[TS_SDPA_SCALE])) {
+        problem->options[TS_SDPA_SCALE] =
+            1 / sqrt((double)ts_max(1, problem->dims[TS_DIM_HEAD_DIM]));
+    }
+}
+
+static void settle_backward(ts_problem *problem) {
+    settle_forward(problem);
+    bool given = problem->options[TS_SDPA_SAVED] == TS_SAVED_GIVEN;
+    problem->inputs[TS_SDPAB_OUT].present = given;
+    problem->inputs[TS_SDPAB_LSE].present = given;
+}
+
+/* Writes the forward results, each in its tensor's dtype, unless it is NULL. */
+static void run_forward(const ts_attention *attention, const ts_tensor *out, const ts_tensor *lse,
+                        ts_arena *arena) {
+    int64_t dim = attention->dim;
+    ts_mark mark = ts_arena_mark(arena);
+    ts_tile tile = ts_tile_start(attention, arena);
+    for (int64_t head = 0; head < attention->kv_heads * attention->group; head++) {
+        for (int64_t first = 0; first < attention->q_len; first += TS_TILE_ROWS) {
+            ts_tile_forward(attention, &tile, head, first);
+            ts_tile_add_nonfinite(attention, &tile);
+            if (out) {
+                ts_store_f64(out->dtype, out->data, tile.row * dim, tile.rows * dim, tile.o);
+            }
+            if (lse) {
+                ts_store_f64(lse->dtype, lse->data, tile.row, tile.rows, tile.lse);
+            }
+        }
+    }
+    ts_arena_rewind(arena, mark);
+}
+
+static void solve_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_attention attention = ts_attention_of_forward(problem);
+    ts_tensor out = {.dtype = TS_F64, .data = reference->values[TS_SDPA_OUT]};
+    ts_tensor lse = {.dtype = TS_F64, .data = reference->values[TS_SDPA_LSE]};
+    run_forward(&attention, &out, &lse, arena);
+}
+
+static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    (void)seed;
+    ts_attention attention = ts_attention_of_backward(problem);
+    const ts_tensor *out = which >> TS_SDPAB_OUT & 1 ? attention.out : NULL;
+    const ts_tensor *lse = which >> TS_SDPAB_LSE & 1 ? attention.lse : NULL;
+    attention.dout = attention.out = attention.lse = NULL;
+    attention.multiply = ts_product_in_order;
+    if (out || lse) {
+        run_forward(&attention, out, lse, arena);
+    }
+}
+
+static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_attention attention = ts_attention_of_backward(problem);
+    int64_t dim = attention.dim;
+    int64_t kv_size = attention.kv_len * dim;
+    memset(reference->values[TS_SDPAB_DK], 0,
+           (size_t)(attention.kv_heads * kv_size) * sizeof(double));
+    memset(reference->values[TS_SDPAB_DV], 0,
+           (size_t)(attention.kv_heads * kv_size) * sizeof(double));
+    ts_mark mark = ts_arena_mark(arena);
+    ts_tile tile = ts_tile_start(&attention, arena);
+    for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
+        double *dk = reference->values[TS_SDPAB_DK] + head / attention.group * kv_size;
+        double *dv = reference->values[TS_SDPAB_DV] + head / attention.group * kv_size;
+        for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
+            ts_tile_forward(&attention, &tile, head, first);
+            ts_tile_backward(&attention, &tile);
+            ts_run_affine(tile.ds, 0, attention.scale, tile.rows * tile.width, tile.ds);
+            double *dq = reference->values[TS_SDPAB_DQ] + tile.row * dim;
+            unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
+            ts_product(0, tile.rows, dim, tile.width, tile.ds, tile.k, dq);
+            ts_product(add_transposed, tile.width, dim, tile.rows, tile.ds, tile.q, dk);
+            ts_product(add_transposed, tile.width, dim, tile.rows, tile.p, tile.dout, dv);
+        }
+    }
+    ts_arena_rewind(arena, mark);
+}
+
+const ts_op ts_sdpa = {
+    .name = "sdpa",
+    .summary = "scaled dot-product attention, with masks and grouped heads",
+    .dims = DIMS,
+    .inputs = {{"q", LIKE_Q, TS_DATA},
+               {"k", LIKE_K, TS_DATA},
+               {"v", LIKE_K, TS_DATA},
+               {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST}},
+    .outputs = {{"out", LIKE_Q, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
+    .options = {SCALE_OPTION, CAUSAL_OPTION},
+    .settle = settle_forward,
+    .reference = solve_forward,
+};
+
+const ts_op ts_sdpa_backward = {
+    .name = "sdpa_backward",
+    .summary = "the gradients of sdpa",
+    .dims = DIMS,
+    .inputs = {{"dout", LIKE_Q, TS_GRADIENT},
+               {"q", LIKE_Q, TS_DATA},
+               {"k", LIKE_K, TS_DATA},
+               {"v", LIKE_K, TS_DATA},
+               {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST},
+               {"out", LIKE_Q, TS_RESULT},
+               {"lse", EACH_QUERY, TS_STATISTIC}},
+    .outputs = {{"dq", LIKE_Q, .dtype_of = "q"},
+                {"dk", LIKE_K, .dtype_of = "k"},
+                {"dv", LIKE_K, .dtype_of = "v"}},
+    .options = {SCALE_OPTION, CAUSAL_OPTION, TS_SAVED_OPTION},
+    .settle = settle_backward,
+    .derive = derive,
+    .reference = solve_backward,
+};

@@ -1,0 +1,59 @@
+/* The gradient of softmax from its result y: dx = y (dy - D), where D = S dy y over the row. */
+#include "core/random.h"
+#include "kernels/ops/describe.h"
+#include "kernels/ops/logits.h"
+#include "kernels/ops/runs.h"
+
+/* The op has no x, so y is the softmax of logits from the seed. They are uniform, over a width
+ * that runs from nearly flat rows to rows with one dominant entry. */
+static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    if (!(which >> TS_SOFTMAXB_Y & 1)) {
+        return;
+    }
+    const ts_tensor *y = &problem->inputs[TS_SOFTMAXB_Y];
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    int64_t groups = (cols + TS_RANDOM_GROUP - 1) / TS_RANDOM_GROUP;
+    ts_random random = ts_random_start(seed, TS_DERIVE_STREAM);
+    double width = (double)(1 << ts_random_between(&random, 0, 6));
+    ts_mark mark = ts_arena_mark(arena);
+    uint32_t *words = TS_TAKE(arena, uint32_t, groups * TS_RANDOM_GROUP);
+    double *p = TS_TAKE(arena, double, cols);
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        ts_random_words(seed, TS_DERIVE_STREAM + 1, row * groups, groups, words);
+        for (int64_t i = 0; i < cols; i++) {
+            p[i] = -0x1p-32 * width * words[i];
+        }
+        ts_logits_softmax(p, cols, p);
+        ts_store_f64(y->dtype, y->data, row * cols, cols, p);
+    }
+    ts_arena_rewind(arena, mark);
+}
+
+static void load_row(const ts_problem *problem, int input, int64_t row, double *values) {
+    const ts_tensor *tensor = &problem->inputs[input];
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    ts_load_f64(tensor->dtype, tensor->data, row * cols, cols, values);
+}
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    double *y = TS_TAKE(arena, double, cols);
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        double *dx = reference->values[TS_SOFTMAXB_DX] + row * cols;
+        load_row(problem, TS_SOFTMAXB_DY, row, dx);
+        load_row(problem, TS_SOFTMAXB_Y, row, y);
+        ts_run_affine(dx, ts_run_dot(dx, y, cols), 1, cols, dx);
+        ts_run_multiply(dx, y, cols, dx);
+    }
+}
+
+const ts_op ts_softmax_backward = {
+    .name = "softmax_backward",
+    .summary = "the gradient of softmax, from its result",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"dy", TS_EACH_ELEMENT, TS_GRADIENT}, {"y", TS_EACH_ELEMENT, TS_RESULT}},
+    .outputs = {{"dx", TS_EACH_ELEMENT}},
+    .folds_rows = true,
+    .derive = derive,
+    .reference = solve,
+};

@@ -1,0 +1,28 @@
+/* The sum of each row. */
+#include "kernels/ops/describe.h"
+#include "kernels/ops/runs.h"
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    const ts_tensor *x = &problem->inputs[TS_ROW_X];
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    double *run = TS_TAKE(arena, double, ts_min(cols, TS_RUN));
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        ts_total total = {0};
+        for (int64_t first = 0; first < cols; first += TS_RUN) {
+            int64_t count = ts_min(TS_RUN, cols - first);
+            ts_load_f64(x->dtype, x->data, row * cols + first, count, run);
+            ts_total_add(&total, ts_run_sum(run, count));
+        }
+        reference->values[TS_ROW_Y][row] = ts_total_value(total);
+    }
+}
+
+const ts_op ts_sum = {
+    .name = "sum",
+    .summary = "the sum of each row",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_DATA}},
+    .outputs = {{"y", TS_EACH_ROW}},
+    .folds_rows = true,
+    .reference = solve,
+};

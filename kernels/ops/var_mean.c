@@ -1,0 +1,36 @@
+/* The mean of each row, and var = sum of (x - mean)^2 / max(0, cols - correction). */
+#include "kernels/ops/describe.h"
+#include "kernels/ops/norm.h"
+
+static ts_norm layout(const ts_problem *problem) {
+    ts_norm norm = ts_norm_of_rows(problem);
+    norm.x = &problem->inputs[TS_ROW_X];
+    return norm;
+}
+
+/* What turns the biased variance into var. */
+static double correction_factor(const ts_problem *problem) {
+    double n = (double)problem->dims[TS_DIM_COLS];
+    return n / fmax(0, n - problem->options[TS_VAR_MEAN_CORRECTION]);
+}
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_norm norm = layout(problem);
+    const ts_moments *moments = ts_norm_moments(&norm, arena);
+    for (int64_t row = 0; row < norm.groups; row++) {
+        reference->values[TS_VAR_MEAN_VAR][row] = moments[row].var * correction_factor(problem);
+        reference->values[TS_VAR_MEAN_MEAN][row] = moments[row].mean + moments[row].mean_low;
+    }
+    reference->kept = moments;
+}
+
+const ts_op ts_var_mean = {
+    .name = "var_mean",
+    .summary = "the variance and the mean of each row",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_DATA}},
+    .outputs = {{"var", TS_EACH_ROW, .dtype_of = "x"}, {"mean", TS_EACH_ROW, .dtype_of = "x"}},
+    .options = {{"correction", TS_INTEGER, 1, 0, 0x1p40, {0}, 2, {0, 2}}},
+    .folds_rows = true,
+    .reference = solve,
+};
