@@ -93,8 +93,9 @@ struct ts_op {
     ts_operand inputs[TS_MAX_INPUTS];
     ts_operand outputs[TS_MAX_OUTPUTS];
     ts_option_spec options[TS_MAX_OPTIONS];
-    bool folds_rows;    /* a file's leading axes, however many, count as the first dim */
-    const void *family; /* for functions that several ops share: how this one differs */
+    bool folds_rows;          /* a file's leading axes, however many, count as the first dim */
+    bool multiplies_matrices; /* so a good GPU kernel gives narrow operands to tensor cores */
+    const void *family;       /* for functions that several ops share: how this one differs */
 
     /* Optional. Applies what the tables cannot say, once shapes are set and before there is any
      * data: operands and outputs that depend on options, and defaults that depend on dims. */

@@ -1,0 +1,355 @@
+/* The rules of the verdict, for any op. docs/verdict.md explains them. */
+#include "analysis/verdict.h"
+
+#include "kernels/ops/runs.h"
+#include "kernels/ops/scale.h"
+
+static const double usual_sigmas = 6;
+
+/* A bias is clear when the mean signed error is this share of its scale, and this many standard
+ * errors from zero. A row's elements share roundings, so the rows are the independent samples. */
+static const double bias_share = 0.25;
+static const double bias_t = 6;
+enum {
+    BIAS_ELEMENTS = 256,
+    BIAS_ROWS = 16
+};
+
+typedef struct lean {
+    int64_t row_length; /* 0 for an output that is not tested */
+    int64_t row_end;
+    double row_sum;
+    double sum, sum_of_squares; /* of the rows' sums */
+} lean;
+
+typedef struct output_state {
+    const ts_tensor *tensor;
+    ts_judgement judgement;
+    lean lean;
+    int64_t *deferred; /* elements whose verdict needs a W that the op left out */
+    int64_t deferred_count;
+    ts_account *next_account; /* NULL unless accounts are kept */
+} output_state;
+
+typedef struct judge {
+    const ts_problem *problem;
+    const ts_reference *reference;
+    ts_scale_request request;
+    double largest_input; /* negative until it is needed */
+    output_state outputs[TS_MAX_OUTPUTS];
+} judge;
+
+static bool saturates(ts_dtype dtype, double actual) {
+    return ts_formats[dtype].size == 1 && fabs(actual) == ts_formats[dtype].largest;
+}
+
+/* Infinity owns all that lies past the overflow threshold. In fp8 so does the largest finite value,
+ * and in e4m3, which has no infinity, NaN. */
+static double excess_of(ts_dtype dtype, double actual, double reference) {
+    const ts_format *format = &ts_formats[dtype];
+    if (actual == reference || (isnan(reference) && !isfinite(actual))) {
+        return 0;
+    }
+    if (isnan(reference) || (isnan(actual) && format->has_infinity)) {
+        return INFINITY;
+    }
+    double outward = isnan(actual) ? fabs(reference) : signbit(actual) ? -reference : reference;
+    double size = fabs(actual);
+    double excess;
+    if (!isfinite(actual)) {
+        excess = (format->largest - outward) + ts_ulp(dtype, format->largest) / 2;
+    } else if (outward > size) {
+        excess = saturates(dtype, actual) ? 0 : (outward - size) - ts_ulp(dtype, size) / 2;
+    } else {
+        /* The gap below a power of two is half of that above it. */
+        excess = (size - outward) - ts_ulp(dtype, size * (1 - 0x1p-53)) / 2;
+    }
+    return excess > 0 ? excess : 0;
+}
+
+static double largest_finite(const ts_tensor *tensor) {
+    double run[TS_RUN];
+    double largest = 0;
+    for (int64_t first = 0, total = ts_tensor_count(tensor); first < total; first += TS_RUN) {
+        int64_t count = ts_min(TS_RUN, total - first);
+        ts_load_f64(tensor->dtype, tensor->data, first, count, run);
+        for (int64_t i = 0; i < count; i++) {
+            largest = isfinite(run[i]) && fabs(run[i]) > largest ? fabs(run[i]) : largest;
+        }
+    }
+    return largest;
+}
+
+/* Whether some finite input exceeds the limit. A mask may: it then only hides its key. */
+static bool has_input_past(judge *j, double limit) {
+    const ts_problem *problem = j->problem;
+    if (j->largest_input < 0) {
+        j->largest_input = 0;
+        for (int i = 0; i < TS_MAX_INPUTS; i++) {
+            if (problem->inputs[i].present && problem->op->inputs[i].role != TS_MASK) {
+                j->largest_input = fmax(j->largest_input, largest_finite(&problem->inputs[i]));
+            }
+        }
+    }
+    return j->largest_input > limit;
+}
+
+/* Why an element that is not within rounding cannot be judged, if it cannot. Only inputs past f32's
+ * range can overflow the fp64 of the reference or the scale, which looks like a non-finite input.
+ */
+static ts_reason reason_to_abstain(judge *j, const ts_account *account, const ts_scale *scale) {
+    bool spoiled = scale->edges & TS_EDGE_SPOILED;
+    bool unbounded = isfinite(account->reference) && !isfinite(scale->bound);
+    if (scale->edges & TS_EDGE_DISPUTED) {
+        return TS_NONFINITE_INPUT;
+    }
+    if (scale->edges & TS_EDGE_ILL_CONDITIONED) {
+        return TS_ILL_CONDITIONED;
+    }
+    if (scale->edges & TS_EDGE_RANGE || has_input_past(j, j->request.rounding.largest_operand) ||
+        (spoiled && has_input_past(j, 0x1p128))) {
+        return TS_OUT_OF_RANGE;
+    }
+    return !unbounded ? TS_NO_REASON : spoiled ? TS_NONFINITE_INPUT : TS_OUT_OF_RANGE;
+}
+
+/* The variance of an f64 kernel's error can leave fp64's range. All that W allows is then usual. */
+static double sigma_of(const ts_scale *scale) {
+    if (scale->variance > 0x1p-1000 && scale->variance < 0x1p1000) {
+        double sigma = sqrt(scale->variance);
+        return !scale->is_partial && sigma > scale->bound ? scale->bound : sigma;
+    }
+    return !scale->is_partial && isfinite(scale->bound) ? scale->bound / usual_sigmas : NAN;
+}
+
+static bool is_permitted_nonfinite(const ts_account *account, ts_dtype dtype, unsigned edges) {
+    bool expected = !isfinite(account->reference);
+    if (!(edges & TS_EDGE_SPOILED)) {
+        return false;
+    }
+    if (isfinite(account->actual)) {
+        return expected && saturates(dtype, account->actual);
+    }
+    return expected || !(edges & TS_EDGE_DISPUTED);
+}
+
+static void decide(judge *j, ts_dtype dtype, const ts_scale *scale, ts_account *account) {
+    if (scale->edges & TS_EDGE_FREE || is_permitted_nonfinite(account, dtype, scale->edges)) {
+        account->excess = 0;
+    }
+    double excess = account->excess;
+    bool possible = excess <= scale->bound && isfinite(excess);
+    if (excess == 0 || (possible && excess <= usual_sigmas * account->sigma)) {
+        return;
+    }
+    account->reason = reason_to_abstain(j, account, scale);
+    if (account->reason != TS_NO_REASON) {
+        account->verdict = TS_UNJUDGED;
+        account->bound = INFINITY;
+    } else if (possible) {
+        account->verdict = TS_SUSPECT;
+        account->reason = TS_PAST_SIGMA;
+    } else {
+        bool finite = isfinite(account->actual) && isfinite(account->reference);
+        account->verdict = TS_BUG;
+        account->reason = finite ? TS_PAST_BOUND : TS_MISPLACED_NONFINITE;
+    }
+}
+
+static ts_account open_account(const judge *j, int output, int64_t index) {
+    const ts_tensor *tensor = j->outputs[output].tensor;
+    ts_account account = {.index = index,
+                          .actual = ts_load(tensor->dtype, tensor->data, index),
+                          .reference = j->reference->values[output][index],
+                          .sigma = NAN,
+                          .bound = INFINITY,
+                          .magnitude = NAN};
+    account.excess = excess_of(tensor->dtype, account.actual, account.reference);
+    return account;
+}
+
+static void raise_to(double *largest, double excess, double unit) {
+    double ratio = isfinite(excess) ? excess / unit : INFINITY;
+    *largest = ratio > *largest ? ratio : *largest;
+}
+
+static void tally(output_state *state, const ts_account *account) {
+    ts_judgement *judgement = &state->judgement;
+    if (state->next_account) {
+        *state->next_account++ = *account;
+    }
+    if (account->verdict != TS_UNJUDGED && account->excess > 0) {
+        raise_to(&judgement->score, account->excess, account->sigma);
+        raise_to(&judgement->bound_share, account->excess, account->bound);
+    }
+    if (account->verdict == TS_OK) {
+        return;
+    }
+    bool graver = ts_verdict_worse(judgement->verdict, account->verdict) != judgement->verdict;
+    if (graver || account->reason == TS_MISPLACED_NONFINITE) {
+        judgement->verdict = account->verdict;
+        judgement->reason = account->reason;
+    }
+}
+
+/* A narrow output that is truncated hides within the sigma of declared 16-bit intermediates, but
+ * leans toward zero. So does any output of an accumulator that truncates to few bits. */
+static lean lean_start(const ts_rounding *rounding, const ts_tensor *tensor) {
+    int64_t count = ts_tensor_count(tensor);
+    bool leans_anyway =
+        rounding->cut > 0 || (rounding->truncating && rounding->u_product > 0x1p-20);
+    if (leans_anyway || ts_formats[tensor->dtype].size > 2 || count < BIAS_ELEMENTS) {
+        return (lean){0};
+    }
+    int64_t row_length = tensor->shape[tensor->rank - 1];
+    return (lean){.row_length = count / row_length >= BIAS_ROWS ? row_length : 0};
+}
+
+static void lean_end_row(lean *l) {
+    l->sum += l->row_sum;
+    l->sum_of_squares += ts_square(l->row_sum);
+    l->row_sum = 0;
+}
+
+/* The error is from the correctly rounded reference, so elements that are not listed add 0. */
+static void lean_add(lean *l, ts_dtype dtype, const ts_account *account) {
+    if (account->index >= l->row_end) {
+        lean_end_row(l);
+        l->row_end = (account->index / l->row_length + 1) * l->row_length;
+    }
+    double error = account->actual - ts_round_to(dtype, account->reference);
+    double ulp = ts_ulp(dtype, account->reference);
+    double signed_error = (account->reference < 0 ? -error : error) / (account->sigma + ulp / 4);
+    if (isfinite(signed_error) && account->excess > 0) {
+        l->row_sum += signed_error;
+    }
+}
+
+static bool is_biased(lean *l, const ts_tensor *tensor) {
+    if (l->row_length == 0) {
+        return false;
+    }
+    lean_end_row(l);
+    double rows = (double)ts_tensor_count(tensor) / (double)l->row_length;
+    double mean = l->sum / rows;
+    double variance_of_mean = (l->sum_of_squares / rows - mean * mean) / (rows - 1);
+    return fabs(mean) > bias_share * (double)l->row_length &&
+           mean * mean > ts_square(bias_t) * variance_of_mean;
+}
+
+static void receive(void *context, int output, int64_t index, const ts_scale *scale) {
+    judge *j = context;
+    output_state *state = &j->outputs[output];
+    ts_account account = open_account(j, output, index);
+    account.sigma = sigma_of(scale);
+    if (state->lean.row_length > 0 && !j->request.needs_bounds) {
+        lean_add(&state->lean, state->tensor->dtype, &account);
+    }
+    if (!scale->is_partial) {
+        account.bound = scale->bound;
+        account.magnitude = scale->magnitude;
+        decide(j, state->tensor->dtype, scale, &account);
+    } else if (account.excess > 0 && !(account.excess <= TS_LEAST_BOUND * account.sigma)) {
+        state->deferred[state->deferred_count++] = index;
+        return;
+    }
+    tally(state, &account);
+}
+
+static void judge_without_scale(judge *j) {
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        const ts_wanted *wanted = &j->request.wanted[output];
+        for (int64_t i = 0; i < wanted->count; i++) {
+            ts_account account = open_account(j, output, wanted->indices[i]);
+            if (account.excess > 0) {
+                account.verdict = TS_UNJUDGED;
+                account.reason = TS_NO_SCALE;
+            }
+            tally(&j->outputs[output], &account);
+        }
+    }
+}
+
+static void ask_op(judge *j, ts_arena *arena) {
+    int64_t wanted = 0;
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        wanted += j->request.wanted[output].count;
+    }
+    if (!j->problem->op->scale) {
+        judge_without_scale(j);
+    } else if (wanted > 0) {
+        ts_mark mark = ts_arena_mark(arena);
+        j->problem->op->scale(j->problem, j->reference, &j->request, arena);
+        ts_arena_rewind(arena, mark);
+    }
+}
+
+static void judge_start(judge *j, const ts_problem *problem, const ts_reference *reference,
+                        const ts_precision *precision) {
+    *j = (judge){.problem = problem, .reference = reference, .largest_input = -1};
+    j->request.rounding = ts_rounding_settle(problem, precision);
+    j->request.give = receive;
+    j->request.context = j;
+}
+
+static void want(judge *j, int output, const ts_observed *observed) {
+    j->outputs[output].tensor = &observed->tensor;
+    j->request.wanted[output] = (ts_wanted){observed->inexact_count, observed->inexact};
+}
+
+static bool has_inexact(const ts_observed *observed) {
+    return observed->tensor.present && observed->inexact_count > 0;
+}
+
+void ts_judge(const ts_problem *problem, const ts_reference *reference,
+              const ts_precision *precision, const ts_observed *observed, ts_judgement *judgements,
+              ts_arena *arena) {
+    int count = ts_op_output_count(problem->op);
+    bool all_exact = true;
+    for (int i = 0; i < count; i++) {
+        judgements[i] = (ts_judgement){TS_OK};
+        all_exact = all_exact && !has_inexact(&observed[i]);
+    }
+    if (all_exact) {
+        return;
+    }
+    ts_mark mark = ts_arena_mark(arena);
+    judge j;
+    judge_start(&j, problem, reference, precision);
+    for (int i = 0; i < count; i++) {
+        if (has_inexact(&observed[i])) {
+            want(&j, i, &observed[i]);
+            j.outputs[i].lean = lean_start(&j.request.rounding, &observed[i].tensor);
+            j.outputs[i].deferred = TS_TAKE(arena, int64_t, observed[i].inexact_count);
+        }
+    }
+    ask_op(&j, arena);
+
+    j.request.needs_bounds = true;
+    for (int i = 0; i < count; i++) {
+        j.request.wanted[i] = (ts_wanted){j.outputs[i].deferred_count, j.outputs[i].deferred};
+    }
+    ask_op(&j, arena);
+
+    for (int i = 0; i < count; i++) {
+        judgements[i] = j.outputs[i].judgement;
+        if (judgements[i].verdict == TS_OK && is_biased(&j.outputs[i].lean, &observed[i].tensor)) {
+            judgements[i].verdict = TS_SUSPECT;
+            judgements[i].reason = TS_BIASED;
+        }
+    }
+    ts_arena_rewind(arena, mark);
+}
+
+ts_account *ts_judge_elements(const ts_problem *problem, const ts_reference *reference,
+                              const ts_precision *precision, int output,
+                              const ts_observed *observed, ts_arena *arena) {
+    ts_account *accounts = TS_TAKE(arena, ts_account, observed->inexact_count);
+    judge j;
+    judge_start(&j, problem, reference, precision);
+    j.request.needs_bounds = true;
+    want(&j, output, observed);
+    j.outputs[output].next_account = accounts;
+    ask_op(&j, arena);
+    return accounts;
+}

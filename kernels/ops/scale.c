@@ -1,0 +1,119 @@
+#include "kernels/ops/scale.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+
+/* The reference is itself rounded, which matters when the kernel works in f64 too. */
+static const double u_reference = 0x1p-53;
+
+static double power_of_two(int exponent) {
+    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
+}
+
+/* Whether some operand of a product has a dtype of this size. */
+static bool multiplies_size(const ts_problem *problem, size_t size) {
+    const ts_op *op = problem->op;
+    for (int i = 0; op->multiplies_matrices && i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
+        bool is_factor = op->inputs[i].presence == TS_REQUIRED &&
+                         (op->inputs[i].role == TS_DATA || op->inputs[i].role == TS_GRADIENT);
+        if (is_factor && ts_formats[problem->inputs[i].dtype].size == size) {
+            return true;
+        }
+    }
+    return false;
+}
+
+ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision) {
+    bool stated = precision->accumulator_bits > 0;
+    ts_dtype usual = problem->dtype == TS_F64 ? TS_F64 : TS_F32;
+    const ts_format *format = &ts_formats[stated ? precision->accumulator_range : usual];
+    int bits = stated ? precision->accumulator_bits : format->fraction_bits;
+    bool tf32 = precision->tf32 == TS_YES && multiplies_size(problem, 4);
+    bool fp8 = multiplies_size(problem, 1);
+    bool tensor_cores = tf32 || fp8 || multiplies_size(problem, 2);
+
+    ts_rounding rounding = {.u = power_of_two(-1 - bits) + u_reference,
+                            .cut = tf32 ? 0x1p-10 : 0,
+                            .depth = precision->depth > 0 ? precision->depth : INT64_MAX,
+                            .rounded = ts_precision_rounded(precision),
+                            .range = format->largest / 2,
+                            .largest_operand = tf32 ? 0x1.ffcp127 : format->largest};
+    rounding.u_product = fp8 && !stated ? 0x1p-14 : rounding.u;
+    rounding.truncating =
+        precision->truncating == TS_UNSTATED ? tensor_cores : precision->truncating == TS_YES;
+    /* Hardware flushes the subnormals of f32 and wider ranges, and keeps those of narrower ones. */
+    bool flushes = format->min_exponent <= ts_formats[TS_F32].min_exponent;
+    rounding.eta = power_of_two(format->min_exponent - (flushes ? 0 : bits));
+    return rounding;
+}
+
+/* n - 1 additions lose at most (n - 1) u S|t|, with no higher terms; the other five u are for
+ * forming a term and scaling the sum. Truncation doubles each loss and gives them one sign. They
+ * then add up to about n u / 3 of a one-signed sum, which the n / 8 puts within 3 sigma. */
+static ts_summing summing(const ts_rounding *rounding, double u, int64_t n) {
+    double chain = (double)ts_min(n, rounding->depth);
+    double unchained = (double)n - chain; /* the reference keeps to no declared depth */
+    double drift = rounding->truncating ? chain / 8 : 0;
+    return (ts_summing){
+        .n = (double)n,
+        .g = (chain + 4) * u * (rounding->truncating ? 2 : 1) + unchained * u_reference,
+        .a = u * u * (chain + drift * drift) + unchained * u_reference * u_reference};
+}
+
+ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n) {
+    ts_rounding plain = *rounding;
+    plain.truncating = rounding->truncating && rounding->u_product == rounding->u;
+    return summing(&plain, rounding->u, n);
+}
+
+/* Cutting both operands toward zero shrinks every term, by 0.72 cut on average. */
+ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n) {
+    ts_summing products = summing(rounding, rounding->u_product, n);
+    products.g += (1 + products.g) * rounding->cut * (2 + rounding->cut);
+    products.a += ts_square(rounding->cut / 2);
+    return products;
+}
+
+TS_INLINE void sizes_loop(const double *x, int64_t count, double least, double eta, double flushed,
+                          bool squared, double *sizes) {
+    for (int64_t i = 0; i < count; i++) {
+        double size = fabs(x[i]);
+        double floor = size < eta ? flushed : least;
+        size = size > 0 && size < floor ? floor : size;
+        sizes[i] = size * (squared ? size : 1);
+    }
+}
+
+TS_VECTORISED(operand_sizes, sizes_loop,
+              (const double *x, int64_t count, double least, double eta, double flushed,
+               bool squared, double *sizes),
+              (x, count, least, eta, flushed, squared, sizes))
+
+/* An operand below eta may be lost whole, which is u times a size of eta / u. */
+void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
+                      bool squared, double *sizes) {
+    double least = rounding->truncating ? power_of_two(ts_formats[dtype].min_exponent) : 0;
+    double flushed = fmax(least, rounding->eta / rounding->u_product);
+    operand_sizes(x, count, least, rounding->eta, flushed, squared, sizes);
+}
+
+ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {
+    const ts_format *format = &ts_formats[dtype];
+    if (!happens || dtype == TS_F64) {
+        return (ts_narrowing){.largest = INFINITY};
+    }
+    double u = power_of_two(-1 - format->fraction_bits);
+    return (ts_narrowing){u, u * power_of_two(format->min_exponent), format->largest};
+}
+
+ts_wanted ts_wanted_take(ts_wanted *wanted, int64_t end) {
+    ts_wanted front = {0, wanted->indices};
+    while (front.count < wanted->count && wanted->indices[front.count] < end) {
+        front.count++;
+    }
+    if (front.count > 0) {
+        wanted->indices += front.count;
+        wanted->count -= front.count;
+    }
+    return front;
+}

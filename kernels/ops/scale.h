@@ -1,0 +1,112 @@
+/* How far a correct kernel may lie from the reference. An op's `scale` answers a request with a
+ * ts_scale for each wanted element; analysis/verdict.c turns those into a verdict. docs/verdict.md
+ * has the method, and the names that the formulas use. */
+#ifndef TS_KERNELS_OPS_SCALE_H
+#define TS_KERNELS_OPS_SCALE_H
+
+#include "core/precision.h"
+#include "kernels/ops/op.h"
+
+#include <math.h>
+
+/* A ts_precision with every default settled for one problem. */
+typedef struct ts_rounding {
+    double u;         /* the unit roundoff of arithmetic, with the reference's own added */
+    double u_product; /* of the accumulator of matrix products, where that is narrower */
+    double cut;       /* the relative error of an operand of a product: 2^-10 under tf32, or 0 */
+    bool truncating;
+    int64_t depth;    /* the longest chain of additions */
+    unsigned rounded; /* TS_ROUNDED_ bits */
+    double eta;       /* what one operation can lose to underflow, flushing included */
+    double range;     /* sums of magnitudes below this cannot overflow */
+    double largest_operand;
+} ts_rounding;
+
+ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision);
+
+/* What a sum of n terms t can lose, in any order: at most g S|t|, and usually with the variance
+ * A(t) = a ((S t)^2 + S t^2). */
+typedef struct ts_summing {
+    double n, g, a;
+} ts_summing;
+
+ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n);
+
+/* For the sums of a matrix product, whose terms' operands are measured by ts_operand_sizes. */
+ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n);
+
+static inline double ts_square(double x) {
+    return x * x;
+}
+
+static inline double ts_sum_variance(ts_summing summing, double sum, double sum_of_squares) {
+    return summing.a * (sum * sum + sum_of_squares);
+}
+
+/* Writes |x|, or its square, except that a subnormal counts for more: tensor cores align on it as
+ * if it were normal, and other hardware flushes it. `sizes` may be x. */
+void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
+                      bool squared, double *sizes);
+
+/* Rounding x to a format moves it by at most u |x| + tiny, while |x| is below `largest`. */
+typedef struct ts_narrowing {
+    double u, tiny, largest;
+} ts_narrowing;
+
+/* One that changes nothing, unless `happens`. */
+ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens);
+
+/* The edge rules, as bits. */
+enum {
+    /* A NaN or infinity among the inputs may reach this element, so any such value is right. It
+     * must arrive if the reference is not finite. */
+    TS_EDGE_SPOILED = 1,
+    /* Under these three, an element that is not within rounding of the reference is unjudged. */
+    TS_EDGE_RANGE = 2,
+    TS_EDGE_ILL_CONDITIONED = 4,
+    TS_EDGE_DISPUTED = 8, /* correct kernels treat a non-finite input differently */
+    TS_EDGE_FREE = 16     /* the op does not define the element */
+};
+
+/* The edge of an element none of whose intermediates exceeds `size`, which must not be finite if an
+ * input that they depend on is not. */
+static inline unsigned ts_edge_of_size(const ts_rounding *rounding, double size) {
+    return size < rounding->range ? 0 : isfinite(size) ? TS_EDGE_RANGE : TS_EDGE_SPOILED;
+}
+
+/* The errors are those before the output's own rounding. */
+typedef struct ts_scale {
+    double variance;  /* sigma squared */
+    double bound;     /* W, the worst case */
+    double magnitude; /* the sum of the magnitudes of the terms that add up to the element */
+    unsigned edges;
+    /* Unless the request needs bounds, an op whose W is costly may give the variance alone. Its W
+     * is then never under TS_LEAST_BOUND sigmas, and a variance of NAN says "ask again". */
+    bool is_partial;
+} ts_scale;
+
+#define TS_LEAST_BOUND 2.0
+
+typedef struct ts_wanted {
+    int64_t count;
+    const int64_t *indices; /* rising */
+} ts_wanted;
+
+typedef struct ts_scale_request {
+    ts_rounding rounding;
+    ts_wanted wanted[TS_MAX_OUTPUTS];
+    bool needs_bounds;
+    /* To be called once for each wanted element, in rising order within each output. */
+    void (*give)(void *context, int output, int64_t index, const ts_scale *scale);
+    void *context;
+} ts_scale_request;
+
+static inline void ts_scale_give(const ts_scale_request *request, int output, int64_t index,
+                                 ts_scale scale) {
+    request->give(request->context, output, index, &scale);
+}
+
+/* Removes the indices below `end` from the front of a list, and returns them. */
+ts_wanted ts_wanted_take(ts_wanted *wanted, int64_t end);
+
+#endif
