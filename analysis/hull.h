@@ -20,6 +20,20 @@ typedef struct ts_hull {
     ts_point points[TS_HULL_SIZE];
 } ts_hull;
 
+enum {
+    TS_HULL_WORKING_SIZE = 48
+};
+
+/* A hull that is being built. Set `size` to 0 to start. */
+typedef struct ts_hull_builder {
+    int size;
+    ts_point points[TS_HULL_WORKING_SIZE + 1];
+} ts_hull_builder;
+
+/* Adds the points (ref[i], err[i]), which are finite and not negative. */
+void ts_hull_add(ts_hull_builder *builder, const double *ref, const double *err, int count);
+void ts_hull_finish(ts_hull_builder *builder, ts_hull *hull);
+
 /* The least atol for which every err <= atol + rtol * ref. It never understates. */
 double ts_hull_atol(const ts_point *points, int size, double rtol);
 

@@ -58,7 +58,8 @@ enum {
     TS_NONDETERMINISTIC = 1, /* a second call gave other bits */
     TS_DID_NOT_REPEAT = 2,   /* it failed in a batch, and not when run alone */
     TS_ESTIMATED_SCALE = 4,  /* the op has no analytic bound */
-    TS_NO_COMPARISON = 8     /* the `against` kernel gave no such output: no hull, no rules */
+    TS_NO_COMPARISON = 8,    /* the `against` kernel gave no such output: no hull, no rules */
+    TS_SHARED_NAN = 16       /* both sides hold a NaN in one place: torch needs equal_nan=True */
 };
 
 typedef struct ts_rule_outcome {
@@ -86,7 +87,7 @@ typedef struct ts_metrics {
     float exact_share; /* correctly rounded */
 
     /* Against the suite's `against`, as are the hull and the rules. */
-    int64_t unmatched;   /* elements that no tolerance passes: a NaN, or unequal infinities */
+    int64_t unmatched;   /* elements that no tolerance passes: a lone NaN or infinity */
     double mean_ref;     /* of |expected| */
     double max_ref;      /* of |expected| */
     double nmse;         /* sum (actual - expected)^2 / sum actual^2 */

@@ -1,0 +1,42 @@
+/* An append-only file of checksummed frames. Whatever happens to its writer, every frame that was
+ * written whole can be read back, and anything else is recognised as damage. */
+#ifndef TS_ANALYSIS_FRAMES_H
+#define TS_ANALYSIS_FRAMES_H
+
+#include "core/error.h"
+#include "core/memory.h"
+
+typedef struct ts_frames {
+    const char *path; /* the caller's */
+    int fd;
+    int64_t end;     /* of the last whole frame */
+    int64_t damaged; /* bytes before `end` that belong to no whole frame */
+    bool unlocked;   /* the file system has no locks, so nothing keeps a second writer out */
+    bool dirty;
+} ts_frames;
+
+typedef bool (*ts_frame_visitor)(void *context, uint32_t kind, int64_t offset,
+                                 const ts_buffer *payload, ts_error *error);
+
+/* Opens the file to read. Its writer may still be running. */
+bool ts_frames_open(ts_frames *frames, const char *path, ts_error *error);
+
+/* Opens or creates it as its only writer, waiting up to `patience` seconds for the last one. */
+bool ts_frames_lock(ts_frames *frames, const char *path, double patience, ts_error *error);
+
+/* Visits every whole frame, and sets `end` and `damaged`. Call it before appending. */
+bool ts_frames_scan(ts_frames *frames, ts_frame_visitor visit, void *context, ts_error *error);
+
+/* Reads the frame at an offset that scanning or appending gave. */
+bool ts_frames_read(const ts_frames *frames, int64_t offset, ts_buffer *payload, ts_error *error);
+
+/* Writes at `end`, in place of any torn frame there. */
+bool ts_frames_append(ts_frames *frames, uint32_t kind, const void *payload, size_t size,
+                      ts_error *error);
+
+/* Makes what was appended survive a power cut. */
+bool ts_frames_sync(ts_frames *frames, ts_error *error);
+
+void ts_frames_close(ts_frames *frames);
+
+#endif

@@ -1,0 +1,205 @@
+#include "analysis/hull.h"
+
+#include "core/simd.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    LANES = 16 /* points that are held against the edges together */
+};
+
+/* Covers the roundings in deciding that a point lies under an edge. */
+#define ROUNDING_SLACK 0x1p-48
+
+/* Interpolates, so that nothing overflows. */
+static double height_between(ts_point left, ts_point right, double ref) {
+    return left.err + (ref - left.ref) / (right.ref - left.ref) * (right.err - left.err);
+}
+
+static double height_at(const ts_point *points, int size, double ref) {
+    if (size == 0 || ref < points[0].ref) {
+        return 0;
+    }
+    for (int i = 1; i < size; i++) {
+        if (ref < points[i].ref) {
+            return height_between(points[i - 1], points[i], ref);
+        }
+    }
+    return points[size - 1].err;
+}
+
+static bool is_under(ts_point left, ts_point middle, ts_point right) {
+    return middle.err <= height_between(left, right, middle.ref);
+}
+
+/* Never lowers the hull, whatever the point. */
+static void insert(ts_hull_builder *hull, ts_point point) {
+    ts_point *points = hull->points;
+    if (point.err <= height_at(points, hull->size, point.ref)) {
+        return;
+    }
+    /* The vertices before `left`, and from `right` on, stay. */
+    int left = 0;
+    while (left < hull->size && points[left].ref < point.ref) {
+        left++;
+    }
+    int right = left;
+    while (right < hull->size && points[right].err <= point.err) {
+        right++;
+    }
+    while (left >= 2 && is_under(points[left - 2], points[left - 1], point)) {
+        left--;
+    }
+    while (right + 1 < hull->size && is_under(point, points[right], points[right + 1])) {
+        right++;
+    }
+    memmove(points + left + 1, points + right, (size_t)(hull->size - right) * sizeof *points);
+    points[left] = point;
+    hull->size += left + 1 - right;
+}
+
+static double slope_of(ts_point left, ts_point right) {
+    return (right.err - left.err) / (right.ref - left.ref);
+}
+
+/* Where the edges on both sides of the edge that starts at vertex i meet, a hair higher. The hull
+ * begins with a vertical edge, and ends with a level one. */
+static ts_point apex_over(const ts_hull_builder *hull, int i) {
+    const ts_point *v = hull->points;
+    double width = v[i + 1].ref - v[i].ref;
+    double own = slope_of(v[i], v[i + 1]);
+    double before = i > 0 ? slope_of(v[i - 1], v[i]) : INFINITY;
+    double after = i + 2 < hull->size ? slope_of(v[i + 1], v[i + 2]) : 0;
+    double along = fmin(fmax((own - after) / (before - after), 0), 1);
+    double err = (v[i + 1].err - after * (1 - along) * width) * (1 + 0x1p-30);
+    return (ts_point){v[i].ref + along * width, fmin(fmax(err, v[i].err), v[i + 1].err)};
+}
+
+/* Removes a vertex or more, raising the hull where that raises it by the smallest share. */
+static void cut_outward(ts_hull_builder *hull) {
+    int cheapest = 0;
+    double least = INFINITY;
+    for (int i = 0; i + 1 < hull->size; i++) {
+        ts_point apex = apex_over(hull, i);
+        double cost = apex.err / height_between(hull->points[i], hull->points[i + 1], apex.ref);
+        if (cost < least) {
+            least = cost;
+            cheapest = i;
+        }
+    }
+    ts_hull_builder before = *hull;
+    insert(hull, apex_over(hull, cheapest));
+    if (hull->size >= before.size) {
+        /* Rounding spoilt the apex. The edge's corner always hides both of its ends. */
+        *hull = before;
+        insert(hull, (ts_point){before.points[cheapest].ref, before.points[cheapest + 1].err});
+    }
+}
+
+static void add_point(ts_hull_builder *hull, double ref, double err) {
+    insert(hull, (ts_point){ref, err});
+    if (hull->size >= TS_HULL_WORKING_SIZE) {
+        cut_outward(hull);
+    }
+}
+
+static inline void find_slopes(const ts_hull_builder *hull, double *slopes) {
+    for (int i = 0; i + 1 < hull->size; i++) {
+        /* An edge too steep for fp64 is taken as level, which only lets more points through. */
+        double slope = slope_of(hull->points[i], hull->points[i + 1]);
+        slopes[i] = slope < INFINITY ? slope : 0;
+    }
+}
+
+/* Whether any of LANES points may lie above the hull, whose height is the least of its edges'. */
+static inline bool any_above(const ts_hull_builder *hull, const double *slopes, const double *ref,
+                             const double *err) {
+    double height[LANES];
+    double first = hull->points[0].ref;
+    double top = hull->points[hull->size - 1].err;
+#pragma GCC unroll 4
+    for (int lane = 0; lane < LANES; lane++) {
+        height[lane] = ref[lane] < first ? 0 : top;
+    }
+    for (int i = 0; i + 1 < hull->size; i++) {
+        ts_point start = hull->points[i];
+#pragma GCC unroll 4
+        for (int lane = 0; lane < LANES; lane++) {
+            double line = start.err + slopes[i] * (ref[lane] - start.ref);
+            height[lane] = line < height[lane] ? line : height[lane];
+        }
+    }
+    int64_t above = 0;
+#pragma GCC unroll 4
+    for (int lane = 0; lane < LANES; lane++) {
+        above |= (err[lane] > height[lane]) & (err[lane] > 0);
+    }
+    return above != 0;
+}
+
+/* Advances *at past whole groups of LANES points that lie under the hull. */
+static inline void skip_hidden_loop(const ts_hull_builder *hull, const double *ref,
+                                    const double *err, int count, int *at) {
+    double slopes[TS_HULL_WORKING_SIZE];
+    find_slopes(hull, slopes);
+    int i = *at;
+    while (i + LANES <= count && !any_above(hull, slopes, ref + i, err + i)) {
+        i += LANES;
+    }
+    *at = i;
+}
+
+TS_VECTORISED(skip_hidden, skip_hidden_loop,
+              (const ts_hull_builder *hull, const double *ref, const double *err, int count,
+               int *at),
+              (hull, ref, err, count, at))
+
+void ts_hull_add(ts_hull_builder *builder, const double *ref, const double *err, int count) {
+    for (int at = 0; at < count;) {
+        if (builder->size > 0 && at + LANES <= count) {
+            skip_hidden(builder, ref, err, count, &at);
+        }
+        for (int end = (int)ts_min(at + LANES, count); at < end; at++) {
+            if (err[at] > 0) {
+                add_point(builder, ref[at], err[at]);
+            }
+        }
+    }
+}
+
+void ts_hull_finish(ts_hull_builder *builder, ts_hull *hull) {
+    while (builder->size > TS_HULL_SIZE) {
+        cut_outward(builder);
+    }
+    hull->size = builder->size;
+    memcpy(hull->points, builder->points, (size_t)builder->size * sizeof(ts_point));
+}
+
+double ts_hull_atol(const ts_point *points, int size, double rtol) {
+    /* At rtol 0 the answer is the last vertex's error, which is exact, and ties matter. */
+    double slack = rtol > 0 ? 1 + ROUNDING_SLACK : 1;
+    double atol = 0;
+    for (int i = 0; i < size; i++) {
+        double need = points[i].err * slack - rtol * points[i].ref;
+        atol = need > atol ? need : atol;
+    }
+    return atol;
+}
+
+double ts_hull_either_atol(const ts_point *points, int size, double rtol) {
+    /* Every point that rtol misses lies under the hull, left of where it last crosses the line. */
+    int last = size - 1;
+    while (last >= 0 && ts_hull_atol(points + last, 1, rtol) == 0) {
+        last--;
+    }
+    if (last < 0 || last == size - 1) {
+        return last < 0 ? 0 : points[last].err;
+    }
+    ts_point left = points[last];
+    ts_point right = points[last + 1];
+    double over = ts_hull_atol(&left, 1, rtol);
+    double under = rtol * right.ref - right.err * (1 + ROUNDING_SLACK);
+    double crossing = left.err + over / (over + under) * (right.err - left.err);
+    return fmin(crossing * (1 + 0x1p-30), right.err);
+}

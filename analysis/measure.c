@@ -1,0 +1,203 @@
+#include "analysis/measure.h"
+
+#include "analysis/rule_check.h"
+#include "core/hash.h"
+#include "core/simd.h"
+
+#include <math.h>
+
+typedef struct measuring {
+    const ts_comparison *comparison;
+    const ts_tensor *output;
+    bool compares; /* there is something to hold the hull and the rules against */
+    ts_tally truth;
+    ts_tally other; /* against the expected values, when those are not the reference */
+    int64_t *inexact;
+    int64_t inexact_count;
+    int64_t nonfinite;
+    ts_hull_builder hull;
+    ts_rule_check checks[TS_MAX_RULES];
+    double rounded[TS_TILE];
+    ts_tile tile;
+} measuring;
+
+static inline void count_unequal_loop(const double *a, const double *b, int count, int64_t *total) {
+    int64_t unequal = 0;
+    for (int i = 0; i < count; i++) {
+        unequal += a[i] != b[i];
+    }
+    *total = unequal;
+}
+
+TS_VECTORISED(count_unequal, count_unequal_loop,
+              (const double *a, const double *b, int count, int64_t *total), (a, b, count, total))
+
+static void list_inexact(measuring *m, int64_t first) {
+    const double *actual = m->tile.actual;
+    int count = m->tile.count;
+    int64_t unequal;
+    count_unequal(actual, m->rounded, count, &unequal);
+    if (unequal == 0) {
+        return;
+    }
+    /* No branches: in an f32 output about every other element is inexact. */
+    int64_t listed = m->inexact_count;
+    int64_t nonfinite = 0;
+    for (int i = 0; i < count; i++) {
+        double a = actual[i];
+        double r = m->rounded[i];
+        bool inexact = (a != r) & !((isnan(a) != 0) & (isnan(r) != 0));
+        m->inexact[listed] = first + i;
+        listed += inexact;
+        nonfinite += inexact & !((fabs(a) < INFINITY) & (fabs(r) < INFINITY));
+    }
+    m->inexact_count = listed;
+    m->nonfinite += nonfinite;
+}
+
+static void compare_tile(measuring *m, int64_t first) {
+    const ts_comparison *comparison = m->comparison;
+    ts_tile *tile = &m->tile;
+    if (comparison->against == TS_AGAINST_ROUNDED) {
+        memcpy(tile->expected, m->rounded, (size_t)tile->count * sizeof(double));
+    } else if (comparison->against == TS_AGAINST_KERNEL) {
+        ts_load_f64(comparison->baseline->dtype, comparison->baseline->data, first, tile->count,
+                    tile->expected);
+    }
+    if (comparison->against != TS_AGAINST_REFERENCE) {
+        ts_tally_add(&m->other, tile, first, m->output->dtype);
+    }
+    ts_hull_add(&m->hull, tile->magnitude, tile->error, tile->count);
+    for (int i = 0; i < comparison->rule_count; i++) {
+        ts_rule_check_add(&m->checks[i], tile);
+    }
+}
+
+static void measure_tile(measuring *m, int64_t first, int count) {
+    ts_dtype dtype = m->output->dtype;
+    ts_tile *tile = &m->tile;
+    tile->count = count;
+    ts_load_f64(dtype, m->output->data, first, count, tile->actual);
+    memcpy(tile->expected, m->comparison->reference + first, (size_t)count * sizeof(double));
+    ts_round_run(dtype, tile->expected, count, m->rounded);
+    list_inexact(m, first);
+    ts_tally_add(&m->truth, tile, first, dtype);
+    if (m->compares) {
+        compare_tile(m, first);
+    }
+}
+
+/* Zero over zero is no error. */
+static double ratio(double part, double whole) {
+    return part == 0 ? 0 : part / whole;
+}
+
+static ts_metrics metrics_of(const measuring *m, const ts_tally *compared, int64_t elements) {
+    const ts_sums *truth = &m->truth.sums;
+    const ts_metrics *base = m->comparison->baseline_metrics;
+    double finite = (double)(elements - m->truth.skipped);
+    return (ts_metrics){
+        .elements = elements,
+        .max_abs_err = truth->max_err,
+        .rms_err = sqrt(ratio(truth->sum_sq_err, finite)),
+        .bias = ratio(truth->sum_signed, finite),
+        .worst_index = m->truth.worst_index,
+        .nonfinite = m->nonfinite,
+        .max_rel_err = (float)truth->max_rel,
+        .max_ulp_err = (float)truth->max_ulps,
+        .rel_l2 = (float)sqrt(ratio(truth->sum_sq_err, truth->sum_sq_ref)),
+        .exact_share = (float)(1 - ratio((double)m->inexact_count, (double)elements)),
+        .unmatched = compared->unmatched,
+        .mean_ref = ratio(compared->sums.sum_ref, (double)(elements - compared->skipped)),
+        .max_ref = compared->sums.max_ref,
+        .nmse = ratio(compared->sums.sum_sq_err, compared->sums.sum_sq_actual),
+        .base_max_err = base ? base->max_abs_err : NAN,
+        .base_rms_err = base ? base->rms_err : NAN,
+    };
+}
+
+/* Every NaN hashes alike, since processors and GPUs give them different payloads. */
+static uint64_t hash_output(const ts_tensor *output, bool has_nan, ts_arena *arena) {
+    ts_mark mark = ts_arena_mark(arena);
+    ts_tensor plain = *output;
+    if (has_nan) {
+        plain = ts_tensor_new_like(output, arena);
+        ts_tensor_copy(&plain, output);
+        for (int64_t i = ts_tensor_count(output) - 1; i >= 0; i--) {
+            if (isnan(ts_load(plain.dtype, plain.data, i))) {
+                ts_store(plain.dtype, plain.data, i, NAN);
+            }
+        }
+    }
+    uint64_t hash = ts_hash(plain.data, ts_tensor_bytes(&plain), 0);
+    ts_arena_rewind(arena, mark);
+    return hash;
+}
+
+static void finish(measuring *m, int64_t elements, ts_result *result) {
+    const ts_comparison *comparison = m->comparison;
+    const ts_tally *compared = comparison->against == TS_AGAINST_REFERENCE ? &m->truth : &m->other;
+    result->metrics = metrics_of(m, compared, elements);
+    result->flags =
+        (m->compares ? 0 : TS_NO_COMPARISON) | (compared->shared_nans ? TS_SHARED_NAN : 0);
+    ts_hull_finish(&m->hull, &result->hull);
+    for (int i = 0; i < comparison->rule_count; i++) {
+        result->rules[i] = m->compares
+                               ? ts_rule_check_finish(&m->checks[i], compared, &result->metrics)
+                               : (ts_rule_outcome){.max_diff = NAN};
+    }
+}
+
+bool ts_measure(const ts_comparison *comparison, ts_observed *observed, ts_result *result,
+                ts_arena *arena) {
+    const ts_tensor *output = &observed->tensor;
+    int64_t elements = ts_tensor_count(output);
+    /* Set field by field: zeroing the tile would cost more than measuring a tiny output. */
+    measuring m;
+    m.comparison = comparison;
+    m.output = output;
+    m.compares = comparison->against != TS_AGAINST_KERNEL || comparison->baseline;
+    m.truth = m.other = (ts_tally){0};
+    m.inexact = TS_TAKE(arena, int64_t, elements);
+    m.inexact_count = m.nonfinite = 0;
+    m.hull.size = 0;
+    for (int i = 0; i < comparison->rule_count; i++) {
+        m.checks[i] = ts_rule_check_start(&comparison->rules[i], output->dtype, elements);
+    }
+    for (int64_t first = 0; first < elements; first += TS_TILE) {
+        measure_tile(&m, first, (int)ts_min(TS_TILE, elements - first));
+    }
+    finish(&m, elements, result);
+    result->dtype = output->dtype;
+    result->output_hash = hash_output(output, m.truth.actual_nan, arena);
+    observed->inexact = m.inexact;
+    observed->inexact_count = m.inexact_count;
+    return m.truth.actual_nan;
+}
+
+void ts_measure_nothing(const ts_tensor *output, int rule_count, ts_result *result) {
+    int64_t elements = ts_tensor_count(output);
+    result->dtype = output->dtype;
+    result->output_hash = 0;
+    result->flags = 0;
+    result->hull.size = 0;
+    result->metrics = (ts_metrics){
+        .elements = elements,
+        .max_abs_err = NAN,
+        .rms_err = NAN,
+        .bias = NAN,
+        .max_rel_err = NAN,
+        .max_ulp_err = NAN,
+        .rel_l2 = NAN,
+        .exact_share = NAN,
+        .unmatched = elements,
+        .mean_ref = NAN,
+        .max_ref = NAN,
+        .nmse = NAN,
+        .base_max_err = NAN,
+        .base_rms_err = NAN,
+    };
+    for (int i = 0; i < rule_count; i++) {
+        result->rules[i] = (ts_rule_outcome){.mismatches = elements, .max_diff = NAN};
+    }
+}

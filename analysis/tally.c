@@ -1,0 +1,149 @@
+#include "analysis/tally.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+
+#include <math.h>
+
+#define EXPONENT_BITS 0x7ff0000000000000ULL
+
+typedef double lanes[TS_TALLY_LANES];
+
+static inline double larger(double a, double b) {
+    return b > a ? b : a;
+}
+
+static inline double sum_of(const lanes x) {
+    return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]));
+}
+
+static inline double max_of(const lanes x) {
+    return larger(larger(larger(x[0], x[4]), larger(x[1], x[5])),
+                  larger(larger(x[2], x[6]), larger(x[3], x[7])));
+}
+
+static inline void add_sums(const double *restrict actual, const double *restrict expected,
+                            int count, ts_tile *restrict tile, ts_sums *sums) {
+    lanes ref = {0};
+    lanes signed_err = {0};
+    lanes sq_err = {0};
+    lanes sq_ref = {0};
+    lanes sq_actual = {0};
+    for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
+            double a = actual[start + lane];
+            double e = expected[start + lane];
+            double difference = a - e;
+            tile->magnitude[start + lane] = fabs(e);
+            tile->error[start + lane] = fabs(difference);
+            ref[lane] += fabs(e);
+            signed_err[lane] += e == 0 ? 0 : difference * copysign(1, e);
+            sq_err[lane] += difference * difference;
+            sq_ref[lane] += e * e;
+            sq_actual[lane] += a * a;
+        }
+    }
+    sums->sum_ref = sum_of(ref);
+    sums->sum_signed = sum_of(signed_err);
+    sums->sum_sq_err = sum_of(sq_err);
+    sums->sum_sq_ref = sum_of(sq_ref);
+    sums->sum_sq_actual = sum_of(sq_actual);
+}
+
+static inline void add_maxima(const ts_tile *tile, int count, const ts_format *format,
+                              ts_sums *sums) {
+    double least_binade = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
+    lanes err = {0};
+    lanes rel = {0};
+    lanes binades = {0};
+    lanes ref = {0};
+    for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
+            double error = tile->error[start + lane];
+            double magnitude = tile->magnitude[start + lane];
+            /* 2 over the power of two below the magnitude, by negating its exponent. */
+            uint64_t binade = ts_f64_bits(larger(magnitude, least_binade)) & EXPONENT_BITS;
+            double inverse = ts_f64_of_bits(EXPONENT_BITS - binade);
+            err[lane] = larger(err[lane], error);
+            rel[lane] = larger(rel[lane], magnitude > 0 ? error / magnitude : 0);
+            binades[lane] = larger(binades[lane], error * inverse);
+            ref[lane] = larger(ref[lane], magnitude);
+        }
+    }
+    sums->max_err = max_of(err);
+    sums->max_rel = max_of(rel);
+    sums->max_ulps = max_of(binades) / 2 * (double)(1LL << format->fraction_bits);
+    sums->max_ref = max_of(ref);
+}
+
+static inline void sum_tile_loops(const double *actual, const double *expected, int count,
+                                  ts_dtype dtype, ts_tile *tile, ts_sums *sums) {
+    add_sums(actual, expected, count, tile, sums);
+    add_maxima(tile, count, &ts_formats[dtype], sums);
+}
+
+TS_VECTORISED(sum_tile, sum_tile_loops,
+              (const double *actual, const double *expected, int count, ts_dtype dtype,
+               ts_tile *tile, ts_sums *sums),
+              (actual, expected, count, dtype, tile, sums))
+
+/* Sums again, with zeros in place of the elements that are not finite, and counts those. */
+static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype dtype,
+                            ts_sums *sums) {
+    double actual[TS_TILE];
+    double expected[TS_TILE];
+    for (int i = 0; i < padded; i++) {
+        double a = tile->actual[i];
+        double e = tile->expected[i];
+        bool finite = isfinite(a - e);
+        actual[i] = finite ? a : 0;
+        expected[i] = finite ? e : 0;
+        if (!finite) {
+            tally->skipped++;
+            tally->unmatched += !(a == e || (isnan(a) && isnan(e)));
+            tally->actual_nan |= isnan(a) != 0;
+            tally->shared_nans += isnan(a) && isnan(e);
+        }
+    }
+    sum_tile(actual, expected, padded, dtype, tile, sums);
+}
+
+void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype) {
+    int padded = (int)ts_align_up((size_t)tile->count, TS_TALLY_LANES);
+    for (int i = tile->count; i < padded; i++) {
+        tile->actual[i] = tile->expected[i] = 0;
+    }
+    ts_sums part;
+    sum_tile(tile->actual, tile->expected, padded, dtype, tile, &part);
+    if (!isfinite(part.sum_sq_err)) {
+        sum_finite_part(tally, tile, padded, dtype, &part);
+    }
+    ts_sums *sums = &tally->sums;
+    if (part.max_err > sums->max_err) {
+        int worst = 0;
+        while (tile->error[worst] != part.max_err) {
+            worst++;
+        }
+        tally->worst_index = first + worst;
+        sums->max_err = part.max_err;
+    }
+    sums->max_rel = larger(sums->max_rel, part.max_rel);
+    sums->max_ulps = larger(sums->max_ulps, part.max_ulps);
+    sums->max_ref = larger(sums->max_ref, part.max_ref);
+    sums->sum_ref += part.sum_ref;
+    sums->sum_signed += part.sum_signed;
+    sums->sum_sq_err += part.sum_sq_err;
+    sums->sum_sq_ref += part.sum_sq_ref;
+    sums->sum_sq_actual += part.sum_sq_actual;
+}
+
+void ts_round_run(ts_dtype dtype, const double *values, int count, double *rounded) {
+    uint64_t codes[TS_TILE];
+    for (int first = 0; first < count; first += TS_TILE) {
+        int64_t length = ts_min(TS_TILE, count - first);
+        ts_store_f64(dtype, codes, 0, length, values + first);
+        ts_load_f64(dtype, codes, 0, length, rounded + first);
+    }
+}

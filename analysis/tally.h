@@ -1,0 +1,45 @@
+/* Running sums and maxima of the differences between two tensors, a tile at a time. Private to
+ * measuring. Sums are kept in a fixed number of lanes, so their order is the same everywhere. */
+#ifndef TS_ANALYSIS_TALLY_H
+#define TS_ANALYSIS_TALLY_H
+
+#include "core/dtype.h"
+
+enum {
+    TS_TILE = 512, /* a tile's arrays stay in the first-level cache */
+    TS_TALLY_LANES = 8
+};
+
+/* Both inputs have room to be padded to whole lanes. */
+typedef struct ts_tile {
+    int count;
+    _Alignas(64) double actual[TS_TILE];
+    double expected[TS_TILE];
+    /* Written by ts_tally_add: zero where either side is not finite. */
+    double magnitude[TS_TILE]; /* |expected| */
+    double error[TS_TILE];     /* |actual - expected| */
+} ts_tile;
+
+typedef struct ts_sums {
+    double max_err, max_rel, max_ulps, max_ref;
+    double sum_ref, sum_signed, sum_sq_err, sum_sq_ref, sum_sq_actual;
+} ts_sums;
+
+/* Zero-initialise one to start. */
+typedef struct ts_tally {
+    ts_sums sums;        /* over the elements where both sides are finite */
+    int64_t worst_index; /* of max_err */
+    int64_t skipped;     /* the other elements */
+    int64_t unmatched;   /* those of them where the two sides differ */
+    int64_t shared_nans; /* those where both are NaN */
+    bool actual_nan;
+
+} ts_tally;
+
+/* `first` is the index of the tile's first element, and `dtype` gives the ulp. */
+void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype);
+
+/* Rounds values to a dtype, and back to fp64. */
+void ts_round_run(ts_dtype dtype, const double *values, int count, double *rounded);
+
+#endif

@@ -1,0 +1,11 @@
+#include "core/hash.h"
+
+/* Inlined, so that the worker needs no shared library. The analyser gets only the declarations. */
+#ifndef __clang_analyzer__
+#define XXH_INLINE_ALL
+#endif
+#include <xxhash.h>
+
+uint64_t ts_hash(const void *data, size_t size, uint64_t seed) {
+    return XXH3_64bits_withSeed(data, size, seed);
+}
