@@ -3,3 +3,5 @@ add_subdirectory(ops)
 
 tolsweep_library(ts_kernels . fused unfused planted)
 target_link_libraries(ts_kernels PUBLIC ts_core)
+
+add_subdirectory(cuda)

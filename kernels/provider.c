@@ -1,6 +1,7 @@
 #include "kernels/provider.h"
 
 #include "core/text.h"
+#include "kernels/fused/fused.h"
 
 #include <stdio.h>
 
@@ -8,6 +9,7 @@ extern const ts_provider ts_unfused_provider;
 extern const ts_provider ts_planted_provider;
 
 static const ts_provider *const providers[] = {
+    &ts_fused_provider,
     &ts_unfused_provider,
     &ts_planted_provider,
     NULL,

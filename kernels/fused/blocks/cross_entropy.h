@@ -1,0 +1,40 @@
+/* Cross entropy: a block for each row's loss, then one block that adds them in a fixed order. */
+#ifndef TS_KERNELS_FUSED_BLOCKS_CROSS_ENTROPY_H
+#define TS_KERNELS_FUSED_BLOCKS_CROSS_ENTROPY_H
+
+#include "kernels/fused/blocks/softmax.h"
+
+/* With y = log_softmax(x): -(1 - smoothing) y[target] - smoothing mean(y). */
+TS_BLOCK_CODE real row_loss(ts_thread_block block, const ts_cross_entropy_parameters *p,
+                            int64_t target) {
+    if (target < 0 || target >= p->cols) {
+        return REAL_NAN;
+    }
+    int64_t start = block.index * p->cols;
+    normaliser row = row_normaliser(block, &p->x, start, p->cols);
+    real log_sum = real_log(row.sum);
+    real loss = log_sum - (load_one(&p->x, start + target) - row.top);
+    if (p->smoothing == 0) {
+        return loss;
+    }
+    real uniform = log_sum - row_sum(block, &p->x, start, p->cols, row.top) / (real)p->cols;
+    return real_fma((real)(1 - p->smoothing), loss, (real)p->smoothing * uniform);
+}
+
+TS_BLOCK_CODE void cross_entropy_block(ts_thread_block block,
+                                       const ts_cross_entropy_parameters *p) {
+    int64_t target = load_integer(&p->target, block.index);
+    bool ignored = target == p->ignore_index;
+    store_one(&p->losses, block.index, ignored ? 0 : row_loss(block, p, target));
+    store_one(&p->counted, block.index, ignored ? 0 : 1);
+}
+
+TS_BLOCK_CODE void total_loss_block(ts_thread_block block, const ts_total_loss_parameters *p) {
+    real total = row_sum(block, &p->losses, 0, p->rows, 0);
+    if (p->counted.present) {
+        total /= row_sum(block, &p->counted, 0, p->rows, 0);
+    }
+    store_one(&p->loss, 0, total);
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* Strided elements are first packed as they are, so that every conversion is one dense loop. */
+#include "kernels/fused/host.h"
+
+#include "core/dtype.h"
+
+static ts_status launch_on_host(ts_call *call, const ts_launch *launch) {
+    (void)call;
+    (launch->wide ? ts_host_run_f64 : ts_host_run_f32)(launch);
+    return TS_DONE;
+}
+
+const ts_launcher ts_host_launcher = {.launch = launch_on_host, .resident_blocks = 1};
+
+static void widen(ts_dtype dtype, const void *data, int64_t first, int count, ts_dtype real,
+                  void *values) {
+    if (real == TS_F64) {
+        ts_load_f64(dtype, data, first, count, values);
+    } else {
+        ts_load_f32(dtype, data, first, count, values);
+    }
+}
+
+static void narrow(ts_dtype dtype, void *data, int64_t first, int count, ts_dtype real,
+                   const void *values) {
+    if (real == TS_F64) {
+        ts_store_f64(dtype, data, first, count, values);
+    } else {
+        ts_store_f32(dtype, data, first, count, values);
+    }
+}
+
+/* Inlined with a constant size, so that each element is one move. Steps are in elements. */
+TS_INLINE void move_sized(int64_t size, char *restrict to, int64_t to_step,
+                          const char *restrict from, int64_t from_step, int64_t count) {
+    if (to_step == 1 && from_step == 0) {
+        for (int64_t i = 0; i < count; i++) {
+            memcpy(to + i * size, from, (size_t)size);
+        }
+        return;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
+    }
+}
+
+static void move(int64_t size, char *to, int64_t to_step, const char *from, int64_t from_step,
+                 int64_t count) {
+    if (to_step == 1 && from_step == 1) {
+        memcpy(to, from, (size_t)(count * size));
+    } else if (size == 1) {
+        move_sized(1, to, to_step, from, from_step, count);
+    } else if (size == 2) {
+        move_sized(2, to, to_step, from, from_step, count);
+    } else if (size == 4) {
+        move_sized(4, to, to_step, from, from_step, count);
+    } else {
+        move_sized(8, to, to_step, from, from_step, count);
+    }
+}
+
+typedef enum direction {
+    PACK,
+    UNPACK
+} direction;
+
+/* How many elements from `first` to the end of its line along the view's fastest axis. */
+static int64_t rest_of_line(const ts_view *view, int64_t first) {
+    return view->shape[0] - (first < view->shape[0] ? first : first % view->shape[0]);
+}
+
+static bool is_dense_run(const ts_view *view, int64_t first, int count) {
+    return view->strides[0] == 1 && rest_of_line(view, first) >= count;
+}
+
+static void move_run(direction way, const ts_view *view, int64_t first, int count, char *packed) {
+    int64_t size = (int64_t)ts_formats[view->dtype].size;
+    int64_t line = rest_of_line(view, first);
+    for (int64_t done = 0; done < count; done += line, line = view->shape[0]) {
+        char *strided = (char *)view->data + ts_view_offset(view, first + done) * size;
+        int64_t length = ts_min(line, count - done);
+        if (way == PACK) {
+            move(size, packed + done * size, 1, strided, view->strides[0], length);
+        } else {
+            move(size, strided, view->strides[0], packed + done * size, 1, length);
+        }
+    }
+}
+
+void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype real, void *values) {
+    if (is_dense_run(view, first, count)) {
+        widen(view->dtype, view->data, ts_view_offset(view, first), count, real, values);
+        return;
+    }
+    _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
+    move_run(PACK, view, first, count, packed);
+    widen(view->dtype, packed, 0, count, real, values);
+}
+
+void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype real,
+                       const void *values) {
+    if (is_dense_run(view, first, count)) {
+        narrow(view->dtype, view->data, ts_view_offset(view, first), count, real, values);
+        return;
+    }
+    _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
+    narrow(view->dtype, packed, 0, count, real, values);
+    move_run(UNPACK, view, first, count, packed);
+}

@@ -1,0 +1,19 @@
+/* The host's side of a launch: the launcher, and the conversions behind its loads and stores.
+ * `real` below is TS_F32 or TS_F64, and says what `values` holds. */
+#ifndef TS_KERNELS_FUSED_HOST_H
+#define TS_KERNELS_FUSED_HOST_H
+
+#include "kernels/fused/launch.h"
+
+extern const ts_launcher ts_host_launcher;
+
+/* Run every block of a launch, at each width. */
+void ts_host_run_f32(const ts_launch *launch);
+void ts_host_run_f64(const ts_launch *launch);
+
+/* `count` is at most TS_MAX_THREADS. */
+void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype real, void *values);
+void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype real,
+                       const void *values);
+
+#endif

@@ -1,0 +1,115 @@
+/* What a plan tells a block function: a struct for each kernel. They hold no host pointers and
+ * nothing that depends on `real`, so a launcher may copy them to a device as bytes. Valid C and
+ * CUDA. */
+#ifndef TS_KERNELS_FUSED_PARAMETERS_H
+#define TS_KERNELS_FUSED_PARAMETERS_H
+
+#include "core/float_bits.h"
+
+#include <stdbool.h>
+#include <tolsweep/kernel.h>
+
+/* X(name, parameters) for each kernel. Its block function is name_block. */
+#define TS_FUSED_KERNELS(X)                             \
+    X(norm, ts_norm_parameters)                         \
+    X(var_mean, ts_var_mean_parameters)                 \
+    X(norm_backward, ts_norm_backward_parameters)       \
+    X(column_gradients, ts_gradient_parameters)         \
+    X(channel_gradients, ts_gradient_parameters)        \
+    X(sum, ts_row_parameters)                           \
+    X(softmax, ts_row_parameters)                       \
+    X(log_softmax, ts_row_parameters)                   \
+    X(softmax_backward, ts_softmax_backward_parameters) \
+    X(cross_entropy, ts_cross_entropy_parameters)       \
+    X(total_loss, ts_total_loss_parameters)
+
+enum {
+    TS_MAX_THREADS = 256,
+    TS_VIEW_RANK = 5 /* batch norm's n, c, d, h and w */
+};
+
+/* A tensor's elements, numbered in the order that a kernel wants them. A kernel that works on rows
+ * of `cols` elements finds row r at numbers r * cols onward, whatever axes make up a row. Axis 0
+ * is the one that moves fastest. */
+typedef struct ts_view {
+    void *data;
+    ts_dtype dtype;
+    bool present;
+    int8_t rank; /* at least 1 */
+    int64_t shape[TS_VIEW_RANK];
+    int64_t strides[TS_VIEW_RANK];
+} ts_view;
+
+TS_INLINE int64_t ts_view_offset(const ts_view *view, int64_t index) {
+    int64_t offset = 0;
+    int axis = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (; axis < view->rank - 1 && index >= view->shape[axis]; axis++) {
+        offset += index % view->shape[axis] * view->strides[axis];
+        index /= view->shape[axis];
+    }
+    return offset + index * view->strides[axis];
+}
+
+/* A block for each row. Statistics have an element a row; the rest are stretched to x's shape. */
+typedef struct ts_norm_parameters {
+    int64_t cols;
+    double eps;
+    bool centred;                      /* false for RMS norm, whose mean counts as zero */
+    ts_view x, weight, bias;           /* weight and bias may be absent */
+    ts_view running_mean, running_var; /* when present, they stand for the row's own */
+    ts_view y, mean, rstd;             /* any may be absent */
+} ts_norm_parameters;
+
+typedef struct ts_var_mean_parameters {
+    int64_t cols;
+    double divisor; /* of the sum of squares */
+    ts_view x, var, mean;
+} ts_var_mean_parameters;
+
+/* A block for each row. */
+typedef struct ts_norm_backward_parameters {
+    int64_t cols;
+    bool training;              /* the statistics depend on x */
+    bool weight_by_row;         /* weight has an element a row, as in batch norm */
+    ts_view dy, x, weight;      /* weight may be absent */
+    ts_view mean, rstd;         /* mean is absent for RMS norm */
+    ts_view dx, dweight, dbias; /* dweight and dbias are absent unless weight_by_row */
+} ts_norm_backward_parameters;
+
+/* dweight and dbias of a norm whose rows share their weights. column_gradients sums down the
+ * columns, and has statistics by row. channel_gradients sums along rows, and has them stretched. */
+typedef struct ts_gradient_parameters {
+    int64_t rows, cols;
+    ts_view dy, x, mean, rstd;
+    ts_view dweight, dbias;
+} ts_gradient_parameters;
+
+typedef struct ts_row_parameters {
+    int64_t cols;
+    ts_view x, y;
+} ts_row_parameters;
+
+typedef struct ts_softmax_backward_parameters {
+    int64_t cols;
+    ts_view dy, y, dx;
+} ts_softmax_backward_parameters;
+
+typedef struct ts_cross_entropy_parameters {
+    int64_t cols;
+    int64_t ignore_index;
+    double smoothing;
+    ts_view x, target;
+    ts_view losses;
+    ts_view counted; /* 1 for a row that is not ignored, else 0; may be absent */
+} ts_cross_entropy_parameters;
+
+/* One block. It divides by the sum of `counted`, if that is present. */
+typedef struct ts_total_loss_parameters {
+    int64_t rows;
+    ts_view losses, counted, loss;
+} ts_total_loss_parameters;
+
+#endif
