@@ -1,0 +1,162 @@
+#include "sweep/case.h"
+
+#include "core/hash.h"
+
+bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **op,
+                  ts_error *error) {
+    for (int i = 0; custom && i < custom->count; i++) {
+        if (strcmp(custom->items[i]->name, name) == 0) {
+            *op = custom->items[i];
+            return true;
+        }
+    }
+    return ts_op_find(name, op, error);
+}
+
+ts_fill ts_usual_fill(const ts_operand *operand) {
+    if (operand->role == TS_VARIANCE) {
+        return (ts_fill){.dist = TS_UNIFORM, .a = 0.5, .b = 1.5};
+    }
+    return ts_fill_usual(ts_role_is_derived(operand->role) ? TS_DERIVED : TS_NORMAL);
+}
+
+bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *error) {
+    return fill->dist != TS_DERIVED || ts_role_is_derived(operand->role) ||
+           ts_fail(error, TS_BAD_INPUT, "%s cannot be derived from the other inputs",
+                   operand->name);
+}
+
+bool ts_storage_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error) {
+    return ts_dtype_parse(text, dtype, error) &&
+           (ts_formats[*dtype].is_float ||
+            ts_fail(error, TS_BAD_INPUT, "expected a float dtype, not %s", text));
+}
+
+const ts_operand *ts_operand_at(const ts_op *op, int operand) {
+    return operand < TS_MAX_INPUTS ? &op->inputs[operand] : &op->outputs[operand - TS_MAX_INPUTS];
+}
+
+int *ts_outline_dtype_at(ts_outline *outline, int operand) {
+    return operand < TS_MAX_INPUTS ? &outline->input_dtypes[operand]
+                                   : &outline->output_dtypes[operand - TS_MAX_INPUTS];
+}
+
+bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text, int *operand,
+                            ts_dtype *dtype, ts_error *error) {
+    const char *names[TS_MAX_OPERANDS];
+    int numbers[TS_MAX_OPERANDS];
+    int count = 0;
+    for (int i = 0; i < TS_MAX_OPERANDS; i++) {
+        names[count] = ts_operand_at(op, i)->name;
+        numbers[count] = i;
+        count += names[count] != NULL;
+    }
+    int found;
+    if (!ts_parse_name("operand", name, TS_NAMES(names, count), &found, error)) {
+        return false;
+    }
+    *operand = numbers[found];
+    if (ts_operand_at(op, *operand)->role != TS_TARGET) {
+        return ts_storage_dtype_parse(text, dtype, error);
+    }
+    return ts_dtype_parse(text, dtype, error) &&
+           (*dtype == TS_I64 || ts_fail(error, TS_BAD_INPUT, "%s is always i64", name));
+}
+
+ts_case ts_case_start(const ts_op *op, ts_dtype dtype) {
+    ts_case recipe = {.outline = ts_outline_start(op, dtype)};
+    for (int i = 0; i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
+        recipe.fills[i] = ts_usual_fill(&op->inputs[i]);
+    }
+    return recipe;
+}
+
+static double operand_bytes(const ts_outline *outline, const ts_operand *operand, int dtype,
+                            unsigned skipped_axes) {
+    double bytes = (double)ts_formats[dtype == TS_DEFAULT_DTYPE ? (int)outline->dtype : dtype].size;
+    for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
+        for (unsigned dims = skipped_axes >> axis & 1 ? 0 : operand->axes[axis]; dims;
+             dims &= dims - 1) {
+            /* An empty tensor counts as if that dim were 1: its strides must fit too. */
+            bytes *= (double)ts_max(outline->dims[__builtin_ctz(dims)], 1);
+        }
+    }
+    return bytes;
+}
+
+double ts_outline_bytes(const ts_outline *outline) {
+    const ts_op *op = outline->op;
+    double bytes = 0;
+    for (int i = 0; i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
+        unsigned skipped = outline->unit_axes[i] | ((1U << outline->missing_axes[i]) - 1);
+        if (!(outline->absent >> i & 1)) {
+            bytes += operand_bytes(outline, &op->inputs[i], outline->input_dtypes[i], skipped);
+        }
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS && op->outputs[i].name; i++) {
+        bytes += operand_bytes(outline, &op->outputs[i], outline->output_dtypes[i], 0);
+    }
+    return bytes;
+}
+
+static void place_outputs(const ts_case *recipe, ts_instance *instance) {
+    const ts_op *op = recipe->outline.op;
+    for (int i = 0; i < TS_MAX_OUTPUTS && op->outputs[i].name; i++) {
+        bool last = recipe->channels_last_outputs && op->outputs[i].role != TS_STATISTIC;
+        ts_layout layout = {.kind = last ? TS_CHANNELS_LAST : TS_DENSE};
+        ts_layout_place(&layout, &instance->problem.outputs[i], &instance->outputs[i]);
+    }
+}
+
+bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error) {
+    const ts_op *op = recipe->outline.op;
+    ts_problem *problem = &instance->problem;
+    ts_problem_shape(problem, &recipe->outline);
+    instance->precision = recipe->precision;
+    place_outputs(recipe, instance);
+    unsigned derived = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        ts_tensor *input = &problem->inputs[i];
+        if (!input->present) {
+            continue;
+        }
+        input->data = ts_arena_take(arena, ts_tensor_bytes(input), 1);
+        ts_layout layout = recipe->layouts[i];
+        if (recipe->fills[i].dist == TS_DERIVED) {
+            /* Repeating some of its values would make it untrue. */
+            layout.kind = layout.kind == TS_BROADCAST ? TS_DENSE : layout.kind;
+            derived |= 1U << i;
+        } else {
+            ts_fill_tensor(&recipe->fills[i], recipe->seed, i, input, arena);
+        }
+        ts_layout_place(&layout, input, &instance->inputs[i]);
+        ts_repeat_broadcast_axes(input, &instance->inputs[i], arena);
+    }
+    if (derived) {
+        ts_mark mark = ts_arena_mark(arena);
+        op->derive(problem, derived, recipe->seed, arena);
+        ts_arena_rewind(arena, mark);
+    }
+    return !op->check || op->check(problem, error);
+}
+
+uint64_t ts_instance_hash(const ts_instance *instance) {
+    uint64_t hashes[TS_MAX_INPUTS];
+    size_t count = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        const ts_tensor *input = &instance->problem.inputs[i];
+        if (input->present) {
+            hashes[count++] = ts_hash(input->data, ts_tensor_bytes(input), 0);
+        }
+    }
+    return ts_hash(hashes, count * sizeof *hashes, 0);
+}
+
+int64_t ts_instance_elements(const ts_instance *instance) {
+    int64_t most = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        const ts_tensor *input = &instance->problem.inputs[i];
+        most = input->present ? ts_max(most, ts_tensor_count(input)) : most;
+    }
+    return most;
+}

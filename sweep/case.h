@@ -1,0 +1,78 @@
+/* A case is a recipe: a few hundred bytes that fix every bit of a problem's inputs, and that one
+ * line of text spells out. An instance is the thing made from it, or read from a case file. */
+#ifndef TS_SWEEP_CASE_H
+#define TS_SWEEP_CASE_H
+
+#include "core/precision.h"
+#include "kernels/ops/op.h"
+#include "sweep/fill.h"
+#include "sweep/layout.h"
+
+enum {
+    TS_LONGEST_DIM = INT32_MAX
+};
+
+typedef struct ts_case {
+    ts_outline outline;
+    ts_fill fills[TS_MAX_INPUTS];
+    ts_layout layouts[TS_MAX_INPUTS];
+    bool channels_last_outputs;
+    ts_precision precision;
+    uint64_t seed;
+} ts_case;
+
+/* The problem holds dense inputs, which only the judge sees. A kernel gets copies, placed so. */
+typedef struct ts_instance {
+    ts_problem problem;
+    ts_precision precision;
+    ts_placement inputs[TS_MAX_INPUTS];
+    ts_placement outputs[TS_MAX_OUTPUTS];
+} ts_instance;
+
+/* The ops that names can refer to besides the built-in ones: a config's own. May be NULL. */
+typedef struct ts_custom_ops {
+    int count;
+    const ts_op **items;
+} ts_custom_ops;
+
+bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **op, ts_error *error);
+
+/* The op's defaults: see ts_outline_start. */
+ts_case ts_case_start(const ts_op *op, ts_dtype dtype);
+
+/* What fills an operand when nothing says otherwise. */
+ts_fill ts_usual_fill(const ts_operand *operand);
+
+/* Refuses `derived` for an operand that the op cannot make. */
+bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *error);
+
+/* A case's own dtype, which must be a float format. */
+bool ts_storage_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
+
+enum {
+    TS_MAX_OPERANDS = TS_MAX_INPUTS + TS_MAX_OUTPUTS /* numbered with the inputs first */
+};
+
+/* Finds an input or an output by name, and reads a dtype that it can have. */
+bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text, int *operand,
+                            ts_dtype *dtype, ts_error *error);
+const ts_operand *ts_operand_at(const ts_op *op, int operand);
+int *ts_outline_dtype_at(ts_outline *outline, int operand);
+
+/* About the bytes of the inputs and outputs. A double, so that it cannot overflow. */
+double ts_outline_bytes(const ts_outline *outline);
+
+/* Makes the inputs, in the arena. Fails where the op refuses them. */
+bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
+
+/* Of the present inputs' values, in order. */
+uint64_t ts_instance_hash(const ts_instance *instance);
+
+/* Of the largest input. */
+int64_t ts_instance_elements(const ts_instance *instance);
+
+/* "softmax dtype=bf16 rows=4 cols=100 x=normal(0,1) seed=7". docs/cases.md gives the words. */
+const char *ts_case_text(const ts_case *recipe, ts_arena *arena);
+bool ts_case_parse(const char *text, const ts_custom_ops *custom, ts_case *recipe, ts_error *error);
+
+#endif

@@ -1,0 +1,17 @@
+/* Draws a suite's cases. Each is independent of the others, and depends only on the config's seed,
+ * the suite's name and space, and its index. */
+#ifndef TS_SWEEP_DRAW_H
+#define TS_SWEEP_DRAW_H
+
+#include "core/random.h"
+#include "sweep/config.h"
+
+ts_case ts_draw_case(const ts_config *config, int suite, int64_t index);
+
+/* One draw from any sequence. It may be larger than max_case_bytes. */
+ts_case ts_draw_from(const ts_suite *suite, ts_random *random);
+
+/* Refuses a space in which too few draws fit max_case_bytes for redrawing to end. */
+bool ts_suite_check_fit(const ts_suite *suite, ts_error *error);
+
+#endif

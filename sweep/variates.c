@@ -1,0 +1,157 @@
+#include "sweep/variates.h"
+
+#include "core/float_bits.h"
+#include "core/random.h"
+#include "core/simd.h"
+
+#include <math.h>
+
+enum {
+    PAIRS = TS_RANDOM_GROUP / 2
+};
+
+/* -2 ln u for u in (0, 1], as -2 (k ln 2 + 2 atanh s) with u = 2^k m, m in [sqrt(1/2), sqrt 2) and
+ * s = (m - 1) / (m + 1). The series' first omitted term is below 2e-9. */
+static inline float minus_two_log(float u) {
+    uint32_t shifted = ts_f32_bits(u) + (0x3f800000U - 0x3f3504f3U);
+    float k = (float)((int32_t)(shifted >> 23) - 127);
+    float m = ts_f32_of_bits((shifted & 0x7fffffU) + 0x3f3504f3U);
+    float s = (m - 1) / (m + 1);
+    float t = s * s;
+    float series = 1 + t * (1.0F / 3 + t * (1.0F / 5 + t * (1.0F / 7 + t * (1.0F / 9))));
+    return k * -1.38629436F - 4 * s * series;
+}
+
+/* Box and Muller's transform. One word gives the radius, out to 6.66. Of the other, 30 bits give an
+ * angle within 45 degrees of an axis, where Taylor's series reach f32's precision, and two bits
+ * choose the half-axis. */
+static inline void normal_pair(uint32_t radial, uint32_t angular, float *x, float *y) {
+    float radius = sqrtf(minus_two_log(((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F));
+    float angle = (float)(int32_t)(angular << 2 | 2) * (0.785398163F * 0x1p-31F);
+    float t = angle * angle;
+    float sine =
+        angle * (1 + t * (-1.0F / 6 + t * (1.0F / 120 + t * (-1.0F / 5040 + t * (1.0F / 362880)))));
+    float cosine = 1 + t * (-0.5F + t * (1.0F / 24 + t * (-1.0F / 720 + t * (1.0F / 40320))));
+    float along = ts_f32_of_bits(ts_f32_bits(radius * cosine) ^ (angular & 0x80000000U));
+    float across = radius * sine;
+    *x = angular & 0x40000000U ? along : across;
+    *y = angular & 0x40000000U ? across : along;
+}
+
+static inline void normals_loop(const uint32_t *restrict words, int groups,
+                                double *restrict values) {
+    for (int group = 0; group < groups; group++) {
+        float z[TS_RANDOM_GROUP];
+        for (int i = 0; i < PAIRS; i++) {
+            normal_pair(words[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
+        }
+        for (int i = 0; i < TS_RANDOM_GROUP; i++) {
+            values[i] = z[i];
+        }
+        words += TS_RANDOM_GROUP;
+        values += TS_RANDOM_GROUP;
+    }
+}
+
+TS_VECTORISED(normals, normals_loop, (const uint32_t *words, int groups, double *values),
+              (words, groups, values))
+
+/* In (0, 1). */
+static inline double unit_of(uint32_t word) {
+    return ((double)(int32_t)word + (0x1p31 + 0.5)) * 0x1p-32;
+}
+
+static inline void units_loop(const uint32_t *restrict words, int count, double *restrict values) {
+    for (int i = 0; i < count; i++) {
+        values[i] = unit_of(words[i]);
+    }
+}
+
+TS_VECTORISED(units, units_loop, (const uint32_t *words, int count, double *values),
+              (words, count, values))
+
+/* Turns standard draws into the fill's, with the sign that it asks for, and saturates. */
+static inline void shape_loop(const ts_fill *fill, ts_dtype dtype, int count, double *values) {
+    double a = fill->a;
+    double b = fill->b;
+    double largest = ts_formats[dtype].largest;
+    double ulp = fill->dist == TS_NEIGHBOURS ? ts_ulp(dtype, a) : 0;
+    ts_dist dist = fill->dist;
+    for (int i = 0; dist == TS_UNIFORM && i < count; i++) {
+        values[i] = a * (1 - values[i]) + b * values[i];
+    }
+    for (int i = 0; (dist == TS_NORMAL || dist == TS_CAUCHY) && i < count; i++) {
+        values[i] = a + b * values[i];
+    }
+    for (int i = 0; (dist == TS_INTEGERS || dist == TS_POWERS) && i < count; i++) {
+        double whole = a + floor(values[i] * (b - a + 1));
+        values[i] = whole < b ? whole : b;
+    }
+    for (int i = 0; dist == TS_POWERS && i < count; i++) {
+        values[i] = ts_f64_of_bits((uint64_t)((int32_t)values[i] + 1023) << 52);
+    }
+    for (int i = 0; dist == TS_NEIGHBOURS && i < count; i++) {
+        values[i] = a + ulp * floor(values[i] * (b + 1));
+    }
+    for (int i = 0; fill->sign != TS_ANY_SIGN && i < count; i++) {
+        values[i] = fill->sign == TS_POSITIVE ? fabs(values[i]) : -fabs(values[i]);
+    }
+    for (int i = 0; i < count; i++) {
+        double capped = values[i] < largest ? values[i] : largest;
+        values[i] = capped > -largest ? capped : -largest;
+    }
+}
+
+TS_VECTORISED(shape, shape_loop, (const ts_fill *fill, ts_dtype dtype, int count, double *values),
+              (fill, dtype, count, values))
+
+/* What needs a second word for each value: the Cauchy's divisor, and the low bits of an f64. */
+static void refine(const ts_fill *fill, const uint32_t *words, int groups, int count,
+                   double *values) {
+    double second[TS_VARIATE_TILE];
+    if (fill->dist == TS_CAUCHY) {
+        normals(words, groups, second);
+    } else {
+        units(words, count, second);
+    }
+    for (int i = 0; i < count; i++) {
+        if (fill->dist == TS_CAUCHY) {
+            values[i] /= second[i] == 0 ? 1 : second[i];
+        } else if (fill->dist == TS_NORMAL) {
+            values[i] *= 1 + (second[i] - 0.5) * 0x1p-23;
+        } else {
+            values[i] += (second[i] - 0.5) * 0x1p-32;
+        }
+    }
+}
+
+static void constants(const ts_fill *fill, ts_dtype dtype, int count, double *values) {
+    for (int i = 0; i < count; i++) {
+        values[i] = fill->a;
+    }
+    if (isfinite(fill->a)) {
+        shape(fill, dtype, count, values);
+    }
+}
+
+void ts_variates(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t stream, int64_t first,
+                 int count, double *values) {
+    if (fill->dist == TS_CONSTANT) {
+        constants(fill, dtype, count, values);
+        return;
+    }
+    uint32_t words[TS_VARIATE_TILE];
+    int groups = (count + TS_RANDOM_GROUP - 1) / TS_RANDOM_GROUP;
+    ts_random_words(seed, stream, first / TS_RANDOM_GROUP, groups, words);
+    if (fill->dist == TS_NORMAL || fill->dist == TS_CAUCHY) {
+        normals(words, groups, values);
+    } else {
+        units(words, count, values);
+    }
+    bool continuous = fill->dist == TS_NORMAL || fill->dist == TS_UNIFORM;
+    if (fill->dist == TS_CAUCHY || (continuous && dtype == TS_F64)) {
+        ts_random_words(seed, stream + 1, first / TS_RANDOM_GROUP, groups, words);
+        refine(fill, words, groups, count, values);
+    }
+    shape(fill, dtype, count, values);
+}
