@@ -5,6 +5,7 @@
 
 #include "kernels/fused/launch.h"
 #include "kernels/provider.h"
+#include "kernels/tensor_core/model.h"
 
 extern const ts_provider ts_fused_provider;
 
@@ -14,10 +15,15 @@ typedef struct ts_plan ts_plan;
 typedef struct ts_fused {
     void (*plan)(ts_plan *plan);
     const ts_launcher *launcher;
+    /* Whose instructions the products use; with none they use FMA. The host models this card. A
+     * device needs only to be told of a card that has the same instructions as its own build. */
+    ts_card card;
+    bool tf32, f16_accumulator, wgmma;
     bool p_rounded;
+    bool has_products; /* if the op has none, the card and the choices above are all cleared */
 } ts_fused;
 
-/* Reads a name such as "fused+p-rounded". The launcher is the host's. */
+/* Reads a name such as "fused+h100+tf32". The launcher is the host's. */
 bool ts_fused_parse(const char *name, const char *op, ts_fused *fused, ts_error *error);
 
 /* The roundings that these variants make, beyond the default ones. */

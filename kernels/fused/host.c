@@ -107,3 +107,58 @@ void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype r
     narrow(view->dtype, packed, 0, count, real, values);
     move_run(UNPACK, view, first, count, packed);
 }
+
+enum {
+    TILE_BYTES = sizeof(float) * TS_TILE_SIDE * TS_TILE_SIDE
+};
+_Static_assert(sizeof(double) * TS_WIDE_TILE_SIDE * TS_WIDE_TILE_SIDE <= TILE_BYTES,
+               "a wide tile is no larger");
+
+static bool is_dense_tile(const ts_matrix *matrix, int cols) {
+    return matrix->col_step == 1 && matrix->row_step == cols && cols == ts_tile_pitch(cols);
+}
+
+static void move_tile(direction way, const ts_matrix *matrix, int rows, int cols, char *packed) {
+    int64_t size = (int64_t)ts_formats[matrix->dtype].size;
+    int64_t pitch = ts_tile_pitch(cols);
+    for (int64_t row = 0; row < rows; row++) {
+        char *strided = (char *)matrix->data + (matrix->offset + row * matrix->row_step) * size;
+        if (way == PACK) {
+            move(size, packed + row * pitch * size, 1, strided, matrix->col_step, cols);
+        } else {
+            move(size, strided, matrix->col_step, packed + row * pitch * size, 1, cols);
+        }
+    }
+}
+
+void ts_host_load_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real, void *values) {
+    int count = rows * ts_tile_pitch(cols);
+    if (is_dense_tile(matrix, cols)) {
+        widen(matrix->dtype, matrix->data, matrix->offset, count, real, values);
+        return;
+    }
+    _Alignas(64) char room[TILE_BYTES];
+    char *packed = matrix->dtype == real ? values : room;
+    if (cols < ts_tile_pitch(cols)) {
+        memset(packed, 0, (size_t)count * ts_formats[matrix->dtype].size);
+    }
+    move_tile(PACK, matrix, rows, cols, packed);
+    if (matrix->dtype != real) {
+        widen(matrix->dtype, packed, 0, count, real, values);
+    }
+}
+
+void ts_host_store_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real,
+                        const void *values) {
+    _Alignas(64) char packed[TILE_BYTES];
+    narrow(matrix->dtype, packed, 0, rows * ts_tile_pitch(cols), real, values);
+    move_tile(UNPACK, matrix, rows, cols, packed);
+}
+
+void ts_host_round(ts_dtype dtype, int count, ts_dtype real, void *values) {
+    if (dtype != real) {
+        _Alignas(64) char packed[TILE_BYTES];
+        narrow(dtype, packed, 0, count, real, values);
+        widen(dtype, packed, 0, count, real, values);
+    }
+}

@@ -16,4 +16,12 @@ void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype re
 void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype real,
                        const void *values);
 
+/* `values` has rows of ts_tile_pitch(cols), and neither side is over TS_TILE_SIDE. */
+void ts_host_load_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real, void *values);
+void ts_host_store_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real,
+                        const void *values);
+
+/* Rounds a tile's values, in place, to the nearest of `dtype`. */
+void ts_host_round(ts_dtype dtype, int count, ts_dtype real, void *values);
+
 #endif

@@ -5,6 +5,7 @@
 #define TS_KERNELS_FUSED_PARAMETERS_H
 
 #include "core/float_bits.h"
+#include "kernels/tensor_core/mma.h"
 
 #include <stdbool.h>
 #include <tolsweep/kernel.h>
@@ -21,12 +22,34 @@
     X(log_softmax, ts_row_parameters)                   \
     X(softmax_backward, ts_softmax_backward_parameters) \
     X(cross_entropy, ts_cross_entropy_parameters)       \
-    X(total_loss, ts_total_loss_parameters)
+    X(total_loss, ts_total_loss_parameters)             \
+    X(matmul, ts_matmul_parameters)                     \
+    X(attention, ts_attention)                          \
+    X(attention_backward, ts_attention_backward)
 
 enum {
     TS_MAX_THREADS = 256,
-    TS_VIEW_RANK = 5 /* batch norm's n, c, d, h and w */
+    TS_VIEW_RANK = 5, /* batch norm's n, c, d, h and w */
+
+    TS_TILE_THREADS = 128,
+    /* Three square tiles fit the 48 KiB of shared memory that any card gives without asking. */
+    TS_TILE_SIDE = 64,
+    TS_WIDE_TILE_SIDE = 32,
+    TS_SCORES_SIDE = 32, /* queries, and keys, in a tile of attention's scores */
+    TS_TILE_LANES = 16   /* a tile's rows are padded to a multiple of this */
 };
+
+TS_INLINE int64_t ts_pieces(int64_t length, int64_t piece) {
+    return (length + piece - 1) / piece;
+}
+
+TS_INLINE int64_t ts_padded_length(int64_t length) {
+    return ts_pieces(length, TS_TILE_LANES) * TS_TILE_LANES;
+}
+
+TS_INLINE int ts_tile_pitch(int cols) {
+    return (cols + TS_TILE_LANES - 1) & -TS_TILE_LANES;
+}
 
 /* A tensor's elements, numbered in the order that a kernel wants them. A kernel that works on rows
  * of `cols` elements finds row r at numbers r * cols onward, whatever axes make up a row. Axis 0
@@ -111,5 +134,59 @@ typedef struct ts_total_loss_parameters {
     int64_t rows;
     ts_view losses, counted, loss;
 } ts_total_loss_parameters;
+
+/* Element (i, j) lies offset + i * row_step + j * col_step elements after data. */
+typedef struct ts_matrix {
+    void *data;
+    ts_dtype dtype;
+    int64_t offset, row_step, col_step;
+} ts_matrix;
+
+/* A matrix for each batch item and head. */
+typedef struct ts_matrices {
+    ts_matrix first;
+    bool present;
+    int64_t batch_step, head_step;
+} ts_matrices;
+
+typedef struct ts_products {
+    bool on_tensor_cores; /* or else by FMA. Never in a wide kernel */
+    ts_mma mma;
+} ts_products;
+
+typedef struct ts_matmul_parameters {
+    int64_t m, n, k;
+    ts_products products;
+    ts_matrices a, b, c, d; /* c may be absent */
+} ts_matmul_parameters;
+
+/* Any number of blocks, which share out the tiles of queries. */
+typedef struct ts_attention {
+    int64_t batch, heads, group, q_len, kv_len, head_dim;
+    int64_t diagonal; /* query i sees key j if j <= i + diagonal */
+    double scale;
+    ts_dtype storage; /* what P and dS are rounded to, for their products */
+    ts_products products;
+    ts_matrices q, k, v, mask, out; /* mask may be absent */
+    ts_view lse;
+    /* Scratch for O or dQ of one tile of queries: so many `real`s for each block. */
+    void *query_sums;
+    int64_t query_sums_size;
+} ts_attention;
+
+enum {
+    TS_KEY_SUM_COUNT = 4 /* dK and dV, of one query head and of all */
+};
+
+/* Any number of blocks, which share out the KV heads. Here out and lse are inputs. */
+typedef struct ts_attention_backward {
+    ts_attention forward;
+    int64_t kv_heads;
+    ts_dtype p_before_ds, head_sums; /* what these are rounded to */
+    ts_matrices dout, dq, dk, dv;
+    /* Scratch: TS_KEY_SUM_COUNT sums of so many `real`s for each block. */
+    void *key_sums;
+    int64_t key_sums_size;
+} ts_attention_backward;
 
 #endif

@@ -62,10 +62,6 @@ int ts_threads_for(int64_t cols) {
     return threads;
 }
 
-int64_t ts_pieces(int64_t length, int64_t piece) {
-    return (length + piece - 1) / piece;
-}
-
 ts_view ts_view_start(const ts_tensor *tensor) {
     return (ts_view){tensor->data, tensor->dtype, tensor->present != 0, 1, {1}, {1}};
 }

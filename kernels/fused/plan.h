@@ -29,6 +29,9 @@ void ts_plan_softmax(ts_plan *plan);
 void ts_plan_log_softmax(ts_plan *plan);
 void ts_plan_softmax_backward(ts_plan *plan);
 void ts_plan_cross_entropy(ts_plan *plan);
+void ts_plan_matmul(ts_plan *plan);
+void ts_plan_sdpa(ts_plan *plan);
+void ts_plan_sdpa_backward(ts_plan *plan);
 
 /* An empty grid launches nothing. */
 void ts_plan_launch(ts_plan *plan, ts_fused_kernel kernel, int64_t blocks, int threads,
@@ -46,8 +49,6 @@ ts_tensor ts_plan_temporary(ts_plan *plan, ts_dtype dtype, int rank, const int64
 /* Threads for a row of this length. A short row gets a small block, or on the CPU its idle threads
  * would cost more than its work. */
 int ts_threads_for(int64_t cols);
-
-int64_t ts_pieces(int64_t length, int64_t piece);
 
 /* A view of one element. An absent tensor gives an absent view. */
 ts_view ts_view_start(const ts_tensor *tensor);

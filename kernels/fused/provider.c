@@ -7,6 +7,7 @@ typedef struct fused_op {
     const char *name;
     void (*plan)(ts_plan *plan);
     const char *description;
+    bool has_products;
 } fused_op;
 
 static const fused_op ops[] = {
@@ -24,28 +25,75 @@ static const fused_op ops[] = {
     {"group_norm_backward", ts_plan_group_norm_backward, "tree sums, and one FMA for dx"},
     {"sum", ts_plan_sum, "a tree sum"},
     {"cross_entropy", ts_plan_cross_entropy, "an online maximum and sum"},
+    {"matmul", ts_plan_matmul, "a chain of FMAs in order of k", true},
+    {"sdpa", ts_plan_sdpa, "tiles of 32 keys, an online softmax, and P rounded", true},
+    {"sdpa_backward", ts_plan_sdpa_backward, "P, dS and each head's dK and dV are rounded", true},
+};
+
+/* The cards come first, in the order of ts_card. */
+enum {
+    CARD_COUNT = TS_B200,
+    TF32 = CARD_COUNT,
+    F16_ACC,
+    WGMMA,
+    P_ROUNDED
 };
 
 static const ts_kernel_entry variants[] = {
-    {"p-rounded", "P is rounded to the storage dtype before dS too"},
+    {"v100", "a V100's tensor cores"},
+    {"a100", "an A100's tensor cores"},
+    {"ada", "an Ada card's tensor cores"},
+    {"h100", "an H100's tensor cores"},
+    {"b200", "a B200's tensor cores"},
+    [TF32] = {"tf32", "f32 operands cut to tf32"},
+    [F16_ACC] = {"f16-acc", "an f16 accumulator"},
+    [WGMMA] = {"wgmma", "the wgmma instruction"},
+    [P_ROUNDED] = {"p-rounded", "P rounded to the storage dtype before dS too"},
 };
+
+static ts_fused with_variants(const fused_op *op, unsigned chosen) {
+    chosen = op->has_products ? chosen : 0;
+    return (ts_fused){
+        .plan = op->plan,
+        .launcher = &ts_host_launcher,
+        .card = (ts_card)__builtin_ffs((int)chosen & ((1 << CARD_COUNT) - 1)),
+        .tf32 = chosen >> TF32 & 1,
+        .f16_accumulator = chosen >> F16_ACC & 1,
+        .wgmma = chosen >> WGMMA & 1,
+        .p_rounded = chosen >> P_ROUNDED & 1 && op->plan == ts_plan_sdpa_backward,
+        .has_products = op->has_products,
+    };
+}
 
 bool ts_fused_parse(const char *name, const char *op, ts_fused *fused, ts_error *error) {
     unsigned chosen;
     if (!ts_variants_parse(name, variants, TS_COUNT(variants), &chosen, error)) {
         return false;
     }
+    if (__builtin_popcount(chosen & ((1U << CARD_COUNT) - 1)) > 1) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "kernel \"%s\" names more than one card; list a kernel for each", name);
+    }
     int row = ts_name_find(TS_ALL_NAMES(ops), op);
     if (row < 0) {
         return ts_fail(error, TS_BAD_INPUT, "kernel \"%s\" has only the built-in ops, not %s", name,
                        op);
     }
-    *fused = (ts_fused){.plan = ops[row].plan, .launcher = &ts_host_launcher, .p_rounded = chosen};
+    *fused = with_variants(&ops[row], chosen);
     return true;
 }
 
 ts_precision ts_fused_precision(const ts_fused *fused) {
-    return (ts_precision){.also_rounded = fused->p_rounded ? TS_ROUNDED_P_BEFORE_DS : 0};
+    ts_precision precision = {
+        .truncating = fused->card != TS_NO_CARD ? TS_YES : TS_UNSTATED,
+        .tf32 = fused->tf32 ? TS_YES : TS_UNSTATED,
+        .also_rounded = fused->p_rounded ? TS_ROUNDED_P_BEFORE_DS : 0,
+    };
+    if (fused->f16_accumulator) {
+        precision.accumulator_bits = ts_formats[TS_F16].fraction_bits;
+        precision.accumulator_range = TS_F16;
+    }
+    return precision;
 }
 
 static ts_status run(ts_call *call) {
@@ -61,15 +109,52 @@ static bool open_fused(const ts_kernel_request *request, ts_arena *arena, ts_ker
     if (request->device == TS_CUDA) {
         return ts_fail(error, TS_SYSTEM, "this build cannot launch kernels on CUDA");
     }
+    if (fused->card == TS_NO_CARD && (fused->tf32 || fused->f16_accumulator || fused->wgmma)) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "kernel \"%s\": on the CPU, tensor-core arithmetic needs a card to model; "
+                       "try \"fused+h100%s\"",
+                       request->name, request->name + strlen("fused"));
+    }
     *kernel = (ts_kernel){.run = run, .state = fused, .precision = ts_fused_precision(fused)};
     return true;
 }
 
-static void list_fused(const char *op, ts_arena *arena, ts_buffer *entries) {
-    (void)arena;
-    int row = ts_name_find(TS_ALL_NAMES(ops), op);
-    if (row >= 0) {
-        *TS_PUSH(entries, ts_kernel_entry) = (ts_kernel_entry){"fused", ops[row].description};
+/* Whether the card has an instruction for these choices, on the operands that they matter to. */
+static bool is_worth_listing(const fused_op *op, unsigned chosen) {
+    ts_fused it = with_variants(op, chosen);
+    ts_dtype operands = it.tf32 ? TS_F32 : it.wgmma ? TS_E4M3 : TS_F16;
+    ts_mma unused;
+    if (!op->has_products || (chosen >> P_ROUNDED & 1) != it.p_rounded || (it.tf32 && it.wgmma)) {
+        return chosen == 0;
+    }
+    if (it.card == TS_NO_CARD) {
+        return !(chosen & ~(1U << P_ROUNDED));
+    }
+    return __builtin_popcount(chosen & ((1U << CARD_COUNT) - 1)) == 1 &&
+           ts_mma_find(it.card, it.wgmma, operands, it.f16_accumulator ? TS_F16 : TS_F32, &unused);
+}
+
+static ts_kernel_entry entry_for(const fused_op *op, unsigned chosen, ts_arena *arena) {
+    ts_kernel_entry entry = {"fused", op->description};
+    for (int i = 0, named = 0; i < TS_COUNT(variants); i++) {
+        if (chosen >> i & 1) {
+            const char *more = variants[i].description;
+            entry.name = ts_arena_format(arena, "%s+%s", entry.name, variants[i].name);
+            entry.description =
+                named++ ? ts_arena_format(arena, "%s, with %s", entry.description, more) : more;
+        }
+    }
+    return entry;
+}
+
+static void list_fused(const char *name, ts_arena *arena, ts_buffer *entries) {
+    int row = ts_name_find(TS_ALL_NAMES(ops), name);
+    for (int count = 0; row >= 0 && count <= TS_COUNT(variants); count++) {
+        for (unsigned chosen = 0; chosen < 1U << TS_COUNT(variants); chosen++) {
+            if (__builtin_popcount(chosen) == count && is_worth_listing(&ops[row], chosen)) {
+                *TS_PUSH(entries, ts_kernel_entry) = entry_for(&ops[row], chosen, arena);
+            }
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 #include "tests/fused/calls.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 ts_arena test_arena;
 
 int free_test_arena(void **state) {
@@ -31,11 +34,8 @@ static void *scratch(ts_call *call, size_t bytes) {
     return take_nans(bytes);
 }
 
-ts_status call_kernel(const char *name, const char *op, operands *given) {
+ts_status call_opened(const ts_kernel *kernel, const char *op, operands *given) {
     ts_mark mark = ts_arena_mark(&test_arena);
-    ts_error error;
-    ts_kernel kernel;
-    CHECK_OK(ts_kernel_open(&(ts_kernel_request){name, op, TS_CPU}, &test_arena, &kernel, &error));
     ts_option options[TS_MAX_OPTIONS];
     for (int i = 0; i < TS_MAX_OPTIONS; i++) {
         options[i] = (ts_option){.name = "", .value = given->options[i]};
@@ -52,10 +52,29 @@ ts_status call_kernel(const char *name, const char *op, operands *given) {
         .scratch = scratch,
         .message = message,
         .message_size = sizeof message,
-        .state = kernel.state,
+        .state = kernel->state,
     };
-    ts_status status = kernel.run(&call);
-    CHECK(status == TS_DONE || message[0], "%s gave no reason", name);
+    ts_status status = kernel->run(&call);
+    CHECK(status == TS_DONE || message[0], "%s gave no reason", op);
     ts_arena_rewind(&test_arena, mark);
     return status;
+}
+
+ts_status call_kernel(const char *name, const char *op, operands *given) {
+    ts_error error;
+    ts_kernel kernel;
+    CHECK_OK(ts_kernel_open(&(ts_kernel_request){name, op, TS_CPU}, &test_arena, &kernel, &error));
+    return call_opened(&kernel, op, given);
+}
+
+const char *test_data_path(const char *name) {
+    const char *root = getenv("TOLSWEEP_TEST_DATA");
+    root = root ? root : "";
+    const char *base = root[0] == '/' ? "" : TS_SOURCE_DIR;
+    const char *path = ts_arena_format(&test_arena, "%s/%s/%s", base, root, name);
+    if (!root[0] || access(path, R_OK) != 0) {
+        printf("skipped: TOLSWEEP_TEST_DATA does not name a folder that has %s\n", name);
+        exit(TEST_SKIPPED);
+    }
+    return path;
 }

@@ -31,4 +31,9 @@ ts_tensor holding(ts_tensor tensor, const double *values);
 /* Scratch memory is full of NaN, so that reading it before writing shows. */
 ts_status call_kernel(const char *name, const char *op, operands *given);
 
+ts_status call_opened(const ts_kernel *kernel, const char *op, operands *given);
+
+/* A path under TOLSWEEP_TEST_DATA. Without that, it ends the program as a skip. */
+const char *test_data_path(const char *name);
+
 #endif

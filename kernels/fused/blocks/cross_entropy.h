@@ -4,7 +4,8 @@
 
 #include "kernels/fused/blocks/softmax.h"
 
-/* With y = log_softmax(x): -(1 - smoothing) y[target] - smoothing mean(y). */
+/* With y = log_softmax(x): -(1 - smoothing) y[target] - smoothing mean(y). A term with no share
+ * is left out, since a logit of -inf would make it NaN. */
 TS_BLOCK_CODE real row_loss(ts_thread_block block, const ts_cross_entropy_parameters *p,
                             int64_t target) {
     if (target < 0 || target >= p->cols) {
@@ -18,6 +19,9 @@ TS_BLOCK_CODE real row_loss(ts_thread_block block, const ts_cross_entropy_parame
         return loss;
     }
     real uniform = log_sum - row_sum(block, &p->x, start, p->cols, row.top) / (real)p->cols;
+    if (p->smoothing == 1) {
+        return uniform;
+    }
     return real_fma((real)(1 - p->smoothing), loss, (real)p->smoothing * uniform);
 }
 

@@ -1,0 +1,173 @@
+/* Attention's backward pass. Each tile of scores is computed again, and then
+ *
+ *     P = exp(s - lse)      dP = dO V^T      delta = sum(dO O)      dS = P (dP - delta) scale
+ *     dV += P^T dO          dK += dS^T Q     dQ += dS K
+ *
+ * P and dS are rounded to the storage dtype for the last three products, and each query head's dK
+ * and dV before the heads are added. One block does all the work of a KV head, so every sum has a
+ * fixed order and there are no atomics. */
+#ifndef TS_KERNELS_FUSED_BLOCKS_ATTENTION_BACKWARD_H
+#define TS_KERNELS_FUSED_BLOCKS_ATTENTION_BACKWARD_H
+
+#include "kernels/fused/blocks/scores.h"
+
+/* A block's scratch memory. */
+typedef struct gradient_rooms {
+    real *dq;
+    real *head_dk, *head_dv; /* of one query head */
+    real *dk, *dv;           /* of the heads so far */
+} gradient_rooms;
+
+/* One tile of a sum shaped like k. Its tiles lie one after another. */
+TS_BLOCK_CODE tile key_sum(const ts_attention *p, const window *w, real *sums, int64_t d) {
+    return tile_in(sums + w->key * ts_padded_length(p->head_dim) + d * w->keys, w->keys,
+                   slice_length(p, d));
+}
+
+TS_BLOCK_CODE void compute_delta(const ts_attention_backward *p, const window *w, per_thread delta,
+                                 real *dout_room, real *out_room) {
+    fill(delta, w->queries, 0);
+    for (int64_t d = 0; d < p->forward.head_dim; d += TILE_SIDE) {
+        tile dout = tile_in(dout_room, slice_length(&p->forward, d), w->queries);
+        tile out = tile_in(out_room, dout.rows, w->queries);
+        tile_load(dout, transposed(query_rows(&p->dout, w, d)));
+        tile_load(out, transposed(query_rows(&p->forward.out, w, d)));
+        for (int row = 0; row < dout.rows; row++) {
+            TS_EACH_THREAD(t, w->queries) {
+                int query = ts_thread(t);
+                delta[t] =
+                    real_fma(tile_row(dout, row)[query], tile_row(out, row)[query], delta[t]);
+            }
+        }
+        ts_barrier();
+    }
+}
+
+/* A masked entry has P = 0 whatever lse is, since an empty row's lse means nothing. */
+TS_BLOCK_CODE void scores_to_weights(tile scores, per_thread lse) {
+    for (int key = 0; key < scores.rows; key++) {
+        real *s = tile_row(scores, key);
+        TS_EACH_THREAD(t, scores.cols) {
+            real score = s[ts_thread(t)];
+            s[ts_thread(t)] = real_exp(score == -REAL_INFINITY ? score : score - lse[t]);
+        }
+    }
+    ts_barrier();
+}
+
+TS_BLOCK_CODE void dp_to_ds(tile dp, tile weights, per_thread delta, real scale) {
+    for (int key = 0; key < dp.rows; key++) {
+        real *ds = tile_row(dp, key);
+        const real *weight = tile_row(weights, key);
+        TS_EACH_THREAD(t, dp.cols) {
+            int query = ts_thread(t);
+            ds[query] = weight[query] * (ds[query] - delta[t]) * scale;
+        }
+    }
+    ts_barrier();
+}
+
+TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const window *w, tile weights,
+                                 tile ds, gradient_rooms sums, real *spare_room) {
+    const ts_attention *f = &p->forward;
+    for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
+        tile by_query = tile_in(spare_room, w->queries, slice_length(f, d));
+        tile by_key = tile_in(spare_room, w->keys, by_query.cols);
+        tile_load(by_query, query_rows(&p->dout, w, d));
+        tile_multiply_add(&f->products, key_sum(f, w, sums.head_dv, d), as_it_is(weights),
+                          by_query);
+        tile_load(by_query, query_rows(&f->q, w, d));
+        tile_multiply_add(&f->products, key_sum(f, w, sums.head_dk, d), as_it_is(ds), by_query);
+        tile_load(by_key, key_rows(&f->k, w, d));
+        tile_multiply_add(&f->products, query_sum(f, w, sums.dq, d), transpose_of(by_key), ds);
+    }
+}
+
+/* Finishes dQ for a tile of queries, and adds their share to the head's dK and dV. */
+TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, window w,
+                                         gradient_rooms sums) {
+    TS_SHARED real q_room[SLICE_AREA], dout_room[SLICE_AREA], spare_room[SLICE_AREA];
+    TS_SHARED real weights_room[SCORES_AREA], ds_room[SCORES_AREA];
+    const ts_attention *f = &p->forward;
+    per_thread lse, delta;
+    load_run(&f->lse, (w.batch * f->heads + w.head) * f->q_len + w.query, w.queries, lse);
+    compute_delta(p, &w, delta, dout_room, spare_room);
+    for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
+        tile_clear(query_sum(f, &w, sums.dq, d));
+    }
+    while (next_keys(f, &w)) {
+        tile weights = tile_in(weights_room, w.keys, w.queries);
+        tile ds = tile_in(ds_room, w.keys, w.queries);
+        compute_scores(f, &w, weights, spare_room, q_room);
+        scores_to_weights(weights, lse);
+        tile_round(weights, p->p_before_ds);
+        multiply_rows(f, &w, ds, &f->v, spare_room, &p->dout, dout_room);
+        dp_to_ds(ds, weights, delta, (real)f->scale);
+        tile_round(weights, f->storage);
+        tile_round(ds, f->storage);
+        add_gradients(p, &w, weights, ds, sums, spare_room);
+    }
+    for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
+        tile_store(transposed(query_rows(&p->dq, &w, d)), query_sum(f, &w, sums.dq, d));
+    }
+}
+
+typedef enum key_step {
+    CLEAR_SUMS,
+    ADD_HEAD, /* round one head's sum, add it to the others, and clear it for the next */
+    STORE_SUMS
+} key_step;
+
+TS_BLOCK_CODE void step_key_tile(key_step step, const ts_attention_backward *p, tile head, tile all,
+                                 ts_matrix output) {
+    if (step == CLEAR_SUMS) {
+        tile_clear(head);
+        tile_clear(all);
+    } else if (step == ADD_HEAD) {
+        tile_round(head, p->head_sums);
+        TS_EACH_ITEM(i, all.rows * all.pitch) {
+            all.data[i] += head.data[i];
+            head.data[i] = 0;
+        }
+        ts_barrier();
+    } else {
+        tile_store(output, all);
+    }
+}
+
+TS_BLOCK_CODE void step_key_sums(key_step step, const ts_attention_backward *p, int64_t batch,
+                                 int64_t kv_head, gradient_rooms sums) {
+    const ts_attention *f = &p->forward;
+    window w = {batch, 0, kv_head, 0, 0, 0, 0};
+    for (; w.key < f->kv_len; w.key += TS_SCORES_SIDE) {
+        w.keys = piece_length(w.key, TS_SCORES_SIDE, f->kv_len);
+        for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
+            step_key_tile(step, p, key_sum(f, &w, sums.head_dk, d), key_sum(f, &w, sums.dk, d),
+                          key_rows(&p->dk, &w, d));
+            step_key_tile(step, p, key_sum(f, &w, sums.head_dv, d), key_sum(f, &w, sums.dv, d),
+                          key_rows(&p->dv, &w, d));
+        }
+    }
+}
+
+TS_BLOCK_CODE void attention_backward_block(ts_thread_block block, const ts_attention_backward *p) {
+    const ts_attention *f = &p->forward;
+    int64_t size = p->key_sums_size;
+    real *own = (real *)p->key_sums + block.index * TS_KEY_SUM_COUNT * size;
+    gradient_rooms sums = {(real *)f->query_sums + block.index * f->query_sums_size, own,
+                           own + size, own + 2 * size, own + 3 * size};
+    for (int64_t i = block.index; i < f->batch * p->kv_heads; i += block.count) {
+        int64_t batch = i / p->kv_heads;
+        int64_t kv_head = i % p->kv_heads;
+        step_key_sums(CLEAR_SUMS, p, batch, kv_head, sums);
+        for (int64_t head = kv_head * f->group; head < (kv_head + 1) * f->group; head++) {
+            for (int64_t query = 0; query < f->q_len; query += TS_SCORES_SIDE) {
+                differentiate_queries(p, window_at(f, batch, head, query), sums);
+            }
+            step_key_sums(ADD_HEAD, p, batch, kv_head, sums);
+        }
+        step_key_sums(STORE_SUMS, p, batch, kv_head, sums);
+    }
+}
+
+#endif

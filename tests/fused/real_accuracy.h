@@ -1,0 +1,76 @@
+/* The tests of kernels/fused/real.h against MPFR, for the width that the including file chose. */
+#ifndef TS_TESTS_FUSED_REAL_ACCURACY_H
+#define TS_TESTS_FUSED_REAL_ACCURACY_H
+
+#include "core/dtype.h"
+#include "core/random.h"
+#include "kernels/fused/real.h"
+#include "tests/support/check.h"
+
+#include <mpfr.h>
+#include <stdio.h>
+
+enum {
+    SAMPLES = 100000
+};
+
+static double ulps_from(int (*exact)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t), real x, real got) {
+    MPFR_DECL_INIT(value, 100);
+    mpfr_set_d(value, x, MPFR_RNDN);
+    exact(value, value, MPFR_RNDN);
+    double nearest = ts_round_to(TS_REAL_DTYPE, mpfr_get_d(value, MPFR_RNDN));
+    if (!isfinite(nearest)) {
+        return same_value(got, nearest) ? 0 : INFINITY;
+    }
+    double ulp = ts_ulp(TS_REAL_DTYPE, mpfr_get_d(value, MPFR_RNDZ));
+    mpfr_sub_d(value, value, got, MPFR_RNDN);
+    mpfr_div_d(value, value, ulp, MPFR_RNDN);
+    return isnan(got) ? INFINITY : fabs(mpfr_get_d(value, MPFR_RNDN));
+}
+
+static real any_real(ts_random *random) {
+    return real_of_bits((real_bits)ts_random_bits(random));
+}
+
+TEST(exp_is_within_one_ulp) {
+    ts_random random = ts_random_start(1, 0);
+    double worst = 0;
+    for (int i = 0; i < SAMPLES; i++) {
+        real x = i % 10 ? (real)((2 * ts_random_unit(&random) - 1) * (EXP_LIMIT + 2))
+                        : any_real(&random);
+        worst = fmax(worst, ulps_from(mpfr_exp, x, real_exp(x)));
+    }
+    printf("exp: at most %.3f ulp\n", worst);
+    assert_true(worst <= 1);
+}
+
+TEST(log_is_within_one_and_a_half_ulps) {
+    ts_random random = ts_random_start(2, 0);
+    double worst = 0;
+    for (int i = 0; i < SAMPLES; i++) {
+        real x = i % 2 ? (real)(4 * ts_random_unit(&random)) : any_real(&random);
+        worst = fmax(worst, ulps_from(mpfr_log, x, real_log(x)));
+    }
+    printf("log: at most %.3f ulp\n", worst);
+    assert_true(worst <= 1.5);
+}
+
+TEST(the_exact_cases_are_exact) {
+    assert_true(real_exp(0) == 1 && real_log(1) == 0);
+    assert_true(same_value(real_exp(-REAL_INFINITY), 0) && real_log(0) == -INFINITY);
+    assert_true(real_exp(REAL_INFINITY) == INFINITY && real_log(REAL_INFINITY) == INFINITY);
+    assert_true(isnan(real_exp(REAL_NAN)) && isnan(real_log(REAL_NAN)) && isnan(real_log(-1)));
+}
+
+static int run_accuracy_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(exp_is_within_one_ulp),
+        cmocka_unit_test(log_is_within_one_and_a_half_ulps),
+        cmocka_unit_test(the_exact_cases_are_exact),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    mpfr_free_cache();
+    return failures;
+}
+
+#endif
