@@ -94,7 +94,6 @@ static double ratio(double part, double whole) {
 
 static ts_metrics metrics_of(const measuring *m, const ts_tally *compared, int64_t elements) {
     const ts_sums *truth = &m->truth.sums;
-    const ts_metrics *base = m->comparison->baseline_metrics;
     double finite = (double)(elements - m->truth.skipped);
     return (ts_metrics){
         .elements = elements,
@@ -111,8 +110,8 @@ static ts_metrics metrics_of(const measuring *m, const ts_tally *compared, int64
         .mean_ref = ratio(compared->sums.sum_ref, (double)(elements - compared->skipped)),
         .max_ref = compared->sums.max_ref,
         .nmse = ratio(compared->sums.sum_sq_err, compared->sums.sum_sq_actual),
-        .base_max_err = base ? base->max_abs_err : NAN,
-        .base_rms_err = base ? base->rms_err : NAN,
+        .base_max_err = NAN,
+        .base_rms_err = NAN,
     };
 }
 
@@ -138,6 +137,11 @@ static void finish(measuring *m, int64_t elements, ts_result *result) {
     const ts_comparison *comparison = m->comparison;
     const ts_tally *compared = comparison->against == TS_AGAINST_REFERENCE ? &m->truth : &m->other;
     result->metrics = metrics_of(m, compared, elements);
+    if (comparison->baseline) {
+        const ts_metrics *base = comparison->baseline_metrics;
+        result->metrics.base_max_err = (base ? base : &result->metrics)->max_abs_err;
+        result->metrics.base_rms_err = (base ? base : &result->metrics)->rms_err;
+    }
     result->flags =
         (m->compares ? 0 : TS_NO_COMPARISON) | (compared->shared_nans ? TS_SHARED_NAN : 0);
     ts_hull_finish(&m->hull, &result->hull);

@@ -14,8 +14,8 @@ typedef enum ts_against {
 typedef struct ts_comparison {
     const double *reference;
     ts_against against;
-    /* For TS_AGAINST_KERNEL: that kernel's dense output and its metrics, or NULL if it gave none.
-     */
+    /* For TS_AGAINST_KERNEL: that kernel's dense output, or NULL if it gave none; and its metrics,
+     * or NULL when it is the very output being measured. */
     const ts_tensor *baseline;
     const ts_metrics *baseline_metrics;
     int rule_count;

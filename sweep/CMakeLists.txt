@@ -1,2 +1,5 @@
-tolsweep_library(ts_sweep .)
-target_link_libraries(ts_sweep PUBLIC ts_analysis PRIVATE Threads::Threads)
+add_subdirectory(worker)
+
+tolsweep_library(ts_sweep . driver)
+target_link_libraries(ts_sweep PUBLIC ts_analysis PRIVATE MPI::MPI_C Threads::Threads)
+add_dependencies(ts_sweep tolsweep-worker)

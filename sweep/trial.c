@@ -1,0 +1,100 @@
+#include "sweep/trial.h"
+
+#include <math.h>
+
+const ts_result *ts_outcome_result(const ts_outcome *outcome, int output) {
+    for (int i = 0; i < outcome->result_count; i++) {
+        if (outcome->results[i].output == output) {
+            return &outcome->results[i];
+        }
+    }
+    return NULL;
+}
+
+static ts_comparison comparison_for(const ts_lineup *lineup, ts_against against,
+                                    const ts_trial *trial, const ts_outcome *outcome, int output) {
+    ts_comparison comparison = {.reference = trial->reference.values[output],
+                                .against = against,
+                                .rule_count = lineup->rule_count,
+                                .rules = lineup->rules};
+    const ts_outcome *baseline = trial->baseline ? trial->baseline : outcome;
+    if (against == TS_AGAINST_KERNEL && baseline->status == TS_OK &&
+        baseline->outputs[output].tensor.present) {
+        comparison.baseline = &baseline->outputs[output].tensor;
+        const ts_result *theirs = trial->baseline ? ts_outcome_result(baseline, output) : NULL;
+        comparison.baseline_metrics = theirs ? &theirs->metrics : NULL;
+    }
+    return comparison;
+}
+
+static void measure_outputs(const ts_lineup *lineup, const ts_trial *trial, int kernel,
+                            ts_outcome *outcome, ts_arena *arena) {
+    const ts_problem *problem = &trial->instance.problem;
+    ts_against against = ts_lineup_against(lineup);
+    bool returned = outcome->status == TS_OK;
+    outcome->results = TS_TAKE(arena, ts_result, ts_op_output_count(problem->op));
+    outcome->result_count = 0;
+    outcome->has_nan = false;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (!(returned ? outcome->outputs[i].tensor.present : problem->outputs[i].present)) {
+            continue;
+        }
+        ts_result *result = &outcome->results[outcome->result_count++];
+        result->kernel = kernel;
+        result->output = i;
+        result->verdict = outcome->status;
+        result->reason = TS_NO_REASON;
+        result->seconds = (float)outcome->seconds;
+        result->score = NAN;
+        result->message = outcome->message;
+        if (returned) {
+            ts_comparison comparison = comparison_for(lineup, against, trial, outcome, i);
+            outcome->has_nan |= ts_measure(&comparison, &outcome->outputs[i], result, arena);
+        } else {
+            ts_measure_nothing(&problem->outputs[i], lineup->rule_count, result);
+        }
+    }
+}
+
+void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
+               ts_arena *arena) {
+    measure_outputs(lineup, trial, kernel, outcome, arena);
+    outcome->verdict = outcome->status;
+    if (outcome->status != TS_OK) {
+        return;
+    }
+    ts_judge(&trial->instance.problem, &trial->reference, &outcome->precision, outcome->outputs,
+             outcome->judgements, arena);
+    for (int i = 0; i < outcome->result_count; i++) {
+        ts_result *result = &outcome->results[i];
+        const ts_judgement *judgement = &outcome->judgements[result->output];
+        ts_reason fault = outcome->faults[result->output];
+        result->verdict = fault ? TS_BUG : judgement->verdict;
+        result->reason = fault ? fault : judgement->reason;
+        result->score = (float)judgement->score;
+        outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
+    }
+}
+
+ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_arena *arena) {
+    const ts_problem *problem = &trial->instance.problem;
+    ts_record record = {.input_hash = ts_instance_hash(&trial->instance),
+                        .dtype = problem->dtype,
+                        .elements = ts_instance_elements(&trial->instance),
+                        .result_count = trial->outcomes[0].result_count,
+                        .results = trial->outcomes[0].results};
+    memcpy(record.dims, problem->dims, sizeof record.dims);
+    memcpy(record.options, problem->options, sizeof record.options);
+    if (lineup->kernel_count == 1) {
+        return record;
+    }
+    record.results = TS_TAKE(arena, ts_result, lineup->kernel_count * TS_MAX_OUTPUTS);
+    record.result_count = 0;
+    for (int kernel = 0; kernel < lineup->kernel_count; kernel++) {
+        const ts_outcome *outcome = &trial->outcomes[kernel];
+        memcpy(record.results + record.result_count, outcome->results,
+               (size_t)outcome->result_count * sizeof(ts_result));
+        record.result_count += outcome->result_count;
+    }
+    return record;
+}

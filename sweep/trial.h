@@ -1,0 +1,49 @@
+/* A trial is one instance on its way through a lineup: its reference, what each kernel returned,
+ * and what that comes to. All of it lives in the arena that it was run with. */
+#ifndef TS_SWEEP_TRIAL_H
+#define TS_SWEEP_TRIAL_H
+
+#include "sweep/case.h"
+#include "sweep/lineup.h"
+
+/* What one kernel did on one instance. */
+typedef struct ts_outcome {
+    /* From the call. */
+    ts_verdict status;   /* TS_OK when it returned outputs; or else why there are none */
+    const char *message; /* about that, or NULL */
+    double seconds;
+    ts_precision precision; /* the instance's, with what the kernel declares */
+    ts_observed outputs[TS_MAX_OUTPUTS];
+    ts_reason faults[TS_MAX_OUTPUTS]; /* found in memory: each makes that output a `bug` */
+
+    /* From ts_assess. */
+    ts_verdict verdict; /* the worst of the results' */
+    bool has_nan;
+    ts_judgement judgements[TS_MAX_OUTPUTS]; /* of the values alone */
+    int result_count;
+    ts_result *results; /* one for each output that it gave or, with no outputs, that it owed */
+} ts_outcome;
+
+typedef struct ts_trial {
+    /* From the caller. */
+    ts_instance instance;
+    bool twice; /* call each kernel again, to see whether it repeats itself */
+
+    /* From the runner. */
+    ts_reference reference;
+    ts_outcome *outcomes;       /* one for each of the lineup's kernels */
+    const ts_outcome *baseline; /* of the `against` kernel, or NULL */
+} ts_trial;
+
+/* Measures and judges an outcome's outputs, wherever they came from. `kernel` only labels the
+ * results. Where `against` is a kernel and the trial has no baseline yet, this is the baseline. */
+void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
+               ts_arena *arena);
+
+/* The outcome's result for one of the op's outputs, or NULL. */
+const ts_result *ts_outcome_result(const ts_outcome *outcome, int output);
+
+/* The trial's record, but for its suite, index and origin. */
+ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_arena *arena);
+
+#endif

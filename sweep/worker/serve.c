@@ -1,0 +1,128 @@
+#include "sweep/worker/serve.h"
+
+#include "core/system.h"
+#include "sweep/worker/batch.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+typedef struct worker {
+    ts_arena kernels; /* lasts as long as they do */
+    ts_arena scratch;
+    ts_buffer slots; /* of pointers, since calls point into a slot */
+    char *region;
+    size_t region_size;
+} worker;
+
+static bool reply(const void *data, size_t size, ts_error *error) {
+    return ts_write_all(TS_WORKER_SOCKET, data, size) ||
+           ts_fail_errno(error, TS_SYSTEM, "cannot answer tolsweep");
+}
+
+static bool read_names(ts_open_request *names, ts_error *error) {
+    return ts_read_all(TS_WORKER_SOCKET, names, sizeof *names) ||
+           ts_fail(error, TS_SYSTEM, "a request was cut short");
+}
+
+static bool open_kernel(worker *w, ts_error *error) {
+    ts_slot *slot = TS_ZEROS(&w->kernels, ts_slot, 1);
+    if (!read_names(&slot->names, error)) {
+        return false;
+    }
+    ts_kernel_request request = {
+        .name = slot->names.kernel, .op = slot->names.op, .device = slot->names.device};
+    ts_open_reply answer;
+    memset(&answer, 0, sizeof answer);
+    answer.slot = -1;
+    if (ts_kernel_open(&request, &w->kernels, &slot->kernel, &answer.error)) {
+        answer.slot = (int32_t)TS_LENGTH(&w->slots, void *);
+        *TS_PUSH(&w->slots, void *) = slot;
+        answer.facts.device = slot->kernel.device;
+        answer.facts.precision = slot->kernel.precision;
+        snprintf(answer.facts.version, sizeof answer.facts.version, "%s",
+                 slot->kernel.version ? slot->kernel.version : "tolsweep " TS_VERSION);
+    }
+    return reply(&answer, sizeof answer, error);
+}
+
+static bool list_kernels(worker *w, ts_error *error) {
+    ts_open_request names;
+    if (!read_names(&names, error)) {
+        return false;
+    }
+    ts_buffer entries = {0};
+    ts_buffer text = {0};
+    ts_kernel_list(names.op, &w->scratch, &entries);
+    for (int64_t i = 0; i < TS_LENGTH(&entries, ts_kernel_entry); i++) {
+        const ts_kernel_entry *entry = &TS_ITEMS(&entries, ts_kernel_entry)[i];
+        ts_buffer_append(&text, entry->name, strlen(entry->name) + 1);
+        ts_buffer_append(&text, entry->description, strlen(entry->description) + 1);
+    }
+    uint64_t size = text.size;
+    bool sent = reply(&size, sizeof size, error) && reply(text.data, text.size, error);
+    ts_buffer_free(&entries);
+    ts_buffer_free(&text);
+    return sent;
+}
+
+static bool map_region(worker *w, size_t size, ts_error *error) {
+    if (w->region && size == w->region_size) {
+        return true;
+    }
+    if (w->region) {
+        munmap(w->region, w->region_size);
+    }
+    w->region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, TS_WORKER_REGION, 0);
+    w->region_size = size;
+    return w->region != MAP_FAILED || ts_fail_errno(error, TS_SYSTEM, "cannot map the tensors");
+}
+
+static bool run_calls(worker *w, const ts_request *request, ts_error *error) {
+    if (request->slot < 0 || request->slot >= TS_LENGTH(&w->slots, void *)) {
+        return ts_fail(error, TS_INTERNAL, "no kernel is open in slot %d", request->slot);
+    }
+    if (!map_region(w, request->region_size, error)) {
+        return false;
+    }
+    ts_batch_run(TS_ITEMS(&w->slots, void *)[request->slot], request, w->region, &w->scratch);
+    fflush(stdout); /* what a kernel printed should appear even if the next one crashes */
+    return reply("", 1, error);
+}
+
+static bool serve(worker *w, const ts_request *request, ts_error *error) {
+    switch (request->kind) {
+    case TS_REQUEST_OPEN:
+        return open_kernel(w, error);
+    case TS_REQUEST_LIST:
+        return list_kernels(w, error);
+    default:
+        return run_calls(w, request, error);
+    }
+}
+
+bool ts_worker_serve(ts_error *error) {
+    /* A kernel's children must not keep the socket open, or a crash would look like a hang. */
+    if (fcntl(TS_WORKER_SOCKET, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(TS_WORKER_REGION, F_SETFD, FD_CLOEXEC) != 0) {
+        return ts_fail(error, TS_BAD_INPUT, "only tolsweep starts this program");
+    }
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Crashes are results here, and thousands of them must not fill the disk. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* A scheduler sends this to every process of a job. It is meant for the driver. */
+    signal(SIGUSR1, SIG_IGN);
+    worker w = {0};
+    ts_request request;
+    bool fine = true;
+    while (fine && ts_read_all(TS_WORKER_SOCKET, &request, sizeof request)) {
+        fine = serve(&w, &request, error);
+    }
+    ts_buffer_free(&w.slots);
+    ts_arena_free(&w.kernels);
+    ts_arena_free(&w.scratch);
+    return fine;
+}
