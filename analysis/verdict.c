@@ -1,10 +1,13 @@
 /* The rules of the verdict, for any op. docs/verdict.md explains them. */
 #include "analysis/verdict.h"
 
-#include "kernels/ops/runs.h"
 #include "kernels/ops/scale.h"
 
 static const double usual_sigmas = 6;
+
+/* Only inputs past this can overflow the fp64 of a reference or a scale, which then looks as if an
+ * input were not finite. */
+static const double f32_range = 0x1p128;
 
 /* A bias is clear when the mean signed error is this share of its scale, and this many standard
  * errors from zero. A row's elements share roundings, so the rows are the independent samples. */
@@ -67,19 +70,6 @@ static double excess_of(ts_dtype dtype, double actual, double reference) {
     return excess > 0 ? excess : 0;
 }
 
-static double largest_finite(const ts_tensor *tensor) {
-    double run[TS_RUN];
-    double largest = 0;
-    for (int64_t first = 0, total = ts_tensor_count(tensor); first < total; first += TS_RUN) {
-        int64_t count = ts_min(TS_RUN, total - first);
-        ts_load_f64(tensor->dtype, tensor->data, first, count, run);
-        for (int64_t i = 0; i < count; i++) {
-            largest = isfinite(run[i]) && fabs(run[i]) > largest ? fabs(run[i]) : largest;
-        }
-    }
-    return largest;
-}
-
 /* Whether some finite input exceeds the limit. A mask may: it then only hides its key. */
 static bool has_input_past(judge *j, double limit) {
     const ts_problem *problem = j->problem;
@@ -87,16 +77,14 @@ static bool has_input_past(judge *j, double limit) {
         j->largest_input = 0;
         for (int i = 0; i < TS_MAX_INPUTS; i++) {
             if (problem->inputs[i].present && problem->op->inputs[i].role != TS_MASK) {
-                j->largest_input = fmax(j->largest_input, largest_finite(&problem->inputs[i]));
+                j->largest_input = fmax(j->largest_input, ts_largest_finite(&problem->inputs[i]));
             }
         }
     }
     return j->largest_input > limit;
 }
 
-/* Why an element that is not within rounding cannot be judged, if it cannot. Only inputs past f32's
- * range can overflow the fp64 of the reference or the scale, which looks like a non-finite input.
- */
+/* Why an element that is not within rounding cannot be judged, if it cannot. */
 static ts_reason reason_to_abstain(judge *j, const ts_account *account, const ts_scale *scale) {
     bool spoiled = scale->edges & TS_EDGE_SPOILED;
     bool unbounded = isfinite(account->reference) && !isfinite(scale->bound);
@@ -107,22 +95,23 @@ static ts_reason reason_to_abstain(judge *j, const ts_account *account, const ts
         return TS_ILL_CONDITIONED;
     }
     if (scale->edges & TS_EDGE_RANGE || has_input_past(j, j->request.rounding.largest_operand) ||
-        (spoiled && has_input_past(j, 0x1p128))) {
+        (spoiled && has_input_past(j, f32_range))) {
         return TS_OUT_OF_RANGE;
     }
     return !unbounded ? TS_NO_REASON : spoiled ? TS_NONFINITE_INPUT : TS_OUT_OF_RANGE;
 }
 
-/* The variance of an f64 kernel's error can leave fp64's range. All that W allows is then usual. */
+/* Where fp64 cannot hold the variance, all that W allows is usual. */
 static double sigma_of(const ts_scale *scale) {
-    if (scale->variance > 0x1p-1000 && scale->variance < 0x1p1000) {
+    if (ts_variance_is_held(scale->variance)) {
         double sigma = sqrt(scale->variance);
         return !scale->is_partial && sigma > scale->bound ? scale->bound : sigma;
     }
     return !scale->is_partial && isfinite(scale->bound) ? scale->bound / usual_sigmas : NAN;
 }
 
-static bool is_permitted_nonfinite(const ts_account *account, ts_dtype dtype, unsigned edges) {
+static bool is_permitted_nonfinite(judge *j, const ts_account *account, ts_dtype dtype,
+                                   unsigned edges) {
     bool expected = !isfinite(account->reference);
     if (!(edges & TS_EDGE_SPOILED)) {
         return false;
@@ -130,11 +119,11 @@ static bool is_permitted_nonfinite(const ts_account *account, ts_dtype dtype, un
     if (isfinite(account->actual)) {
         return expected && saturates(dtype, account->actual);
     }
-    return expected || !(edges & TS_EDGE_DISPUTED);
+    return expected || (edges == TS_EDGE_SPOILED && !has_input_past(j, f32_range));
 }
 
 static void decide(judge *j, ts_dtype dtype, const ts_scale *scale, ts_account *account) {
-    if (scale->edges & TS_EDGE_FREE || is_permitted_nonfinite(account, dtype, scale->edges)) {
+    if (scale->edges & TS_EDGE_FREE || is_permitted_nonfinite(j, account, dtype, scale->edges)) {
         account->excess = 0;
     }
     double excess = account->excess;

@@ -133,7 +133,7 @@ static void softmax_row_from_lse(ts_tile *tile, int64_t row) {
     ts_run_exp(tile->s + row * tile->width, shift, tile->width, tile->p + row * tile->width);
 }
 
-void ts_tile_forward(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first) {
+void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first) {
     int64_t dim = attention->dim;
     if (tile->kv_head != head / attention->group) {
         load_kv_head(attention, tile, head / attention->group);
@@ -155,6 +155,10 @@ void ts_tile_forward(const ts_attention *attention, ts_tile *tile, int64_t head,
         tile->max[row] = ts_run_max(s, tile->width);
         (attention->lse ? softmax_row_from_lse : softmax_row)(tile, row);
     }
+}
+
+void ts_tile_output(const ts_attention *attention, ts_tile *tile) {
+    int64_t dim = attention->dim;
     if (attention->out) {
         load_rows(attention->out, tile->row, tile->rows, dim, tile->o);
     } else {
@@ -177,16 +181,17 @@ void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile) {
 }
 
 TS_INLINE void ds_loop(const double *restrict p, const double *restrict dp, double delta,
-                       int64_t width, double *restrict ds) {
+                       double scale, int64_t width, double *restrict ds) {
     for (int64_t j = 0; j < width; j++) {
-        double value = p[j] * (dp[j] - delta);
+        double value = scale * (p[j] * (dp[j] - delta));
         ds[j] = p[j] == 0 ? 0 : value;
     }
 }
 
 TS_VECTORISED(work_out_ds, ds_loop,
-              (const double *p, const double *dp, double delta, int64_t width, double *ds),
-              (p, dp, delta, width, ds))
+              (const double *p, const double *dp, double delta, double scale, int64_t width,
+               double *ds),
+              (p, dp, delta, scale, width, ds))
 
 /* Adds to dP what the NaNs and infinities of v make of it. */
 static void spoil_dp(const ts_attention *attention, ts_tile *tile) {
@@ -214,7 +219,7 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
     }
     for (int64_t row = 0; row < tile->rows; row++) {
         tile->delta[row] = ts_run_dot(tile->dout + row * dim, tile->o + row * dim, dim);
-        work_out_ds(tile->p + row * width, tile->dp + row * width, tile->delta[row], width,
-                    tile->ds + row * width);
+        work_out_ds(tile->p + row * width, tile->dp + row * width, tile->delta[row],
+                    attention->scale, width, tile->ds + row * width);
     }
 }

@@ -2,8 +2,8 @@
  * lengths and not with their product. With `.` a matrix product:
  *
  *     s = scale Q . K^T + mask      lse = log S exp(s)      P = exp(s - lse)      O = P . V
- *     dP = dO . V^T                 D = S dO O              dS = P (dP - D)
- *     dQ = scale dS . K             dK = scale dS^T . Q     dV = P^T . dO
+ *     dP = dO . V^T                 D = S dO O              dS = scale P (dP - D)
+ *     dQ = dS . K                   dK = dS^T . Q           dV = P^T . dO
  *
  * A key is hidden from a row by the causal rule or a mask of -inf. It then has P = 0, whatever q
  * and k hold. A backward op takes O and lse as given, unless they are recomputed. */
@@ -54,8 +54,11 @@ typedef struct ts_tile {
 
 ts_tile ts_tile_start(const ts_attention *attention, ts_arena *arena);
 
-/* Moves to the rows from `first` on, and works out s, max, lse, P and O. */
-void ts_tile_forward(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first);
+/* Moves to the rows from `first` on, and works out s, max, lse and P. */
+void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first);
+
+/* Then O. */
+void ts_tile_output(const ts_attention *attention, ts_tile *tile);
 
 /* Then dP, D and dS. */
 void ts_tile_backward(const ts_attention *attention, ts_tile *tile);
@@ -63,7 +66,9 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile);
 /* Writes tile->mask for one of the tile's rows: -inf for each hidden key, and 0 with no mask. */
 void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64_t row);
 
-/* Adds to O the NaNs and infinities of v that ts_tile_forward left out. */
+/* Adds to O the NaNs and infinities of v that ts_tile_output left out. */
 void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile);
+
+ts_scale_fn ts_attention_forward_scale, ts_attention_backward_scale;
 
 #endif

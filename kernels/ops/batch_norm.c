@@ -81,6 +81,7 @@ const ts_op ts_batch_norm = {
     .family = &family,
     .settle = settle_forward,
     .reference = ts_norm_forward,
+    .scale = ts_norm_forward_scale,
 };
 
 const ts_op ts_batch_norm_backward = {
@@ -101,4 +102,5 @@ const ts_op ts_batch_norm_backward = {
     .settle = settle_backward,
     .derive = derive,
     .reference = ts_norm_backward,
+    .scale = ts_norm_backward_scale,
 };

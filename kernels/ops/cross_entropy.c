@@ -96,6 +96,69 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     reference->kept = losses;
 }
 
+/* 1 - a is wrong by u a, however small it is itself. An ignored row is exactly 0, but a kernel may
+ * get there by multiplying, and so keep a NaN. */
+static ts_scale scale_of_row(const ts_problem *problem, const ts_rounding *rounding, int64_t row,
+                             double loss, double *z, double *work) {
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    ts_summing sum = ts_summing_plain(rounding, cols);
+    double u = rounding->u;
+    double a = problem->options[TS_XENT_LABEL_SMOOTHING];
+    ts_logit_errors e =
+        ts_logit_errors_of(rounding, &problem->inputs[TS_XENT_X], row, cols, z, work);
+    if (is_ignored(problem, row)) {
+        return (ts_scale){.edges = e.edges & TS_EDGE_SPOILED};
+    }
+    ts_scale scale = {e.V + 4 * ts_square(u * loss), e.L + e.loaded + 4 * u * loss, loss,
+                      e.edges | ts_edge_of_size(rounding, loss)};
+    if (a > 0) {
+        double log_sum = ts_logits_log_sum(z, cols, work);
+        double of_target = log_sum - z[target_of(problem, row)];
+        double mean = log_sum - ts_run_sum(z, cols) / sum.n;
+        double squares = ts_run_dot(z, z, cols) / sum.n / sum.n;
+        scale.variance += a * a * (ts_sum_variance(sum, mean, squares) + ts_square(u * of_target));
+        scale.bound += a * (sum.g * mean + 2 * u * of_target);
+        scale.edges |= ts_edge_of_size(rounding, sum.n * mean);
+    }
+    return scale;
+}
+
+/* Rows with like logits have like errors, so their sigmas add as they are. */
+static ts_scale scale_of_total(const ts_problem *problem, const ts_rounding *rounding,
+                               const double *losses, double *z, double *work) {
+    int64_t rows = problem->dims[TS_DIM_ROWS];
+    double total = ts_run_sum(losses, rows);
+    ts_summing sum = ts_summing_plain(rounding, rows);
+    ts_scale scale = ts_scale_of_sum(rounding, sum, total, total, ts_run_dot(losses, losses, rows));
+    double sigma = 0;
+    double counted = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        ts_scale part = scale_of_row(problem, rounding, row, losses[row], z, work);
+        sigma += sqrt(part.variance);
+        scale.bound += (1 + sum.g) * part.bound;
+        scale.edges |= part.edges;
+        counted += !is_ignored(problem, row);
+    }
+    double n = problem->options[TS_XENT_REDUCTION] == TS_REDUCTION_MEAN ? counted : 1;
+    return (ts_scale){(scale.variance + sigma * sigma) / n / n, scale.bound / n, total / n,
+                      scale.edges | (n == 0 ? TS_EDGE_SPOILED : 0)};
+}
+
+static void scale(const ts_problem *problem, const ts_reference *reference,
+                  const ts_scale_request *request, ts_arena *arena) {
+    const double *losses = reference->kept;
+    bool reduces = problem->options[TS_XENT_REDUCTION] != TS_REDUCTION_NONE;
+    double *z = TS_TAKE(arena, double, problem->dims[TS_DIM_COLS]);
+    double *work = TS_TAKE(arena, double, problem->dims[TS_DIM_COLS]);
+    for (int64_t i = 0; i < request->wanted[TS_XENT_LOSS].count; i++) {
+        int64_t row = request->wanted[TS_XENT_LOSS].indices[i];
+        ts_scale_give(request, TS_XENT_LOSS, row,
+                      reduces
+                          ? scale_of_total(problem, &request->rounding, losses, z, work)
+                          : scale_of_row(problem, &request->rounding, row, losses[row], z, work));
+    }
+}
+
 const ts_op ts_cross_entropy = {
     .name = "cross_entropy",
     .summary = "the loss of each row of logits against its target class",
@@ -110,4 +173,5 @@ const ts_op ts_cross_entropy = {
     .check = check,
     .derive = derive,
     .reference = solve,
+    .scale = scale,
 };

@@ -37,6 +37,7 @@ const ts_op ts_group_norm = {
     .options = {TS_EPS_OPTION, GROUPS_OPTION},
     .family = &family,
     .reference = ts_norm_forward,
+    .scale = ts_norm_forward_scale,
 };
 
 const ts_op ts_group_norm_backward = {
@@ -56,4 +57,5 @@ const ts_op ts_group_norm_backward = {
     .settle = ts_norm_settle_saved,
     .derive = ts_norm_derive,
     .reference = ts_norm_backward,
+    .scale = ts_norm_backward_scale,
 };

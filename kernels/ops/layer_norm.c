@@ -18,6 +18,7 @@ const ts_op ts_layer_norm = {
     .folds_rows = true,
     .family = &family,
     .reference = ts_norm_forward,
+    .scale = ts_norm_forward_scale,
 };
 
 const ts_op ts_layer_norm_backward = {
@@ -38,4 +39,5 @@ const ts_op ts_layer_norm_backward = {
     .settle = ts_norm_settle_saved,
     .derive = ts_norm_derive,
     .reference = ts_norm_backward,
+    .scale = ts_norm_backward_scale,
 };

@@ -59,6 +59,7 @@ void ts_norm_settle_saved(ts_problem *problem);
 void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+ts_scale_fn ts_norm_forward_scale, ts_norm_backward_scale;
 
 /* A window on at most TS_RUN elements of one group, widened. */
 typedef struct ts_piece {

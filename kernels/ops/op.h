@@ -85,6 +85,9 @@ typedef struct ts_reference {
 
 struct ts_scale_request; /* see scale.h */
 
+typedef void ts_scale_fn(const ts_problem *problem, const ts_reference *reference,
+                         const struct ts_scale_request *request, ts_arena *arena);
+
 /* Each list ends at its first row with no name. */
 struct ts_op {
     const char *name;
@@ -113,8 +116,7 @@ struct ts_op {
     void (*reference)(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 
     /* How far a correct kernel may lie from the reference. */
-    void (*scale)(const ts_problem *problem, const ts_reference *reference,
-                  const struct ts_scale_request *request, ts_arena *arena);
+    ts_scale_fn *scale;
 };
 
 /* The built-in ops, ending in NULL. */

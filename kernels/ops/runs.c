@@ -128,6 +128,17 @@ double ts_run_max_abs(const double *x, int64_t count) {
     return max;
 }
 
+double ts_run_max_finite(const double *x, int64_t count) {
+    double max = ts_run_max_abs(x, count);
+    if (max == INFINITY) {
+        max = 0;
+        for (int64_t i = 0; i < count; i++) {
+            max = isfinite(x[i]) ? larger(fabs(x[i]), max) : max;
+        }
+    }
+    return max;
+}
+
 bool ts_run_is_finite(const double *x, int64_t count) {
     if (isfinite(ts_run_sum(x, count))) {
         return true;

@@ -39,6 +39,9 @@ double ts_run_dot_abs(const double *x, const double *y, int64_t count);
 double ts_run_max(const double *x, int64_t count);
 double ts_run_max_abs(const double *x, int64_t count);
 
+/* The largest finite magnitude. */
+double ts_run_max_finite(const double *x, int64_t count);
+
 bool ts_run_is_finite(const double *x, int64_t count);
 
 /* Element by element. The result may be one of the operands. */

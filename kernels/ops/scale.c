@@ -2,6 +2,7 @@
 
 #include "core/float_bits.h"
 #include "core/simd.h"
+#include "kernels/ops/runs.h"
 
 /* The reference is itself rounded, which matters when the kernel works in f64 too. */
 static const double u_reference = 0x1p-53;
@@ -104,6 +105,25 @@ ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {
     }
     double u = power_of_two(-1 - format->fraction_bits);
     return (ts_narrowing){u, u * power_of_two(format->min_exponent), format->largest};
+}
+
+ts_scale ts_scale_of_sum(const ts_rounding *rounding, ts_summing summing, double sum,
+                         double magnitude, double sum_of_squares) {
+    double eta = rounding->eta;
+    return (ts_scale){ts_sum_variance(summing, sum, sum_of_squares) + summing.n * eta * eta,
+                      summing.g * magnitude + 2 * (summing.n + 2) * eta, magnitude,
+                      ts_edge_of_size(rounding, magnitude)};
+}
+
+double ts_largest_finite(const ts_tensor *tensor) {
+    double run[TS_RUN];
+    double largest = 0;
+    for (int64_t first = 0, total = ts_tensor_count(tensor); first < total; first += TS_RUN) {
+        int64_t count = ts_min(TS_RUN, total - first);
+        ts_load_f64(tensor->dtype, tensor->data, first, count, run);
+        largest = fmax(largest, ts_run_max_finite(run, count));
+    }
+    return largest;
 }
 
 ts_wanted ts_wanted_take(ts_wanted *wanted, int64_t end) {

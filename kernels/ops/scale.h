@@ -87,6 +87,18 @@ typedef struct ts_scale {
 
 #define TS_LEAST_BOUND 2.0
 
+/* The variance of an f64 kernel's error can leave fp64's range. */
+static inline bool ts_variance_is_held(double variance) {
+    return variance > 0x1p-1000 && variance < 0x1p1000;
+}
+
+/* The scale of a sum, from the sums of its terms, their magnitudes and their squares. */
+ts_scale ts_scale_of_sum(const ts_rounding *rounding, ts_summing summing, double sum,
+                         double magnitude, double sum_of_squares);
+
+/* The largest finite magnitude in a dense tensor. */
+double ts_largest_finite(const ts_tensor *tensor);
+
 typedef struct ts_wanted {
     int64_t count;
     const int64_t *indices; /* rising */

@@ -1,7 +1,6 @@
 /* Scaled dot-product attention, forward and backward. attention.h has the formulas. */
 #include "kernels/ops/attention.h"
 #include "kernels/ops/describe.h"
-#include "kernels/ops/runs.h"
 
 /* clang-format off */
 #define DIMS {{"batch", 1, 2}, {"kv_heads", 1, 2}, {"group", 1, 3}, \
@@ -38,7 +37,8 @@ static void run_forward(const ts_attention *attention, const ts_tensor *out, con
     ts_tile tile = ts_tile_start(attention, arena);
     for (int64_t head = 0; head < attention->kv_heads * attention->group; head++) {
         for (int64_t first = 0; first < attention->q_len; first += TS_TILE_ROWS) {
-            ts_tile_forward(attention, &tile, head, first);
+            ts_tile_scores(attention, &tile, head, first);
+            ts_tile_output(attention, &tile);
             ts_tile_add_nonfinite(attention, &tile);
             if (out) {
                 ts_store_f64(out->dtype, out->data, tile.row * dim, tile.rows * dim, tile.o);
@@ -84,9 +84,9 @@ static void solve_backward(const ts_problem *problem, ts_reference *reference, t
         double *dk = reference->values[TS_SDPAB_DK] + head / attention.group * kv_size;
         double *dv = reference->values[TS_SDPAB_DV] + head / attention.group * kv_size;
         for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
-            ts_tile_forward(&attention, &tile, head, first);
+            ts_tile_scores(&attention, &tile, head, first);
+            ts_tile_output(&attention, &tile);
             ts_tile_backward(&attention, &tile);
-            ts_run_affine(tile.ds, 0, attention.scale, tile.rows * tile.width, tile.ds);
             double *dq = reference->values[TS_SDPAB_DQ] + tile.row * dim;
             unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
             ts_product(0, tile.rows, dim, tile.width, tile.ds, tile.k, dq);
@@ -107,8 +107,10 @@ const ts_op ts_sdpa = {
                {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST}},
     .outputs = {{"out", LIKE_Q, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
     .options = {SCALE_OPTION, CAUSAL_OPTION},
+    .multiplies_matrices = true,
     .settle = settle_forward,
     .reference = solve_forward,
+    .scale = ts_attention_forward_scale,
 };
 
 const ts_op ts_sdpa_backward = {
@@ -126,7 +128,9 @@ const ts_op ts_sdpa_backward = {
                 {"dk", LIKE_K, .dtype_of = "k"},
                 {"dv", LIKE_K, .dtype_of = "v"}},
     .options = {SCALE_OPTION, CAUSAL_OPTION, TS_SAVED_OPTION},
+    .multiplies_matrices = true,
     .settle = settle_backward,
     .derive = derive,
     .reference = solve_backward,
+    .scale = ts_attention_backward_scale,
 };

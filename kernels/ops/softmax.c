@@ -23,6 +23,48 @@ static void solve_log_softmax(const ts_problem *problem, ts_reference *reference
     }
 }
 
+static ts_scale scale_of_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
+                           double p) {
+    double eta = rounding->eta;
+    double exponent = p == 0 ? 0 : e->L + e->loaded + 4 * rounding->u * fabs(z);
+    double variance = p == 0 ? 0 : p * p * (e->V + ts_square(rounding->u * z));
+    double growth = exponent <= 1 ? exponent + exponent * exponent : expm1(exponent);
+    return (ts_scale){variance + eta * eta, p * growth + 2 * eta, p, e->edges};
+}
+
+/* A logit of -inf gives exactly that, and one near it may overflow when max is taken from it. */
+static ts_scale scale_of_log_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
+                               double y) {
+    if (z == -INFINITY) {
+        return (ts_scale){.magnitude = INFINITY, .edges = e->edges};
+    }
+    return (ts_scale){e->V + 2 * ts_square(rounding->u * y),
+                      e->L + e->loaded + 4 * rounding->u * fabs(y), fabs(y),
+                      e->edges | ts_edge_of_size(rounding, fabs(z))};
+}
+
+static void scale(const ts_problem *problem, const ts_reference *reference,
+                  const ts_scale_request *request, ts_arena *arena) {
+    const ts_rounding *rounding = &request->rounding;
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    double *z = TS_TAKE(arena, double, cols);
+    double *work = TS_TAKE(arena, double, cols);
+    for (ts_wanted rest = request->wanted[TS_ROW_Y]; rest.count > 0;) {
+        int64_t row = rest.indices[0] / cols;
+        ts_wanted wanted = ts_wanted_take(&rest, (row + 1) * cols);
+        ts_logit_errors e =
+            ts_logit_errors_of(rounding, &problem->inputs[TS_ROW_X], row, cols, z, work);
+        for (int64_t i = 0; i < wanted.count; i++) {
+            int64_t index = wanted.indices[i];
+            double y = reference->values[TS_ROW_Y][index];
+            ts_scale_give(request, TS_ROW_Y, index,
+                          problem->op == &ts_softmax
+                              ? scale_of_p(rounding, &e, z[index - row * cols], y)
+                              : scale_of_log_p(rounding, &e, z[index - row * cols], y));
+        }
+    }
+}
+
 const ts_op ts_softmax = {
     .name = "softmax",
     .summary = "the softmax of each row",
@@ -31,6 +73,7 @@ const ts_op ts_softmax = {
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
     .reference = solve_softmax,
+    .scale = scale,
 };
 
 const ts_op ts_log_softmax = {
@@ -41,4 +84,5 @@ const ts_op ts_log_softmax = {
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
     .reference = solve_log_softmax,
+    .scale = scale,
 };

@@ -47,6 +47,42 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     }
 }
 
+/* It allows for y dy - y D too. A flushed y loses its whole term of D. */
+static void scale(const ts_problem *problem, const ts_reference *reference,
+                  const ts_scale_request *request, ts_arena *arena) {
+    const ts_rounding *rounding = &request->rounding;
+    double u = rounding->u;
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    ts_summing sum = ts_summing_plain(rounding, cols);
+    double *dy = TS_TAKE(arena, double, cols);
+    double *y = TS_TAKE(arena, double, cols);
+    double *terms = TS_TAKE(arena, double, cols);
+    for (ts_wanted rest = request->wanted[TS_SOFTMAXB_DX]; rest.count > 0;) {
+        int64_t row = rest.indices[0] / cols;
+        ts_wanted wanted = ts_wanted_take(&rest, (row + 1) * cols);
+        load_row(problem, TS_SOFTMAXB_DY, row, dy);
+        load_row(problem, TS_SOFTMAXB_Y, row, y);
+        ts_run_multiply(dy, y, cols, terms);
+        double D = ts_run_sum(terms, cols);
+        ts_scale of_D = ts_scale_of_sum(rounding, sum, D, ts_run_sum_abs(terms, cols),
+                                        ts_run_dot(terms, terms, cols));
+        double factors = 2 + ts_run_sum_abs(dy, cols) + ts_run_sum_abs(y, cols) + of_D.magnitude;
+        for (int64_t i = 0; i < wanted.count; i++) {
+            int64_t j = wanted.indices[i] - row * cols;
+            double dx = reference->values[TS_SOFTMAXB_DX][wanted.indices[i]];
+            double p = fabs(y[j]);
+            double size = (1 + p) * factors;
+            double parts = fabs(dy[j]) + fabs(D);
+            ts_scale_give(request, TS_SOFTMAXB_DX, wanted.indices[i],
+                          (ts_scale){p * p * (of_D.variance + ts_square(u * parts)) +
+                                         ts_square(u * dx) + ts_square(rounding->eta * (1 + parts)),
+                                     p * (of_D.bound + 4 * u * parts) + rounding->eta * size,
+                                     p * (fabs(dy[j]) + of_D.magnitude),
+                                     ts_edge_of_size(rounding, size)});
+        }
+    }
+}
+
 const ts_op ts_softmax_backward = {
     .name = "softmax_backward",
     .summary = "the gradient of softmax, from its result",
@@ -56,4 +92,5 @@ const ts_op ts_softmax_backward = {
     .folds_rows = true,
     .derive = derive,
     .reference = solve,
+    .scale = scale,
 };

@@ -1,6 +1,6 @@
 /* The mean of each row, and var = sum of (x - mean)^2 / max(0, cols - correction). */
 #include "kernels/ops/describe.h"
-#include "kernels/ops/norm.h"
+#include "kernels/ops/norm_scale.h"
 
 static ts_norm layout(const ts_problem *problem) {
     ts_norm norm = ts_norm_of_rows(problem);
@@ -24,6 +24,31 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     reference->kept = moments;
 }
 
+static ts_scale scale_of_var(const ts_problem *problem, const ts_moment_errors *e, double var) {
+    double factor = correction_factor(problem);
+    return (ts_scale){factor * factor * e->Vv, factor * e->Wv, var,
+                      e->var_edges | e->mean_edges | (isfinite(factor) ? 0 : TS_EDGE_SPOILED)};
+}
+
+static void scale(const ts_problem *problem, const ts_reference *reference,
+                  const ts_scale_request *request, ts_arena *arena) {
+    ts_norm norm = layout(problem);
+    const ts_moments *moments = reference->kept;
+    ts_moment_narrowing narrowing = ts_moment_narrowing_of(&norm, problem, &request->rounding);
+    ts_piece piece = ts_piece_start(&norm, arena);
+    for (int output = TS_VAR_MEAN_VAR; output <= TS_VAR_MEAN_MEAN; output++) {
+        for (int64_t i = 0; i < request->wanted[output].count; i++) {
+            int64_t row = request->wanted[output].indices[i];
+            ts_moment_errors e = ts_moment_errors_of(&norm, &request->rounding, &narrowing, &piece,
+                                                     row, &moments[row]);
+            ts_scale_give(request, output, row,
+                          output == TS_VAR_MEAN_MEAN
+                              ? ts_scale_of_mean(&e)
+                              : scale_of_var(problem, &e, reference->values[output][row]));
+        }
+    }
+}
+
 const ts_op ts_var_mean = {
     .name = "var_mean",
     .summary = "the variance and the mean of each row",
@@ -33,4 +58,5 @@ const ts_op ts_var_mean = {
     .options = {{"correction", TS_INTEGER, 1, 0, 0x1p40, {0}, 2, {0, 2}}},
     .folds_rows = true,
     .reference = solve,
+    .scale = scale,
 };

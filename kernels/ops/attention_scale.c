@@ -1,0 +1,401 @@
+/* The errors of attention's scores, probabilities and forward results. */
+#include "kernels/ops/attention_scale.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+#include "kernels/operands.h"
+#include "kernels/ops/runs.h"
+
+/* A non-finite v must reach the output through any P above this. */
+static const double negligible_p = 0x1p-100;
+
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena) {
+    return (ts_sizes){TS_TAKE(arena, double, t->bounds ? count : 0), TS_TAKE(arena, double, count)};
+}
+
+void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t count,
+                      ts_sizes *sizes) {
+    ts_operand_sizes(t->rounding, dtype, x, count, true, sizes->squared);
+    if (t->bounds) {
+        ts_operand_sizes(t->rounding, dtype, x, count, false, sizes->abs);
+    }
+    sizes->is_finite = ts_run_is_finite(x, count);
+    sizes->largest = ts_run_max_finite(x, count);
+}
+
+void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
+                          const ts_problem *problem, const ts_scale_request *request,
+                          ts_arena *arena) {
+    const ts_rounding *rounding = &request->rounding;
+    int64_t rows = ts_min(TS_TILE_ROWS, attention->q_len);
+    int64_t keys = attention->kv_len;
+    int64_t dim = attention->dim;
+    bool saves_lse = attention->dout && !attention->lse;
+    *t = (ts_tile_errors){
+        .attention = *attention,
+        .tile = ts_tile_start(attention, arena),
+        .rounding = rounding,
+        .bounds = request->needs_bounds,
+        .over_dim = ts_summing_products(rounding, dim),
+        .over_keys = ts_summing_products(rounding, keys),
+        .denominator = ts_summing_plain(rounding, keys),
+        .p_narrowing = ts_narrowing_to(problem->dtype, rounding->rounded & TS_ROUNDED_P),
+        .lse_narrowing =
+            ts_narrowing_to(saves_lse ? problem->inputs[TS_SDPAB_LSE].dtype : TS_F64, saves_lse),
+        .kv_head = -1};
+    t->p_least =
+        rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
+    t->q = ts_sizes_start(t, rows * dim, arena);
+    t->k = ts_sizes_start(t, keys * dim, arena);
+    t->v = ts_sizes_start(t, keys * dim, arena);
+    t->rho = TS_TAKE(arena, double, (rows * keys));
+    t->e = TS_TAKE(arena, double, t->bounds ? rows *keys : 0);
+    t->Vl = TS_TAKE(arena, double, rows);
+    t->Wl = TS_TAKE(arena, double, rows);
+    t->edges = TS_TAKE(arena, unsigned, rows);
+    t->VO = TS_TAKE(arena, double, (rows * dim));
+    t->WO = TS_TAKE(arena, double, (rows * dim));
+    t->magnitude = TS_TAKE(arena, double, (rows * dim));
+    for (int i = 0; i < TS_COUNT(t->work); i++) {
+        t->work[i] = TS_TAKE(arena, double, (rows * ts_max(keys, dim)));
+    }
+}
+
+/* On entry rho holds S (q k)^2, and `mask` the row's mask. */
+TS_INLINE void rho_loop(const ts_tile_errors *t, int64_t row, double *restrict rho) {
+    const ts_tile *tile = &t->tile;
+    const double *s = tile->s + row * tile->width;
+    const double *mask = tile->mask;
+    double u2 = ts_square(t->rounding->u);
+    double a = t->over_dim.a;
+    double scale2 = ts_square(t->attention.scale);
+    double max = tile->max[row];
+    for (int64_t j = 0, width = tile->width; j < width; j++) {
+        double products = ts_square(s[j] - mask[j]) + scale2 * rho[j];
+        double value = a * products + u2 * (s[j] * s[j] + ts_square(s[j] - max) + 4);
+        rho[j] = s[j] == -INFINITY ? 0 : value;
+    }
+}
+
+TS_VECTORISED(work_out_rho, rho_loop, (const ts_tile_errors *t, int64_t row, double *rho),
+              (t, row, rho))
+
+/* The most that a score, or a factor of one, can be. */
+static double score_size(const ts_tile_errors *t, int64_t row) {
+    int64_t dim = t->attention.dim;
+    double largest_q = ts_run_max_finite(t->tile.q + row * dim, dim);
+    return 2 * (double)dim * (1 + largest_q) * (1 + t->k.largest) * (1 + fabs(t->attention.scale));
+}
+
+/* The part of E that all of a row's keys have. Online softmax rescales at up to every key, which
+ * with the sum itself makes the multiple of g. */
+static double common_exponent_error(const ts_tile_errors *t, int64_t row) {
+    const ts_rounding *rounding = t->rounding;
+    double g = t->denominator.g * (rounding->truncating ? 2 : 4);
+    return 4 * rounding->u * fabs(t->tile.max[row]) + g + t->denominator.n * rounding->eta +
+           rounding->eta * score_size(t, row);
+}
+
+/* What a backward op adds to every exponent by taking P from an lse. */
+static double lse_exponent_error(const ts_tile_errors *t, int64_t row) {
+    double share = 4 * t->rounding->u + t->lse_narrowing.u;
+    return t->attention.dout ? share * fabs(t->tile.lse[row]) + t->lse_narrowing.tiny : 0;
+}
+
+/* Every E is at most this. rho is at least a S t^2 and (u s)^2, and S|t| <= sqrt(dim S t^2). */
+static bool is_surely_well_conditioned(const ts_tile_errors *t, int64_t row, double sum_p) {
+    double root = sqrt(ts_run_max(t->rho + row * t->tile.width, t->tile.width));
+    double products = t->over_dim.n == 0 ? 0 : root * sqrt(t->over_dim.n / t->over_dim.a);
+    double E = (t->over_dim.g + 4 * t->rounding->u) * products + 8 * root +
+               common_exponent_error(t, row) + lse_exponent_error(t, row);
+    return E <= 1 && sum_p > 0;
+}
+
+/* P expm1(x), where P = exp(log_p) may have underflowed. */
+static double grown(double p, double log_p, double x) {
+    return x <= 1 ? p * (x + x * x) : exp(log_p + x) - p;
+}
+
+/* On entry e holds S|q k|. A score's error E changes the denominator by at most exp(B). */
+static void bound_row(ts_tile_errors *t, int64_t row, double sum_p) {
+    const ts_tile *tile = &t->tile;
+    const double *s = tile->s + row * tile->width;
+    const double *p = tile->p + row * tile->width;
+    double *e = t->e + row * tile->width;
+    double lse = tile->lse[row];
+    double common = common_exponent_error(t, row);
+    double growth = 0;
+    for (int64_t j = 0; j < tile->width; j++) {
+        if (s[j] != -INFINITY) {
+            e[j] = t->over_dim.g * fabs(t->attention.scale) * e[j] + common +
+                   4 * t->rounding->u * fabs(s[j]) + 4 * t->rounding->u * fabs(tile->mask[j]);
+            growth += grown(p[j], s[j] - lse, e[j]);
+        }
+    }
+    double B = log1p(growth / sum_p);
+    double shift = (t->attention.lse ? 0 : B) + lse_exponent_error(t, row);
+    for (int64_t j = 0; j < tile->width; j++) {
+        e[j] = s[j] == -INFINITY ? 0 : grown(p[j], s[j] - lse, e[j] + shift) + t->rounding->eta;
+    }
+    t->Wl[row] = B + 4 * t->rounding->u * fabs(lse);
+    if (!(B + lse_exponent_error(t, row) <= 1) && !(t->edges[row] & TS_EDGE_DISPUTED) &&
+        !isnan(sum_p)) {
+        t->edges[row] |= TS_EDGE_ILL_CONDITIONED;
+    }
+}
+
+static bool has_infinity(const double *x, int64_t count) {
+    return ts_run_max_abs(x, count) == INFINITY;
+}
+
+/* A NaN must propagate from the keys that the row sees, and may from the others. An infinite score
+ * is a NaN to some kernels and a hidden key to others. */
+static unsigned nonfinite_edges(const ts_tile_errors *t, int64_t row, double sum_p) {
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    const double *q = tile->q + row * dim;
+    if (t->k.is_finite && ts_run_is_finite(q, dim) && !isnan(sum_p)) {
+        return 0;
+    }
+    bool infinite = has_infinity(q, dim);
+    for (int64_t j = 0; j < tile->width; j++) {
+        infinite |= tile->mask[j] != -INFINITY && has_infinity(tile->k + j * dim, dim);
+    }
+    return TS_EDGE_SPOILED | (infinite ? TS_EDGE_DISPUTED : 0);
+}
+
+static void errors_of_row(ts_tile_errors *t, int64_t row) {
+    const ts_tile *tile = &t->tile;
+    const double *p = tile->p + row * tile->width;
+    double *rho = t->rho + row * tile->width;
+    double sum_p = ts_run_sum(p, tile->width);
+    bool is_empty = tile->max[row] == -INFINITY && sum_p == 0;
+    ts_tile_load_mask(&t->attention, tile, row);
+    work_out_rho(t, row, rho);
+    t->edges[row] =
+        nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
+    if (is_empty) {
+        t->Vl[row] = t->Wl[row] = 0;
+        if (t->bounds) {
+            memset(t->e + row * tile->width, 0, (size_t)tile->width * sizeof *t->e);
+        }
+        return;
+    }
+    double lse = tile->lse[row];
+    t->Vl[row] = ts_square(t->rounding->u * lse) + ts_square(t->lse_narrowing.u * lse) +
+                 ts_square(t->lse_narrowing.tiny);
+    if (!t->attention.lse) {
+        ts_run_multiply(p, rho, tile->width, t->work[0]);
+        t->Vl[row] += ts_run_dot(p, t->work[0], tile->width) + t->denominator.a;
+    }
+    if (t->bounds) {
+        bound_row(t, row, sum_p);
+        t->edges[row] |= fabs(lse) >= t->lse_narrowing.largest ? TS_EDGE_RANGE : 0;
+    } else if (!is_surely_well_conditioned(t, row, sum_p)) {
+        t->Vl[row] = NAN;
+    }
+}
+
+void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first) {
+    const ts_attention *attention = &t->attention;
+    ts_tile *tile = &t->tile;
+    int64_t dim = attention->dim;
+    ts_tile_scores(attention, tile, head, first);
+    if (t->kv_head != tile->kv_head) {
+        t->kv_head = tile->kv_head;
+        ts_sizes_measure(t, attention->k->dtype, tile->k, attention->kv_len * dim, &t->k);
+        ts_sizes_measure(t, attention->v->dtype, tile->v, attention->kv_len * dim, &t->v);
+    }
+    ts_sizes_measure(t, attention->q->dtype, tile->q, tile->rows * dim, &t->q);
+    ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.squared, t->k.squared, t->rho);
+    if (t->bounds) {
+        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.abs, t->k.abs, t->e);
+    }
+    for (int64_t row = 0; row < tile->rows; row++) {
+        errors_of_row(t, row);
+    }
+}
+
+/* The weights of V^2 and of V in VO. */
+TS_INLINE void weights_loop(const ts_tile_errors *t, double *restrict of_square,
+                            double *restrict of_v) {
+    const double *p = t->tile.p;
+    const double *rho = t->rho;
+    double relative = ts_square(t->p_narrowing.u) + t->over_keys.a;
+    double tiny = t->p_narrowing.tiny;
+    double eta = t->rounding->eta;
+    for (int64_t i = 0, count = t->tile.rows * t->tile.width; i < count; i++) {
+        double underflow = ts_underflow(tiny, p[i]) + (rho[i] == 0 ? 0 : eta);
+        of_v[i] = p[i] * p[i] * rho[i];
+        of_square[i] = of_v[i] + p[i] * p[i] * relative + underflow * underflow;
+    }
+}
+
+TS_VECTORISED(work_out_weights, weights_loop,
+              (const ts_tile_errors *t, double *of_square, double *of_v), (t, of_square, of_v))
+
+/* An error in one score moves O toward that key's V, which gives S P^2 rho (V - O)^2. Equal
+ * probabilities all round the same way, which gives the half of um O. */
+static void variance_of_o(ts_tile_errors *t) {
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    double *pull = t->work[2];
+    work_out_weights(t, t->work[0], t->work[1]);
+    ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.squared, t->VO);
+    ts_product(0, tile->rows, dim, tile->width, t->work[1], tile->v, pull);
+    double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
+    for (int64_t row = 0; row < tile->rows; row++) {
+        double weight = ts_run_sum(t->work[1] + row * tile->width, tile->width);
+        double floor = isnan(t->Vl[row]) ? NAN : ts_square(t->rounding->eta);
+        for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+            double o = tile->o[i];
+            t->VO[i] += (weight + relative) * o * o - 2 * o * pull[i] + floor;
+        }
+    }
+}
+
+double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p) {
+    ts_narrowing to = t->p_narrowing;
+    double rounding = to.u * p + ts_underflow(to.tiny, p);
+    double aligned = t->p_least > 0 ? ts_underflow(t->p_least, p / to.u) : 0;
+    return rounding + summing.g * (p + rounding > aligned ? p + rounding : aligned);
+}
+
+TS_INLINE void pull_loop(const ts_tile_errors *t, int64_t row, double *restrict WO) {
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    const double *o = tile->o + row * dim;
+    for (int64_t j = 0; j < tile->width; j++) {
+        double e = t->e[row * tile->width + j];
+        const double *v = tile->v + j * dim;
+        for (int64_t i = 0; i < dim; i++) {
+            WO[i] += e * fabs(v[i] - o[i]);
+        }
+    }
+}
+
+TS_VECTORISED(add_pull, pull_loop, (const ts_tile_errors *t, int64_t row, double *WO), (t, row, WO))
+
+/* A flushed P is lost to the denominator and the numerator apart, so its eta counts twice. */
+static void bound_o(ts_tile_errors *t) {
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    double eta = t->rounding->eta;
+    for (int64_t i = 0; i < tile->rows * tile->width; i++) {
+        t->work[0][i] =
+            ts_p_operand_bound(t, t->over_keys, tile->p[i] + t->e[i]) + (t->e[i] == 0 ? 0 : eta);
+    }
+    ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.abs, t->WO);
+    ts_product(0, tile->rows, dim, tile->width, tile->p, t->v.abs, t->magnitude);
+    double g = t->denominator.g * (t->rounding->truncating ? 1 : 2);
+    for (int64_t row = 0; row < tile->rows; row++) {
+        add_pull(t, row, t->WO + row * dim);
+        for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+            t->WO[i] += g * fabs(tile->o[i]) + (t->over_keys.n + 4) * eta;
+        }
+    }
+}
+
+void ts_tile_errors_of_o(ts_tile_errors *t) {
+    variance_of_o(t);
+    if (t->bounds) {
+        bound_o(t);
+    }
+}
+
+ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const double *bound,
+                            const double *magnitude, int64_t at, unsigned edges) {
+    if (!t->bounds) {
+        return (ts_scale){.variance = variance, .is_partial = true};
+    }
+    if (edges & TS_EDGE_ILL_CONDITIONED) {
+        return (ts_scale){NAN, INFINITY, magnitude[at], edges};
+    }
+    double least = TS_LEAST_BOUND * sqrt(variance);
+    bool is_raised = least > bound[at] && ts_variance_is_held(variance);
+    return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
+}
+
+/* The edge rules for the NaNs and infinities in one column of v. */
+static unsigned edges_from_v(const ts_tile_errors *t, int64_t row, int64_t column) {
+    const ts_attention *attention = &t->attention;
+    const ts_tile *tile = &t->tile;
+    unsigned edges = 0;
+    for (int64_t j = 0; j < attention->kv_len; j++) {
+        int64_t index = (tile->kv_head * attention->kv_len + j) * attention->dim + column;
+        if (tile->v[j * attention->dim + column] != 0 ||
+            isfinite(ts_load(attention->v->dtype, attention->v->data, index))) {
+            continue;
+        }
+        bool is_seen = j < tile->width && tile->s[row * tile->width + j] != -INFINITY;
+        if (is_seen && tile->p[row * tile->width + j] > fmax(negligible_p, t->rounding->eta)) {
+            return TS_EDGE_SPOILED;
+        }
+        edges |= TS_EDGE_SPOILED | (is_seen ? TS_EDGE_DISPUTED : 0);
+    }
+    return edges;
+}
+
+static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted wanted,
+                     const ts_scale_request *request) {
+    ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    int64_t start = tile->row * dim;
+    if (tile->v_is_finite) {
+        memcpy(tile->o, reference->values[TS_SDPA_OUT] + start,
+               (size_t)(tile->rows * dim) * sizeof *tile->o);
+    } else {
+        ts_tile_output(&t->attention, tile);
+    }
+    ts_tile_errors_of_o(t);
+    unsigned range = ts_edge_past((t->over_keys.n + 1) * (1 + t->v.largest), t->rounding->range);
+    for (int64_t i = 0; i < wanted.count; i++) {
+        int64_t at = wanted.indices[i] - start;
+        unsigned edges = 0;
+        if (t->bounds) {
+            edges = range | t->edges[at / dim] |
+                    (tile->v_is_finite ? 0 : edges_from_v(t, at / dim, at % dim));
+        }
+        ts_scale_give(request, TS_SDPA_OUT, wanted.indices[i],
+                      ts_attention_scale(t, t->VO[at], t->WO, t->magnitude, at, edges));
+    }
+}
+
+/* Ill-conditioning leaves lse its bound, but can overflow a kernel that scales max and s apart. */
+static void give_lse(const ts_tile_errors *t, ts_wanted wanted, const ts_scale_request *request) {
+    const ts_tile *tile = &t->tile;
+    for (int64_t i = 0; i < wanted.count; i++) {
+        int64_t row = wanted.indices[i] - tile->row;
+        double max = tile->max[row];
+        double magnitude = fabs(max) + (tile->lse[row] - max);
+        double bound = t->bounds ? t->Wl[row] : 0;
+        ts_scale scale = ts_attention_scale(t, t->Vl[row], &bound, &magnitude, 0, 0);
+        scale.edges = t->edges[row] | (tile->lse[row] == -INFINITY ? TS_EDGE_FREE : 0);
+        scale.is_partial &= !(scale.edges & TS_EDGE_FREE);
+        ts_scale_give(request, TS_SDPA_LSE, wanted.indices[i], scale);
+    }
+}
+
+void ts_attention_forward_scale(const ts_problem *problem, const ts_reference *reference,
+                                const ts_scale_request *request, ts_arena *arena) {
+    ts_attention attention = ts_attention_of_forward(problem);
+    ts_tile_errors t;
+    ts_tile_errors_start(&t, &attention, problem, request, arena);
+    ts_wanted outs = request->wanted[TS_SDPA_OUT];
+    ts_wanted lses = request->wanted[TS_SDPA_LSE];
+    for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
+        for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
+            int64_t end = head * attention.q_len + ts_min(first + TS_TILE_ROWS, attention.q_len);
+            ts_wanted out = ts_wanted_take(&outs, end * attention.dim);
+            ts_wanted lse = ts_wanted_take(&lses, end);
+            if (out.count + lse.count == 0) {
+                continue;
+            }
+            ts_tile_errors_of_p(&t, head, first);
+            give_lse(&t, lse, request);
+            if (out.count > 0) {
+                give_out(&t, reference, out, request);
+            }
+        }
+    }
+}

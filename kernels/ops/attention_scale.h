@@ -1,0 +1,74 @@
+/* The error scales of attention, tile by tile, in the names of attention.h. Beside a quantity, W is
+ * its worst-case error and V its variance. The variances cost about as much as the reference, and
+ * the bounds several times that, so bounds are worked out only on request. */
+#ifndef TS_KERNELS_OPS_ATTENTION_SCALE_H
+#define TS_KERNELS_OPS_ATTENTION_SCALE_H
+
+#include "kernels/ops/attention.h"
+#include "kernels/ops/scale.h"
+
+/* An operand, as ts_operand_sizes measures it. */
+typedef struct ts_sizes {
+    double *abs; /* only with bounds */
+    double *squared;
+    double largest; /* of its finite elements */
+    bool is_finite;
+} ts_sizes;
+
+/* The errors of a tile's scores, P, lse and O. Arrays are shaped as in ts_tile. */
+typedef struct ts_tile_errors {
+    ts_attention attention;
+    ts_tile tile;
+    const ts_rounding *rounding;
+    bool bounds;
+    ts_summing over_dim, over_keys; /* of products */
+    ts_summing denominator;         /* the sum under the softmax */
+    ts_narrowing p_narrowing;
+    ts_narrowing lse_narrowing; /* where a backward op saves an lse of its own */
+    double p_least;             /* the smallest normal P, where tensor cores align on that */
+
+    int64_t kv_head;
+    ts_sizes q, k, v;
+    double *rho;     /* the relative variance of each P, before it is normalised; 0 if hidden */
+    double *e;       /* the bound of each P */
+    double *Vl, *Wl; /* of lse */
+    unsigned *edges; /* of each row's P */
+    double *VO, *WO, *magnitude;
+    double *work[3]; /* each as large as P or O */
+} ts_tile_errors;
+
+void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
+                          const ts_problem *problem, const ts_scale_request *request,
+                          ts_arena *arena);
+
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena);
+void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t count,
+                      ts_sizes *sizes);
+
+/* Moves to a tile, and works out rho, e, Vl, Wl and the edges. Without bounds, a row that may be
+ * ill-conditioned has a Vl of NAN. So has one that is, and its Wl is infinite. */
+void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);
+
+/* Then VO, WO and the magnitude of O. */
+void ts_tile_errors_of_o(ts_tile_errors *t);
+
+/* The most that an entry of P, at most `p`, costs a product that sums as `summing` does, for each
+ * unit of the other operand: its own rounding, its underflow, and its share of the sum's. */
+double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p);
+
+/* An element's scale, partial or whole as the request wants. `bound` and `magnitude` are read, at
+ * `at`, only for a whole one. */
+ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const double *bound,
+                            const double *magnitude, int64_t at, unsigned edges);
+
+/* The sizes of attention are of finite inputs alone, so any that is too large is out of range. */
+static inline unsigned ts_edge_past(double size, double limit) {
+    return size < limit ? 0 : TS_EDGE_RANGE;
+}
+
+/* What rounding to the subnormals of a format can do to a value of this size. */
+static inline double ts_underflow(double tiny, double size) {
+    return size < tiny ? size : tiny;
+}
+
+#endif

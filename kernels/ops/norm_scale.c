@@ -1,0 +1,175 @@
+/* The errors of a norm's statistics, and of its forward results. */
+#include "kernels/ops/norm_scale.h"
+
+#include "kernels/operands.h"
+#include "kernels/ops/runs.h"
+
+ts_moment_narrowing ts_moment_narrowing_of(const ts_norm *norm, const ts_problem *problem,
+                                           const ts_rounding *rounding) {
+    bool recomputes = norm->dy && !norm->rstd;
+    return (ts_moment_narrowing){
+        ts_narrowing_to(problem->dtype, rounding->rounded & TS_ROUNDED_STATISTICS),
+        ts_narrowing_to(recomputes ? problem->inputs[norm->mean_at].dtype : TS_F64, recomputes),
+        ts_narrowing_to(recomputes ? problem->inputs[norm->rstd_at].dtype : TS_F64, recomputes)};
+}
+
+/* Adds one more rounding to the errors of a value. */
+static unsigned narrow(ts_narrowing to, double value, double *W, double *V) {
+    if (to.u == 0) {
+        return 0;
+    }
+    double size = fabs(value) + *W;
+    *W += to.u * size + to.tiny;
+    *V += ts_square(to.u * value) + ts_square(to.tiny);
+    return size >= to.largest && isfinite(size) ? TS_EDGE_RANGE : 0;
+}
+
+/* Welford's running mean can underflow at every step, and merging two means multiplies one of them
+ * by a count. */
+static void bound_mean(const ts_norm *norm, const ts_rounding *rounding, ts_piece *piece,
+                       int64_t group, const ts_moments *moments, ts_moment_errors *e) {
+    ts_summing sum = ts_summing_plain(rounding, norm->n);
+    double n = sum.n;
+    double m = moments->mean;
+    double sum_abs = 0;
+    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+        sum_abs += ts_run_sum_abs(piece->x, piece->count);
+    }
+    e->mean_abs_x = sum_abs / n;
+    e->Wm = sum.g * e->mean_abs_x + (n + 4) * rounding->eta;
+    e->Vm = ts_sum_variance(sum, m, (moments->var + m * m) / n) + ts_square(rounding->u * m) +
+            n * ts_square(rounding->eta);
+    e->mean_edges = ts_edge_of_size(rounding, 2 * n * sum_abs);
+}
+
+/* Two passes add the square of the mean's error. Welford's method uses a mean that is wrong by up
+ * to Wm in each of its terms, and so adds a multiple of Wm mean|d| <= Wm sqrt(v). */
+static void bound_variance(const ts_norm *norm, const ts_rounding *rounding,
+                           const ts_moments *moments, ts_moment_errors *e) {
+    ts_summing sum = ts_summing_plain(rounding, norm->n);
+    double u = rounding->u;
+    double m = moments->mean;
+    double v = moments->var;
+    e->Wv = sum.g * (v + e->Wm * e->Wm) + 3 * e->Wm * sqrt(v) + e->Wm * e->Wm +
+            (sum.n + 4) * rounding->eta;
+    e->Vv = ts_sum_variance(sum, v, v * v) + 4 * ts_square(u * v) + ts_square(u * m) * v +
+            ts_square(e->Vm) + ts_square(rounding->eta);
+    e->var_edges = ts_edge_of_size(rounding, 4 * sum.n * sum.n * (v + m * m));
+}
+
+/* 1/sqrt(t - W) - 1/sqrt(t), in a form that does not cancel. It exceeds the change the other way.
+ */
+static void bound_rstd(const ts_norm *norm, const ts_rounding *rounding, const ts_moments *moments,
+                       ts_moment_errors *e) {
+    double u = rounding->u;
+    double r = moments->rstd;
+    double total = moments->var + norm->eps;
+    double fall = fmin(e->Wv, fabs(moments->var)) + u * norm->eps + rounding->eta;
+    double rise = e->Wv + u * norm->eps;
+    double low = sqrt(total - fall);
+    double high = sqrt(total + rise);
+    double change = fmax(fall / (low + sqrt(total)) / low, rise / (high + sqrt(total)) / high) * r;
+    e->Wr = change + 4 * u * (r + change);
+    e->Vr = r * r * (e->Vv / total / total / 4 + 4 * u * u);
+    e->edges |= e->var_edges | ts_edge_of_size(rounding, norm->eps);
+    if (total >= 0 && total <= fall && isfinite(total)) {
+        e->edges |= TS_EDGE_ILL_CONDITIONED;
+        e->Wr = INFINITY;
+        e->Vr = NAN;
+    }
+}
+
+ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rounding,
+                                     const ts_moment_narrowing *narrowing, ts_piece *piece,
+                                     int64_t group, const ts_moments *moments) {
+    ts_moment_errors e = {0};
+    bool measured = !norm->rstd && !norm->var;
+    double m = moments->mean;
+    double r = moments->rstd;
+    if (measured && norm->centred) {
+        bound_mean(norm, rounding, piece, group, moments, &e);
+    }
+    if (norm->centred) {
+        e.mean_edges |= narrow(narrowing->early, m, &e.Wm, &e.Vm);
+    }
+    if (measured) {
+        bound_variance(norm, rounding, moments, &e);
+    }
+    if (norm->var) {
+        e.Wv = rounding->u * fabs(moments->var);
+        e.var_edges = ts_edge_of_size(rounding, fabs(moments->var));
+    }
+    if (!norm->rstd) {
+        bound_rstd(norm, rounding, moments, &e);
+    }
+    e.edges |= e.mean_edges | narrow(narrowing->early, r, &e.Wr, &e.Vr);
+    e.edges |= narrow(narrowing->saved_rstd, r, &e.Wr, &e.Vr);
+    if (norm->centred) {
+        e.edges |= narrow(narrowing->saved_mean, m, &e.Wm, &e.Vm);
+    }
+    e.R = fabs(r) + e.Wr;
+    return e;
+}
+
+/* An underflow can be multiplied by any of the factors that exceed 1. */
+static ts_scale scale_of_y(const ts_norm *norm, const ts_rounding *rounding, int64_t index,
+                           const ts_moments *moments, const ts_moment_errors *e) {
+    double u = rounding->u;
+    double x = ts_load(norm->x->dtype, norm->x->data, index);
+    double w = fabs(ts_norm_parameter(norm, norm->weight, index, 1));
+    double b = fabs(ts_norm_parameter(norm, norm->bias, index, 0));
+    double m = moments->mean;
+    double r = moments->rstd;
+    double d = (x - m) - moments->mean_low;
+    double a = fabs(x) + fabs(m);
+    double gain = (1 + w) * (1 + e->R);
+    double size = gain * (1 + a + e->Wm) + b;
+    return (ts_scale){.variance = ts_square(r * w) * (e->Vm + u * u * (x * x + m * m)) +
+                                  ts_square(d * w) * e->Vr + ts_square(u * b) +
+                                  ts_square(rounding->eta * (1 + w) * (1 + r)),
+                      .bound = w * ts_h_bound(e, u, a, d) + 3 * u * b + 4 * rounding->eta * size,
+                      .magnitude = a * r * w + b,
+                      .edges = e->edges | ts_edge_of_size(rounding, size)};
+}
+
+typedef struct forward_scales {
+    ts_norm norm;
+    const ts_rounding *rounding;
+    const ts_moments *moments;
+    ts_moment_narrowing narrowing;
+    ts_piece piece;
+    ts_moment_errors *errors;
+    bool *known;
+} forward_scales;
+
+static const ts_moment_errors *errors_of(forward_scales *s, int64_t group) {
+    if (!s->known[group]) {
+        s->known[group] = true;
+        s->errors[group] = ts_moment_errors_of(&s->norm, s->rounding, &s->narrowing, &s->piece,
+                                               group, &s->moments[group]);
+    }
+    return &s->errors[group];
+}
+
+void ts_norm_forward_scale(const ts_problem *problem, const ts_reference *reference,
+                           const ts_scale_request *request, ts_arena *arena) {
+    forward_scales s = {ts_norm_of_forward(problem), &request->rounding, reference->kept};
+    const ts_norm *norm = &s.norm;
+    s.narrowing = ts_moment_narrowing_of(norm, problem, s.rounding);
+    s.piece = ts_piece_start(norm, arena);
+    s.errors = TS_TAKE(arena, ts_moment_errors, norm->groups);
+    s.known = TS_ZEROS(arena, bool, norm->groups);
+    for (int output = 0; output <= norm->rstd_at; output++) {
+        for (int64_t i = 0; i < request->wanted[output].count; i++) {
+            int64_t index = request->wanted[output].indices[i];
+            int64_t group = output == TS_NORM_Y ? index / norm->segment % norm->groups : index;
+            const ts_moment_errors *e = errors_of(&s, group);
+            ts_scale rstd = {e->Vr, e->Wr, s.moments[group].rstd, e->edges};
+            ts_scale_give(request, output, index,
+                          output == TS_NORM_Y
+                              ? scale_of_y(norm, s.rounding, index, &s.moments[group], e)
+                          : output == norm->rstd_at ? rstd
+                                                    : ts_scale_of_mean(e));
+        }
+    }
+}
