@@ -51,7 +51,7 @@ void ts_run_add(const double *x, int64_t count, double *sum);
 /* y = (x - shift) factor. y may be x. */
 void ts_run_affine(const double *x, double shift, double factor, int64_t count, double *y);
 
-/* y = exp(x - shift), within 1 ulp of the exponential of the rounded difference. y may be x. */
+/* y = exp(x - shift), within 1.1 ulps of the exponential of the rounded difference. y may be x. */
 void ts_run_exp(const double *x, double shift, int64_t count, double *y);
 
 /* Within 1 ulp and 2 ulps. */

@@ -1,0 +1,178 @@
+/* The references against MPFR, on every SIMD path, and on empty tensors. */
+#include "core/simd.h"
+#include "tests/ops/oracle.h"
+#include "tests/ops/problems.h"
+#include "tests/support/check.h"
+
+static ts_arena arena;
+
+/* Each element must be within `tolerance` of the exact one, times 1 + the output's largest. */
+static void check_against_mpfr(const ts_problem *problem, double tolerance) {
+    ts_reference ours;
+    ts_problem_solve(problem, &ours, &arena);
+    ts_reference exact = oracle_solve(problem, (oracle_noise){0}, &arena);
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        int64_t count = exact.values[output] ? ts_tensor_count(&problem->outputs[output]) : 0;
+        double largest = 0;
+        for (int64_t i = 0; i < count; i++) {
+            double size = fabs(exact.values[output][i]);
+            largest = isfinite(size) ? fmax(largest, size) : largest;
+        }
+        for (int64_t i = 0; i < count; i++) {
+            double got = ours.values[output][i];
+            double wanted = exact.values[output][i];
+            CHECK(same_value(got, wanted) || fabs(got - wanted) <= tolerance * (1 + largest),
+                  "%s %s[%ld] is %.17g, not %.17g", problem->op->name,
+                  problem->outputs[output].name, (long)i, got, wanted);
+        }
+    }
+    ts_arena_clear(&arena);
+}
+
+TEST(every_op_matches_mpfr_in_every_dtype) {
+    ts_random random = ts_random_start(1, 0);
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        for (int round = 0; round < 60; round++) {
+            ts_outline outline = random_outline(*op, (ts_dtype)(round % TS_I64), 1, 6, &random);
+            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            check_against_mpfr(&problem, 1e-13);
+        }
+    }
+}
+
+/* Each dim in turn is long enough to cross the runs, blocks and tiles that references work in. */
+TEST(long_axes_match_mpfr) {
+    ts_random random = ts_random_start(2, 0);
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        for (int dim = 0; dim < ts_op_dim_count(*op); dim++) {
+            ts_outline outline = random_outline(*op, TS_F32, 2, 2, &random);
+            outline.dims[dim] = (*op)->multiplies_matrices ? 261 : 2051;
+            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            check_against_mpfr(&problem, 1e-13);
+        }
+    }
+}
+
+/* A plain two-pass mean would be wrong by 1e-9 of the spread here. */
+TEST(an_offset_of_1e7_spreads_costs_no_accuracy) {
+    ts_random random = ts_random_start(3, 0);
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        for (int round = 0; !(*op)->multiplies_matrices && round < 12; round++) {
+            ts_outline outline = random_outline(*op, TS_F64, 3, 7, &random);
+            ts_problem problem = random_problem(&outline, 1e7, &random, &arena);
+            check_against_mpfr(&problem, 1e-13);
+        }
+    }
+}
+
+TEST(nonfinite_logits_and_data_go_where_mpfr_takes_them) {
+    static const char *const names[] = {"softmax",    "log_softmax", "sum",        "var_mean",
+                                        "layer_norm", "rms_norm",    "batch_norm", "matmul"};
+    static const double specials[] = {NAN, INFINITY, -INFINITY};
+    ts_random random = ts_random_start(4, 0);
+    for (int round = 0; round < 12 * TS_COUNT(names); round++) {
+        ts_outline outline = random_outline(op_named(names[round / 12]), TS_F32, 2, 6, &random);
+        ts_problem problem = random_problem(&outline, 0, &random, &arena);
+        int64_t at = ts_random_between(&random, 0, ts_tensor_count(&problem.inputs[0]) - 1);
+        ts_tensor_set(&problem.inputs[0], at, specials[round % 3]);
+        check_against_mpfr(&problem, 1e-13);
+    }
+}
+
+TEST(a_hidden_key_does_not_reach_the_output) {
+    ts_outline outline = ts_outline_start(op_named("sdpa"), TS_F32);
+    outline.dims[dim_at(outline.op, "q_len")] = outline.dims[dim_at(outline.op, "kv_len")] = 3;
+    outline.options[TS_SDPA_CAUSAL] = TS_CAUSAL_TOP_LEFT;
+    ts_problem problem = empty_problem(&outline, &arena);
+    FILL(problem.inputs[TS_SDPA_K], 0, 0, NAN);
+    FILL(problem.inputs[TS_SDPA_V], 5, INFINITY, 1);
+    ts_reference reference;
+    ts_problem_solve(&problem, &reference, &arena);
+    const double *out = reference.values[TS_SDPA_OUT];
+    assert_true(out[0] == 5 && out[1] == INFINITY && isnan(out[2]));
+}
+
+TEST(empty_tensors_are_ordinary) {
+    ts_random random = ts_random_start(5, 0);
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        for (int round = 0; round < 4 * ts_op_dim_count(*op); round++) {
+            ts_outline outline = random_outline(*op, TS_BF16, 1, 3, &random);
+            outline.dims[round / 4] = 0;
+            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            check_against_mpfr(&problem, 1e-13);
+        }
+    }
+}
+
+static void check_same_bits(const void *a, const void *b, size_t size, const ts_problem *problem) {
+    CHECK(size == 0 || memcmp(a, b, size) == 0, "%s differs on %s", problem->op->name,
+          ts_simd_name(ts_simd_path));
+}
+
+static void check_path(const ts_outline *outline, ts_simd path) {
+    ts_problem problems[2];
+    ts_reference references[2];
+    for (int i = 0; i < 2; i++) {
+        ts_random random = ts_random_start(7, 0);
+        ts_simd_force(i == 0 ? TS_SIMD_PORTABLE : path);
+        problems[i] = random_problem(outline, 3, &random, &arena);
+        ts_problem_solve(&problems[i], &references[i], &arena);
+    }
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        const ts_tensor *input = &problems[0].inputs[i];
+        check_same_bits(input->data, problems[1].inputs[i].data,
+                        input->present ? ts_tensor_bytes(input) : 0, problems);
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        int64_t count = references[0].values[i] ? ts_tensor_count(&problems[0].outputs[i]) : 0;
+        check_same_bits(references[0].values[i], references[1].values[i],
+                        (size_t)count * sizeof(double), problems);
+    }
+    ts_arena_clear(&arena);
+}
+
+TEST(every_simd_path_derives_and_solves_to_the_same_bits) {
+    ts_simd best = ts_simd_path;
+    ts_random random = ts_random_start(6, 0);
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        for (int round = 0; round < 6; round++) {
+            ts_outline outline = random_outline(*op, TS_F64, 2, 70, &random);
+            for (int path = 0; path < TS_SIMD_COUNT; path++) {
+                if (ts_simd_available((ts_simd)path)) {
+                    check_path(&outline, (ts_simd)path);
+                }
+            }
+        }
+    }
+    ts_simd_force(best);
+}
+
+TEST(a_target_past_the_last_class_is_refused) {
+    ts_outline outline = ts_outline_start(op_named("cross_entropy"), TS_F32);
+    ts_problem problem = empty_problem(&outline, &arena);
+    ts_error error;
+    FILL(problem.inputs[TS_XENT_TARGET], -100);
+    CHECK_OK(outline.op->check(&problem, &error));
+    FILL(problem.inputs[TS_XENT_TARGET], 2);
+    CHECK_FAILS(outline.op->check(&problem, &error), "target[0] is 2, but x has 2 classes");
+}
+
+TEST(the_blas_passes_its_check) {
+    ts_error error;
+    CHECK_OK(ts_ops_start(&error));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_blas_passes_its_check),
+        cmocka_unit_test(every_op_matches_mpfr_in_every_dtype),
+        cmocka_unit_test(long_axes_match_mpfr),
+        cmocka_unit_test(an_offset_of_1e7_spreads_costs_no_accuracy),
+        cmocka_unit_test(nonfinite_logits_and_data_go_where_mpfr_takes_them),
+        cmocka_unit_test(a_hidden_key_does_not_reach_the_output),
+        cmocka_unit_test(empty_tensors_are_ordinary),
+        cmocka_unit_test(every_simd_path_derives_and_solves_to_the_same_bits),
+        cmocka_unit_test(a_target_past_the_last_class_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,115 @@
+/* The error scales against runs in which every rounding is random: sigma and W must cover those
+ * errors, and sigma must not be far above them. */
+#include "kernels/ops/scale.h"
+#include "tests/ops/oracle.h"
+#include "tests/ops/problems.h"
+#include "tests/support/check.h"
+
+static ts_arena arena;
+
+typedef struct comparison {
+    ts_reference exact, noisy;
+    double worst_sigmas[TS_MAX_OUTPUTS], worst_share[TS_MAX_OUTPUTS];
+    double squares[TS_MAX_OUTPUTS], count[TS_MAX_OUTPUTS];
+    int64_t given, asked;
+} comparison;
+
+static void compare(void *context, int output, int64_t index, const ts_scale *scale) {
+    comparison *c = context;
+    double exact = c->exact.values[output][index];
+    double error = fabs(c->noisy.values[output][index] - exact);
+    c->given++;
+    if (!isfinite(exact) || error == 0) {
+        return;
+    }
+    CHECK(scale->edges == 0 && scale->variance > 0 && scale->bound > 0,
+          "an ordinary element has no scale");
+    CHECK(scale->magnitude >= fabs(exact) * (1 - 1e-9), "terms of %g cannot add up to %g",
+          scale->magnitude, exact);
+    c->worst_sigmas[output] = fmax(c->worst_sigmas[output], error / sqrt(scale->variance));
+    c->worst_share[output] = fmax(c->worst_share[output], error / scale->bound);
+    c->squares[output] += error * error / scale->variance;
+    c->count[output]++;
+}
+
+static void compare_all(const ts_problem *problem, oracle_noise noise, comparison *c) {
+    ts_problem_solve(problem, &c->exact, &arena);
+    c->noisy = oracle_solve(problem, noise, &arena);
+    ts_precision precision = {.truncating = TS_NO};
+    ts_scale_request request = {ts_rounding_settle(problem, &precision), .needs_bounds = true,
+                                .give = compare, .context = c};
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        int64_t count = c->exact.values[output] ? ts_tensor_count(&problem->outputs[output]) : 0;
+        int64_t *indices = TS_TAKE(&arena, int64_t, count);
+        for (int64_t i = 0; i < count; i++) {
+            indices[i] = i;
+        }
+        request.wanted[output] = (ts_wanted){count, indices};
+        c->asked += count;
+    }
+    problem->op->scale(problem, &c->exact, &request, &arena);
+    assert_int_equal(c->given, c->asked);
+    ts_arena_clear(&arena);
+}
+
+/* The formulas give each rounding its largest size, where these have a third of that variance, and
+ * give each partial sum the size of the whole. So errors average a fraction of sigma. */
+static void check_op(const ts_op *op, ts_dtype dtype) {
+    ts_random random = ts_random_start(1, dtype);
+    comparison c = {0};
+    for (int round = 0; round < 30; round++) {
+        ts_outline outline =
+            random_outline(op, dtype, 1, op->multiplies_matrices ? 9 : 24, &random);
+        ts_problem problem = random_problem(&outline, round % 3 == 0 ? 2 : 0, &random, &arena);
+        oracle_noise noise = {0x1p-24, ts_narrowing_to(dtype, true).u, ts_random_bits(&random)};
+        compare_all(&problem, noise, &c);
+    }
+    for (int output = 0; output < ts_op_output_count(op); output++) {
+        double rms = sqrt(c.squares[output] / c.count[output]);
+        print_message("%s %s %s: rms %.2f sigma, worst %.2f sigma and %.2f W\n", op->name,
+                      ts_formats[dtype].name, op->outputs[output].name, rms, c.worst_sigmas[output],
+                      c.worst_share[output]);
+        assert_true(c.worst_share[output] <= 1 && c.worst_sigmas[output] <= 3);
+        assert_true(rms >= 0.1 && rms <= 0.7);
+    }
+}
+
+TEST(scales_fit_random_roundings_in_f32) {
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        check_op(*op, TS_F32);
+    }
+}
+
+TEST(scales_fit_attention_with_narrow_intermediates) {
+    check_op(op_named("sdpa"), TS_BF16);
+    check_op(op_named("sdpa_backward"), TS_BF16);
+}
+
+static ts_rounding settled(const char *op, ts_dtype dtype, ts_precision precision) {
+    ts_outline outline = ts_outline_start(op_named(op), dtype);
+    ts_problem problem;
+    ts_problem_shape(&problem, &outline);
+    return ts_rounding_settle(&problem, &precision);
+}
+
+TEST(the_default_precision_is_a_good_gpu_kernels) {
+    ts_precision usual = {0};
+    assert_true(settled("matmul", TS_BF16, usual).truncating);
+    assert_false(settled("matmul", TS_F32, usual).truncating);
+    assert_false(settled("sum", TS_BF16, usual).truncating);
+    assert_true(settled("matmul", TS_E4M3, usual).u_product == 0x1p-14);
+    assert_true(settled("sum", TS_E4M3, usual).u_product < 0x1.1p-24);
+    assert_true(settled("sum", TS_F64, usual).u == 0x1p-52);
+    assert_true(settled("matmul", TS_F32, usual).cut == 0);
+    assert_true(settled("matmul", TS_F32, (ts_precision){.tf32 = TS_YES}).cut == 0x1p-10);
+    assert_true(settled("matmul", TS_F16, (ts_precision){.tf32 = TS_YES}).cut == 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(scales_fit_random_roundings_in_f32),
+        cmocka_unit_test(scales_fit_attention_with_narrow_intermediates),
+        cmocka_unit_test(the_default_precision_is_a_good_gpu_kernels),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
