@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 /* memcpy for the wide formats lets a caller keep an element in any eight bytes. */
 TS_INLINE float load_narrow(ts_dtype dtype, const void *data, int64_t i) {
     uint16_t half = 0;
@@ -126,6 +130,35 @@ TS_INLINE void convert_dtype(direction way, ts_dtype dtype, const void *from, vo
     }
 }
 
+#if defined(__x86_64__)
+/* The processor's own f16 conversions are several times as fast, and no compiler finds them. They
+ * keep a NaN's payload, so it is replaced by the one that the other paths give. */
+TS_FOR_AVX2 static __m256 with_payload(__m256 values, uint32_t payload) {
+    __m256 signs = _mm256_and_ps(values, _mm256_set1_ps(-0.0F));
+    __m256 nans = _mm256_or_ps(signs, _mm256_set1_ps(ts_f32_of_bits(payload)));
+    return _mm256_blendv_ps(values, nans, _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+}
+
+TS_FOR_AVX2 static void load_f16_by_eights(const char *from, float *values, int64_t count) {
+    for (int64_t i = 0; i < count; i += 8) {
+        __m256 wide = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)(from + 2 * i)));
+        _mm256_storeu_ps(values + i, with_payload(wide, 0x7fc00000U));
+    }
+}
+
+TS_FOR_AVX2 static void store_f16_by_eights(char *to, const float *values, int64_t count) {
+    for (int64_t i = 0; i < count; i += 8) {
+        __m256 wide = with_payload(_mm256_loadu_ps(values + i), 0x7fffffffU);
+        _mm_storeu_si128((__m128i_u *)(to + 2 * i),
+                         _mm256_cvtps_ph(wide, _MM_FROUND_TO_NEAREST_INT));
+    }
+}
+
+static int64_t count_for_f16c(ts_dtype dtype, int64_t count) {
+    return dtype == TS_F16 && ts_simd_path != TS_SIMD_PORTABLE ? count & -8 : 0;
+}
+#endif
+
 TS_INLINE void convert(direction way, ts_dtype dtype, const void *from, void *to, int64_t count) {
     if (way == LOAD_F64) {
         convert_dtype(LOAD_F64, dtype, from, to, count);
@@ -155,9 +188,25 @@ void ts_store_f64(ts_dtype dtype, void *data, int64_t first, int64_t count, cons
 }
 
 void ts_load_f32(ts_dtype dtype, const void *data, int64_t first, int64_t count, float *values) {
-    convert_any(LOAD_F32, dtype, element_at(dtype, data, first), values, count);
+    int64_t done = 0;
+#if defined(__x86_64__)
+    done = count_for_f16c(dtype, count);
+    if (done > 0) {
+        load_f16_by_eights(element_at(dtype, data, first), values, done);
+    }
+#endif
+    convert_any(LOAD_F32, dtype, element_at(dtype, data, first + done), values + done,
+                count - done);
 }
 
 void ts_store_f32(ts_dtype dtype, void *data, int64_t first, int64_t count, const float *values) {
-    convert_any(STORE_F32, dtype, values, element_at(dtype, data, first), count);
+    int64_t done = 0;
+#if defined(__x86_64__)
+    done = count_for_f16c(dtype, count);
+    if (done > 0) {
+        store_f16_by_eights(element_at(dtype, data, first), values, done);
+    }
+#endif
+    convert_any(STORE_F32, dtype, values + done, element_at(dtype, data, first + done),
+                count - done);
 }
