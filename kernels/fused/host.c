@@ -44,8 +44,8 @@ TS_INLINE void move_sized(int64_t size, char *restrict to, int64_t to_step,
     }
 }
 
-static void move(int64_t size, char *to, int64_t to_step, const char *from, int64_t from_step,
-                 int64_t count) {
+static inline void move(int64_t size, char *to, int64_t to_step, const char *from,
+                        int64_t from_step, int64_t count) {
     if (to_step == 1 && from_step == 1) {
         memcpy(to, from, (size_t)(count * size));
     } else if (size == 1) {
@@ -64,48 +64,66 @@ typedef enum direction {
     UNPACK
 } direction;
 
-/* How many elements from `first` to the end of its line along the view's fastest axis. */
-static int64_t rest_of_line(const ts_view *view, int64_t first) {
-    return view->shape[0] - (first < view->shape[0] ? first : first % view->shape[0]);
+/* The stretch of a view that lies along its fastest axis, from some element to the end of it. */
+typedef struct line {
+    int64_t offset, length;
+    int64_t more; /* whole lines that follow it, each strides[1] after the last */
+} line;
+
+static inline line line_at(const ts_view *view, int64_t first) {
+    if (view->rank == 1) {
+        return (line){first * view->strides[0], view->shape[0] - first, 0};
+    }
+    int64_t row = first / view->shape[0];
+    return (line){ts_view_offset(view, first), view->shape[0] - first % view->shape[0],
+                  view->shape[1] - 1 - (row < view->shape[1] ? row : row % view->shape[1])};
 }
 
-static bool is_dense_run(const ts_view *view, int64_t first, int count) {
-    return view->strides[0] == 1 && rest_of_line(view, first) >= count;
+static inline line next_line(const ts_view *view, line it, int64_t first) {
+    if (it.more == 0) {
+        return line_at(view, first);
+    }
+    int64_t start = it.offset - (view->shape[0] - it.length) * view->strides[0];
+    return (line){start + view->strides[1], view->shape[0], it.more - 1};
 }
 
-static void move_run(direction way, const ts_view *view, int64_t first, int count, char *packed) {
+static void move_run(direction way, const ts_view *view, int64_t first, line it, int count,
+                     char *packed) {
     int64_t size = (int64_t)ts_formats[view->dtype].size;
-    int64_t line = rest_of_line(view, first);
-    for (int64_t done = 0; done < count; done += line, line = view->shape[0]) {
-        char *strided = (char *)view->data + ts_view_offset(view, first + done) * size;
-        int64_t length = ts_min(line, count - done);
+    for (int64_t done = 0; done < count;) {
+        it = done > 0 ? next_line(view, it, first + done) : it;
+        char *strided = (char *)view->data + it.offset * size;
+        int64_t length = ts_min(it.length, count - done);
         if (way == PACK) {
             move(size, packed + done * size, 1, strided, view->strides[0], length);
         } else {
             move(size, strided, view->strides[0], packed + done * size, 1, length);
         }
+        done += length;
     }
 }
 
 void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype real, void *values) {
-    if (is_dense_run(view, first, count)) {
-        widen(view->dtype, view->data, ts_view_offset(view, first), count, real, values);
+    line it = line_at(view, first);
+    if (view->strides[0] == 1 && it.length >= count) {
+        widen(view->dtype, view->data, it.offset, count, real, values);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
-    move_run(PACK, view, first, count, packed);
+    move_run(PACK, view, first, it, count, packed);
     widen(view->dtype, packed, 0, count, real, values);
 }
 
 void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype real,
                        const void *values) {
-    if (is_dense_run(view, first, count)) {
-        narrow(view->dtype, view->data, ts_view_offset(view, first), count, real, values);
+    line it = line_at(view, first);
+    if (view->strides[0] == 1 && it.length >= count) {
+        narrow(view->dtype, view->data, it.offset, count, real, values);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
     narrow(view->dtype, packed, 0, count, real, values);
-    move_run(UNPACK, view, first, count, packed);
+    move_run(UNPACK, view, first, it, count, packed);
 }
 
 enum {

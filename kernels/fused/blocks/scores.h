@@ -74,10 +74,9 @@ TS_BLOCK_CODE void compute_scores(const ts_attention *p, const window *w, tile s
                                   real *spare_room, real *q_room) {
     multiply_rows(p, w, scores, &p->k, spare_room, &p->q, q_room);
     tile mask = tile_in(spare_room, w->keys, w->queries);
-    if (p->mask.present) {
+    bool masked = p->mask.present;
+    if (masked) {
         tile_load(mask, transposed(query_rows(&p->mask, w, w->key)));
-    } else {
-        tile_clear(mask);
     }
     real scale = (real)p->scale;
     for (int key = 0; key < w->keys; key++) {
@@ -87,7 +86,7 @@ TS_BLOCK_CODE void compute_scores(const ts_attention *p, const window *w, tile s
         int hidden = first_to_see < 0 ? 0 : piece_length(0, w->queries, first_to_see);
         TS_EACH_THREAD(t, w->queries) {
             int query = ts_thread(t);
-            real score = real_fma(s[query], scale, added[query]);
+            real score = real_fma(s[query], scale, masked ? added[query] : 0);
             s[query] = query < hidden ? -REAL_INFINITY : score;
         }
     }
