@@ -154,9 +154,12 @@ enum {
     TERM_COUNT
 };
 
+/* Padded, or the runs would all compete for the same cache sets. */
+typedef double run[TS_RUN + 8];
+
 TS_INLINE void terms_loop(const ts_piece *piece, const ts_moments *moments,
                           const ts_moment_errors *errors, ts_summing sum, double u,
-                          double *restrict terms) {
+                          run *restrict terms) {
     ts_moments m = *moments;
     ts_moment_errors e = *errors;
     const double *x = piece->x;
@@ -168,21 +171,20 @@ TS_INLINE void terms_loop(const ts_piece *piece, const ts_moments *moments,
         double dy = fabs(gradient[i]);
         double d = (x[i] - m.mean) - m.mean_low;
         double a = fabs(x[i]) + fabs(m.mean);
-        terms[ABS_DY * TS_RUN + i] = dy;
-        terms[DY_SQUARED * TS_RUN + i] = dy * dy;
-        terms[MAGNITUDE * TS_RUN + i] = dy * fabs(d) * r;
-        terms[BOUND * TS_RUN + i] = dy * (ts_h_bound(&e, u, a, d) + sum.g * (a + e.Wm) * e.R);
-        terms[VARIANCE * TS_RUN + i] =
-            dy * dy * (r * r * (e.Vm + (sum.a + u * u) * a * a) + d * d * e.Vr);
-        terms[COMMON * TS_RUN + i] = common;
-        terms[R_VARIANCE * TS_RUN + i] = r_variance;
-        terms[SIZE * TS_RUN + i] = (1 + dy) * (1 + a + e.Wm) * (1 + e.R);
+        terms[ABS_DY][i] = dy;
+        terms[DY_SQUARED][i] = dy * dy;
+        terms[MAGNITUDE][i] = dy * fabs(d) * r;
+        terms[BOUND][i] = dy * (ts_h_bound(&e, u, a, d) + sum.g * (a + e.Wm) * e.R);
+        terms[VARIANCE][i] = dy * dy * (r * r * (e.Vm + (sum.a + u * u) * a * a) + d * d * e.Vr);
+        terms[COMMON][i] = common;
+        terms[R_VARIANCE][i] = r_variance;
+        terms[SIZE][i] = (1 + dy) * (1 + a + e.Wm) * (1 + e.R);
     }
 }
 
 TS_VECTORISED(work_out_terms, terms_loop,
               (const ts_piece *piece, const ts_moments *moments, const ts_moment_errors *errors,
-               ts_summing sum, double u, double *terms),
+               ts_summing sum, double u, run *terms),
               (piece, moments, errors, sum, u, terms))
 
 typedef struct channel_sums {
@@ -205,7 +207,7 @@ static channel_sums sum_channels(backward_scales *s, const ts_scale_request *req
             wanted[request->wanted[output].indices[i]] = true;
         }
     }
-    double *terms = TS_TAKE(arena, double, (TERM_COUNT * TS_RUN));
+    run *terms = TS_TAKE(arena, run, TERM_COUNT);
     for (int64_t group = 0; norm->n > 0 && group < norm->groups; group++) {
         int64_t span = norm->segment / norm->repeat;
         int64_t first = group * span % norm->channels;
@@ -218,8 +220,8 @@ static channel_sums sum_channels(backward_scales *s, const ts_scale_request *req
         }
         for (int64_t at = 0; ts_piece_load(norm, &s->piece, group, at); at += s->piece.count) {
             work_out_terms(&s->piece, &s->moments[group], &e, sums.summing, s->rounding->u, terms);
-            for (int64_t term = 0; term < TERM_COUNT; term++) {
-                ts_piece_add_to_channels(norm, &s->piece, terms + term * TS_RUN, sums.of[term]);
+            for (int term = 0; term < TERM_COUNT; term++) {
+                ts_piece_add_to_channels(norm, &s->piece, terms[term], sums.of[term]);
             }
         }
     }

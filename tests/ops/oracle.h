@@ -14,6 +14,6 @@ typedef struct oracle_noise {
 } oracle_noise;
 
 /* Not thread-safe. */
-ts_reference oracle_solve(const ts_problem *problem, oracle_noise noise, ts_arena *arena);
+ts_reference oracle_solve(const ts_problem *posed, oracle_noise wanted_noise, ts_arena *arena);
 
 #endif

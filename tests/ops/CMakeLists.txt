@@ -1,0 +1,3 @@
+# The verdict's tests build their problems with this folder's helpers.
+target_link_libraries(analysis.verdict PRIVATE ops_test_helpers)
+target_link_libraries(analysis.verdict_data PRIVATE ops_test_helpers fused_test_helpers)
