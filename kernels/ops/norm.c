@@ -55,30 +55,26 @@ void ts_norm_settle_saved(ts_problem *problem) {
     }
 }
 
-/* Two passes. The second also finds what the first one's mean lost to rounding. */
+/* Sums about the mean of the first piece, so that x is read once. That is within sqrt(n / TS_RUN)
+ * standard deviations of the whole mean, so the variance cancels by no more than n / TS_RUN. */
 static ts_moments measure_group(const ts_norm *norm, ts_piece *piece, int64_t group) {
     double n = (double)norm->n;
-    ts_moments moments = {0};
-    if (norm->centred) {
-        ts_total sum = {0};
-        for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-            ts_total_add(&sum, ts_run_sum(piece->x, piece->count));
-        }
-        moments.mean = ts_total_value(sum) / n;
+    double shift = 0;
+    if (norm->centred && ts_piece_load(norm, piece, group, 0)) {
+        shift = ts_run_sum(piece->x, piece->count) / (double)piece->count;
+        shift = isfinite(shift) ? shift : 0;
     }
-    ts_total residue = {0};
+    ts_total sum = {0};
     ts_total squares = {0};
     for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        double *d = piece->work;
-        ts_run_affine(piece->x, moments.mean, 1, piece->count, d);
-        ts_total_add(&residue, ts_run_sum(d, piece->count));
-        ts_total_add(&squares, ts_run_dot(d, d, piece->count));
+        ts_total_add(&sum, ts_run_sum_about(piece->x, shift, piece->count));
+        ts_total_add(&squares, ts_run_squares_about(piece->x, shift, piece->count));
     }
-    if (norm->centred && isfinite(ts_total_value(squares))) {
-        moments.mean_low = ts_total_value(residue) / n;
-    }
-    double var = ts_total_value(squares) / n - moments.mean_low * moments.mean_low;
-    moments.var = var < 0 ? 0 : var;
+    double residue = norm->centred ? ts_total_value(sum) / n : 0;
+    double var = ts_total_value(squares) / n - residue * residue;
+    ts_total mean = {shift};
+    ts_total_add(&mean, residue);
+    ts_moments moments = {mean.sum, isfinite(mean.sum) ? mean.lost : 0, var < 0 ? 0 : var};
     moments.rstd = 1 / sqrt(moments.var + norm->eps);
     return moments;
 }
@@ -125,7 +121,7 @@ void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts
     const ts_moments *moments = ts_norm_moments(&norm, arena);
     for (int64_t group = 0; group < norm.groups; group++) {
         if (wants_mean) {
-            ts_store(mean->dtype, mean->data, group, moments[group].mean + moments[group].mean_low);
+            ts_store(mean->dtype, mean->data, group, moments[group].mean);
         }
         if (wants_rstd) {
             ts_store(rstd->dtype, rstd->data, group, moments[group].rstd);
@@ -160,7 +156,7 @@ void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_aren
         moments[group] = moments_of_group(&norm, &piece, group);
         write_y(&norm, &piece, group, &moments[group], reference->values[TS_NORM_Y]);
         if (mean) {
-            mean[group] = moments[group].mean + moments[group].mean_low;
+            mean[group] = moments[group].mean;
         }
         if (rstd) {
             rstd[group] = moments[group].rstd;
@@ -170,24 +166,49 @@ void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_aren
     reference->kept = moments;
 }
 
+typedef struct gradient_sums {
+    ts_total G, Gh;
+    double *dweight, *dbias;
+} gradient_sums;
+
+static void add_gradients(const ts_norm *norm, ts_piece *piece, const ts_moments *moments,
+                          gradient_sums *sums) {
+    double *dy_h = piece->work;
+    ts_piece_normalise(piece, moments, dy_h);
+    ts_run_multiply(dy_h, piece->dy, piece->count, dy_h);
+    ts_total_add(&sums->Gh, ts_run_dot(dy_h, piece->w, piece->count));
+    ts_piece_add_to_channels(norm, piece, dy_h, sums->dweight);
+    if (norm->centred) {
+        ts_total_add(&sums->G, ts_run_dot(piece->dy, piece->w, piece->count));
+        ts_piece_add_to_channels(norm, piece, piece->dy, sums->dbias);
+    }
+}
+
+/* The same for a centred group that lies in one channel, whose weight comes out of the sums. */
+static void add_gradients_of_channel(ts_piece *piece, int64_t channel, const ts_moments *moments,
+                                     gradient_sums *sums) {
+    double dy = ts_run_sum(piece->dy, piece->count);
+    double dy_d = ts_run_dot_about(piece->x, moments->mean, piece->dy, piece->count);
+    double dy_h = (moments->mean_low == 0 ? dy_d : dy_d - moments->mean_low * dy) * moments->rstd;
+    ts_total_add(&sums->G, dy * piece->w[0]);
+    ts_total_add(&sums->Gh, dy_h * piece->w[0]);
+    sums->dweight[channel] += dy_h;
+    sums->dbias[channel] += dy;
+}
+
 static void sum_gradients(const ts_norm *norm, ts_piece *piece, int64_t group, ts_moments *moments,
                           double *dweight, double *dbias) {
-    ts_total G = {0};
-    ts_total Gh = {0};
+    gradient_sums sums = {.dweight = dweight, .dbias = dbias};
     for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        double *dy_h = piece->work;
-        ts_piece_normalise(piece, moments, dy_h);
-        ts_run_multiply(dy_h, piece->dy, piece->count, dy_h);
-        ts_total_add(&Gh, ts_run_dot(dy_h, piece->w, piece->count));
-        ts_piece_add_to_channels(norm, piece, dy_h, dweight);
-        if (norm->centred) {
-            ts_total_add(&G, ts_run_dot(piece->dy, piece->w, piece->count));
-            ts_piece_add_to_channels(norm, piece, piece->dy, dbias);
+        if (norm->centred && ts_norm_has_one_channel(norm)) {
+            add_gradients_of_channel(piece, group % norm->channels, moments, &sums);
+        } else {
+            add_gradients(norm, piece, moments, &sums);
         }
     }
     if (!norm->frozen) {
-        moments->mean_G = ts_total_value(G) / (double)norm->n;
-        moments->mean_Gh = ts_total_value(Gh) / (double)norm->n;
+        moments->mean_G = ts_total_value(sums.G) / (double)norm->n;
+        moments->mean_Gh = ts_total_value(sums.Gh) / (double)norm->n;
     }
 }
 

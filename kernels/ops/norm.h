@@ -30,6 +30,11 @@ typedef struct ts_norm {
     int mean_at, rstd_at;
 } ts_norm;
 
+/* Whether each group lies within one channel. */
+static inline bool ts_norm_has_one_channel(const ts_norm *norm) {
+    return norm->segment == norm->repeat;
+}
+
 /* The statistics of one group. mean + mean_low holds the mean to twice a double's precision, so
  * that x - m is accurate however large the mean is beside the spread. */
 typedef struct ts_moments {

@@ -31,19 +31,16 @@ static void gather(const ts_norm *norm, const ts_piece *piece, const ts_tensor *
     }
 }
 
-static bool has_one_channel(const ts_norm *norm) {
-    return norm->segment == norm->repeat;
-}
-
 /* Where a piece starts. A group of several channels is one segment. */
 static int64_t first_channel(const ts_norm *norm, const ts_piece *piece) {
-    int64_t index = piece->group * norm->segment + (has_one_channel(norm) ? 0 : piece->first);
+    int64_t index =
+        piece->group * norm->segment + (ts_norm_has_one_channel(norm) ? 0 : piece->first);
     return index / norm->repeat % norm->channels;
 }
 
 /* How many elements from `at` on share a channel. */
 static int64_t channel_span(const ts_norm *norm, const ts_piece *piece, int64_t at) {
-    if (has_one_channel(norm)) {
+    if (ts_norm_has_one_channel(norm)) {
         return piece->count;
     }
     return ts_min(norm->repeat - (piece->first + at) % norm->repeat, piece->count - at);
@@ -58,7 +55,7 @@ static void fill(double *values, int64_t count, double value) {
 void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor *parameter,
                      double *values) {
     int64_t channel = first_channel(norm, piece);
-    if (norm->repeat == 1 && !has_one_channel(norm)) {
+    if (norm->repeat == 1 && !ts_norm_has_one_channel(norm)) {
         ts_load_f64(parameter->dtype, parameter->data, channel, piece->count, values);
         return;
     }
@@ -75,7 +72,7 @@ static void load_weights(const ts_norm *norm, ts_piece *piece) {
             fill(piece->w, ts_min(norm->n, TS_RUN), 1);
         }
         piece->w_channel = 0;
-    } else if (!has_one_channel(norm) || piece->w_channel != first_channel(norm, piece)) {
+    } else if (!ts_norm_has_one_channel(norm) || piece->w_channel != first_channel(norm, piece)) {
         ts_piece_spread(norm, piece, norm->weight, piece->w);
         piece->w_channel = first_channel(norm, piece);
     }
@@ -133,7 +130,7 @@ void ts_piece_normalise(const ts_piece *piece, const ts_moments *moments, double
 void ts_piece_add_to_channels(const ts_norm *norm, const ts_piece *piece, const double *terms,
                               double *sums) {
     double *sum = sums + first_channel(norm, piece);
-    if (norm->repeat == 1 && !has_one_channel(norm)) {
+    if (norm->repeat == 1 && !ts_norm_has_one_channel(norm)) {
         ts_run_add(terms, piece->count, sum);
         return;
     }

@@ -4,82 +4,112 @@
 #include "core/simd.h"
 
 enum {
-    LANES = 16, /* separate sums: enough to hide the latency of addition on every path */
+    /* Separate sums, enough to hide the latency of addition. The compiler keeps them in registers
+     * when it sees them as four vectors of four. */
+    QUAD = 4,
+    LANES = QUAD * QUAD,
     BLOCK = 256 /* terms added plainly; the blocks' sums are added with compensation */
 };
 
+typedef double quad __attribute__((vector_size(QUAD * sizeof(double))));
+typedef int64_t quad_bits __attribute__((vector_size(sizeof(quad))));
+
+/* With d = x - shift. */
 typedef enum term_kind {
-    PLAIN,
-    MAGNITUDE,
-    PRODUCT,
-    PRODUCT_MAGNITUDE
+    PLAIN,     /* d */
+    MAGNITUDE, /* |d| */
+    SQUARE,    /* d^2 */
+    PRODUCT    /* d y */
 } term_kind;
 
-TS_INLINE double term(term_kind kind, const double *x, const double *y, int64_t i) {
-    double value = kind == PRODUCT || kind == PRODUCT_MAGNITUDE ? x[i] * y[i] : x[i];
-    return kind == MAGNITUDE || kind == PRODUCT_MAGNITUDE ? fabs(value) : value;
+TS_INLINE double term(term_kind kind, const double *x, double shift, const double *y, int64_t i) {
+    double d = x[i] - shift;
+    return kind == PLAIN ? d : kind == MAGNITUDE ? fabs(d) : d * (kind == SQUARE ? d : y[i]);
+}
+
+TS_INLINE void four_terms(term_kind kind, const double *x, double shift, const double *y, int64_t i,
+                          quad *terms) {
+    quad d;
+    quad factor;
+    memcpy(&d, x + i, sizeof d);
+    memcpy(&factor, y + i, sizeof factor);
+    d -= shift;
+    *terms = kind == PLAIN       ? d
+             : kind == MAGNITUDE ? (quad)((quad_bits)d & INT64_MAX)
+                                 : d * (kind == SQUARE ? d : factor);
 }
 
 /* `count` is a multiple of LANES. */
-TS_INLINE double sum_block(term_kind kind, const double *x, const double *y, int64_t count) {
-    double lanes[LANES] = {0};
+TS_INLINE double sum_block(term_kind kind, const double *x, double shift, const double *y,
+                           int64_t count) {
+    quad lanes[QUAD] = {{0}, {0}, {0}, {0}};
     for (int64_t i = 0; i < count; i += LANES) {
-#pragma GCC unroll 1
-        for (int lane = 0; lane < LANES; lane++) {
-            lanes[lane] += term(kind, x, y, i + lane);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < QUAD; j++) {
+            quad terms;
+            four_terms(kind, x, shift, y, i + QUAD * j, &terms);
+            lanes[j] += terms;
         }
     }
-    double quarters[4];
-    for (int i = 0; i < 4; i++) {
-        quarters[i] = (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12]);
-    }
-    return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
+    quad sums = (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
-TS_INLINE double sum_terms(term_kind kind, const double *x, const double *y, int64_t count) {
+TS_INLINE double sum_terms(term_kind kind, const double *x, double shift, const double *y,
+                           int64_t count) {
     int64_t whole = count - count % LANES;
     ts_total total = {0};
     for (int64_t i = whole; i < count; i++) {
-        total.sum += term(kind, x, y, i);
+        total.sum += term(kind, x, shift, y, i);
     }
     for (int64_t i = 0; i < whole; i += BLOCK) {
-        ts_total_add(&total, sum_block(kind, x + i, y + i, ts_min(BLOCK, whole - i)));
+        ts_total_add(&total, sum_block(kind, x + i, shift, y + i, ts_min(BLOCK, whole - i)));
     }
     return ts_total_value(total);
 }
 
-TS_INLINE void sum_kind(term_kind kind, const double *x, const double *y, int64_t count,
-                        double *sum) {
-    *sum = kind == PLAIN       ? sum_terms(PLAIN, x, y, count)
-           : kind == MAGNITUDE ? sum_terms(MAGNITUDE, x, y, count)
-           : kind == PRODUCT   ? sum_terms(PRODUCT, x, y, count)
-                               : sum_terms(PRODUCT_MAGNITUDE, x, y, count);
+TS_INLINE void sum_kind(term_kind kind, const double *x, double shift, const double *y,
+                        int64_t count, double *sum) {
+    *sum = kind == PLAIN       ? sum_terms(PLAIN, x, shift, y, count)
+           : kind == MAGNITUDE ? sum_terms(MAGNITUDE, x, shift, y, count)
+           : kind == SQUARE    ? sum_terms(SQUARE, x, shift, y, count)
+                               : sum_terms(PRODUCT, x, shift, y, count);
 }
 
 TS_VECTORISED(sum_any, sum_kind,
-              (term_kind kind, const double *x, const double *y, int64_t count, double *sum),
-              (kind, x, y, count, sum))
+              (term_kind kind, const double *x, double shift, const double *y, int64_t count,
+               double *sum),
+              (kind, x, shift, y, count, sum))
 
-static double sum_of(term_kind kind, const double *x, const double *y, int64_t count) {
+static double sum_of(term_kind kind, const double *x, double shift, const double *y,
+                     int64_t count) {
     double sum;
-    sum_any(kind, x, y, count, &sum);
+    sum_any(kind, x, shift, y, count, &sum);
     return sum;
 }
 
 double ts_run_sum(const double *x, int64_t count) {
-    return sum_of(PLAIN, x, x, count);
+    return sum_of(PLAIN, x, 0, x, count);
 }
 
 double ts_run_sum_abs(const double *x, int64_t count) {
-    return sum_of(MAGNITUDE, x, x, count);
+    return sum_of(MAGNITUDE, x, 0, x, count);
 }
 
 double ts_run_dot(const double *x, const double *y, int64_t count) {
-    return sum_of(PRODUCT, x, y, count);
+    return sum_of(PRODUCT, x, 0, y, count);
 }
 
-double ts_run_dot_abs(const double *x, const double *y, int64_t count) {
-    return sum_of(PRODUCT_MAGNITUDE, x, y, count);
+double ts_run_sum_about(const double *x, double shift, int64_t count) {
+    return sum_of(PLAIN, x, shift, x, count);
+}
+
+double ts_run_squares_about(const double *x, double shift, int64_t count) {
+    return sum_of(SQUARE, x, shift, x, count);
+}
+
+double ts_run_dot_about(const double *x, double shift, const double *y, int64_t count) {
+    return sum_of(PRODUCT, x, shift, y, count);
 }
 
 TS_INLINE double larger(double candidate, double best) {
@@ -88,22 +118,24 @@ TS_INLINE double larger(double candidate, double best) {
 
 TS_INLINE double max_terms(term_kind kind, const double *x, int64_t count, double least) {
     int64_t whole = count - count % LANES;
-    double lanes[LANES];
-    for (int lane = 0; lane < LANES; lane++) {
-        lanes[lane] = least;
-    }
+    quad start = {least, least, least, least};
+    quad lanes[QUAD] = {start, start, start, start};
     for (int64_t i = 0; i < whole; i += LANES) {
-#pragma GCC unroll 1
-        for (int lane = 0; lane < LANES; lane++) {
-            lanes[lane] = larger(term(kind, x, x, i + lane), lanes[lane]);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < QUAD; j++) {
+            quad terms;
+            four_terms(kind, x, 0, x, i + QUAD * j, &terms);
+            quad_bits rises = terms > lanes[j];
+            lanes[j] = (quad)((rises & (quad_bits)terms) | (~rises & (quad_bits)lanes[j]));
         }
     }
     double best = least;
-    for (int lane = 0; lane < LANES; lane++) {
-        best = larger(lanes[lane], best);
+    for (int i = 0; whole > 0 && i < QUAD; i++) {
+        best = larger(larger(larger(lanes[0][i], lanes[1][i]), larger(lanes[2][i], lanes[3][i])),
+                      best);
     }
     for (int64_t i = whole; i < count; i++) {
-        best = larger(term(kind, x, x, i), best);
+        best = larger(term(kind, x, 0, x, i), best);
     }
     return best;
 }
@@ -206,23 +238,33 @@ TS_INLINE double exp_near_zero(double r) {
     return 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
 }
 
-/* exp(x) = 2^k exp(x - k log 2). 2^k is applied in two halves, so that subnormals come out right.
- * Masked scores are common, and some processors underflow slowly, so they never get that far. */
-TS_INLINE double exponential(double x) {
+/* exp(x) = 2^k exp(r), with r = x - k log 2. 2^k is held as two factors, so that subnormals come
+ * out right. Masked scores are common, and some processors underflow slowly, so they get a factor
+ * of 0 instead. Two short loops overlap their steps better than one long one. */
+TS_INLINE void exp_block(const double *x, double shift, int64_t count, double *y) {
     const double integers = 0x1.8p52; /* adding it rounds to an integer, in the low bits */
-    double inside = x < -746 ? 0 : x > 710 ? 710 : x;
-    double shifted = inside * 0x1.71547652b82fep0 + integers;
-    double k = shifted - integers;
-    double value = exp_near_zero((inside - k * log2_high) - k * log2_low);
-    uint64_t twice_biased = (ts_f64_bits(shifted) + 2046) & 0xfff;
-    uint64_t half = twice_biased >> 1;
-    value = value * ts_f64_of_bits(half << 52) * ts_f64_of_bits((twice_biased - half) << 52);
-    return x < -746 ? 0 : value;
+    double r[BLOCK];
+    double first[BLOCK];
+    double second[BLOCK];
+    for (int64_t i = 0; i < count; i++) {
+        double z = x[i] - shift;
+        double inside = z < -746 ? 0 : z > 710 ? 710 : z;
+        double shifted = inside * 0x1.71547652b82fep0 + integers;
+        double k = shifted - integers;
+        uint64_t twice_biased = (ts_f64_bits(shifted) + 2046) & 0xfff;
+        uint64_t half = twice_biased >> 1;
+        r[i] = (inside - k * log2_high) - k * log2_low;
+        first[i] = ts_f64_of_bits(half << 52);
+        second[i] = z < -746 ? 0 : ts_f64_of_bits((twice_biased - half) << 52);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = exp_near_zero(r[i]) * first[i] * second[i];
+    }
 }
 
 TS_INLINE void exp_loop(const double *x, double shift, int64_t count, double *y) {
-    for (int64_t i = 0; i < count; i++) {
-        y[i] = exponential(x[i] - shift);
+    for (int64_t i = 0; i < count; i += BLOCK) {
+        exp_block(x + i, shift, ts_min(BLOCK, count - i), y + i);
     }
 }
 

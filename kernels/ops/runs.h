@@ -33,7 +33,11 @@ static inline double ts_total_value(ts_total total) {
 double ts_run_sum(const double *x, int64_t count);
 double ts_run_sum_abs(const double *x, int64_t count);
 double ts_run_dot(const double *x, const double *y, int64_t count);
-double ts_run_dot_abs(const double *x, const double *y, int64_t count);
+
+/* The same, with x - shift in place of x. */
+double ts_run_sum_about(const double *x, double shift, int64_t count);
+double ts_run_squares_about(const double *x, double shift, int64_t count);
+double ts_run_dot_about(const double *x, double shift, const double *y, int64_t count);
 
 /* These pass over NaNs. An empty run gives -inf and 0. */
 double ts_run_max(const double *x, int64_t count);

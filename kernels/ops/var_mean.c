@@ -19,7 +19,7 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     const ts_moments *moments = ts_norm_moments(&norm, arena);
     for (int64_t row = 0; row < norm.groups; row++) {
         reference->values[TS_VAR_MEAN_VAR][row] = moments[row].var * correction_factor(problem);
-        reference->values[TS_VAR_MEAN_MEAN][row] = moments[row].mean + moments[row].mean_low;
+        reference->values[TS_VAR_MEAN_MEAN][row] = moments[row].mean;
     }
     reference->kept = moments;
 }
