@@ -68,7 +68,7 @@ void ts_recipe_run(const ts_recipe *recipe, ts_call *call);
 double ts_step_sum(ts_work *work, const double *terms, int64_t n);
 double ts_step_dot(ts_work *work, const double *a, const double *b, int64_t n);
 const double *ts_reordered(ts_work *work, const double *values, int64_t n);
-int64_t ts_first_part(ts_order order, int64_t n, int depth);
+int64_t ts_first_part(ts_sum_order order, int64_t n, int depth);
 void ts_unfused_sum(ts_work *work);
 
 /* product.c */

@@ -93,11 +93,11 @@ static bool check_exclusive(const char *name, unsigned chosen, ts_error *error) 
 }
 
 static void apply_variants(unsigned chosen, const ts_decomposition *op, ts_style *style) {
-    static const ts_order orders[] = {[SEQUENTIAL] = TS_ORDER_SEQUENTIAL,
-                                      [REVERSED] = TS_ORDER_REVERSED,
-                                      [SCRAMBLED] = TS_ORDER_SCRAMBLED,
-                                      [PAIRWISE] = TS_ORDER_PAIRWISE,
-                                      [SPLIT_K] = TS_ORDER_SPLIT};
+    static const ts_sum_order orders[] = {[SEQUENTIAL] = TS_ORDER_SEQUENTIAL,
+                                          [REVERSED] = TS_ORDER_REVERSED,
+                                          [SCRAMBLED] = TS_ORDER_SCRAMBLED,
+                                          [PAIRWISE] = TS_ORDER_PAIRWISE,
+                                          [SPLIT_K] = TS_ORDER_SPLIT};
     bool has[VARIANT_COUNT];
     for (int i = 0; i < VARIANT_COUNT; i++) {
         has[i] = (chosen >> i & 1) && (changes[i] & op->bit);

@@ -8,18 +8,18 @@
 #include "core/tensor.h"
 #include "kernels/unfused/arithmetic.h"
 
-typedef enum ts_order {
+typedef enum ts_sum_order {
     TS_ORDER_USUAL, /* long sums in interleaved lanes; short sums and matrix products in sequence */
     TS_ORDER_SEQUENTIAL,
     TS_ORDER_REVERSED,
     TS_ORDER_SCRAMBLED,
     TS_ORDER_PAIRWISE,
     TS_ORDER_SPLIT
-} ts_order;
+} ts_sum_order;
 
 /* Zeroed, it is plain `unfused`. */
 typedef struct ts_style {
-    ts_order order;
+    ts_sum_order order;
     bool fma;
     bool reciprocal;
     bool wide; /* f64 steps for every dtype */

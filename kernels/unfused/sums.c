@@ -52,7 +52,7 @@ static double in_lanes(ts_arithmetic in, const double *a, const double *b, int64
 }
 
 /* Where a run is cut in two at this depth of the order's tree; n when it is added in sequence. */
-int64_t ts_first_part(ts_order order, int64_t n, int depth) {
+int64_t ts_first_part(ts_sum_order order, int64_t n, int depth) {
     if (order == TS_ORDER_PAIRWISE && n > 2) {
         return (n + 1) / 2;
     }
@@ -79,7 +79,7 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 }
 
 /* Stepping by this, modulo n, visits every term once. */
-static int64_t step_of(ts_order order, int64_t n) {
+static int64_t step_of(ts_sum_order order, int64_t n) {
     int64_t step = order == TS_ORDER_REVERSED ? n - 1 : n * 5 / 8;
     while (common_divisor(n, step) != 1) {
         step++;
@@ -88,7 +88,7 @@ static int64_t step_of(ts_order order, int64_t n) {
 }
 
 static const double *reorder(ts_work *work, ts_room room, const double *values, int64_t n) {
-    ts_order order = work->style->order;
+    ts_sum_order order = work->style->order;
     if (!values || n < 2 || (order != TS_ORDER_REVERSED && order != TS_ORDER_SCRAMBLED)) {
         return values;
     }
