@@ -62,7 +62,7 @@ static int64_t edit_distance(const char *a, const char *b) {
     return cost[rows][cols];
 }
 
-static const char *nearest_name(ts_names names, const char *name) {
+const char *ts_name_nearest(ts_names names, const char *name) {
     const char *nearest = NULL;
     int64_t shortest = ts_min(3, ((int64_t)strlen(name) + 1) / 3) + 1;
     const char *known;
@@ -77,7 +77,7 @@ static const char *nearest_name(ts_names names, const char *name) {
 }
 
 void ts_error_set_unknown(ts_error *error, const char *what, const char *name, ts_names names) {
-    const char *nearest = nearest_name(names, name);
+    const char *nearest = ts_name_nearest(names, name);
     if (nearest) {
         ts_error_set(error, TS_BAD_INPUT, "unknown %s \"%s\"; did you mean \"%s\"?", what, name,
                      nearest);

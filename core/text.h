@@ -20,6 +20,9 @@ const char *ts_name_at(ts_names names, int index);
 /* The name's row, or -1. */
 int ts_name_find(ts_names names, const char *name);
 
+/* The known name that this one is most likely a slip for, or NULL. */
+const char *ts_name_nearest(ts_names names, const char *name);
+
 /* Describes `unknown WHAT "name"`, with the nearest known name, or else all of them. */
 void ts_error_set_unknown(ts_error *error, const char *what, const char *name, ts_names names);
 #define ts_fail_unknown(...) (ts_error_set_unknown(__VA_ARGS__), false)
