@@ -1,6 +1,7 @@
 #include "core/tensor.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 int64_t ts_tensor_count(const ts_tensor *tensor) {
     int64_t count = 1;
@@ -130,6 +131,21 @@ ts_tensor ts_tensor_dense(const ts_tensor *tensor, ts_arena *arena) {
     ts_tensor copy = ts_tensor_new_like(tensor, arena);
     ts_tensor_copy(&copy, tensor);
     return copy;
+}
+
+int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena) {
+    ts_tensor recast = *tensor;
+    recast.dtype = dtype;
+    recast = ts_tensor_new_like(&recast, arena);
+    for (int64_t i = 0, count = ts_tensor_count(tensor); i < count; i++) {
+        double value = ts_load(tensor->dtype, tensor->data, i);
+        ts_store(dtype, recast.data, i, value);
+        if (ts_load(dtype, recast.data, i) != value && !isnan(value)) {
+            return i;
+        }
+    }
+    *tensor = recast;
+    return -1;
 }
 
 bool ts_tensor_broadcast(const ts_tensor *tensor, int rank, const int64_t *shape, ts_tensor *view) {

@@ -35,6 +35,10 @@ ts_tensor ts_tensor_new_like(const ts_tensor *tensor, ts_arena *arena);
 /* The tensor itself if it is dense, or else a dense copy. */
 ts_tensor ts_tensor_dense(const ts_tensor *tensor, ts_arena *arena);
 
+/* Gives a dense tensor another dtype, and returns -1. If that would change a value, it leaves the
+ * tensor as it is and returns that value's index. */
+int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena);
+
 /* A view of `tensor` stretched to a shape by numpy's rules, or false where they forbid it. */
 bool ts_tensor_broadcast(const ts_tensor *tensor, int rank, const int64_t *shape, ts_tensor *view);
 

@@ -1,0 +1,119 @@
+/* A case file's metadata, and the flags that override it. */
+#include "sweep/case_file_reader.h"
+
+/* Keys that say where a file came from. */
+static const char *const remarks[] = {"op", "format", "kernel", "case", "comment"};
+
+bool ts_file_find_operand(const ts_op *op, const char *name, int *operand, ts_error *error) {
+    const char *names[TS_MAX_OPERANDS] = {0};
+    int inputs = ts_op_input_count(op);
+    int count = inputs + ts_op_output_count(op);
+    for (int i = 0; i < count; i++) {
+        names[i] = i < inputs ? op->inputs[i].name : op->outputs[i - inputs].name;
+    }
+    if (!ts_parse_name("operand", name, TS_NAMES(names, count), operand, error)) {
+        return false;
+    }
+    *operand += *operand < inputs ? 0 : TS_MAX_INPUTS - inputs;
+    return true;
+}
+
+static const char *after(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool set_option(ts_file_reader *reader, const char *key, const char *value,
+                       ts_error *error) {
+    const ts_op *op = reader->op;
+    int i;
+    if (!ts_parse_name("option", key, TS_ALL_NAMES(op->options), &i, error)) {
+        return false;
+    }
+    /* What Python's str() makes of an argument that was left to its default. */
+    if (op->options[i].kind != TS_CHOICE && strcmp(value, "None") == 0) {
+        return true;
+    }
+    reader->stated_options |= 1U << i;
+    return ts_option_parse(&op->options[i], value, &reader->outline.options[i], error);
+}
+
+static bool set_key(ts_file_reader *reader, const char *key, const char *value, ts_error *error) {
+    const char *name;
+    int operand;
+    ts_dtype dtype;
+    if ((name = after(key, "precision."))) {
+        return ts_precision_set(&reader->precision, name, value, error) ||
+               ts_fail_in(error, "precision");
+    }
+    if ((name = after(key, "dtypes."))) {
+        if (!ts_operand_dtype_parse(reader->op, name, value, &operand, &dtype, error)) {
+            return ts_fail_in(error, "%.100s", key);
+        }
+        *ts_outline_dtype_at(&reader->outline, operand) = (int)dtype;
+        return true;
+    }
+    if ((name = after(key, "strides.")) || (name = after(key, "offset."))) {
+        if (!ts_file_find_operand(reader->op, name, &operand, error)) {
+            return ts_fail_in(error, "%.100s", key);
+        }
+        (key[0] == 's' ? reader->strides : reader->offsets)[operand] = value;
+        return true;
+    }
+    if (strcmp(key, "dtype") == 0) {
+        reader->stated_dtype = true;
+        return ts_storage_dtype_parse(value, &reader->outline.dtype, error) ||
+               ts_fail_in(error, "dtype");
+    }
+    return set_option(reader, key, value, error);
+}
+
+static bool is_ours(const ts_op *op, const char *key) {
+    return ts_name_find(TS_ALL_NAMES(op->options), key) >= 0 || strcmp(key, "dtype") == 0 ||
+           after(key, "precision.") || after(key, "dtypes.") || after(key, "strides.") ||
+           after(key, "offset.");
+}
+
+/* The option that a key such as "epsilon", "is_causal" or "casual" seems to mean, or NULL. */
+static const char *option_meant(const ts_op *op, const char *key) {
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        const char *at = strcasestr(key, op->options[i].name);
+        if (at && (at == key || at[-1] == '_')) {
+            return op->options[i].name;
+        }
+    }
+    return ts_name_nearest(TS_ALL_NAMES(op->options), key);
+}
+
+static bool pass_over(ts_file_reader *reader, const ts_safetensors *file, ts_names overridden,
+                      const char *key, ts_error *error) {
+    const char *meant = option_meant(reader->op, key);
+    if (meant && ts_name_find(overridden, meant) < 0 && !ts_safetensors_metadatum(file, meant)) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "unknown option \"%.100s\"; did you mean \"%s\"? Rename it, or add --option "
+                       "%s=VALUE",
+                       key, meant, meant);
+    }
+    ts_file_note(reader, ts_arena_format(reader->arena, "metadata \"%.60s\" was not used", key));
+    return true;
+}
+
+bool ts_file_apply_settings(ts_file_reader *reader, const ts_safetensors *file,
+                            const ts_file_overrides *overrides, ts_error *error) {
+    ts_names overridden = TS_NAMES(overrides->settings, overrides->setting_count);
+    for (int i = 0; i < file->metadata_count; i++) {
+        const char *key = file->metadata[i].key;
+        if (ts_name_find(TS_ALL_NAMES(remarks), key) >= 0 || ts_name_find(overridden, key) >= 0) {
+            continue;
+        }
+        if (is_ours(reader->op, key) ? !set_key(reader, key, file->metadata[i].value, error)
+                                     : !pass_over(reader, file, overridden, key, error)) {
+            return ts_fail_in(error, "metadata");
+        }
+    }
+    for (int i = 0; i < overrides->setting_count; i++) {
+        if (!set_key(reader, overrides->settings[i].key, overrides->settings[i].value, error)) {
+            return false;
+        }
+    }
+    return true;
+}
