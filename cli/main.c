@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
+extern const ts_command ts_replay_command;
+extern const ts_command ts_judge_command;
+
 static const ts_command *const commands[] = {
+    &ts_replay_command,
+    &ts_judge_command,
     NULL,
 };
 

@@ -1,0 +1,71 @@
+/* What `judge` and `replay` share: their common flags, and the telling of a review. */
+#ifndef TS_CLI_HEARING_H
+#define TS_CLI_HEARING_H
+
+#include "cli/command.h"
+#include "sweep/case_file.h"
+#include "sweep/explain.h"
+#include "sweep/review.h"
+
+/* clang-format off */
+#define TS_HEARING_FLAGS \
+    {"against", "K", "what the rules compare with: reference (the default), rounded, or a kernel"}, \
+    {"rule", "R", "a rule that must pass: torch, or allclose,atol=1e-3,rtol=1e-2 (repeatable)"}, \
+    {"explain", NULL, "look for the rounding choice or the defect that reproduces the output"}, \
+    {"precision", "KEY=VALUE", "a rounding that is allowed, such as tf32=true (repeatable)"}, \
+    {"strict", NULL, "exit 1 for suspect and unjudged too"}, \
+    {"op", "NAME", "the op of a case file"}, \
+    {"option", "KEY=VALUE", "an option, or other metadata, of a case file (repeatable)"}, \
+    {"map", "OPERAND=TENSOR", "the file's name for an operand, or none (repeatable)"}, \
+    {"config", "FILE", "a config that declares a custom op"}, \
+    {"device", "cpu|cuda", "where kernels run"}, \
+    {"timeout", "TIME", "the limit on each kernel call (300s)"}
+/* clang-format on */
+
+typedef struct ts_hearing {
+    const char *command;
+    const ts_args *args;
+    ts_arena *arena;
+
+    /* From ts_hearing_start. */
+    ts_file_overrides overrides;
+    ts_pool pool;
+
+    /* From the command. For a case's text, `file` has only its instance. */
+    ts_case_file file;
+    bool is_file;
+    const char *kernel; /* NULL for outputs from a file */
+    ts_review review;
+
+    /* From ts_hearing_conclude. */
+    bool rules_were_stated;
+    const char *kernel_description; /* of a built-in kernel, or NULL */
+    const char *against_description;
+    bool is_explained;
+    ts_explanation explanation;
+    ts_likeness of_file; /* between a kernel's outputs and those that its case file holds */
+} ts_hearing;
+
+/* Reads the flags that do not depend on the op. Close the pool afterwards, whatever happens. */
+bool ts_hearing_start(ts_hearing *hearing, ts_error *error);
+
+/* The lineup that the flags ask for, with no kernels, once the instance is known. */
+bool ts_hearing_lineup(ts_hearing *hearing, ts_lineup *lineup, ts_error *error);
+
+/* Explains the review if that is wanted, prints it, and gives the exit status. */
+ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error);
+
+/* An output in the shape that its user knows, for naming a place in it. */
+const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output);
+
+/* A rule's text, with the usual values for this output filled in. */
+const char *ts_hearing_rule_text(const ts_hearing *hearing, const ts_result *result, int rule);
+
+/* The flags that declare an excuse. */
+const char *ts_hearing_excuse_flags(const ts_hearing *hearing, const ts_excuse *excuse);
+
+void ts_hearing_print(const ts_hearing *hearing);             /* hearing_text.c */
+void ts_hearing_print_explanation(const ts_hearing *hearing); /* hearing_explanation.c */
+json_t *ts_hearing_json(const ts_hearing *hearing);           /* hearing_json.c */
+
+#endif

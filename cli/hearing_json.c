@@ -1,0 +1,187 @@
+/* A review as JSON. docs/judge.md lists the fields. */
+#include "cli/hearing.h"
+#include "core/json.h"
+
+#include <math.h>
+
+static json_t *reason_json(ts_reason reason) {
+    return ts_json_text(reason == TS_NO_REASON ? NULL : ts_reasons[reason].name);
+}
+
+/* JSON has no NaN or infinity, and which of them an element holds is the point. */
+static json_t *element_json(double value) {
+    return isfinite(value) ? json_real(value) : json_string(ts_show_real(value).text);
+}
+
+static json_t *worst_json(const ts_hearing *hearing, const ts_output_review *output) {
+    if (!output->has_worst) {
+        return json_null();
+    }
+    const ts_account *worst = &output->worst;
+    const ts_tensor *shape = ts_hearing_shape(hearing, output->result->output);
+    json_t *place = json_array();
+    for (int64_t axis = shape->rank - 1, index = worst->index; axis >= 0; axis--) {
+        json_array_insert_new(place, 0, json_integer(index % shape->shape[axis]));
+        index /= shape->shape[axis];
+    }
+    return json_pack(
+        "{s:I, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "index", (json_int_t)worst->index, "place",
+        place, "verdict", ts_verdicts[worst->verdict].name, "value", element_json(worst->actual),
+        "reference", element_json(worst->reference), "excess", ts_json_real(worst->excess), "sigma",
+        ts_json_real(worst->sigma), "bound", ts_json_real(worst->bound), "cancellation",
+        ts_json_real(worst->magnitude / fabs(worst->reference)));
+}
+
+static json_t *where_json(const ts_whereabouts *where) {
+    if (where->count == 0) {
+        return json_null();
+    }
+    json_t *patterns = json_array();
+    for (int i = 0; i < where->pattern_count; i++) {
+        const ts_pattern *pattern = &where->patterns[i];
+        json_array_append_new(
+            patterns, json_pack("{s:s, s:i, s:o, s:I, s:I, s:I}", "kind",
+                                ts_pattern_names[pattern->kind], "axis", pattern->axis, "dim",
+                                ts_json_text(pattern->dim), "low", (json_int_t)pattern->low, "high",
+                                (json_int_t)pattern->high, "step", (json_int_t)pattern->step));
+    }
+    return json_pack("{s:I, s:o, s:o}", "elements", (json_int_t)where->count, "text",
+                     ts_json_text(where->text), "patterns", patterns);
+}
+
+static json_t *rule_outcome_json(const ts_rule_outcome *outcome) {
+    return json_pack("{s:b, s:I, s:o}", "pass", outcome->pass, "mismatches",
+                     (json_int_t)outcome->mismatches, "max_diff", ts_json_real(outcome->max_diff));
+}
+
+static json_t *rules_json(const ts_hearing *hearing, const ts_output_review *output) {
+    const ts_lineup *lineup = &hearing->review.lineup;
+    const ts_result *result = output->result;
+    bool compared = !(result->flags & TS_NO_COMPARISON);
+    json_t *rules = json_array();
+    for (int i = 0; i < lineup->rule_count; i++) {
+        json_t *rule = json_pack("{s:s, s:s}", "rule", ts_rule_name(lineup->rules[i].kind), "text",
+                                 ts_hearing_rule_text(hearing, result, i));
+        json_object_update_new(
+            rule, compared ? rule_outcome_json(&result->rules[i])
+                           : json_pack("{s:n, s:n, s:n}", "pass", "mismatches", "max_diff"));
+        json_object_set_new(rule, "correctly_rounded",
+                            compared && ts_verdict_is_measured(result->verdict)
+                                ? rule_outcome_json(&output->perfect[i])
+                                : json_null());
+        json_array_append_new(rules, rule);
+    }
+    return rules;
+}
+
+static json_t *output_json(const ts_hearing *hearing, const ts_output_review *output) {
+    const ts_result *result = output->result;
+    const ts_metrics *metrics = &result->metrics;
+    const struct {
+        const char *name;
+        double value;
+    } figures[] = {{"max_abs_err", metrics->max_abs_err}, {"max_rel_err", metrics->max_rel_err},
+                   {"max_ulp_err", metrics->max_ulp_err}, {"rms_err", metrics->rms_err},
+                   {"rel_l2", metrics->rel_l2},           {"bias", metrics->bias},
+                   {"exact_share", metrics->exact_share}, {"score", result->score}};
+    json_t *json =
+        json_pack("{s:o, s:s, s:o, s:s, s:I}", "name",
+                  ts_json_text(hearing->review.lineup.op->outputs[result->output].name), "verdict",
+                  ts_verdicts[result->verdict].name, "reason", reason_json(result->reason), "dtype",
+                  ts_formats[result->dtype].name, "elements", (json_int_t)metrics->elements);
+    for (int i = 0; i < TS_COUNT(figures); i++) {
+        json_object_set_new(json, figures[i].name, ts_json_real(figures[i].value));
+    }
+    json_t *counts = json_object();
+    for (int verdict = 0; verdict < TS_COUNT(output->counts); verdict++) {
+        json_object_set_new(counts, ts_verdicts[verdict].name,
+                            json_integer(output->counts[verdict]));
+    }
+    json_object_set_new(json, "element_verdicts", counts);
+    json_object_set_new(json, "worst", worst_json(hearing, output));
+    json_object_set_new(json, "where", where_json(&output->where));
+    json_object_set_new(json, "rules", rules_json(hearing, output));
+    return json;
+}
+
+static json_t *candidate_json(const ts_candidate *candidate) {
+    return json_pack("{s:s, s:s, s:b, s:s, s:f, s:o}", "kernel", candidate->kernel, "description",
+                     candidate->description, "defect", candidate->is_defect, "fit",
+                     ts_fit_names[candidate->fit], "identical",
+                     ts_share_identical(candidate->likeness), "unexplained",
+                     ts_json_real(candidate->unexplained));
+}
+
+static json_t *explanation_json(const ts_explanation *explanation) {
+    enum {
+        MISFITS_SHOWN = 3
+    };
+    json_t *fits = json_array();
+    json_t *nearest = json_array();
+    for (int i = 0; i < explanation->count && i < explanation->fit_count + MISFITS_SHOWN; i++) {
+        json_array_append_new(i < explanation->fit_count ? fits : nearest,
+                              candidate_json(&explanation->candidates[i]));
+    }
+    json_t *simplest =
+        explanation->fit_count > 0 ? candidate_json(&explanation->candidates[0]) : json_null();
+    return json_pack("{s:o, s:o, s:o, s:i, s:f}", "simplest", simplest, "fits", fits, "nearest",
+                     nearest, "tried", explanation->tried, "correctly_rounded",
+                     ts_share_identical(explanation->of_rounded));
+}
+
+static json_t *excuses_json(const ts_hearing *hearing) {
+    json_t *excuses = json_array();
+    for (int i = 0; i < hearing->review.excuse_count; i++) {
+        const ts_excuse *excuse = &hearing->review.excuses[i];
+        json_array_append_new(excuses,
+                              json_pack("{s:s, s:o}", "cause", excuse->cause, "flags",
+                                        ts_json_text(ts_hearing_excuse_flags(hearing, excuse))));
+    }
+    return excuses;
+}
+
+static void add_run(const ts_hearing *hearing, json_t *json) {
+    const ts_outcome *outcome = hearing->review.outcome;
+    json_object_set_new(json, "kernel", ts_json_text(hearing->kernel));
+    json_object_set_new(json, "message", ts_json_text(outcome->message));
+    json_object_set_new(json, "seconds", ts_json_real(outcome->seconds));
+    bool differs = outcome->result_count > 0 && (outcome->results[0].flags & TS_NONDETERMINISTIC);
+    json_object_set_new(json, "nondeterministic", json_boolean(differs));
+    json_object_set_new(
+        json, "identical_to_file",
+        ts_json_real(hearing->of_file.elements > 0 ? ts_share_identical(hearing->of_file) : NAN));
+}
+
+json_t *ts_hearing_json(const ts_hearing *hearing) {
+    const ts_review *review = &hearing->review;
+    const ts_problem *problem = &review->trial.instance.problem;
+    const ts_outcome *outcome = review->outcome;
+    json_t *outputs = json_array();
+    for (int i = 0; i < outcome->result_count; i++) {
+        json_array_append_new(outputs, output_json(hearing, &review->outputs[i]));
+    }
+    json_t *notes = json_array();
+    for (int i = 0; i < hearing->file.note_count; i++) {
+        json_array_append_new(notes, ts_json_text(hearing->file.notes[i]));
+    }
+    ts_reason reason =
+        review->gravest < 0 ? TS_NO_REASON : outcome->results[review->gravest].reason;
+    json_t *json =
+        json_pack("{s:s, s:o, s:o, s:s, s:o}", "verdict", ts_verdicts[outcome->verdict].name,
+                  "reason", reason_json(reason), "op", ts_json_text(problem->op->name), "dtype",
+                  ts_formats[problem->dtype].name, "against", ts_json_text(review->lineup.against));
+    if (review->trial.baseline) {
+        json_object_set_new(json, "against_verdict",
+                            json_string(ts_verdicts[review->trial.baseline->verdict].name));
+    }
+    if (hearing->kernel) {
+        add_run(hearing, json);
+    }
+    json_object_set_new(json, "undeclared", excuses_json(hearing));
+    json_object_set_new(json, "outputs", outputs);
+    if (hearing->is_explained) {
+        json_object_set_new(json, "explanation", explanation_json(&hearing->explanation));
+    }
+    json_object_set_new(json, "notes", notes);
+    return json;
+}

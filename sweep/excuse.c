@@ -1,0 +1,100 @@
+/* Whether a `bug` is only a standard precision, or a dtype, that nobody declared. Each candidate is
+ * judged afresh, and counts if the errors are then what it would usually make. */
+#include "sweep/review.h"
+
+#include <math.h>
+
+/* Errors far smaller than a precision makes are no sign of it: it would only hide them. */
+static const double LEAST_SCORE = 0.25;
+
+static const struct {
+    const char *cause;
+    const char *key;
+    unsigned dtypes; /* the storage dtypes for which it is standard */
+    ts_precision precision;
+} standards[] = {
+    {"tf32 operands (the default of Triton's tl.dot)", "tf32", 1U << TS_F32, {.tf32 = TS_YES}},
+    {"an accumulator that truncates (as tensor cores do)",
+     "truncating",
+     ~0U,
+     {.truncating = TS_YES}},
+    {"P rounded to the storage dtype before dS",
+     "rounded",
+     1U << TS_F16 | 1U << TS_BF16,
+     {.also_rounded = TS_ROUNDED_P_BEFORE_DS}},
+    {"a mean and rstd rounded to the storage dtype",
+     "rounded",
+     1U << TS_F16 | 1U << TS_BF16,
+     {.also_rounded = TS_ROUNDED_STATISTICS}},
+    {"an f16 accumulator",
+     "accumulator",
+     1U << TS_F16,
+     {.accumulator_bits = 10, .accumulator_range = TS_F16}},
+};
+
+/* The verdict on an outcome that has been altered, and its largest score. */
+static ts_judgement rejudge(const ts_review *review, ts_outcome altered, ts_arena *arena) {
+    ts_mark mark = ts_arena_mark(arena);
+    ts_lineup plain = ts_lineup_start(review->lineup.op);
+    ts_assess(&plain, &review->trial, 0, &altered, arena);
+    ts_judgement all = {altered.verdict};
+    for (int i = 0; i < altered.result_count; i++) {
+        all.score = fmax(all.score, altered.results[i].score);
+    }
+    ts_arena_rewind(arena, mark);
+    return all;
+}
+
+static void try_precisions(ts_review *review, ts_arena *arena) {
+    for (int i = 0; i < TS_COUNT(standards); i++) {
+        if (!(standards[i].dtypes >> review->trial.instance.problem.dtype & 1)) {
+            continue;
+        }
+        ts_outcome altered = *review->outcome;
+        altered.precision = ts_precision_merge(&altered.precision, &standards[i].precision);
+        ts_judgement judgement = rejudge(review, altered, arena);
+        if (judgement.verdict == TS_OK && judgement.score >= LEAST_SCORE) {
+            const char *value = ts_precision_get(&altered.precision, standards[i].key, arena);
+            review->excuses[review->excuse_count++] =
+                (ts_excuse){standards[i].cause,
+                            ts_arena_format(arena, "precision.%s=%s", standards[i].key, value)};
+        }
+    }
+}
+
+/* numpy has no bf16, so results are often widened before they are saved. */
+static bool try_widened(ts_review *review, ts_dtype dtype, ts_arena *arena) {
+    ts_outcome altered = *review->outcome;
+    const char *settings = "";
+    for (int i = 0; i < altered.result_count; i++) {
+        int output = altered.results[i].output;
+        ts_tensor *tensor = &altered.outputs[output].tensor;
+        if (altered.results[i].verdict == TS_OK) {
+            continue;
+        }
+        if (ts_formats[dtype].size >= ts_formats[tensor->dtype].size ||
+            ts_tensor_recast(tensor, dtype, arena) >= 0) {
+            return false;
+        }
+        settings = ts_arena_format(arena, "%s%sdtypes.%s=%s", settings, *settings ? " " : "",
+                                   review->lineup.op->outputs[output].name, ts_formats[dtype].name);
+    }
+    if (rejudge(review, altered, arena).verdict != TS_OK) {
+        return false;
+    }
+    review->excuses[review->excuse_count++] =
+        (ts_excuse){ts_arena_format(arena, "a result that was rounded to %s and then widened",
+                                    ts_formats[dtype].name),
+                    settings};
+    return true;
+}
+
+void ts_find_excuses(ts_review *review, ts_arena *arena) {
+    static const ts_dtype narrower[] = {TS_BF16, TS_F16, TS_F32};
+    for (int i = 0; i < TS_COUNT(narrower); i++) {
+        if (try_widened(review, narrower[i], arena)) {
+            return;
+        }
+    }
+    try_precisions(review, arena);
+}
