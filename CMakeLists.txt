@@ -20,6 +20,8 @@ add_subdirectory(analysis)
 add_subdirectory(sweep)
 add_subdirectory(cli)
 
+install(DIRECTORY configs DESTINATION share/tolsweep)
+
 if(TOLSWEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -49,6 +49,8 @@ typedef struct ts_command {
     const char *example;
     /* The arena is freed when the command returns. */
     ts_exit (*run)(const ts_args *args, ts_arena *arena, ts_error *error);
+    /* It runs on every rank of a launcher, and only rank 0 prints its failure. */
+    bool distributed;
 } ts_command;
 
 /* Fills `args` from the words after the command's name. `help` is set instead for --help. */

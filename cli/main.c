@@ -2,17 +2,22 @@
 #include "cli/command.h"
 #include "core/simd.h"
 #include "core/text.h"
+#include "sweep/driver/team.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
+extern const ts_command ts_sweep_command;
 extern const ts_command ts_replay_command;
 extern const ts_command ts_judge_command;
+extern const ts_command ts_list_command;
 
 static const ts_command *const commands[] = {
+    &ts_sweep_command,
     &ts_replay_command,
     &ts_judge_command,
+    &ts_list_command,
     NULL,
 };
 
@@ -51,23 +56,27 @@ static ts_exit run(int count, char **words, ts_arena *arena, ts_error *error) {
         return TS_EXIT_FINE;
     }
     const ts_command *command = find_command(words[0], error);
-    ts_args args;
-    bool help;
-    if (!command || !ts_args_parse(command, count - 1, words + 1, arena, &args, &help, error) ||
-        !ts_simd_check(error)) {
+    if (!command || (command->distributed && !ts_team_start(error))) {
         return TS_EXIT_FAILED;
     }
-    if (help) {
-        ts_command_print_help(command);
-        return TS_EXIT_FINE;
+    ts_args args;
+    bool help = false;
+    bool parsed = ts_args_parse(command, count - 1, words + 1, arena, &args, &help, error);
+    if (!ts_team_agree(parsed && ts_simd_check(error), error)) {
+        return TS_EXIT_FAILED;
     }
-    return command->run(&args, arena, error);
+    if (help && ts_team().rank == 0) {
+        ts_command_print_help(command);
+    }
+    return help ? TS_EXIT_FINE : command->run(&args, arena, error);
 }
 
 static ts_exit report(const ts_error *error) {
-    fprintf(stderr, "tolsweep: %s%s\n",
-            error->fault == TS_INTERNAL ? "internal error, please report it: " : "",
-            error->message);
+    if (ts_team().rank == 0) {
+        fprintf(stderr, "tolsweep: %s%s\n",
+                error->fault == TS_INTERNAL ? "internal error, please report it: " : "",
+                error->message);
+    }
     return error->fault == TS_BAD_INPUT ? TS_EXIT_BAD_INPUT : TS_EXIT_UNFINISHED;
 }
 
@@ -85,5 +94,6 @@ int main(int argc, char **argv) {
         status = report(&error);
     }
     ts_arena_free(&arena);
+    ts_team_stop(status);
     return status;
 }

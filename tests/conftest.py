@@ -27,6 +27,8 @@ class Tool:
         if ranks:
             mpiexec = os.environ.get("TOLSWEEP_MPIEXEC", "mpiexec")
             launcher = [mpiexec, "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+            # Open MPI leaks, so under ASan only runs with no launcher are checked for leaks.
+            launcher += ["-x", "LSAN_OPTIONS=detect_leaks=0"]
         return [*launcher, str(self.path), *map(str, args)]
 
     def run(self, *args, status=0, ranks=None, env=None):

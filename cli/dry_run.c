@@ -1,0 +1,89 @@
+#include "cli/dry_run.h"
+
+#include "cli/command.h"
+#include "core/json.h"
+#include "sweep/draw.h"
+#include "sweep/driver/team.h"
+#include "sweep/estimate.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum {
+    SAMPLES = 3
+};
+
+typedef struct plan {
+    const ts_config *config;
+    ts_estimate *suites;
+    ts_estimate total;
+    int64_t cases;
+    int jobs;
+} plan;
+
+static const char *sample(const plan *p, int suite, int64_t index, ts_arena *arena) {
+    if (index >= ts_min(SAMPLES, p->config->suites[suite].cases)) {
+        return NULL;
+    }
+    ts_case recipe = ts_draw_case(p->config, suite, index);
+    return ts_case_text(&recipe, arena);
+}
+
+static void print_text(const plan *p, ts_arena *arena) {
+    printf("%s cases would take about %s on %d job%s, %s of memory a job, and up to %s of disk.\n",
+           ts_show_count(p->cases).text, ts_show_duration(p->total.job_seconds / p->jobs).text,
+           p->jobs, p->jobs == 1 ? "" : "s", ts_show_bytes(p->total.memory_bytes).text,
+           ts_show_bytes(2 * p->total.disk_bytes).text);
+    for (int i = 0; i < p->config->suite_count; i++) {
+        const ts_suite *suite = &p->config->suites[i];
+        printf("\n%s: %s cases at about %s each (timed on %s), such as\n", suite->name,
+               ts_show_count(suite->cases).text,
+               ts_show_duration(p->suites[i].job_seconds / (double)suite->cases).text,
+               ts_show_count(p->suites[i].timed).text);
+        const char *text;
+        for (int64_t index = 0; (text = sample(p, i, index, arena)); index++) {
+            printf("  %s\n", text);
+        }
+    }
+    printf("\nNothing was written. Run the same command without --dry-run.\n");
+}
+
+static void print_json(const plan *p, ts_arena *arena) {
+    json_t *suites = json_array();
+    for (int i = 0; i < p->config->suite_count; i++) {
+        const ts_suite *suite = &p->config->suites[i];
+        json_t *samples = json_array();
+        const char *text;
+        for (int64_t index = 0; (text = sample(p, i, index, arena)); index++) {
+            json_array_append_new(samples, ts_json_text(text));
+        }
+        json_array_append_new(suites, json_pack("{so sI sf so}", "suite", ts_json_text(suite->name),
+                                                "cases", (json_int_t)suite->cases, "job_seconds",
+                                                p->suites[i].job_seconds, "samples", samples));
+    }
+    ts_print_json(json_pack("{sI si sf sf sf so}", "cases", (json_int_t)p->cases, "jobs", p->jobs,
+                            "seconds", p->total.job_seconds / p->jobs, "memory_bytes_per_job",
+                            p->total.memory_bytes, "disk_bytes", 2 * p->total.disk_bytes, "suites",
+                            suites));
+}
+
+bool ts_print_dry_run(ts_launch *launch, bool json, ts_arena *arena, ts_error *error) {
+    const ts_config *config = &launch->config;
+    plan p = {config, TS_TAKE(arena, ts_estimate, config->suite_count),
+              .jobs = launch->first_job[ts_team().size]};
+    for (int i = 0; i < config->suite_count; i++) {
+        if (!ts_estimate_suite(launch, i, &p.suites[i], error)) {
+            return false;
+        }
+        p.cases += config->suites[i].cases;
+        p.total.job_seconds += p.suites[i].job_seconds;
+        p.total.disk_bytes += p.suites[i].disk_bytes;
+        p.total.memory_bytes = fmax(p.total.memory_bytes, p.suites[i].memory_bytes);
+    }
+    if (json) {
+        print_json(&p, arena);
+    } else {
+        print_text(&p, arena);
+    }
+    return true;
+}

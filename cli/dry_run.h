@@ -1,0 +1,10 @@
+/* `sweep --dry-run`: sample cases, and what the sweep would cost. */
+#ifndef TS_CLI_DRY_RUN_H
+#define TS_CLI_DRY_RUN_H
+
+#include "sweep/launch.h"
+
+/* For rank 0. */
+bool ts_print_dry_run(ts_launch *launch, bool json, ts_arena *arena, ts_error *error);
+
+#endif

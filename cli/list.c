@@ -1,0 +1,202 @@
+#include "cli/command.h"
+#include "core/json.h"
+#include "sweep/pool.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Kernels that are not built in, and so are the same for every op. */
+static const ts_kernel_entry outside_kernels[] = {
+    {"plugin:PATH:NAME", "a function in your shared library"},
+    {"torch:FILE_OR_MODULE:FUNC", "your Python function, on torch tensors"},
+    {"numpy:FILE_OR_MODULE:FUNC", "your Python function, on numpy arrays"},
+    {"torch", "PyTorch's own kernel; also torch+decomp and torch+compile"},
+    {"onednn", "oneDNN's primitive"},
+};
+
+typedef struct listing {
+    const ts_op *op;
+    const ts_kernel_entry *kernels;
+    int kernel_count;
+} listing;
+
+/* "[batch?, kv_heads*group, q_len]" */
+static const char *show_axes(const ts_op *op, const ts_operand *operand, ts_arena *arena) {
+    ts_buffer text = {0};
+    ts_buffer_print(&text, "[");
+    for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
+        const char *separator = axis > 0 ? ", " : "";
+        for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
+            if (operand->axes[axis] & TS_AXIS(dim)) {
+                ts_buffer_print(&text, "%s%s%s", separator, op->dims[dim].name,
+                                op->dims[dim].optional ? "?" : "");
+                separator = "*";
+            }
+        }
+    }
+    ts_buffer_print(&text, "]");
+    return ts_buffer_finish(&text, arena);
+}
+
+static void print_operands(const char *title, const ts_op *op, const ts_operand *operands,
+                           int count, ts_arena *arena) {
+    static const char *const presences[] = {[TS_REQUIRED] = "",
+                                            [TS_USUAL] = "  optional",
+                                            [TS_ON_REQUEST] = "  only when `inputs` names it"};
+    printf("\n%s\n", title);
+    for (int i = 0; i < count; i++) {
+        printf("  %-16s %s%s\n", operands[i].name, show_axes(op, &operands[i], arena),
+               presences[operands[i].presence]);
+    }
+}
+
+static void print_option(const ts_option_spec *option) {
+    printf("  %-16s %s", option->name,
+           isnan(option->usual) ? "follows from the dims"
+                                : ts_option_show(option, option->usual).text);
+    for (int i = 0; i < TS_MAX_CHOICES && option->choices[i]; i++) {
+        printf("%s%s", i == 0 ? "  of " : ", ", option->choices[i]);
+    }
+    printf("\n");
+}
+
+static void print_op(const listing *l, ts_arena *arena) {
+    const ts_op *op = l->op;
+    printf("%s: %s\n\nDims, with the ranges drawn when a suite gives no shape\n", op->name,
+           op->summary);
+    for (int i = 0; i < ts_op_dim_count(op); i++) {
+        printf("  %-16s %" PRId64 "..%" PRId64 "%s\n", op->dims[i].name, op->dims[i].low,
+               op->dims[i].high, op->dims[i].optional ? "  optional" : "");
+    }
+    print_operands("Inputs", op, op->inputs, ts_op_input_count(op), arena);
+    print_operands("Outputs", op, op->outputs, ts_op_output_count(op), arena);
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        printf("%s", i == 0 ? "\nOptions, with their defaults\n" : "");
+        print_option(&op->options[i]);
+    }
+    printf("\nBuilt-in kernels\n");
+    for (int i = 0; i < l->kernel_count; i++) {
+        printf("  %-30s %s\n", l->kernels[i].name, l->kernels[i].description);
+    }
+}
+
+static void print_overview(void) {
+    printf("Ops\n");
+    for (int i = 0; ts_ops[i]; i++) {
+        printf("  %-26s %s\n", ts_ops[i]->name, ts_ops[i]->summary);
+    }
+    printf("\nKernels\n  %-26s %s\n", "fused, unfused, planted:*",
+           "built in, with variants for each op");
+    for (int i = 0; i < TS_COUNT(outside_kernels); i++) {
+        printf("  %-26s %s\n", outside_kernels[i].name, outside_kernels[i].description);
+    }
+    printf("\nDtypes\n ");
+    for (int i = 0; i < TS_DTYPE_COUNT && ts_formats[i].is_float; i++) {
+        printf(" %s", ts_formats[i].name);
+    }
+    printf("\n\nRules\n ");
+    for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {
+        printf(" %s", ts_rule_name((ts_rule_kind)i));
+    }
+    printf("\n\nFor an op's dims, operands, options and kernels: tolsweep list %s\n",
+           ts_ops[0]->name);
+}
+
+static json_t *operands_json(const ts_op *op, const ts_operand *operands, int count,
+                             ts_arena *arena) {
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) {
+        json_array_append_new(list, json_pack("{ss ss sb}", "name", operands[i].name, "shape",
+                                              show_axes(op, &operands[i], arena), "optional",
+                                              operands[i].presence != TS_REQUIRED));
+    }
+    return list;
+}
+
+static json_t *option_json(const ts_option_spec *option) {
+    json_t *choices = json_array();
+    for (int i = 0; i < TS_MAX_CHOICES && option->choices[i]; i++) {
+        json_array_append_new(choices, json_string(option->choices[i]));
+    }
+    json_t *usual = option->kind == TS_CHOICE ? json_string(option->choices[(int)option->usual])
+                                              : ts_json_real(option->usual);
+    return json_pack("{ss so so}", "name", option->name, "default", usual, "choices", choices);
+}
+
+static json_t *op_json(const listing *l, ts_arena *arena) {
+    const ts_op *op = l->op;
+    json_t *dims = json_array();
+    for (int i = 0; i < ts_op_dim_count(op); i++) {
+        const ts_dim *dim = &op->dims[i];
+        json_array_append_new(dims, json_pack("{ss sI sI sb}", "name", dim->name, "low",
+                                              (json_int_t)dim->low, "high", (json_int_t)dim->high,
+                                              "optional", dim->optional));
+    }
+    json_t *options = json_array();
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        json_array_append_new(options, option_json(&op->options[i]));
+    }
+    json_t *kernels = json_array();
+    for (int i = 0; i < l->kernel_count; i++) {
+        json_array_append_new(kernels, json_pack("{ss ss}", "name", l->kernels[i].name,
+                                                 "description", l->kernels[i].description));
+    }
+    return json_pack("{ss ss so so so so so}", "name", op->name, "summary", op->summary, "dims",
+                     dims, "inputs", operands_json(op, op->inputs, ts_op_input_count(op), arena),
+                     "outputs", operands_json(op, op->outputs, ts_op_output_count(op), arena),
+                     "options", options, "kernels", kernels);
+}
+
+static void print_json(const listing *listings, int count, ts_arena *arena) {
+    json_t *ops = json_array();
+    for (int i = 0; i < count; i++) {
+        json_array_append_new(ops, op_json(&listings[i], arena));
+    }
+    json_t *dtypes = json_array();
+    for (int i = 0; i < TS_DTYPE_COUNT && ts_formats[i].is_float; i++) {
+        json_array_append_new(dtypes, json_string(ts_formats[i].name));
+    }
+    json_t *rules = json_array();
+    for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {
+        json_array_append_new(rules, json_string(ts_rule_name((ts_rule_kind)i)));
+    }
+    ts_print_json(json_pack("{so so so}", "ops", ops, "dtypes", dtypes, "rules", rules));
+}
+
+static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
+    const ts_op *only[2] = {0};
+    if (args->operand_count > 0 && !ts_op_find(args->operands[0], &only[0], error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (!only[0] && !args->json) {
+        print_overview();
+        return TS_EXIT_FINE;
+    }
+    ts_pool pool = {0};
+    ts_buffer found = {0};
+    bool fine = true;
+    for (const ts_op *const *op = only[0] ? only : ts_ops; fine && *op; op++) {
+        listing *l = TS_PUSH(&found, listing);
+        l->op = *op;
+        fine = ts_pool_list(&pool, *op, arena, &l->kernels, &l->kernel_count, error);
+    }
+    ts_pool_close(&pool);
+    int count = (int)TS_LENGTH(&found, listing);
+    const listing *listings = ts_buffer_finish(&found, arena);
+    if (fine && args->json) {
+        print_json(listings, count, arena);
+    } else if (fine) {
+        print_op(listings, arena);
+    }
+    return fine ? TS_EXIT_FINE : TS_EXIT_FAILED;
+}
+
+const ts_command ts_list_command = {
+    .name = "list",
+    .summary = "Show the ops, or one op's dims, operands, options and kernels",
+    .operands = "[OP]",
+    .most_operands = 1,
+    .example = "tolsweep list sdpa",
+    .run = run,
+};

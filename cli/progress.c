@@ -1,0 +1,108 @@
+#include "cli/progress.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    BAR_WIDTH = 20,
+    USUAL_COLUMNS = 80
+};
+
+#define BAR_SECONDS 0.1
+/* A log's lines thin out as the run goes on, from the first interval to the last. */
+#define FIRST_LINE_SECONDS 5.0
+#define LAST_LINE_SECONDS 300.0
+
+static bool is_terminal(void) {
+    const char *kind = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+static void introduce(const ts_sweep_state *state) {
+    if (state->unlocked) {
+        fprintf(stderr,
+                "warning: this file system has no locks, so nothing stops a second run from "
+                "writing the same output\n");
+    }
+    if (state->damaged_bytes > 0) {
+        fprintf(stderr,
+                "warning: %s of the journal are damaged; their cases will be computed again\n",
+                ts_show_bytes((double)state->damaged_bytes).text);
+    }
+    if (state->stop != TS_RUNNING) {
+        return;
+    }
+    fprintf(stderr, "Sweeping %s cases on %d rank%s, %d job%s", ts_show_count(state->wanted).text,
+            state->ranks, state->ranks == 1 ? "" : "s", state->jobs, state->jobs == 1 ? "" : "s");
+    if (state->resumed > 0) {
+        fprintf(stderr, "; resuming after %s", ts_show_count(state->resumed).text);
+    }
+    fprintf(stderr, "\n");
+}
+
+static void describe(const ts_progress_view *view, const ts_sweep_state *state, ts_buffer *line) {
+    double rate = (double)(state->done - state->resumed) / fmax(state->seconds, 1e-3);
+    ts_buffer_print(line, "%3.0f%%  %s of %s cases",
+                    floor(100.0 * (double)state->done / (double)state->wanted),
+                    ts_show_count(state->done).text, ts_show_count(state->wanted).text);
+    if (state->stop != TS_RUNNING) {
+        ts_buffer_print(line, "  writing the results");
+    } else if (rate > 0) {
+        double left = (double)(state->wanted - state->done) / rate;
+        left = view->limit > 0 ? fmin(left, view->limit - state->seconds) : left;
+        if (rate < 100) {
+            ts_buffer_print(line, "  %.2g/s", rate);
+        } else {
+            ts_buffer_print(line, "  %s/s", ts_show_count((int64_t)rate).text);
+        }
+        ts_buffer_print(line, "  %s left", ts_show_duration(fmax(ceil(left), 1)).text);
+    }
+    if (state->findings > 0) {
+        ts_buffer_print(line, "  %s with findings", ts_show_count(state->findings).text);
+    }
+}
+
+static void draw_bar(const ts_sweep_state *state, const ts_buffer *line) {
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int columns = window.ws_col > 0 ? window.ws_col : USUAL_COLUMNS;
+    int width = (int)ts_max(0, ts_min(BAR_WIDTH, columns - (int)line->size - 4));
+    int filled = (int)((double)width * (double)state->done / (double)state->wanted);
+    fprintf(stderr, "\r[%.*s%*s] %.*s\033[K", filled, "####################", width - filled, "",
+            (int)ts_max(0, columns - width - 4), line->data);
+}
+
+void ts_progress_show(void *context, const ts_sweep_state *state) {
+    ts_progress_view *view = context;
+    if (!view->started) {
+        view->started = true;
+        view->next = is_terminal() ? 0 : FIRST_LINE_SECONDS;
+        introduce(state);
+    }
+    bool due = state->seconds >= view->next || (state->stop != TS_RUNNING && view->bar_is_up);
+    if (!due || state->wanted == 0) {
+        return;
+    }
+    ts_buffer line = {0};
+    describe(view, state, &line);
+    if (is_terminal()) {
+        draw_bar(state, &line);
+        view->bar_is_up = true;
+        view->next = state->seconds + BAR_SECONDS;
+    } else {
+        fprintf(stderr, "%s\n", line.data);
+        view->next =
+            state->seconds + fmin(fmax(FIRST_LINE_SECONDS, state->seconds / 2), LAST_LINE_SECONDS);
+    }
+    ts_buffer_free(&line);
+}
+
+void ts_progress_clear(ts_progress_view *view) {
+    if (view->bar_is_up) {
+        fprintf(stderr, "\r\033[K");
+    }
+    view->bar_is_up = false;
+}

@@ -1,0 +1,21 @@
+/* A sweep's progress on stderr: a bar for a terminal, and an occasional plain line for a log. */
+#ifndef TS_CLI_PROGRESS_H
+#define TS_CLI_PROGRESS_H
+
+#include "sweep/sweep.h"
+
+/* Set `limit`, and zero the rest. */
+typedef struct ts_progress_view {
+    double limit; /* the sweep's --time, or 0 */
+    bool started;
+    bool bar_is_up;
+    double next; /* when to show it again */
+} ts_progress_view;
+
+/* A watcher for ts_sweep_settings, whose context is the view. */
+void ts_progress_show(void *view, const ts_sweep_state *state);
+
+/* Takes the bar down, before anything else is printed. */
+void ts_progress_clear(ts_progress_view *view);
+
+#endif

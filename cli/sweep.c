@@ -1,0 +1,149 @@
+#include "sweep/sweep.h"
+
+#include "cli/dry_run.h"
+#include "cli/launch_flags.h"
+#include "cli/progress.h"
+#include "core/json.h"
+#include "sweep/driver/team.h"
+
+#include <stdio.h>
+
+enum {
+    MOST_SHARDS = 1000000
+};
+
+static bool read_shard(const char *text, ts_arena *arena, ts_sweep_settings *settings,
+                       ts_error *error) {
+    const char *slash = strchr(text, '/');
+    if (!slash) {
+        return ts_fail(error, TS_BAD_INPUT, "--shard: expected I/N, such as 3/8, not \"%s\"", text);
+    }
+    const char *part = ts_arena_copy_text(arena, text, (size_t)(slash - text));
+    if (!ts_parse_integer(slash + 1, 1, MOST_SHARDS, &settings->shard_count, error) ||
+        !ts_parse_integer(part, 0, settings->shard_count, &settings->shard, error)) {
+        return ts_fail_in(error, "--shard");
+    }
+    /* N stands for 0, so that arrays numbered from 0 and from 1 both cover every case once. */
+    settings->shard %= settings->shard_count;
+    return true;
+}
+
+static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings *launch,
+                       ts_sweep_settings *settings, ts_error *error) {
+    const char *shard = ts_arg(args, "shard");
+    *settings = (ts_sweep_settings){.output = ts_arg(args, "output")};
+    if (!settings->output && !ts_arg(args, "dry-run")) {
+        return ts_fail(error, TS_BAD_INPUT, "sweep needs a file for its results; add -o run.h5");
+    }
+    return ts_read_launch_flags(args, launch, error) &&
+           ts_arg_duration(args, "time", &settings->seconds, error) &&
+           (!shard || read_shard(shard, arena, settings, error));
+}
+
+static void print_json(const ts_sweep_state *state, const char *output) {
+    static const char *const stops[] = {
+        [TS_COMPLETE] = "complete", [TS_OUT_OF_TIME] = "time", [TS_SIGNALLED] = "signal"};
+    ts_print_json(json_pack("{so sI sI sI sb ss si si sf sf}", "output", ts_json_text(output),
+                            "cases", (json_int_t)state->done, "wanted", (json_int_t)state->wanted,
+                            "resumed", (json_int_t)state->resumed, "complete",
+                            state->done == state->wanted, "stopped_by", stops[state->stop], "ranks",
+                            state->ranks, "jobs", state->jobs, "seconds", state->seconds,
+                            "export_seconds", state->export_seconds));
+}
+
+static void print_text(const ts_sweep_state *state, const char *output, ts_arena *arena) {
+    if (state->resumed == state->wanted) {
+        printf("%s already holds all %s cases.\n", output, ts_show_count(state->wanted).text);
+    } else if (state->stop == TS_COMPLETE) {
+        printf("%s cases are in %s, after %s.\n", ts_show_count(state->done).text, output,
+               ts_show_duration(state->seconds + state->export_seconds).text);
+    } else {
+        printf("%s of %s cases are in %s: %s. The same command goes on from there.\n",
+               ts_show_count(state->done).text, ts_show_count(state->wanted).text, output,
+               state->stop == TS_OUT_OF_TIME ? "the time is up" : "a signal stopped the run");
+    }
+    int shown = 0;
+    for (int i = 0; i < TS_VERDICT_COUNT; i++) {
+        if (state->totals.verdicts[i] > 0) {
+            printf("%s%s %s",
+                   shown++ ? ", " : "Results: ", ts_show_count(state->totals.verdicts[i]).text,
+                   ts_verdicts[i].name);
+        }
+    }
+    printf("%sNext: tolsweep summary %s\n", shown ? ".\n" : "", ts_shell_word(arena, output));
+}
+
+static ts_exit conclude(const ts_args *args, const ts_sweep_state *state, const char *output,
+                        ts_arena *arena, ts_error *error) {
+    if (args->json) {
+        print_json(state, output);
+    } else {
+        print_text(state, output, arena);
+    }
+    int64_t measured = 0;
+    for (ts_verdict verdict = 0; ts_verdict_is_measured(verdict); verdict++) {
+        measured += state->totals.verdicts[verdict];
+    }
+    if (measured == 0 && state->resumed < state->wanted) {
+        ts_error_set(error, TS_TOO_LITTLE, "nothing was measured: %s",
+                     state->done > 0 ? "no kernel returned an output; `tolsweep summary` says why"
+                                     : "the run ended before its first case");
+        return TS_EXIT_FAILED;
+    }
+    return state->stop == TS_SIGNALLED ? TS_EXIT_UNFINISHED : TS_EXIT_FINE;
+}
+
+static ts_exit sweep(const ts_args *args, ts_launch *launch, ts_sweep_settings settings,
+                     ts_arena *arena, ts_error *error) {
+    bool leads = ts_team().rank == 0;
+    if (ts_arg(args, "dry-run")) {
+        return !leads || ts_print_dry_run(launch, args->json, arena, error) ? TS_EXIT_FINE
+                                                                            : TS_EXIT_FAILED;
+    }
+    ts_progress_view view = {.limit = settings.seconds};
+    settings.watch = ts_progress_show;
+    settings.context = &view;
+    ts_sweep_state state;
+    ts_catch_stop_signals();
+    bool fine = ts_sweep(launch, &settings, arena, &state, error);
+    ts_progress_clear(&view);
+    if (!fine) {
+        return TS_EXIT_FAILED;
+    }
+    return leads ? conclude(args, &state, settings.output, arena, error) : TS_EXIT_FINE;
+}
+
+static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
+    ts_launch_settings launch_settings;
+    ts_sweep_settings settings;
+    ts_launch launch = {0};
+    ts_exit status = TS_EXIT_FAILED;
+    if (ts_team_agree(read_flags(args, arena, &launch_settings, &settings, error), error) &&
+        ts_launch_start(&launch_settings, arena, &launch, error)) {
+        status = sweep(args, &launch, settings, arena, error);
+    }
+    ts_pool_close(&launch.pool);
+    return status;
+}
+
+const ts_command ts_sweep_command = {
+    .name = "sweep",
+    .summary = "Run a config's cases, alone or under mpirun or srun, and store the results",
+    .operands = "CONFIG -o run.h5",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags =
+        {
+            {"output", "FILE", "where the results go; the same command resumes it", 'o'},
+            {"cases", "N", "cases for each suite, in place of the config's"},
+            {"time", "TIME", "stop after this long, such as 90s or 10m"},
+            {"seed", "N", "the seed, in place of the config's"},
+            {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'},
+            {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
+            {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
+            {"dry-run", NULL, "show sample cases, and estimate time, memory and disk"},
+        },
+    .example = "mpirun -n 4 tolsweep sweep configs/quickstart.yaml -o run.h5",
+    .run = run,
+    .distributed = true,
+};

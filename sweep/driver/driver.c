@@ -1,0 +1,218 @@
+#include "sweep/driver/driver.h"
+
+#include "core/system.h"
+#include "sweep/driver/crew.h"
+#include "sweep/driver/team.h"
+
+#include <signal.h>
+
+enum {
+    LONGEST_BURST = 256 /* letters between two ticks */
+};
+
+/* MPI has no wait that sleeps, so ranks look for messages this often. */
+#define POLL_SECONDS 0.001
+#define TICK_SECONDS 0.05
+/* For the cases in hand to finish when a run is stopped, and for ranks to sign off afterwards. */
+#define DRAIN_SECONDS 10.0
+#define FAREWELL_SECONDS 10.0
+
+static atomic_bool signalled;
+
+typedef struct coordinator {
+    const ts_work *work;
+    ts_crew *crew;
+    ts_buffer idle; /* of ts_job_id */
+    int busy;       /* jobs that hold an item */
+    bool *working;  /* for each rank, TS_MAX_JOBS flags: which those are */
+    int gone;       /* ranks */
+    ts_stop stop;
+    double deadline; /* of the work, and then of draining */
+} coordinator;
+
+static void note_signal(int number) {
+    (void)number;
+    atomic_store(&signalled, true);
+}
+
+void ts_catch_stop_signals(void) {
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    action.sa_flags |= (int)SA_RESETHAND;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void deliver(const coordinator *c, int rank, ts_buffer *letter) {
+    if (rank == 0) {
+        ts_crew_give(c->crew, letter);
+    } else {
+        ts_team_send(rank, letter);
+    }
+}
+
+static void tell_all(const coordinator *c, ts_letter_kind kind) {
+    for (int rank = 0; rank < ts_team().size; rank++) {
+        ts_buffer letter = ts_letter_make(kind, 0, NULL, 0);
+        deliver(c, rank, &letter);
+    }
+}
+
+static void start_draining(coordinator *c, ts_stop why) {
+    if (c->stop == TS_RUNNING) {
+        c->stop = why;
+        c->deadline = ts_now() + DRAIN_SECONDS;
+        tell_all(c, TS_LETTER_DRAIN);
+    }
+}
+
+static bool *working_flag(const coordinator *c, ts_job_id job) {
+    return &c->working[(size_t)job.rank * TS_MAX_JOBS + (size_t)job.number];
+}
+
+static bool read_letter(coordinator *c, int rank, const ts_buffer *letter, ts_error *error) {
+    const ts_letter *head = TS_ITEMS(letter, ts_letter);
+    char *body = letter->data + sizeof *head;
+    ts_job_id job = {rank, head->job};
+    if (head->kind == TS_LETTER_REPORT) {
+        return c->work->receive(c->work->context, job, body, letter->size - sizeof *head, error);
+    }
+    if (head->kind == TS_LETTER_FAILED) {
+        memcpy(error, body, sizeof *error);
+        return rank == 0 ? false : ts_fail_in(error, "rank %d", rank);
+    }
+    if (head->kind == TS_LETTER_SIGNALLED) {
+        start_draining(c, TS_SIGNALLED);
+    } else if (head->kind == TS_LETTER_IDLE) {
+        c->busy -= *working_flag(c, job);
+        *working_flag(c, job) = false;
+        *TS_PUSH(&c->idle, ts_job_id) = job;
+    }
+    return true;
+}
+
+static bool read_burst(coordinator *c, ts_buffer *letter, ts_error *error) {
+    double patience = ts_team().size > 1 ? POLL_SECONDS : TICK_SECONDS;
+    for (int count = 0; count < LONGEST_BURST; count++) {
+        int rank = 0;
+        if (!ts_crew_take(c->crew, 0, letter) && !ts_team_poll(&rank, letter) &&
+            !ts_crew_take(c->crew, count == 0 ? patience : 0, letter)) {
+            break;
+        }
+        if (!read_letter(c, rank, letter, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void employ_idle(coordinator *c) {
+    ts_job_id *idle = TS_ITEMS(&c->idle, ts_job_id);
+    size_t kept = 0;
+    for (int64_t i = 0; i < TS_LENGTH(&c->idle, ts_job_id); i++) {
+        ts_buffer letter = ts_letter_make(TS_LETTER_ITEM, idle[i].number, NULL, 0);
+        if (c->work->assign(c->work->context, idle[i], &letter)) {
+            c->busy++;
+            *working_flag(c, idle[i]) = true;
+            deliver(c, idle[i].rank, &letter);
+        } else {
+            idle[kept++] = idle[i];
+            ts_buffer_free(&letter);
+        }
+    }
+    c->idle.size = kept * sizeof *idle;
+}
+
+static bool coordinate(coordinator *c, ts_error *error) {
+    ts_buffer letter = {0};
+    bool complete = false;
+    bool fine = true;
+    while (fine && !complete &&
+           (c->stop == TS_RUNNING || (c->busy > 0 && ts_now() < c->deadline))) {
+        fine = read_burst(c, &letter, error);
+        if (atomic_load(&signalled)) {
+            start_draining(c, TS_SIGNALLED);
+        } else if (c->deadline > 0 && ts_now() > c->deadline) {
+            start_draining(c, TS_OUT_OF_TIME);
+        }
+        if (fine && c->stop == TS_RUNNING) {
+            employ_idle(c);
+        }
+        fine = fine && c->work->tick(c->work->context, &complete, error);
+    }
+    c->stop = complete ? TS_COMPLETE : c->stop;
+    ts_buffer_free(&letter);
+    return fine;
+}
+
+/* Late reports are dropped, but must be received, or their senders could not leave. */
+static void await_farewells(coordinator *c) {
+    ts_buffer letter = {0};
+    double deadline = ts_now() + FAREWELL_SECONDS;
+    while (c->gone < ts_team().size - 1 && ts_now() < deadline) {
+        int rank;
+        if (ts_team_poll(&rank, &letter)) {
+            c->gone += TS_ITEMS(&letter, ts_letter)->kind == TS_LETTER_GONE;
+        } else {
+            ts_sleep(POLL_SECONDS);
+        }
+    }
+    if (c->gone < ts_team().size - 1) {
+        ts_team_give_up();
+    }
+    ts_buffer_free(&letter);
+}
+
+static bool lead(const ts_work *work, ts_crew *crew, double seconds, ts_arena *arena,
+                 ts_error *error) {
+    coordinator c = {.work = work,
+                     .crew = crew,
+                     .working = TS_ZEROS(arena, bool, (int64_t)ts_team().size *TS_MAX_JOBS),
+                     .deadline = seconds > 0 ? ts_now() + seconds : 0};
+    bool fine = coordinate(&c, error);
+    tell_all(&c, TS_LETTER_HALT);
+    fine = fine && work->finish(work->context, c.stop, error);
+    await_farewells(&c);
+    ts_buffer_free(&c.idle);
+    return fine;
+}
+
+static void send_bare(ts_letter_kind kind) {
+    ts_buffer letter = ts_letter_make(kind, 0, NULL, 0);
+    ts_team_send(0, &letter);
+}
+
+static void relay(ts_crew *crew) {
+    ts_buffer letter = {0};
+    bool told = false;
+    for (bool halted = false; !halted;) {
+        int rank;
+        if (ts_team_poll(&rank, &letter)) {
+            halted = TS_ITEMS(&letter, ts_letter)->kind == TS_LETTER_HALT;
+            ts_crew_give(crew, &letter);
+        } else if (ts_crew_take(crew, POLL_SECONDS, &letter)) {
+            ts_team_send(0, &letter);
+        }
+        if (!told && atomic_load(&signalled)) {
+            send_bare(TS_LETTER_SIGNALLED);
+            told = true;
+        }
+    }
+}
+
+bool ts_drive(const ts_work *work, ts_pool *pool, int jobs, double seconds, ts_error *error) {
+    ts_arena arena = {0};
+    ts_crew *crew = ts_crew_start(work, pool, jobs, &arena);
+    bool fine = true;
+    if (ts_team().rank == 0) {
+        fine = lead(work, crew, seconds, &arena, error);
+    } else {
+        relay(crew);
+    }
+    ts_crew_end(crew);
+    if (ts_team().rank != 0) {
+        send_bare(TS_LETTER_GONE);
+    }
+    ts_arena_free(&arena);
+    return fine;
+}

@@ -1,0 +1,67 @@
+#include "sweep/estimate.h"
+
+#include "core/system.h"
+#include "sweep/compute.h"
+#include "sweep/draw.h"
+
+#include <math.h>
+
+enum {
+    DRAWS_FOR_MEMORY = 2000,
+    MOST_TIMED = 20000
+};
+
+#define TIMING_SECONDS 0.2
+
+/* Inputs are held by the judge and by a worker. Each output element has its fp64 reference, its
+ * place in the worker, and for each kernel a copy and room to be listed as inexact. */
+static double bytes_in_use(const ts_case *recipe, int kernels) {
+    ts_problem problem;
+    ts_problem_shape(&problem, &recipe->outline);
+    double bytes = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        bytes += problem.inputs[i].present ? 2 * (double)ts_tensor_bytes(&problem.inputs[i]) : 0;
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        const ts_tensor *output = &problem.outputs[i];
+        if (output->present) {
+            bytes += (double)(8 + ts_formats[output->dtype].size) * (1 + kernels) *
+                     (double)ts_tensor_count(output);
+        }
+    }
+    return bytes;
+}
+
+bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_error *error) {
+    const ts_config *config = &launch->config;
+    const ts_suite *space = &config->suites[suite];
+    *estimate = (ts_estimate){0};
+    for (int64_t index = 0; index < ts_min(space->cases, DRAWS_FOR_MEMORY); index++) {
+        ts_case recipe = ts_draw_case(config, suite, index);
+        estimate->memory_bytes =
+            fmax(estimate->memory_bytes, bytes_in_use(&recipe, space->lineup.kernel_count));
+    }
+    ts_arena lasting = {0};
+    ts_arena scratch = {0};
+    ts_manifest manifest = ts_config_manifest(config, launch->pool.settings.device, &lasting);
+    ts_computer computer = {config, &manifest, &launch->pool, &scratch};
+    ts_buffer records = {0};
+    int64_t findings = 0;
+    int64_t most = ts_min(space->cases, MOST_TIMED);
+    bool fine = true;
+    double start = ts_now();
+    while (fine && estimate->timed < most && ts_now() - start < TIMING_SECONDS) {
+        /* Batches double, so that a slow kernel is not called 64 times. */
+        ts_span span = {suite, 0, estimate->timed,
+                        ts_min(estimate->timed + 1, most - estimate->timed)};
+        fine = ts_compute_batch(&computer, &span, &records, &findings, error);
+        estimate->timed = span.first;
+    }
+    double scale = (double)space->cases / (double)ts_max(estimate->timed, 1);
+    estimate->job_seconds = (ts_now() - start) * scale;
+    estimate->disk_bytes = (double)records.size * scale;
+    ts_buffer_free(&records);
+    ts_arena_free(&scratch);
+    ts_arena_free(&lasting);
+    return fine;
+}

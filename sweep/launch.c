@@ -1,0 +1,158 @@
+#include "sweep/launch.h"
+
+#include "core/simd.h"
+#include "core/system.h"
+#include "sweep/driver/cores.h"
+#include "sweep/driver/driver.h"
+#include "sweep/driver/team.h"
+#include "sweep/runner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+static bool read_config(const ts_launch_settings *settings, ts_arena *arena, ts_config *config,
+                        ts_error *error) {
+    if (!ts_config_load(settings->config_path, arena, config, error)) {
+        return false;
+    }
+    config->seed = settings->has_seed ? settings->seed : config->seed;
+    for (int i = 0; settings->cases > 0 && i < config->suite_count; i++) {
+        config->suites[i].cases = settings->cases;
+    }
+    return true;
+}
+
+/* Only rank 0 needs the file. */
+static bool share_config(const ts_launch_settings *settings, ts_arena *arena, ts_config *config,
+                         ts_error *error) {
+    bool leads = ts_team().rank == 0;
+    if (!ts_team_agree(!leads || read_config(settings, arena, config, error), error)) {
+        return false;
+    }
+    ts_buffer text = {0};
+    if (leads) {
+        ts_buffer_print(&text, "%s", ts_config_text(config, arena));
+    }
+    ts_team_broadcast(&text);
+    bool fine =
+        leads || ts_config_parse("rank 0's config", text.data, text.size, arena, config, error);
+    ts_buffer_free(&text);
+    return ts_team_agree(fine, error);
+}
+
+static bool open_kernels(ts_launch *launch, ts_error *error) {
+    for (int i = 0; i < launch->config.suite_count; i++) {
+        if (!ts_run_prepare(&launch->pool, &launch->config.suites[i].lineup, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const char *processor_name(const char *machine, ts_arena *arena) {
+    const char *name = machine;
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    char line[256];
+    while (info && name == machine && fgets(line, sizeof line, info)) {
+        const char *colon = strstr(line, ": ");
+        if (colon && strncmp(line, "model name", 10) == 0) {
+            name = ts_arena_copy_text(arena, colon + 2, strcspn(colon + 2, "\n"));
+        }
+    }
+    if (info) {
+        fclose(info);
+    }
+    return name;
+}
+
+static void add_word(ts_buffer *words, const char *word) {
+    ts_buffer_append(words, word, strlen(word) + 1);
+}
+
+/* Words that each end in a zero byte: the jobs, the host, the device and its details, and then each
+ * kernel and its version. */
+static void describe_rank(const ts_launch *launch, ts_arena *arena, ts_buffer *words) {
+    struct utsname system = {0};
+    uname(&system);
+    const char *device = processor_name(system.machine, arena);
+    const char *details = ts_simd_name(ts_simd_path);
+    ts_buffer kernels = {0};
+    void *const *open = TS_ITEMS(&launch->pool.kernels, void *);
+    for (int64_t i = 0; i < TS_LENGTH(&launch->pool.kernels, void *); i++) {
+        const ts_open_kernel *kernel = open[i];
+        bool seen = false;
+        for (int64_t j = 0; j < i && !seen; j++) {
+            seen = strcmp(((const ts_open_kernel *)open[j])->name, kernel->name) == 0;
+        }
+        if (!seen) {
+            add_word(&kernels, kernel->name);
+            add_word(&kernels, kernel->facts.version);
+        }
+        device = kernel->facts.card[0] ? kernel->facts.card : device;
+        details = kernel->facts.card[0] ? kernel->facts.card_details : details;
+    }
+    add_word(words, ts_arena_format(arena, "%d", launch->jobs));
+    add_word(words, system.nodename);
+    add_word(words, device);
+    add_word(words, details);
+    ts_buffer_append(words, kernels.data, kernels.size);
+    ts_buffer_free(&kernels);
+}
+
+static const char *take_word(const char **at) {
+    const char *word = *at;
+    *at += strlen(word) + 1;
+    return word;
+}
+
+static int read_description(const ts_buffer *words, ts_arena *arena, ts_origin *origin) {
+    const char *at = words->data;
+    int jobs = (int)strtol(take_word(&at), NULL, 10);
+    origin->host = take_word(&at);
+    origin->device = take_word(&at);
+    origin->details = take_word(&at);
+    ts_buffer names = {0};
+    ts_buffer versions = {0};
+    int count = 0;
+    for (; at < words->data + words->size; count++) {
+        *TS_PUSH(&names, const char *) = take_word(&at);
+        *TS_PUSH(&versions, const char *) = take_word(&at);
+    }
+    origin->kernels = (ts_words){count, ts_buffer_finish(&names, arena)};
+    origin->versions = (ts_words){count, ts_buffer_finish(&versions, arena)};
+    return jobs;
+}
+
+static void gather_origins(ts_launch *launch, ts_arena *arena) {
+    ts_buffer mine = {0};
+    describe_rank(launch, arena, &mine);
+    const ts_buffer *all = ts_team_gather(&mine, arena);
+    ts_buffer_free(&mine);
+    int ranks = ts_team().size;
+    launch->origins = TS_ZEROS(arena, ts_origin, ranks);
+    launch->first_job = TS_ZEROS(arena, int, ranks + 1);
+    for (int rank = 0; all && rank < ranks; rank++) {
+        int jobs = read_description(&all[rank], arena, &launch->origins[rank]);
+        launch->first_job[rank + 1] = launch->first_job[rank] + jobs;
+    }
+}
+
+bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_launch *launch,
+                     ts_error *error) {
+    *launch = (ts_launch){0};
+    if (!share_config(settings, arena, &launch->config, error)) {
+        return false;
+    }
+    int cores = ts_claim_cores();
+    launch->jobs = (int)(settings->jobs > 0 ? settings->jobs : ts_min(cores, TS_MAX_JOBS));
+    launch->pool.settings = (ts_pool_settings){.device = settings->device,
+                                               .local_rank = ts_team().local_rank,
+                                               .folder = launch->config.folder,
+                                               .cancel = ts_drive_cancel_flag()};
+    if (!ts_team_agree(ts_ops_start(error) && open_kernels(launch, error), error)) {
+        return false;
+    }
+    gather_origins(launch, arena);
+    return true;
+}

@@ -1,0 +1,31 @@
+/* What every distributed command does before its work: rank 0 reads the config and shares it, and
+ * every rank loads the kernels. All ranks call these together, and all get the same answer. */
+#ifndef TS_SWEEP_LAUNCH_H
+#define TS_SWEEP_LAUNCH_H
+
+#include "sweep/config.h"
+#include "sweep/pool.h"
+
+typedef struct ts_launch_settings {
+    const char *config_path;
+    int64_t cases; /* for each suite; 0 keeps the config's */
+    bool has_seed;
+    uint64_t seed;
+    int64_t jobs; /* 0 for the rank's share of its node's cores */
+    ts_device device;
+} ts_launch_settings;
+
+typedef struct ts_launch {
+    ts_config config;
+    ts_pool pool; /* with every kernel open; close it even if the launch fails */
+    int jobs;     /* on this rank */
+
+    /* On rank 0 alone, for each rank. */
+    ts_origin *origins;
+    int *first_job; /* its first job's number among all ranks'; one more entry holds the total */
+} ts_launch;
+
+bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_launch *launch,
+                     ts_error *error);
+
+#endif

@@ -1,0 +1,222 @@
+#include "sweep/output.h"
+
+#include "analysis/record.h"
+
+#include <sys/stat.h>
+
+/* Ranks outlive a killed launcher by a few seconds, and keep the lock. */
+#define LOCK_PATIENCE_SECONDS 10.0
+
+enum {
+    LARGEST_BATCH = 4 << 20
+};
+
+bool ts_config_of_run(const ts_manifest *manifest, const char *name, ts_arena *arena,
+                      ts_config *config, ts_error *error) {
+    return ts_config_parse(ts_arena_format(arena, "the config in %s", name), manifest->config,
+                           strlen(manifest->config), arena, config, error);
+}
+
+static bool check_same_run(const ts_output *output, const char *file, const ts_manifest *earlier,
+                           const ts_config *config, ts_error *error) {
+    ts_config before;
+    if (!ts_config_of_run(earlier, file, output->arena, &before, error)) {
+        return false;
+    }
+    const char *difference = ts_config_difference(&before, config, output->arena);
+    if (!difference && strcmp(earlier->device, output->manifest.device) != 0) {
+        difference = ts_arena_format(output->arena, "the device was %s, and is now %s",
+                                     earlier->device, output->manifest.device);
+    }
+    return !difference ||
+           ts_fail(error, TS_BAD_INPUT,
+                   "%s holds a run of another config: %s. Choose another output, or delete that "
+                   "file to start again",
+                   file, difference);
+}
+
+static bool same_words(const ts_words *a, const ts_words *b) {
+    bool same = a->count == b->count;
+    for (int i = 0; same && i < a->count; i++) {
+        same = strcmp(a->items[i], b->items[i]) == 0;
+    }
+    return same;
+}
+
+static ts_words copy_words(const ts_words *words, ts_arena *arena) {
+    ts_words copy = {words->count, TS_TAKE(arena, const char *, words->count)};
+    for (int i = 0; i < words->count; i++) {
+        copy.items[i] = ts_valid_utf8(arena, words->items[i]);
+    }
+    return copy;
+}
+
+static int add_origin(ts_output *output, const ts_origin *origin) {
+    ts_manifest *manifest = &output->manifest;
+    ts_arena *arena = output->arena;
+    int count = manifest->origin_count;
+    /* The array has room up to the next power of two. */
+    if ((count & (count - 1)) == 0) {
+        ts_origin *grown = TS_TAKE(arena, ts_origin, ts_max(2 * (int64_t)count, 1));
+        for (int i = 0; i < count; i++) {
+            grown[i] = manifest->origins[i];
+        }
+        manifest->origins = grown;
+    }
+    manifest->origins[count] =
+        (ts_origin){ts_valid_utf8(arena, origin->host), ts_valid_utf8(arena, origin->device),
+                    ts_valid_utf8(arena, origin->details), copy_words(&origin->kernels, arena),
+                    copy_words(&origin->versions, arena)};
+    return manifest->origin_count++;
+}
+
+int ts_output_origin(ts_output *output, const ts_origin *origin) {
+    for (int i = 0; i < output->manifest.origin_count; i++) {
+        const ts_origin *known = &output->manifest.origins[i];
+        if (strcmp(known->host, origin->host) == 0 && strcmp(known->device, origin->device) == 0 &&
+            strcmp(known->details, origin->details) == 0 &&
+            same_words(&known->kernels, &origin->kernels) &&
+            same_words(&known->versions, &origin->versions)) {
+            return i;
+        }
+    }
+    return add_origin(output, origin);
+}
+
+typedef struct absorbing {
+    ts_output *output;
+    int *origins;
+    ts_buffer batch;
+} absorbing;
+
+static bool flush_batch(absorbing *a, ts_error *error) {
+    bool fine = a->batch.size == 0 ||
+                ts_journal_put_batch(a->output->journal, a->batch.data, a->batch.size, error);
+    ts_buffer_clear(&a->batch);
+    return fine;
+}
+
+static bool absorb_record(void *context, const ts_record *record, ts_error *error) {
+    absorbing *a = context;
+    int origin = a->origins[record->origin];
+    const ts_span *span = TS_ITEMS(&a->batch, ts_span);
+    bool continues = a->batch.size > 0 && a->batch.size < LARGEST_BATCH &&
+                     span->suite == record->suite && span->origin == origin &&
+                     span->first + span->count == record->index;
+    if (!continues) {
+        if (!flush_batch(a, error)) {
+            return false;
+        }
+        *TS_PUSH(&a->batch, ts_span) = (ts_span){record->suite, origin, record->index, 0};
+    }
+    TS_ITEMS(&a->batch, ts_span)->count++;
+    ts_record_pack(record, &a->output->manifest.suites[record->suite], &a->batch);
+    return true;
+}
+
+bool ts_output_absorb(ts_output *output, ts_store_reader *run, ts_error *error) {
+    const ts_manifest *theirs = ts_store_manifest(run);
+    absorbing a = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
+    for (int i = 0; i < theirs->origin_count; i++) {
+        a.origins[i] = ts_output_origin(output, &theirs->origins[i]);
+    }
+    bool fine = ts_store_walk(run, absorb_record, &a, error) && flush_batch(&a, error);
+    ts_buffer_free(&a.batch);
+    return fine;
+}
+
+static bool holds_every_case(const ts_output *output, const ts_store_reader *run) {
+    bool every = true;
+    for (int i = 0; i < output->manifest.suite_count; i++) {
+        every = every && ts_store_case_count(run, i) == output->manifest.suites[i].cases;
+    }
+    return every;
+}
+
+/* With a journal, run.h5 is only checked: it is about to be replaced. */
+static bool load_stored_run(ts_output *output, const ts_config *config, ts_error *error) {
+    ts_store_reader *run = ts_store_open(output->path, error);
+    if (!run) {
+        return ts_fail_in(error, "the output exists, and will not be overwritten");
+    }
+    bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
+    if (fine && !ts_journal_manifest(output->journal)) {
+        output->finished = holds_every_case(output, run);
+        fine = output->finished || ts_output_absorb(output, run, error);
+    }
+    ts_store_close(run);
+    return fine;
+}
+
+bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
+                    ts_arena *arena, ts_error *error) {
+    *output = (ts_output){path, arena, .manifest = ts_config_manifest(config, device, arena)};
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return ts_fail(error, TS_BAD_INPUT, "the output %s is not a file; name one, such as run.h5",
+                       path);
+    }
+    output->journal = ts_journal_lock(path, LOCK_PATIENCE_SECONDS, error);
+    if (!output->journal) {
+        return false;
+    }
+    const ts_manifest *earlier = ts_journal_manifest(output->journal);
+    if (!earlier) {
+        ts_journal_clear(output->journal);
+    } else if (!check_same_run(output, ts_journal_path(path, arena), earlier, config, error)) {
+        return false;
+    }
+    for (int i = 0; earlier && i < earlier->origin_count; i++) {
+        add_origin(output, &earlier->origins[i]);
+    }
+    /* An empty file is only a name that someone reserved. */
+    return stat(path, &status) != 0 || status.st_size == 0 ||
+           load_stored_run(output, config, error);
+}
+
+bool ts_output_begin(ts_output *output, ts_error *error) {
+    /* What was absorbed must be on the disk before the manifest says that it is the truth. */
+    return ts_journal_sync(output->journal, error) &&
+           ts_journal_put_manifest(output->journal, &output->manifest, error);
+}
+
+typedef struct exporting {
+    ts_store_writer *writer;
+    ts_totals *totals;
+} exporting;
+
+static bool export_record(void *context, const ts_record *record, ts_error *error) {
+    exporting *e = context;
+    e->totals->cases++;
+    for (int i = 0; i < record->result_count; i++) {
+        e->totals->verdicts[record->results[i].verdict]++;
+    }
+    return ts_store_append(e->writer, record, error);
+}
+
+bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {
+    *totals = (ts_totals){0};
+    exporting e = {ts_store_create(output->path, &output->manifest, error), totals};
+    if (!e.writer) {
+        return false;
+    }
+    if (!ts_journal_walk(output->journal, export_record, &e, error)) {
+        ts_store_abandon(e.writer);
+        return false;
+    }
+    if (!ts_store_commit(e.writer, error)) {
+        return false;
+    }
+    ts_journal_remove(output->journal);
+    ts_journal_close(output->journal);
+    output->journal = NULL;
+    return true;
+}
+
+void ts_output_close(ts_output *output) {
+    if (output->journal && !ts_journal_manifest(output->journal)) {
+        ts_journal_remove(output->journal);
+    }
+    ts_journal_close(output->journal);
+    output->journal = NULL;
+}

@@ -1,0 +1,46 @@
+/* A run's two files, run.h5 and its journal, as their one writer sees them: resuming whatever is
+ * there, refusing anything else, and ending with a whole run.h5. */
+#ifndef TS_SWEEP_OUTPUT_H
+#define TS_SWEEP_OUTPUT_H
+
+#include "analysis/journal.h"
+#include "sweep/config.h"
+
+typedef struct ts_output {
+    const char *path;
+    ts_arena *arena;
+    ts_journal *journal;
+    ts_manifest manifest;
+    bool finished; /* run.h5 already holds every case, and there is nothing to write */
+} ts_output;
+
+/* What an export wrote. */
+typedef struct ts_totals {
+    int64_t cases;
+    int64_t verdicts[TS_VERDICT_COUNT]; /* of results */
+} ts_totals;
+
+/* Takes the lock and loads any earlier work. Nothing that is there is changed if it fails. Close
+ * the output either way. */
+bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
+                    ts_arena *arena, ts_error *error);
+
+/* The origin's row in the manifest, which is added if it is new. */
+int ts_output_origin(ts_output *output, const ts_origin *origin);
+
+/* Copies a stored run's records into the journal, with the origins that they have here. */
+bool ts_output_absorb(ts_output *output, ts_store_reader *run, ts_error *error);
+
+/* Journals the manifest. From here on the journal is the truth. */
+bool ts_output_begin(ts_output *output, ts_error *error);
+
+/* Writes run.h5 from the journal, and then deletes the journal. */
+bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error);
+
+void ts_output_close(ts_output *output);
+
+/* The config that a manifest holds. `name` stands for the run in errors. */
+bool ts_config_of_run(const ts_manifest *manifest, const char *name, ts_arena *arena,
+                      ts_config *config, ts_error *error);
+
+#endif

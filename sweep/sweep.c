@@ -1,0 +1,201 @@
+#include "sweep/sweep.h"
+
+#include "core/system.h"
+#include "sweep/compute.h"
+#include "sweep/driver/team.h"
+#include "sweep/schedule.h"
+#include "sweep/vitals.h"
+
+/* A kill loses the work since the last report, and a power cut that since the last sync. */
+#define REPORT_SECONDS 0.5
+#define SYNC_SECONDS 1.0
+
+enum {
+    LARGEST_REPORT = 1 << 20
+};
+
+/* A job's report is this, and then the records. From `span` on, it is a batch of the journal. */
+typedef struct report_head {
+    double seconds;
+    int64_t findings;
+    ts_span span;
+} report_head;
+
+typedef struct sweeping {
+    const ts_launch *launch;
+    const ts_sweep_settings *settings;
+    ts_manifest manifest; /* the jobs' copy, which never changes */
+
+    /* On rank 0. */
+    ts_sweep_state *state;
+    ts_output output;
+    ts_schedule schedule;
+    ts_vitals vitals;
+    int *origins; /* of each rank */
+    double started, synced;
+    bool gave_up;
+    ts_error why;
+} sweeping;
+
+static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
+    (void)size;
+    const sweeping *s = context;
+    ts_computer computer = {&s->launch->config, &s->manifest, job->pool, &job->arena};
+    ts_span rest = *(const ts_span *)item;
+    ts_buffer report = {0};
+    bool fine = true;
+    while (fine && rest.count > 0 && !ts_job_should_stop(job)) {
+        double start = ts_now();
+        report_head head = {.span = rest};
+        ts_buffer_clear(&report);
+        TS_PUSH(&report, report_head);
+        do {
+            fine = ts_compute_batch(&computer, &rest, &report, &head.findings, error);
+            head.seconds = ts_now() - start;
+        } while (fine && rest.count > 0 && head.seconds < REPORT_SECONDS &&
+                 report.size < LARGEST_REPORT && !ts_job_should_stop(job));
+        head.span.count -= rest.count;
+        *TS_ITEMS(&report, report_head) = head;
+        if (head.span.count > 0) {
+            ts_job_report(job, report.data, report.size);
+        }
+    }
+    ts_buffer_free(&report);
+    return fine;
+}
+
+static int number_of(const sweeping *s, ts_job_id job) {
+    return s->launch->first_job[job.rank] + job.number;
+}
+
+static bool assign(void *context, ts_job_id job, ts_buffer *item) {
+    sweeping *s = context;
+    ts_span span;
+    if (!ts_schedule_next(&s->schedule, number_of(s, job), ts_now(), &span)) {
+        return false;
+    }
+    ts_buffer_append(item, &span, sizeof span);
+    return true;
+}
+
+static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_error *error) {
+    sweeping *s = context;
+    report_head *head = (report_head *)report;
+    const char *batch = report + offsetof(report_head, span);
+    size -= offsetof(report_head, span);
+    head->span.origin = s->origins[job.rank];
+    if (ts_schedule_credit(&s->schedule, number_of(s, job), &head->span, head->seconds, ts_now()) ==
+        0) {
+        return true; /* another job was given these cases too, and was quicker */
+    }
+    s->state->findings += head->findings;
+    s->gave_up = s->gave_up || !ts_vitals_check(&s->vitals, batch, size, head->seconds, &s->why);
+    return ts_journal_put_batch(s->output.journal, batch, size, error);
+}
+
+static void show_state(sweeping *s) {
+    s->state->done = s->schedule.wanted - s->schedule.owed;
+    s->state->seconds = ts_now() - s->started;
+    if (s->settings->watch) {
+        s->settings->watch(s->settings->context, s->state);
+    }
+}
+
+static bool tick(void *context, bool *complete, ts_error *error) {
+    sweeping *s = context;
+    *complete = s->schedule.owed == 0 || s->gave_up;
+    show_state(s);
+    if (ts_now() - s->synced < SYNC_SECONDS) {
+        return true;
+    }
+    bool fine = ts_journal_sync(s->output.journal, error);
+    s->synced = ts_now();
+    return fine;
+}
+
+static bool finish(void *context, ts_stop why, ts_error *error) {
+    sweeping *s = context;
+    s->state->stop = why;
+    show_state(s);
+    double start = ts_now();
+    if (!ts_output_export(&s->output, &s->state->totals, error)) {
+        return false;
+    }
+    s->state->export_seconds = ts_now() - start;
+    *error = s->why;
+    return !s->gave_up || s->schedule.owed == 0;
+}
+
+static void plan(sweeping *s, ts_arena *arena) {
+    int count = s->manifest.suite_count;
+    int64_t shard = s->settings->shard;
+    int64_t shards = ts_max(s->settings->shard_count, 1);
+    ts_span *wanted = TS_TAKE(arena, ts_span, count);
+    for (int i = 0; i < count; i++) {
+        int64_t cases = s->manifest.suites[i].cases;
+        int64_t first = cases * shard / shards;
+        wanted[i] = (ts_span){i, 0, first, cases * (shard + 1) / shards - first};
+    }
+    ts_buffer held = {0};
+    ts_journal_spans(s->output.journal, &held);
+    s->schedule = ts_schedule_start(wanted, count, &held, s->state->jobs, arena);
+    s->schedule.owed = s->output.finished ? 0 : s->schedule.owed;
+    ts_buffer_free(&held);
+}
+
+static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
+    const ts_launch *launch = s->launch;
+    int ranks = ts_team().size;
+    if (!ts_output_open(&s->output, s->settings->output, &launch->config,
+                        launch->pool.settings.device, arena, error)) {
+        return false;
+    }
+    s->origins = TS_TAKE(arena, int, ranks);
+    for (int rank = 0; rank < ranks; rank++) {
+        s->origins[rank] = ts_output_origin(&s->output, &launch->origins[rank]);
+    }
+    if (!s->output.finished && !ts_output_begin(&s->output, error)) {
+        return false;
+    }
+    *s->state = (ts_sweep_state){.ranks = ranks,
+                                 .jobs = launch->first_job[ranks],
+                                 .damaged_bytes = ts_journal_damage(s->output.journal),
+                                 .unlocked = ts_journal_is_unlocked(s->output.journal),
+                                 .stop = s->output.finished ? TS_COMPLETE : TS_RUNNING};
+    plan(s, arena);
+    s->vitals = ts_vitals_start(&s->manifest, arena);
+    s->state->wanted = s->schedule.wanted;
+    s->state->resumed = s->schedule.wanted - s->schedule.owed;
+    s->started = s->synced = ts_now();
+    show_state(s);
+    return true;
+}
+
+static bool is_finished_everywhere(const sweeping *s) {
+    ts_buffer flag = {0};
+    *TS_PUSH(&flag, bool) = s->output.finished;
+    ts_team_broadcast(&flag);
+    bool finished = *TS_ITEMS(&flag, bool);
+    ts_buffer_free(&flag);
+    return finished;
+}
+
+bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *arena,
+              ts_sweep_state *state, ts_error *error) {
+    sweeping s = {launch, settings,
+                  ts_config_manifest(&launch->config, launch->pool.settings.device, arena), state};
+    ts_work work = {&s, assign, receive, tick, finish, perform};
+    *state = (ts_sweep_state){0};
+    bool fine = ts_team_agree(ts_team().rank != 0 || open_output(&s, arena, error), error) &&
+                (is_finished_everywhere(&s) ||
+                 ts_drive(&work, &launch->pool, launch->jobs, settings->seconds, error));
+    if (!fine && s.output.journal && error->fault == TS_SYSTEM) {
+        ts_error cause = *error;
+        ts_error_set(error, TS_SYSTEM,
+                     "%.1800s. The results so far are kept; run the same command to go on",
+                     cause.message);
+    }
+    ts_schedule_free(&s.schedule);
+    ts_output_close(&s.output);
+    return fine;
+}
