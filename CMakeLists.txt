@@ -19,6 +19,7 @@ add_subdirectory(kernels)
 add_subdirectory(analysis)
 add_subdirectory(sweep)
 add_subdirectory(cli)
+add_subdirectory(python)
 
 install(DIRECTORY configs DESTINATION share/tolsweep)
 

@@ -7,11 +7,25 @@
 
 extern const ts_provider ts_unfused_provider;
 extern const ts_provider ts_planted_provider;
+extern const ts_provider ts_plugin_provider;
+
+/* These run in the Python worker. They are here so that a misspelt name gets the right hint. */
+static bool open_elsewhere(const ts_kernel_request *request, ts_arena *arena, ts_kernel *kernel,
+                           ts_error *error) {
+    (void)arena, (void)kernel;
+    return ts_fail(error, TS_INTERNAL, "%s needs the Python worker", request->name);
+}
+
+static const ts_provider torch_provider = {"torch", open_elsewhere};
+static const ts_provider numpy_provider = {"numpy", open_elsewhere};
 
 static const ts_provider *const providers[] = {
     &ts_fused_provider,
     &ts_unfused_provider,
     &ts_planted_provider,
+    &ts_plugin_provider,
+    &torch_provider,
+    &numpy_provider,
     NULL,
 };
 

@@ -21,6 +21,8 @@ typedef struct ts_kernel {
     ts_device device;       /* where it wants its tensors */
     ts_precision precision; /* what it declares beyond the suite's */
     const char *version;    /* of the library behind it; NULL for tolsweep's own */
+    /* A bit for each input, and each option away from its default, that makes it decline. */
+    unsigned lacked_inputs, lacked_options;
 } ts_kernel;
 
 /* A built-in kernel worth naming: for `list`, and as a candidate for `--explain`. */

@@ -1,29 +1,49 @@
 #include "sweep/pool.h"
 
+#include "core/kernel_name.h"
 #include "core/system.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 _Static_assert((int)TS_WIRE_CHOICES == (int)TS_MAX_CHOICES, "a worker must hear of every choice");
 
 static bool is_built_in(const char *kernel) {
-    static const char *const families[] = {"fused", "unfused", "planted"};
-    char family[TS_WIRE_NAME];
-    snprintf(family, sizeof family, "%.*s", (int)strcspn(kernel, "+:"), kernel);
-    return ts_name_find(TS_ALL_NAMES(families), family) >= 0;
+    return ts_kernel_is_of(kernel, "fused") || ts_kernel_is_of(kernel, "unfused") ||
+           ts_kernel_is_of(kernel, "planted");
 }
 
-static ts_supervisor *new_worker(ts_pool *pool) {
-    const char **command = TS_ZEROS(&pool->arena, const char *, 2);
-    command[0] = ts_own_file(&pool->arena, "tolsweep-worker");
+static const char *interpreter(ts_arena *arena) {
+    const char *python = getenv("TOLSWEEP_PYTHON");
+    if (!python || !python[0]) {
+        return "python3";
+    }
+    /* The worker starts in another folder. Links stay, since they are how a venv is known. */
+    char here[TS_WIRE_TEXT];
+    bool is_relative = python[0] != '/' && strchr(python, '/') && getcwd(here, sizeof here);
+    return is_relative ? ts_arena_format(arena, "%s/%s", here, python) : python;
+}
+
+static ts_supervisor *new_worker(ts_pool *pool, bool in_python) {
+    ts_arena *arena = &pool->arena;
+    const char **command = TS_ZEROS(arena, const char *, 5);
+    if (in_python) {
+        command[0] = interpreter(arena);
+        command[1] = "-u";
+        command[2] = ts_own_file(arena, "python/tolsweep/worker/__main__.py");
+        command[3] = ts_own_file(arena, "tolsweep-python-worker.so");
+    } else {
+        command[0] = ts_own_file(arena, "tolsweep-worker");
+    }
     ts_supervisor *worker = TS_TAKE(&pool->arena, ts_supervisor, 1);
     *worker = (ts_supervisor){command, pool->settings.folder, pool->settings.cancel};
     return worker;
 }
 
 static ts_supervisor *built_in_worker(ts_pool *pool) {
-    pool->built_in = pool->built_in ? pool->built_in : new_worker(pool);
+    pool->built_in = pool->built_in ? pool->built_in : new_worker(pool, false);
     return pool->built_in;
 }
 
@@ -33,6 +53,16 @@ static int copy_names(ts_wire_name *to, ts_names names) {
         snprintf(to[count], sizeof *to, "%s", ts_name_at(names, count));
     }
     return count;
+}
+
+static void mark_kinds(const ts_op *op, ts_open_request *names) {
+    names->saved_inputs = ts_op_saved_inputs(op);
+    for (int i = 0; i < names->option_count; i++) {
+        names->integer_options |= (uint32_t)(op->options[i].kind == TS_INTEGER) << i;
+    }
+    for (int i = 0; i < names->output_count; i++) {
+        names->statistics |= (uint32_t)(op->outputs[i].role == TS_STATISTIC) << i;
+    }
 }
 
 static void send_names(const ts_pool *pool, const ts_supervisor *worker, ts_request_kind kind,
@@ -50,8 +80,19 @@ static void send_names(const ts_pool *pool, const ts_supervisor *worker, ts_requ
     for (int i = 0; i < names.option_count; i++) {
         copy_names(names.choices[i], TS_ALL_NAMES(op->options[i].choices));
     }
+    mark_kinds(op, &names);
     ts_supervisor_send(worker, &request, sizeof request);
     ts_supervisor_send(worker, &names, sizeof names);
+}
+
+static bool explain_no_worker(const ts_open_kernel *kernel, ts_error *error) {
+    if (error->fault == TS_BAD_INPUT && ts_kernel_is_python(kernel->name)) {
+        ts_error cause = *error;
+        ts_error_set(error, TS_BAD_INPUT,
+                     "kernel \"%s\": %s; set TOLSWEEP_PYTHON to a Python interpreter", kernel->name,
+                     cause.message);
+    }
+    return false;
 }
 
 /* Starts the kernel's worker and opens the kernel in it, unless both are so already. */
@@ -59,7 +100,7 @@ static bool make_ready(const ts_pool *pool, ts_open_kernel *kernel, bool may_ret
                        ts_error *error) {
     ts_supervisor *worker = kernel->worker;
     if (!ts_supervisor_start(worker, error)) {
-        return false;
+        return explain_no_worker(kernel, error);
     }
     if (kernel->generation == worker->generation) {
         return true;
@@ -100,7 +141,8 @@ bool ts_pool_open(ts_pool *pool, const char *name, const ts_op *op, ts_open_kern
         return ts_fail(error, TS_BAD_INPUT, "a kernel's name has under %d bytes", TS_WIRE_TEXT);
     }
     if (!worker) {
-        worker = is_built_in(name) ? built_in_worker(pool) : new_worker(pool);
+        worker =
+            is_built_in(name) ? built_in_worker(pool) : new_worker(pool, ts_kernel_is_python(name));
     }
     *kernel = TS_TAKE(&pool->arena, ts_open_kernel, 1);
     **kernel = (ts_open_kernel){ts_arena_format(&pool->arena, "%s", name), op, .worker = worker};
@@ -205,9 +247,10 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
         }
         done += tried.finished;
         one_by_one |= tried.ending != TS_ANSWERED && !tried.knows_culprit;
-        /* A kill may have come from an operator, or for a neighbour's memory. It is charged to the
-         * kernel only if the same call meets it again. */
-        if (tried.knows_culprit && tried.ending == TS_KILLED && retried != done) {
+        /* A kill may have come from an operator or for a neighbour's memory, and earlier calls may
+         * have leaked. Either is charged only if the same call meets it again in a new worker. */
+        bool in_doubt = tried.ending == TS_KILLED || tried.ending == TS_OVERGROWN;
+        if (tried.knows_culprit && in_doubt && retried != done) {
             retried = done;
         } else if (tried.knows_culprit) {
             charge(outcomes[done++], tried.ending, error, arena);

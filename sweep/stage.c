@@ -57,10 +57,28 @@ static void write_elements(const ts_tensor *input, const ts_placement *placement
     ts_tensor_copy(&placed, input);
 }
 
+static uint32_t default_options(const ts_problem *problem) {
+    const ts_op *op = problem->op;
+    uint32_t bits = 0;
+    for (int i = 0; i < TS_MAX_OPTIONS && op->options[i].name; i++) {
+        double usual = op->options[i].usual;
+        if (isnan(usual) && op->settle) {
+            ts_problem unstated = *problem;
+            unstated.options[i] = NAN;
+            op->settle(&unstated);
+            usual = unstated.options[i];
+        }
+        /* An option that is still unsettled only repeats a dim. */
+        bits |= (uint32_t)(isnan(usual) || problem->options[i] == usual) << i;
+    }
+    return bits;
+}
+
 static void write_call(const ts_stage *stage, char *region, int call, int output_poison) {
     int operands = stage->inputs + stage->outputs;
     ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, call));
     memcpy(wire->options, stage->trials[call].instance.problem.options, sizeof wire->options);
+    wire->default_options = default_options(&stage->trials[call].instance.problem);
     for (int i = 0; i < operands; i++) {
         const ts_tensor *tensor = tensor_of(stage, call, i);
         const ts_placement *placement = placement_of(stage, call, i);
@@ -105,6 +123,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
         write_call(stage, worker->region, call, output_poison);
     }
     ts_progress *progress = (ts_progress *)worker->region;
+    atomic_store(&progress->compiling, 0);
     atomic_store(&progress->current, -1);
     atomic_store(&progress->finished, 0);
     stage->request = (ts_request){TS_REQUEST_RUN, 0, count, worker->region_size, start, end};

@@ -2,6 +2,7 @@
 
 #include "core/system.h"
 #include "core/text.h"
+#include "sweep/memory_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -22,22 +24,38 @@ enum {
 #define LONGEST_POLL_SECONDS 0.1
 /* For a worker whose socket has closed to finish dying, so that its own cause can be told. */
 #define EXIT_GRACE_SECONDS 2.0
+/* Compiling is outside a call's timeout, but a compiler can hang too. */
+#define LONGEST_COMPILE_SECONDS 1800.0
 
 /* A kernel that called MPI_Init with the launcher's variables would hang the whole job. */
-static char **environment_without_mpi(ts_arena *arena) {
+static bool is_of_mpi(const char *variable) {
     static const char *const prefixes[] = {"OMPI_", "OPAL_", "ORTE_", "PMI", "PRTE"};
+    for (int i = 0; i < TS_COUNT(prefixes); i++) {
+        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static char **worker_environment(ts_arena *arena) {
+    /* A job has one core, and a library's sums depend on its thread count. MKL, OpenBLAS, oneDNN
+     * and PyTorch all follow the first of these. */
+    static const char *const threads[] = {"OMP_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"};
     size_t count = 0;
     while (environ[count]) {
         count++;
     }
-    char **kept = TS_ZEROS(arena, char *, count + 1);
-    for (size_t i = 0, at = 0; i < count; i++) {
-        bool of_mpi = false;
-        for (int j = 0; j < TS_COUNT(prefixes); j++) {
-            of_mpi |= strncmp(environ[i], prefixes[j], strlen(prefixes[j])) == 0;
-        }
-        if (!of_mpi) {
+    char **kept = TS_ZEROS(arena, char *, count + TS_COUNT(threads) + 1);
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_of_mpi(environ[i])) {
             kept[at++] = environ[i];
+        }
+    }
+    for (int i = 0; i < TS_COUNT(threads); i++) {
+        if (!getenv(threads[i])) {
+            kept[at++] = ts_arena_format(arena, "%s=1", threads[i]);
         }
     }
     return kept;
@@ -74,7 +92,7 @@ static int spawn(ts_supervisor *s, int their_socket) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
     ts_arena arena = {0};
     int failure = posix_spawnp(&s->pid, s->command[0], &files, &attributes,
-                               (char *const *)s->command, environment_without_mpi(&arena));
+                               (char *const *)s->command, worker_environment(&arena));
     ts_arena_free(&arena);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
@@ -84,6 +102,9 @@ static int spawn(ts_supervisor *s, int their_socket) {
 bool ts_supervisor_start(ts_supervisor *s, ts_error *error) {
     if (s->pid > 0) {
         return true;
+    }
+    if (s->memory_limit == 0 && !ts_memory_limit(&s->memory_limit, error)) {
+        return false;
     }
     if (s->region_fd <= 0) {
         /* Nameless, so that it cannot outlive the run. Sealed, so that no kernel can shrink it. */
@@ -104,7 +125,9 @@ bool ts_supervisor_start(ts_supervisor *s, ts_error *error) {
         close(ends[0]);
         s->pid = 0;
         errno = failure;
-        return ts_fail_errno(error, TS_SYSTEM, "cannot start %s", s->command[0]);
+        bool is_missing = failure == ENOENT || failure == EACCES || failure == ENOEXEC;
+        return ts_fail_errno(error, is_missing ? TS_BAD_INPUT : TS_SYSTEM, "cannot start %s",
+                             s->command[0]);
     }
     s->socket = ends[0];
     s->generation++;
@@ -183,15 +206,34 @@ static int64_t progress_of(const ts_supervisor *s) {
                     : 0;
 }
 
+static bool is_compiling(const ts_supervisor *s) {
+    return s->region && atomic_load(&((const ts_progress *)s->region)->compiling) == 1;
+}
+
+/* Watching the memory in use suits every kernel. A limit on address space would break CUDA. */
+static bool is_overgrown(ts_supervisor *s) {
+    double now = ts_now();
+    if (now - s->weighed_at < LONGEST_POLL_SECONDS) {
+        return false;
+    }
+    s->weighed_at = now;
+    return ts_memory_held(s->pid) > s->memory_limit;
+}
+
 /* Time is counted in polls, not read from the clock, so that a job that was suspended, worker and
  * all, does not wake up to a timeout. */
 static ts_ending await_bytes(ts_supervisor *s, double timeout) {
     double slice = timeout > 0 ? fmin(timeout / 8, LONGEST_POLL_SECONDS) : LONGEST_POLL_SECONDS;
     int milliseconds = (int)ceil(slice * 1000);
     int64_t seen = progress_of(s);
-    for (double still = 0; timeout == 0 || still < timeout;) {
+    double still = 0;
+    double compiling = 0;
+    while (timeout == 0 || (still < timeout && compiling < LONGEST_COMPILE_SECONDS)) {
         struct pollfd wanted = {.fd = s->socket, .events = POLLIN};
         int ready = poll(&wanted, 1, milliseconds);
+        if (is_overgrown(s)) {
+            return TS_OVERGROWN;
+        }
         if (ready > 0) {
             return TS_ANSWERED;
         }
@@ -201,8 +243,11 @@ static ts_ending await_bytes(ts_supervisor *s, double timeout) {
         if (has_exited(s)) {
             return TS_DIED;
         }
+        *(is_compiling(s) ? &compiling : &still) += ready == 0 ? milliseconds * 1e-3 : 0;
         int64_t now = progress_of(s);
-        still = now == seen ? still + (ready == 0 ? milliseconds * 1e-3 : 0) : 0;
+        if (now != seen) {
+            still = compiling = 0;
+        }
         seen = now;
     }
     return TS_HUNG;
@@ -218,7 +263,15 @@ ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double t
         return bury(s, how);
     }
     end_worker(s);
-    if (ending == TS_HUNG) {
+    if (ending == TS_OVERGROWN) {
+        ts_error_set(
+            how, TS_SYSTEM,
+            "its process took more than %s of memory; TOLSWEEP_WORKER_MEMORY sets that limit",
+            ts_show_bytes((double)s->memory_limit).text);
+    } else if (ending == TS_HUNG && is_compiling(s)) {
+        ts_error_set(how, TS_SYSTEM, "it was still compiling after %s",
+                     ts_show_duration(LONGEST_COMPILE_SECONDS).text);
+    } else if (ending == TS_HUNG) {
         ts_error_set(how, TS_SYSTEM, "it did not return within %s", ts_show_duration(timeout).text);
     } else {
         ts_error_set(how, TS_SYSTEM, "stopped");

@@ -20,6 +20,8 @@ typedef struct ts_supervisor {
     int region_fd;
     char *region;
     size_t region_size;
+    int64_t memory_limit; /* bytes of its own that a worker may hold */
+    double weighed_at;    /* when that was last checked */
 } ts_supervisor;
 
 typedef enum ts_ending {
@@ -27,10 +29,11 @@ typedef enum ts_ending {
     TS_DIED,
     TS_KILLED, /* by a signal that usually comes from outside: KILL, TERM, INT or HUP */
     TS_HUNG,
+    TS_OVERGROWN, /* it passed its memory limit */
     TS_CANCELLED
 } ts_ending;
 
-/* Starts a worker, unless one is running. */
+/* Starts a worker, unless one is running. A command that is not there is TS_BAD_INPUT. */
 bool ts_supervisor_start(ts_supervisor *s, ts_error *error);
 
 /* Makes the region at least this large, which may move it. The worker must have been started. */

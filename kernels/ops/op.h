@@ -133,6 +133,9 @@ int ts_op_input_count(const ts_op *op);
 int ts_op_output_count(const ts_op *op);
 int ts_op_option_count(const ts_op *op);
 
+/* A bit for each input that the option `saved` gives or withholds. */
+unsigned ts_op_saved_inputs(const ts_op *op);
+
 static inline bool ts_role_is_derived(ts_role role) {
     return role == TS_TARGET || role == TS_RESULT || role == TS_STATISTIC;
 }

@@ -28,6 +28,15 @@ int ts_op_option_count(const ts_op *op) {
     return count_names(TS_ALL_NAMES(op->options));
 }
 
+unsigned ts_op_saved_inputs(const ts_op *op) {
+    unsigned saved = 0;
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        ts_role role = op->inputs[i].role;
+        saved |= (unsigned)(role == TS_RESULT || role == TS_STATISTIC) << i;
+    }
+    return ts_name_find(TS_ALL_NAMES(op->options), "saved") < 0 ? 0 : saved;
+}
+
 static bool parse_choice(const ts_option_spec *option, const char *text, double *value,
                          ts_error *error) {
     bool flag;

@@ -29,7 +29,8 @@ static void unpack_call(const ts_slot *slot, const ts_wire_call *wire, char *bas
     for (int i = 0; i < names->option_count; i++) {
         double value = wire->options[i];
         const char *text = names->choices[i][0][0] ? names->choices[i][(int)value] : NULL;
-        local->options[i] = (ts_option){names->options[i], value, text};
+        local->options[i] =
+            (ts_option){names->options[i], value, text, (wire->default_options >> i & 1) != 0};
     }
     local->message[0] = '\0';
     local->call = (ts_call){.op = names->op,

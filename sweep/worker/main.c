@@ -3,9 +3,15 @@
 
 #include <stdio.h>
 
+static bool open_linked(const ts_open_request *names, ts_arena *arena, ts_kernel *kernel,
+                        ts_error *error) {
+    ts_kernel_request request = {.name = names->kernel, .op = names->op, .device = names->device};
+    return ts_kernel_open(&request, arena, kernel, error);
+}
+
 int main(void) {
     ts_error error;
-    if (!ts_worker_serve(&error)) {
+    if (!ts_worker_serve(open_linked, &error)) {
         fprintf(stderr, "tolsweep-worker: %s\n", error.message);
         return 3;
     }

@@ -43,12 +43,16 @@ typedef struct ts_open_request {
     ts_wire_name outputs[TS_MAX_OUTPUTS];
     ts_wire_name options[TS_MAX_OPTIONS];
     ts_wire_name choices[TS_MAX_OPTIONS][TS_WIRE_CHOICES]; /* empty for a number */
+    /* A bit for each option that is a whole number, each input that the option `saved` gives or
+     * withholds, and each output that is a saved statistic. */
+    uint32_t integer_options, saved_inputs, statistics;
 } ts_open_request;
 
 /* What a worker says of a kernel that it has opened. */
 typedef struct ts_kernel_facts {
     ts_device device;
     ts_precision precision;
+    uint32_t lacked_inputs, lacked_options; /* as in ts_kernel */
     char version[256];
     char card[256];         /* for a kernel on a GPU: its name, */
     char card_details[256]; /* and its UUID, driver and toolkit */
@@ -62,13 +66,15 @@ typedef struct ts_open_reply {
 
 /* The start of the region. It lets the judge charge a crash or a hang to one call. */
 typedef struct ts_progress {
-    _Atomic int32_t current;  /* the call that is running, or -1 when that is not known */
-    _Atomic int32_t finished; /* calls whose outputs and status are final */
+    _Atomic int32_t compiling; /* while it is 1, the call's timeout does not run */
+    _Atomic int32_t current;   /* the call that is running, or -1 when that is not known */
+    _Atomic int32_t finished;  /* calls whose outputs and status are final */
 } ts_progress;
 
 typedef struct ts_wire_call {
     ts_status status;
     int32_t has_message;
+    uint32_t default_options; /* a bit for each */
     double seconds;
     double options[TS_MAX_OPTIONS];
     /* The inputs, then the outputs. `offsets` stands for their pointers, which mean nothing here.

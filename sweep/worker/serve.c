@@ -4,19 +4,24 @@
 #include "sweep/worker/batch.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 typedef struct worker {
+    ts_open_fn *open;
     ts_arena kernels; /* lasts as long as they do */
     ts_arena scratch;
     ts_buffer slots; /* of pointers, since calls point into a slot */
     char *region;
     size_t region_size;
 } worker;
+
+static ts_progress *progress; /* while a batch runs */
 
 static bool reply(const void *data, size_t size, ts_error *error) {
     return ts_write_all(TS_WORKER_SOCKET, data, size) ||
@@ -33,16 +38,16 @@ static bool open_kernel(worker *w, ts_error *error) {
     if (!read_names(&slot->names, error)) {
         return false;
     }
-    ts_kernel_request request = {
-        .name = slot->names.kernel, .op = slot->names.op, .device = slot->names.device};
     ts_open_reply answer;
     memset(&answer, 0, sizeof answer);
     answer.slot = -1;
-    if (ts_kernel_open(&request, &w->kernels, &slot->kernel, &answer.error)) {
+    if (w->open(&slot->names, &w->kernels, &slot->kernel, &answer.error)) {
         answer.slot = (int32_t)TS_LENGTH(&w->slots, void *);
         *TS_PUSH(&w->slots, void *) = slot;
         answer.facts.device = slot->kernel.device;
         answer.facts.precision = slot->kernel.precision;
+        answer.facts.lacked_inputs = slot->kernel.lacked_inputs;
+        answer.facts.lacked_options = slot->kernel.lacked_options;
         snprintf(answer.facts.version, sizeof answer.facts.version, "%s",
                  slot->kernel.version ? slot->kernel.version : "tolsweep " TS_VERSION);
     }
@@ -88,8 +93,9 @@ static bool run_calls(worker *w, const ts_request *request, ts_error *error) {
     if (!map_region(w, request->region_size, error)) {
         return false;
     }
+    progress = (ts_progress *)w->region;
     ts_batch_run(TS_ITEMS(&w->slots, void *)[request->slot], request, w->region, &w->scratch);
-    fflush(stdout); /* what a kernel printed should appear even if the next one crashes */
+    progress = NULL;
     return reply("", 1, error);
 }
 
@@ -104,18 +110,39 @@ static bool serve(worker *w, const ts_request *request, ts_error *error) {
     }
 }
 
-bool ts_worker_serve(ts_error *error) {
+void ts_worker_set_compiling(bool compiling) {
+    if (progress) {
+        atomic_store(&progress->compiling, compiling);
+    }
+}
+
+static void suit_process_to_kernels(void) {
+    /* Crashes are results here, and thousands of them must not fill the disk. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* A scheduler sends this to every process of a job. It is meant for the driver. */
+    signal(SIGUSR1, SIG_IGN);
+    /* What a kernel printed should appear even if it then crashes. */
+    setvbuf(stdout, NULL, _IONBF, 0);
+    /* Each call allocates what the last one freed, and fresh pages would halve its speed. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    /* If memory runs out, the system should end a worker, and not the judge or a bystander. */
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        ts_write_all(fd, "1000", 4);
+        close(fd);
+    }
+}
+
+bool ts_worker_serve(ts_open_fn *open, ts_error *error) {
     /* A kernel's children must not keep the socket open, or a crash would look like a hang. */
     if (fcntl(TS_WORKER_SOCKET, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(TS_WORKER_REGION, F_SETFD, FD_CLOEXEC) != 0) {
         return ts_fail(error, TS_BAD_INPUT, "only tolsweep starts this program");
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* Crashes are results here, and thousands of them must not fill the disk. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    /* A scheduler sends this to every process of a job. It is meant for the driver. */
-    signal(SIGUSR1, SIG_IGN);
-    worker w = {0};
+    suit_process_to_kernels();
+    worker w = {open};
     ts_request request;
     bool fine = true;
     while (fine && ts_read_all(TS_WORKER_SOCKET, &request, sizeof request)) {

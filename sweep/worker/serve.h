@@ -2,9 +2,17 @@
 #ifndef TS_SWEEP_WORKER_SERVE_H
 #define TS_SWEEP_WORKER_SERVE_H
 
-#include "core/error.h"
+#include "kernels/provider.h"
+#include "sweep/worker/protocol.h"
+
+/* Finds a kernel. What it needs for the worker's whole life comes from the arena. */
+typedef bool ts_open_fn(const ts_open_request *names, ts_arena *arena, ts_kernel *kernel,
+                        ts_error *error);
 
 /* Serves on the descriptors of protocol.h. True when the judge closed the socket. */
-bool ts_worker_serve(ts_error *error);
+bool ts_worker_serve(ts_open_fn *open, ts_error *error);
+
+/* Tells the judge, from inside a call, that its timeout should stop running, or run again. */
+void ts_worker_set_compiling(bool compiling);
 
 #endif

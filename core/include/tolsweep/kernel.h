@@ -17,6 +17,29 @@ extern "C" {
  * the end of ts_call, and new values at the end of an enum. */
 #define TS_ABI_VERSION 1
 
+/* Every library built with this header carries the version, so that a stale one is refused. */
+extern __attribute__((weak, visibility("default"))) const int32_t tolsweep_abi_version;
+const int32_t tolsweep_abi_version = TS_ABI_VERSION;
+
+/* Begin a plugin's kernel, which then has the name `plugin:PATH:my_softmax`:
+ *
+ *     TS_KERNEL(my_softmax) { ... call->inputs ... return TS_DONE; }
+ *
+ * TS_CUDA_KERNEL is a host function too, but its tensors are on the card, and it launches its work
+ * on call->stream. */
+#ifdef __cplusplus
+#define TS_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define TS_EXPORT extern __attribute__((visibility("default")))
+#endif
+#define TS_KERNEL(name)                      \
+    TS_EXPORT ts_status name(ts_call *call); \
+    ts_status name(ts_call *call)
+#define TS_CUDA_KERNEL(name)                      \
+    TS_EXPORT const int32_t tolsweep_cuda_##name; \
+    const int32_t tolsweep_cuda_##name = 1;       \
+    TS_KERNEL(name)
+
 #define TS_MAX_RANK 8
 
 typedef enum ts_dtype {
@@ -54,8 +77,9 @@ typedef struct ts_tensor {
 
 typedef struct ts_option {
     const char *name;
-    double value;     /* for a choice, its position: false is 0 and true is 1 */
-    const char *text; /* the choice's name, or NULL for a number */
+    double value;       /* for a choice, its position: false is 0 and true is 1 */
+    const char *text;   /* the choice's name, or NULL for a number */
+    int32_t is_default; /* so a kernel that knows nothing of this option may ignore it */
 } ts_option;
 
 typedef struct ts_call {

@@ -1,0 +1,80 @@
+"""Finds the callable that `torch:FILE_OR_MODULE:FUNC` or `numpy:FILE_OR_MODULE:FUNC` names."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .errors import Refused, describe
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    known = list(known)
+    near = difflib.get_close_matches(name, known, n=1)
+    if near:
+        return f'; did you mean "{near[0]}"?'
+    return f"; expected one of: {', '.join(known[:20])}" if known else ""
+
+
+def _load_file(name: str) -> ModuleType:
+    path = Path(name).absolute()
+    if not path.is_file():
+        raise Refused(f"there is no file {path}; paths start at the config's folder, if any")
+    # As for a script, so that it can import the files beside it.
+    sys.path.insert(0, str(path.parent))
+    known = sys.modules.get(path.stem)
+    if known is not None and getattr(known, "__file__", None) == str(path):
+        return known
+    title = path.stem if known is None else f"tolsweep_kernel_{path.stem}"
+    loader = importlib.machinery.SourceFileLoader(title, str(path))
+    spec = importlib.util.spec_from_file_location(title, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[title] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def _load_module(name: str) -> ModuleType:
+    sys.path.insert(0, os.getcwd())
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise Refused(
+            f'{sys.executable} finds no module "{name}"; name a .py file, add its folder to '
+            f"PYTHONPATH, or set TOLSWEEP_PYTHON to the interpreter that has it"
+        ) from None
+
+
+def find_callable(kernel: str) -> Callable[..., Any]:
+    family, _, rest = kernel.partition(":")
+    source, _, name = rest.rpartition(":")
+    if not source or not name or "+" in family:
+        family = family.partition("+")[0]
+        raise Refused(f"expected {family}:FILE_OR_MODULE:FUNC, as in {family}:mine.py:forward")
+    try:
+        is_file = source.endswith(".py") or "/" in source
+        found: Any = _load_file(source) if is_file else _load_module(source)
+    except Refused:
+        raise
+    except BaseException as error:
+        raise Refused(f"importing {source} failed: {describe(error)}") from None
+    for part in name.split("."):
+        if not hasattr(found, part):
+            public = [n for n in dir(found) if n[0] != "_" and callable(getattr(found, n, None))]
+            raise Refused(f'{source} has no function "{name}"{suggest(part, public)}')
+        found = getattr(found, part)
+    if not callable(found):
+        raise Refused(f"{name} in {source} is a {type(found).__name__}; expected a function")
+    function: Callable[..., Any] = found
+    return function

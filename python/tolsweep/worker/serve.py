@@ -1,0 +1,73 @@
+"""Hands the C worker loop two functions: one opens a kernel, and the other calls it."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import json
+import os
+import platform
+
+from . import abi
+from .arrays import NumpyArrays, TorchArrays
+from .clock import clock
+from .errors import Refused, Unsupported, describe
+from .kernel import Kernel, Request
+from .loading import find_callable
+
+_kernels: list[Kernel] = []
+
+
+def _make_kernel(request: Request) -> Kernel:
+    if request.kernel.startswith("numpy"):
+        arrays = NumpyArrays()
+        return Kernel(request, find_callable(request.kernel), arrays)
+    tensors = TorchArrays(request.device)
+    if ":" in request.kernel:
+        return Kernel(request, find_callable(request.kernel), tensors)
+    from .torch_kernel import TorchKernel  # needs torch, which is now known to be there
+
+    return TorchKernel(request, tensors)
+
+
+def _open(text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
+    opened = answer.contents
+    try:
+        kernel = _make_kernel(Request(**json.loads(os.fsdecode(text))))
+    except BaseException as error:
+        reason = str(error) if isinstance(error, Refused) else describe(error)
+        opened.text = abi.to_bytes(reason, abi.Opened.text.size)
+        return
+    opened.number = len(_kernels)
+    opened.device = abi.DEVICES.index(kernel.arrays.device)
+    opened.lacked_inputs = kernel.lacked_inputs
+    opened.lacked_options = kernel.lacked_options
+    opened.text = f"{kernel.arrays.version}, Python {platform.python_version()}".encode()
+    _kernels.append(kernel)
+    gc.freeze()  # or each full collection would walk all of torch
+
+
+def _run(address: int) -> int:
+    call = abi.Call.from_address(address)
+    try:
+        _kernels[call.state].run(call)
+    except Unsupported as reason:
+        return abi.end_call(call, abi.DECLINED, str(reason))
+    except Refused as reason:
+        return abi.end_call(call, abi.FAILED, str(reason))
+    except BaseException as error:
+        return abi.end_call(call, abi.FAILED, describe(error))
+    finally:
+        clock.restart()
+    return abi.DONE
+
+
+def serve(library_path: str) -> str | None:
+    """Serves until the judge goes. Returns what went wrong, if anything did."""
+    library = ctypes.CDLL(library_path)
+    library.ts_python_serve.restype = ctypes.c_char_p
+    library.ts_python_set_compiling.argtypes = [ctypes.c_bool]
+    clock.tell_judge = library.ts_python_set_compiling
+    clock.watch_imports()
+    failure = library.ts_python_serve(abi.OpenFunction(_open), abi.RunFunction(_run))
+    return f"tolsweep's Python worker: {os.fsdecode(failure)}" if failure else None

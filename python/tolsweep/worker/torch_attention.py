@@ -1,0 +1,110 @@
+"""Attention, as a call to whichever of PyTorch's back ends is allowed and takes the case."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend
+
+from .errors import Unsupported
+from .torch_ops import Maybe, Route, aten, gradients, need_one_dtype
+
+
+def _masking(q: Tensor, k: Tensor, mask: Maybe, causal: bool | str) -> tuple[Maybe, bool]:
+    """PyTorch takes a mask or the top-left causal rule, so anything else becomes one mask."""
+    q_len, kv_len = q.shape[2], k.shape[2]
+    if mask is not None and mask.dtype not in (q.dtype, torch.float32):
+        raise Unsupported("PyTorch needs a mask in f32 or in the dtype of q")
+    if mask is not None and mask.dim() != 2:
+        mask = mask[(None,) * (4 - mask.dim())]
+    shift = kv_len - q_len if causal == "bottom-right" else 0
+    if not causal or (mask is None and shift == 0):
+        return mask, bool(causal)
+    hidden = torch.ones(q_len, kv_len, dtype=torch.bool, device=q.device).triu(shift + 1)
+    return torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask), False
+
+
+def _back_end(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale: float) -> Any:
+    grouped = q.shape[1] != k.shape[1]
+    try:
+        choice = torch._fused_sdp_choice(
+            q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=grouped
+        )
+    except RuntimeError:
+        choice = int(SDPBackend.ERROR)
+    if choice == int(SDPBackend.ERROR):
+        raise Unsupported("the chosen attention back end does not take this case")
+    return SDPBackend(choice)
+
+
+def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale: float) -> Any:
+    grouped = q.shape[1] != k.shape[1]
+    return (
+        F.scaled_dot_product_attention(q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=grouped),
+    )
+
+
+def _cpu_flash(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale: float) -> Any:
+    """What the public function calls. It also returns lse."""
+    return aten._scaled_dot_product_flash_attention_for_cpu.default(
+        q, k, v, 0.0, causal, attn_mask=mask, scale=scale
+    )
+
+
+def sdpa(
+    route: Route, q: Tensor, k: Tensor, v: Tensor, mask: Maybe, scale: float, causal: bool | str
+) -> Any:
+    need_one_dtype(q, k, v)
+    mask, causal = _masking(q, k, mask, causal)
+    flash = _back_end(q, k, v, mask, causal, scale) == SDPBackend.FLASH_ATTENTION
+    forward = _cpu_flash if flash and not q.is_cuda else _attention
+    return route(forward, q, k, v, mask, causal, scale)
+
+
+def _cpu_flash_backward(
+    tensors: tuple[Tensor, ...], mask: Maybe, causal: bool, scale: float
+) -> Any:
+    return aten._scaled_dot_product_flash_attention_for_cpu_backward.default(
+        *tensors, 0.0, causal, attn_mask=mask, scale=scale
+    )
+
+
+def _cuda_flash_backward(tensors: tuple[Tensor, ...], causal: bool, scale: float) -> Any:
+    q, k = tensors[1:3]
+    unused = torch.zeros(2, dtype=torch.uint64, device=q.device)  # dropout's seed and offset
+    return aten._scaled_dot_product_flash_attention_backward.default(
+        *tensors, None, None, q.shape[2], k.shape[2], 0.0, causal, unused, unused[0], scale=scale
+    )
+
+
+def sdpa_backward(
+    route: Route,
+    dout: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Maybe,
+    out: Maybe,
+    lse: Maybe,
+    scale: float,
+    causal: bool | str,
+) -> Any:
+    need_one_dtype(dout, q, k, v, out)
+    mask, causal = _masking(q, k, mask, causal)
+    back_end = _back_end(q, k, v, mask, causal, scale)
+    if out is None or lse is None:
+        return gradients(route, _attention, dout, (q, k, v), mask, causal, scale)
+    if back_end != SDPBackend.FLASH_ATTENTION or (q.is_cuda and q.shape[3] % 8):
+        raise Unsupported(
+            "only PyTorch's flash kernel takes a saved out and lse, and it is not in use for this "
+            "case; set `options: {saved: recomputed}`"
+        )
+    # The kernels only ever meet the dense results of their own forward pass.
+    wide = torch.promote_types(q.dtype, torch.float32)
+    tensors = (dout, q, k, v, out.contiguous(), lse.to(wide).contiguous())
+    if q.is_cuda:
+        return route(_cuda_flash_backward, tensors, causal, scale)
+    return route(_cpu_flash_backward, tensors, mask, causal, scale)

@@ -1,0 +1,272 @@
+"""Each op but attention, as a call to PyTorch's own kernel.
+
+A backward op calls aten's backward kernel when the saved results are given, and otherwise
+differentiates the forward one with autograd. `route` runs a function eagerly, decomposed or
+compiled.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, Optional
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .errors import Unsupported
+
+aten = torch.ops.aten
+Route = Callable[..., Any]  # route(function, *arguments)
+Maybe = Optional[Tensor]  # noqa: UP045 (evaluated, so it must suit Python 3.9)
+
+_HALVES = (torch.float16, torch.bfloat16)
+
+
+def need_one_dtype(*tensors: Maybe) -> None:
+    if len({tensor.dtype for tensor in tensors if tensor is not None}) > 1:
+        raise Unsupported("PyTorch needs these operands in one dtype")
+
+
+def _parameters(x: Tensor, *tensors: Maybe) -> Sequence[Any]:
+    """Parameters and statistics in the one dtype that a norm wants: x's, or f32 beside 16 bits.
+
+    Only widening is done, which changes no value.
+    """
+    dtypes = {tensor.dtype for tensor in tensors if tensor is not None}
+    if dtypes <= {x.dtype} or (dtypes == {torch.float32} and x.dtype in _HALVES):
+        return tensors
+    if any(dtype.itemsize == 1 for dtype in (x.dtype, *dtypes)):
+        raise Unsupported("PyTorch's norms take no 8-bit operands")
+    wide = reduce(torch.promote_types, dtypes, x.dtype)
+    if wide == torch.float64 and x.dtype != wide:
+        raise Unsupported("PyTorch takes f64 parameters only with an f64 x")
+    return [None if tensor is None else tensor.to(wide) for tensor in tensors]
+
+
+def _backward_parameters(x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor, n: int) -> Any:
+    """For layer and group norm, whose CPU and CUDA kernels want different dtypes."""
+    if x.is_cuda:
+        need_one_dtype(x, weight)
+        return weight, mean.contiguous(), rstd.contiguous()
+    if weight is None:  # its dtype is how the kernel learns that of the statistics
+        weight = torch.ones(n, dtype=mean.dtype)
+    # These kernels only ever meet statistics from their own forward pass, which are dense.
+    return _parameters(x, weight, mean.contiguous(), rstd.contiguous())
+
+
+def gradients(route: Route, forward: Any, dy: Tensor, inputs: Sequence[Maybe], *rest: Any) -> Any:
+    """The gradient of forward(*inputs, *rest)[0] for each input that is present."""
+    leaves = [None if tensor is None else tensor.detach().requires_grad_() for tensor in inputs]
+    y = route(forward, *leaves, *rest)[0]
+    found = iter(torch.autograd.grad(y, [leaf for leaf in leaves if leaf is not None], dy))
+    return [None if leaf is None else next(found) for leaf in leaves]
+
+
+def _norm_gradients(
+    route: Route, forward: Any, dy: Tensor, x: Tensor, weight: Maybe, *rest: Any
+) -> Any:
+    (weight,) = _parameters(x, weight)
+    bias = None if weight is None else torch.zeros_like(weight)
+    return gradients(route, forward, dy, (x, weight, bias), *rest)
+
+
+def _batch_norm(
+    x: Tensor, weight: Maybe, bias: Maybe, mean: Maybe, var: Maybe, training: bool, eps: float
+) -> Any:
+    return aten.native_batch_norm.default(x, weight, bias, mean, var, training, 0.0, eps)
+
+
+def batch_norm(
+    route: Route,
+    x: Tensor,
+    weight: Maybe,
+    bias: Maybe,
+    running_mean: Maybe,
+    running_var: Maybe,
+    eps: float,
+    training: bool,
+) -> Any:
+    parameters = _parameters(x, weight, bias, running_mean, running_var)
+    return route(_batch_norm, x, *parameters, training, eps)
+
+
+def _batch_norm_backward(
+    dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor, training: bool, eps: float
+) -> Any:
+    backward = aten.native_batch_norm_backward.default
+    if training:
+        return backward(dy, x, weight, None, None, mean, rstd, True, eps, [True] * 3)
+    # In eval mode it takes a variance. With no eps, 1 / rstd^2 gives rstd back to an f32 rounding.
+    return backward(dy, x, weight, mean, rstd.pow(-2), mean[:0], rstd[:0], False, 0.0, [True] * 3)
+
+
+def batch_norm_backward(
+    route: Route,
+    dy: Tensor,
+    x: Tensor,
+    weight: Maybe,
+    mean: Maybe,
+    rstd: Maybe,
+    eps: float,
+    training: bool,
+) -> Any:
+    need_one_dtype(dy, x)
+    if mean is None or rstd is None:
+        return _norm_gradients(route, _batch_norm, dy, x, weight, None, None, True, eps)
+    if not training and rstd.dtype.itemsize < 4:
+        rstd = rstd.float()
+    parameters = _parameters(x, weight, mean.contiguous(), rstd.contiguous())
+    return route(_batch_norm_backward, dy, x, *parameters, training, eps)
+
+
+def _layer_norm(x: Tensor, weight: Maybe, bias: Maybe, eps: float) -> Any:
+    return aten.native_layer_norm.default(x, x.shape[-1:], weight, bias, eps)
+
+
+def layer_norm(route: Route, x: Tensor, weight: Maybe, bias: Maybe, eps: float) -> Any:
+    return route(_layer_norm, x, *_parameters(x, weight, bias), eps)
+
+
+def _layer_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor) -> Any:
+    bias = None if weight is None else torch.zeros_like(weight)
+    wanted = [True, weight is not None, weight is not None]
+    return aten.native_layer_norm_backward.default(
+        dy, x, x.shape[-1:], mean[:, None], rstd[:, None], weight, bias, wanted
+    )
+
+
+def layer_norm_backward(
+    route: Route, dy: Tensor, x: Tensor, weight: Maybe, mean: Maybe, rstd: Maybe, eps: float
+) -> Any:
+    need_one_dtype(dy, x)
+    if mean is None or rstd is None:
+        return _norm_gradients(route, _layer_norm, dy, x, weight, eps)
+    parameters = _backward_parameters(x, weight, mean, rstd, x.shape[-1])
+    return route(_layer_norm_backward, dy, x, *parameters)
+
+
+def _rms_norm(x: Tensor, weight: Maybe, eps: float) -> Any:
+    if hasattr(aten, "_fused_rms_norm"):
+        return aten._fused_rms_norm.default(x, x.shape[-1:], weight, eps)
+    return (F.rms_norm(x, x.shape[-1:], weight, eps),)
+
+
+def rms_norm(route: Route, x: Tensor, weight: Maybe, eps: float) -> Any:
+    return route(_rms_norm, x, *_parameters(x, weight), eps)
+
+
+def _rms_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, rstd: Tensor) -> Any:
+    backward = aten._fused_rms_norm_backward.default
+    if not x.is_cuda:  # where PyTorch has only the decomposition
+        backward = torch._decomp.decomposition_table[backward]
+    return backward(dy, x, x.shape[-1:], rstd[:, None], weight, [True, weight is not None])
+
+
+def rms_norm_backward(
+    route: Route, dy: Tensor, x: Tensor, weight: Maybe, rstd: Maybe, eps: float
+) -> Any:
+    need_one_dtype(dy, x)
+    (weight,) = _parameters(x, weight)
+    if rstd is None:
+        return gradients(route, _rms_norm, dy, (x, weight), eps)
+    if not hasattr(aten, "_fused_rms_norm_backward"):
+        raise Unsupported("this PyTorch has no such kernel; set `options: {saved: recomputed}`")
+    return route(_rms_norm_backward, dy, x, weight, rstd.contiguous())
+
+
+def _group_format(x: Tensor) -> torch.memory_format:
+    """The layout to which torch.group_norm brings x, and autograd dy, before their kernels."""
+    last = not x.is_cuda and x.dim() == 4 and x.is_contiguous(memory_format=torch.channels_last)
+    return torch.channels_last if last and not x.is_contiguous() else torch.contiguous_format
+
+
+def _dense(tensor: Maybe) -> Maybe:
+    return None if tensor is None else tensor.contiguous()
+
+
+def _group_norm(x: Tensor, weight: Maybe, bias: Maybe, groups: int, eps: float) -> Any:
+    sizes = (x.shape[0], x.shape[1], math.prod(x.shape[2:]), groups)
+    x = x.contiguous(memory_format=_group_format(x))
+    return aten.native_group_norm.default(x, _dense(weight), _dense(bias), *sizes, eps)
+
+
+def group_norm(route: Route, x: Tensor, weight: Maybe, bias: Maybe, eps: float, groups: int) -> Any:
+    return route(_group_norm, x, *_parameters(x, weight, bias), groups, eps)
+
+
+def _group_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor) -> Any:
+    sizes = (x.shape[0], x.shape[1], math.prod(x.shape[2:]), mean.shape[1])
+    dy, x = (tensor.contiguous(memory_format=_group_format(x)) for tensor in (dy, x))
+    wanted = [True, weight is not None, weight is not None]
+    return aten.native_group_norm_backward.default(
+        dy, x, mean, rstd, _dense(weight), *sizes, wanted
+    )
+
+
+def group_norm_backward(
+    route: Route,
+    dy: Tensor,
+    x: Tensor,
+    weight: Maybe,
+    mean: Maybe,
+    rstd: Maybe,
+    eps: float,
+    groups: int,
+) -> Any:
+    need_one_dtype(dy, x)
+    if mean is None or rstd is None:
+        return _norm_gradients(route, _group_norm, dy, x, weight, groups, eps)
+    parameters = _backward_parameters(x, weight, mean, rstd, x.shape[1])
+    return route(_group_norm_backward, dy, x, *parameters)
+
+
+def _var_mean(x: Tensor, correction: int) -> Any:
+    return torch.var_mean(x, -1, correction=correction)
+
+
+def var_mean(route: Route, x: Tensor, correction: int) -> Any:
+    return route(_var_mean, x, correction)
+
+
+def row_sum(route: Route, x: Tensor) -> Any:
+    return route(torch.sum, x, -1)
+
+
+def softmax(route: Route, x: Tensor) -> Any:
+    return route(torch.softmax, x, -1)
+
+
+def log_softmax(route: Route, x: Tensor) -> Any:
+    return route(torch.log_softmax, x, -1)
+
+
+def softmax_backward(route: Route, dy: Tensor, y: Tensor) -> Any:
+    need_one_dtype(dy, y)
+    return route(aten._softmax_backward_data.default, dy, y, -1, y.dtype)
+
+
+def _cross_entropy(x: Tensor, target: Tensor, reduction: str, smoothing: float, ignore: int) -> Any:
+    return F.cross_entropy(
+        x, target, ignore_index=ignore, reduction=reduction, label_smoothing=smoothing
+    )
+
+
+def cross_entropy(
+    route: Route,
+    x: Tensor,
+    target: Tensor,
+    reduction: str,
+    label_smoothing: float,
+    ignore_index: int,
+) -> Any:
+    return route(_cross_entropy, x, target, reduction, label_smoothing, ignore_index)
+
+
+def matmul(route: Route, a: Tensor, b: Tensor, c: Maybe) -> Any:
+    need_one_dtype(a, b, c)
+    if c is None:
+        return route(torch.matmul, a, b)
+    return route(torch.addmm if a.dim() == 2 else torch.baddbmm, c, a, b)
