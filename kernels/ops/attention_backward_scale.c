@@ -8,6 +8,7 @@
 /* The errors of dK or dV for one KV head, as [kv_len, dim] arrays. */
 typedef struct kv_errors {
     double *variance, *bound, *magnitude;
+    double *coherent; /* under tf32, every row meets the same cut k and v, so errors can add up */
     double *head_sum, *head_bound; /* of the query head in hand */
     double size;                   /* no partial sum exceeds it */
     unsigned edges;
@@ -27,7 +28,7 @@ typedef struct backward_errors {
 
     ts_sizes dout;
     double *VS, *WS; /* [rows, width]. VS leaves out the error of D, which a row's keys share */
-    double *VD;      /* [rows] */
+    double *VD, *WD; /* [rows], times the scale */
     unsigned *edges; /* [rows]: of dS */
     double *VQ, *WQ, *magnitude;
     kv_errors dk, dv;
@@ -42,6 +43,7 @@ static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *prob
     return (kv_errors){.variance = TS_TAKE(arena, double, count),
                        .bound = TS_TAKE(arena, double, bounded),
                        .magnitude = TS_TAKE(arena, double, bounded),
+                       .coherent = TS_TAKE(arena, double, t->rounding->cut > 0 ? count : 0),
                        .head_sum = TS_TAKE(arena, double, count),
                        .head_bound = TS_TAKE(arena, double, bounded),
                        .head_narrowing =
@@ -66,6 +68,7 @@ static void backward_errors_start(backward_errors *b, const ts_problem *problem,
     b->VS = TS_TAKE(arena, double, (rows * attention.kv_len));
     b->WS = TS_TAKE(arena, double, b->t.bounds ? rows *attention.kv_len : 0);
     b->VD = TS_TAKE(arena, double, rows);
+    b->WD = TS_TAKE(arena, double, rows);
     b->edges = TS_TAKE(arena, unsigned, rows);
     b->VQ = TS_TAKE(arena, double, (rows * attention.dim));
     b->WQ = TS_TAKE(arena, double, (rows * attention.dim));
@@ -93,7 +96,7 @@ static double variance_of_delta(backward_errors *b, int64_t row) {
     ts_run_multiply(tile->p + row * tile->width, tile->dp + row * tile->width, tile->width, terms);
     double relative = ts_square(t->p_narrowing.u) + t->denominator.a;
     return VD + relative * ts_run_dot(terms, terms, tile->width) +
-           (t->Vl[row] + relative / 4) * D * D;
+           (t->shared[row] + relative / 4) * D * D;
 }
 
 /* On entry VS holds S (dO V)^2. The variance of the sums that dS goes into is added there. */
@@ -110,7 +113,7 @@ TS_INLINE void vs_loop(const backward_errors *b, int64_t row, double *restrict V
     double p_tiny = b->declared_reused_p.tiny;
     double ds_tiny = b->ds_narrowing.tiny * b->either_side;
     double relative =
-        ts_square(b->ds_narrowing.u) + ts_square(b->declared_reused_p.u) + b->t.Vl[row];
+        ts_square(b->ds_narrowing.u) + ts_square(b->declared_reused_p.u) + b->t.shared[row];
     for (int64_t j = 0, width = tile->width; j < width; j++) {
         double underflow = (ts_underflow(p_tiny, p[j]) + eta) * fabs(dp[j] - D) * scale +
                            ts_underflow(ds_tiny, fabs(ds[j])) + eta * (1 + scale);
@@ -142,8 +145,8 @@ static double bound_delta(const backward_errors *b, int64_t row, const double *W
     for (int64_t j = 0; !t->attention.out && j < tile->width; j++) {
         int64_t at = row * tile->width + j;
         double p = tile->p[at] + t->e[at];
-        double Wpj = t->e[at] + (b->reused_p.u + 2 * t->denominator.g) * p +
-                     ts_underflow(b->reused_p.tiny, p);
+        double Wpj =
+            t->e[at] + (b->reused_p.u + t->over_keys.g) * p + ts_underflow(b->reused_p.tiny, p);
         from_p += p == 0 ? 0 : Wpj * (fabs(tile->dp[at]) + Wp[j]) + tile->p[at] * Wp[j];
     }
     return fmax(from_o, from_p) + floor +
@@ -162,6 +165,7 @@ static double bound_ds_row(backward_errors *b, int64_t row) {
         WS[j] = t->over_dim.g * WS[j] + floor;
     }
     double WD = bound_delta(b, row, WS, floor);
+    b->WD[row] = scale * WD;
     double largest = 0;
     for (int64_t j = 0; j < tile->width; j++) {
         int64_t at = row * tile->width + j;
@@ -280,6 +284,25 @@ static double own_variance(ts_summing summing, ts_narrowing terms) {
     return summing.a + ts_square(terms.u / 2);
 }
 
+/* All of a row's dS have the same error of D, which therefore meets P . K and not P . |K|. */
+static void bound_dq(backward_errors *b, const double *mean_k) {
+    ts_tile_errors *t = &b->t;
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    ds_operand_bounds(b, t->over_keys, t->work[0], t->work[1]);
+    for (int64_t row = 0; row < tile->rows; row++) {
+        for (int64_t i = row * tile->width; i < (row + 1) * tile->width; i++) {
+            t->work[0][i] -= b->WD[row] * tile->p[i];
+        }
+    }
+    ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.abs, b->WQ);
+    ts_product(0, tile->rows, dim, tile->width, t->work[1], t->k.abs, b->magnitude);
+    double floor = (t->over_keys.n + 4) * t->rounding->eta * b->either_side;
+    for (int64_t i = 0; i < tile->rows * dim; i++) {
+        b->WQ[i] += b->WD[i / dim] * fabs(mean_k[i]) + floor;
+    }
+}
+
 static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
                     const ts_scale_request *request) {
     ts_tile_errors *t = &b->t;
@@ -289,12 +312,8 @@ static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
     ds_weights(b, t->over_keys.a, NULL, t->work[0]);
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.squared, b->VQ);
     ts_product(0, tile->rows, dim, tile->width, tile->p, tile->k, mean_k);
-    double floor = (t->over_keys.n + 4) * t->rounding->eta * b->either_side;
     if (t->bounds) {
-        ds_operand_bounds(b, t->over_keys, t->work[0], t->work[1]);
-        ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.abs, b->WQ);
-        ts_product(0, tile->rows, dim, tile->width, t->work[1], t->k.abs, b->magnitude);
-        ts_run_affine(b->WQ, -floor, 1, tile->rows * dim, b->WQ);
+        bound_dq(b, mean_k);
     }
     double own = own_variance(t->over_keys, b->ds_narrowing);
     for (int64_t i = 0, row = 0; i < wanted.count; i++) {
@@ -304,7 +323,8 @@ static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
             row++;
         }
         double variance = b->VQ[at] + b->VD[row] * ts_square(mean_k[at]) +
-                          (own + t->Vl[row]) * ts_square(dq[index]) + ts_square(t->rounding->eta);
+                          (own + t->shared[row]) * ts_square(dq[index]) +
+                          ts_square(t->rounding->eta);
         unsigned edges = t->bounds ? b->edges[row] : 0;
         ts_scale_give(request, TS_SDPAB_DQ, index,
                       ts_attention_scale(t, variance, b->WQ, b->magnitude, at, edges));
@@ -319,6 +339,12 @@ static void add_tile(ts_tile_errors *t, kv_errors *kv, const double *terms, cons
     int64_t dim = t->attention.dim;
     unsigned form = TS_A_TRANSPOSED | TS_ADD_TO_C;
     ts_product(form, width, dim, rows, t->work[2], sizes->squared, kv->variance);
+    if (t->rounding->cut > 0) {
+        for (int64_t i = 0; i < rows * width; i++) {
+            t->work[2][i] = sqrt(t->work[2][i]);
+        }
+        ts_product(form, width, dim, rows, t->work[2], operand, kv->coherent);
+    }
     if (kv->head_narrowing.u > 0) {
         ts_product(form, width, dim, rows, terms, operand, kv->head_sum);
     }
@@ -344,7 +370,7 @@ TS_INLINE void p_weights_loop(const backward_errors *b, double *restrict weights
     double tiny = t->p_narrowing.tiny;
     double eta = t->rounding->eta;
     for (int64_t row = 0, width = t->tile.width; row < t->tile.rows; row++) {
-        double relative = ts_square(t->p_narrowing.u) + b->over_queries.a + t->Vl[row];
+        double relative = ts_square(t->p_narrowing.u) + b->over_queries.a + t->shared[row];
         for (int64_t i = row * width; i < (row + 1) * width; i++) {
             double underflow = ts_underflow(tiny, p[i]) + (rho[i] == 0 ? 0 : eta);
             weights[i] = p[i] * p[i] * (relative + rho[i]) + underflow * underflow;
@@ -376,6 +402,7 @@ static void begin_kv_head(const ts_tile_errors *t, kv_errors *kv, bool wanted) {
     kv->size = 0;
     kv->edges = 0;
     clear(kv->variance, count);
+    clear(kv->coherent, t->rounding->cut > 0 ? count : 0);
     clear(kv->head_sum, count);
     clear(kv->bound, bounded);
     clear(kv->head_bound, bounded);
@@ -416,6 +443,7 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output, c
         int64_t at = index - start;
         double variance =
             kv->variance[at] + own * ts_square(values[index]) + ts_square(t->rounding->eta);
+        variance += t->rounding->cut > 0 ? ts_square(kv->coherent[at]) : 0;
         if (t->bounds) {
             kv->bound[at] += floor;
         }

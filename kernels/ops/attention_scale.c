@@ -9,6 +9,9 @@
 /* A non-finite v must reach the output through any P above this. */
 static const double negligible_p = 0x1p-100;
 
+/* The variances take exp as linear, which it is only while its argument's sigma is this small. */
+static const double linear_limit = 0.125;
+
 ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena) {
     return (ts_sizes){TS_TAKE(arena, double, t->bounds ? count : 0), TS_TAKE(arena, double, count)};
 }
@@ -21,6 +24,13 @@ void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, 
     }
     sizes->is_finite = ts_run_is_finite(x, count);
     sizes->largest = ts_run_max_finite(x, count);
+}
+
+/* A running sum may be multiplied at every key, besides being added to. */
+static double rescaling_error(const ts_rounding *rounding, int64_t keys) {
+    ts_rounding to_nearest = *rounding;
+    to_nearest.truncating = false;
+    return ts_summing_plain(&to_nearest, keys).g;
 }
 
 void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
@@ -45,6 +55,8 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
         .kv_head = -1};
     t->p_least =
         rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
+    t->rescaling = rescaling_error(rounding, keys);
+    t->W_denominator = t->denominator.g + t->rescaling + (double)keys * rounding->eta;
     t->q = ts_sizes_start(t, rows * dim, arena);
     t->k = ts_sizes_start(t, keys * dim, arena);
     t->v = ts_sizes_start(t, keys * dim, arena);
@@ -52,6 +64,7 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     t->e = TS_TAKE(arena, double, t->bounds ? rows *keys : 0);
     t->Vl = TS_TAKE(arena, double, rows);
     t->Wl = TS_TAKE(arena, double, rows);
+    t->shared = TS_TAKE(arena, double, rows);
     t->edges = TS_TAKE(arena, unsigned, rows);
     t->VO = TS_TAKE(arena, double, (rows * dim));
     t->WO = TS_TAKE(arena, double, (rows * dim));
@@ -87,12 +100,12 @@ static double score_size(const ts_tile_errors *t, int64_t row) {
     return 2 * (double)dim * (1 + largest_q) * (1 + t->k.largest) * (1 + fabs(t->attention.scale));
 }
 
-/* The part of E that all of a row's keys have. Online softmax rescales at up to every key, which
- * with the sum itself makes the multiple of g. */
+/* The part of E that all of a row's keys have. Online softmax may rescale a term at every key, each
+ * time by an exponential that is wrong by 2u. */
 static double common_exponent_error(const ts_tile_errors *t, int64_t row) {
     const ts_rounding *rounding = t->rounding;
-    double g = t->denominator.g * (rounding->truncating ? 2 : 4);
-    return 4 * rounding->u * fabs(t->tile.max[row]) + g + t->denominator.n * rounding->eta +
+    double steps = (double)ts_min(t->attention.kv_len, rounding->depth);
+    return rounding->u * (4 * fabs(t->tile.max[row]) + 2 * steps + 16) +
            rounding->eta * score_size(t, row);
 }
 
@@ -100,15 +113,6 @@ static double common_exponent_error(const ts_tile_errors *t, int64_t row) {
 static double lse_exponent_error(const ts_tile_errors *t, int64_t row) {
     double share = 4 * t->rounding->u + t->lse_narrowing.u;
     return t->attention.dout ? share * fabs(t->tile.lse[row]) + t->lse_narrowing.tiny : 0;
-}
-
-/* Every E is at most this. rho is at least a S t^2 and (u s)^2, and S|t| <= sqrt(dim S t^2). */
-static bool is_surely_well_conditioned(const ts_tile_errors *t, int64_t row, double sum_p) {
-    double root = sqrt(ts_run_max(t->rho + row * t->tile.width, t->tile.width));
-    double products = t->over_dim.n == 0 ? 0 : root * sqrt(t->over_dim.n / t->over_dim.a);
-    double E = (t->over_dim.g + 4 * t->rounding->u) * products + 8 * root +
-               common_exponent_error(t, row) + lse_exponent_error(t, row);
-    return E <= 1 && sum_p > 0;
 }
 
 /* P expm1(x), where P = exp(log_p) may have underflowed. */
@@ -133,13 +137,14 @@ static void bound_row(ts_tile_errors *t, int64_t row, double sum_p) {
         }
     }
     double B = log1p(growth / sum_p);
-    double shift = (t->attention.lse ? 0 : B) + lse_exponent_error(t, row);
+    t->Wl[row] = B + t->W_denominator + 4 * t->rounding->u * fabs(lse);
+    double of_lse = t->attention.dout ? B + t->W_denominator : B;
+    double shift = (t->attention.lse ? 0 : of_lse) + lse_exponent_error(t, row);
     for (int64_t j = 0; j < tile->width; j++) {
         e[j] = s[j] == -INFINITY ? 0 : grown(p[j], s[j] - lse, e[j] + shift) + t->rounding->eta;
     }
-    t->Wl[row] = B + 4 * t->rounding->u * fabs(lse);
-    if (!(B + lse_exponent_error(t, row) <= 1) && !(t->edges[row] & TS_EDGE_DISPUTED) &&
-        !isnan(sum_p)) {
+    if (!(B + t->W_denominator + lse_exponent_error(t, row) <= 1) &&
+        !(t->edges[row] & TS_EDGE_DISPUTED) && !isnan(sum_p)) {
         t->edges[row] |= TS_EDGE_ILL_CONDITIONED;
     }
 }
@@ -175,7 +180,7 @@ static void errors_of_row(ts_tile_errors *t, int64_t row) {
     t->edges[row] =
         nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
     if (is_empty) {
-        t->Vl[row] = t->Wl[row] = 0;
+        t->Vl[row] = t->Wl[row] = t->shared[row] = 0;
         if (t->bounds) {
             memset(t->e + row * tile->width, 0, (size_t)tile->width * sizeof *t->e);
         }
@@ -184,15 +189,13 @@ static void errors_of_row(ts_tile_errors *t, int64_t row) {
     double lse = tile->lse[row];
     t->Vl[row] = ts_square(t->rounding->u * lse) + ts_square(t->lse_narrowing.u * lse) +
                  ts_square(t->lse_narrowing.tiny);
-    if (!t->attention.lse) {
-        ts_run_multiply(p, rho, tile->width, t->work[0]);
-        t->Vl[row] += ts_run_dot(p, t->work[0], tile->width) + t->denominator.a;
-    }
+    /* Like keys have like errors, and all of a row's scores share the cutting of its q. */
+    t->Vl[row] +=
+        ts_run_dot(p, rho, tile->width) / sum_p + (t->attention.lse ? 0 : t->denominator.a);
+    t->shared[row] = t->Vl[row] <= ts_square(linear_limit) ? t->Vl[row] : NAN;
     if (t->bounds) {
         bound_row(t, row, sum_p);
         t->edges[row] |= fabs(lse) >= t->lse_narrowing.largest ? TS_EDGE_RANGE : 0;
-    } else if (!is_surely_well_conditioned(t, row, sum_p)) {
-        t->Vl[row] = NAN;
     }
 }
 
@@ -246,7 +249,7 @@ static void variance_of_o(ts_tile_errors *t) {
     double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
     for (int64_t row = 0; row < tile->rows; row++) {
         double weight = ts_run_sum(t->work[1] + row * tile->width, tile->width);
-        double floor = isnan(t->Vl[row]) ? NAN : ts_square(t->rounding->eta);
+        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
         for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
             double o = tile->o[i];
             t->VO[i] += (weight + relative) * o * o - 2 * o * pull[i] + floor;
@@ -282,16 +285,18 @@ static void bound_o(ts_tile_errors *t) {
     int64_t dim = t->attention.dim;
     double eta = t->rounding->eta;
     for (int64_t i = 0; i < tile->rows * tile->width; i++) {
+        double p = tile->p[i] + t->e[i];
         t->work[0][i] =
-            ts_p_operand_bound(t, t->over_keys, tile->p[i] + t->e[i]) + (t->e[i] == 0 ? 0 : eta);
+            ts_p_operand_bound(t, t->over_keys, p) + t->rescaling * p + (p == 0 ? 0 : eta);
     }
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.abs, t->WO);
     ts_product(0, tile->rows, dim, tile->width, tile->p, t->v.abs, t->magnitude);
-    double g = t->denominator.g * (t->rounding->truncating ? 1 : 2);
+
+    double common = expm1(t->W_denominator);
     for (int64_t row = 0; row < tile->rows; row++) {
         add_pull(t, row, t->WO + row * dim);
         for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
-            t->WO[i] += g * fabs(tile->o[i]) + (t->over_keys.n + 4) * eta;
+            t->WO[i] += common * (fabs(tile->o[i]) + t->WO[i]) + (t->over_keys.n + 4) * eta;
         }
     }
 }
@@ -309,7 +314,7 @@ ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const doub
         return (ts_scale){.variance = variance, .is_partial = true};
     }
     if (edges & TS_EDGE_ILL_CONDITIONED) {
-        return (ts_scale){NAN, INFINITY, magnitude[at], edges};
+        return (ts_scale){variance, INFINITY, magnitude[at], edges};
     }
     double least = TS_LEAST_BOUND * sqrt(variance);
     bool is_raised = least > bound[at] && ts_variance_is_held(variance);

@@ -23,6 +23,8 @@ typedef struct ts_tile_errors {
     bool bounds;
     ts_summing over_dim, over_keys; /* of products */
     ts_summing denominator;         /* the sum under the softmax */
+    double rescaling;               /* the relative error that online softmax adds to a sum */
+    double W_denominator;           /* its relative error */
     ts_narrowing p_narrowing;
     ts_narrowing lse_narrowing; /* where a backward op saves an lse of its own */
     double p_least;             /* the smallest normal P, where tensor cores align on that */
@@ -32,6 +34,7 @@ typedef struct ts_tile_errors {
     double *rho;     /* the relative variance of each P, before it is normalised; 0 if hidden */
     double *e;       /* the bound of each P */
     double *Vl, *Wl; /* of lse */
+    double *shared;  /* the relative variance that a row's P share; NAN if it is too large to use */
     unsigned *edges; /* of each row's P */
     double *VO, *WO, *magnitude;
     double *work[3]; /* each as large as P or O */
@@ -45,8 +48,7 @@ ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena)
 void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t count,
                       ts_sizes *sizes);
 
-/* Moves to a tile, and works out rho, e, Vl, Wl and the edges. Without bounds, a row that may be
- * ill-conditioned has a Vl of NAN. So has one that is, and its Wl is infinite. */
+/* Moves to a tile, and works out the errors of its P and lse, and its rows' edges. */
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);
 
 /* Then VO, WO and the magnitude of O. */

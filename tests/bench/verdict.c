@@ -99,15 +99,18 @@ static void count_outcome(tally *t, const ts_case *recipe, const char *kernel,
     }
 }
 
-static ts_buffer correct_kernels(const ts_op *op) {
+/* An f16 accumulator cannot resolve even ordinary scores, so attention's is left to wild inputs. */
+static ts_buffer correct_kernels(const ts_op *op, bool is_ordinary) {
     const ts_kernel_entry *entries;
     int count;
     require(ts_pool_list(&pool, op, &lasting, &entries, &count, &error));
     ts_buffer names = {0};
     for (int i = 0; i < count; i++) {
-        if (strncmp(entries[i].name, "fused", 5) == 0 ||
-            strncmp(entries[i].name, "unfused", 7) == 0) {
-            *TS_PUSH(&names, const char *) = entries[i].name;
+        const char *name = entries[i].name;
+        bool is_correct = strncmp(name, "fused", 5) == 0 || strncmp(name, "unfused", 7) == 0;
+        bool is_too_narrow = is_ordinary && strstr(op->name, "sdpa") && strstr(name, "f16-acc");
+        if (is_correct && !is_too_narrow) {
+            *TS_PUSH(&names, const char *) = name;
         }
     }
     return names;
@@ -134,7 +137,7 @@ static void run_batch(const ts_config *config, const ts_lineup *lineup, int64_t 
 static int64_t count_false_alarms(const ts_op *op, const char *space, int64_t cases,
                                   uint64_t seed) {
     ts_config config = config_of(op, space, seed);
-    ts_buffer names = correct_kernels(op);
+    ts_buffer names = correct_kernels(op, space == ordinary);
     const char *chosen[KERNELS_PER_CASE];
     ts_lineup lineup = ts_lineup_start(op);
     lineup.kernels = chosen;
