@@ -8,6 +8,7 @@ option(TOLSWEEP_SANITIZE "Build with ASan and UBSan" OFF)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Flags)
 include(Dependencies)
+include(Cuda)
 
 # The build tree has the installed tree's layout, so the command finds its parts in the same way.
 set(TOLSWEEP_PRIVATE_DIR lib/tolsweep)

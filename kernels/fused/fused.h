@@ -21,6 +21,7 @@ typedef struct ts_fused {
     bool tf32, f16_accumulator, wgmma;
     bool p_rounded;
     bool has_products; /* if the op has none, the card and the choices above are all cleared */
+    bool names_card;   /* even if it was cleared */
 } ts_fused;
 
 /* Reads a name such as "fused+h100+tf32". The launcher is the host's. */

@@ -1,5 +1,6 @@
 /* The names of the fused kernels: which plan an op has, and what the variants mean. */
 #include "core/text.h"
+#include "kernels/cuda/device.h"
 #include "kernels/fused/host.h"
 #include "kernels/fused/plan.h"
 
@@ -52,6 +53,7 @@ static const ts_kernel_entry variants[] = {
 };
 
 static ts_fused with_variants(const fused_op *op, unsigned chosen) {
+    bool names_card = chosen & ((1U << CARD_COUNT) - 1);
     chosen = op->has_products ? chosen : 0;
     return (ts_fused){
         .plan = op->plan,
@@ -62,6 +64,7 @@ static ts_fused with_variants(const fused_op *op, unsigned chosen) {
         .wgmma = chosen >> WGMMA & 1,
         .p_rounded = chosen >> P_ROUNDED & 1 && op->plan == ts_plan_sdpa_backward,
         .has_products = op->has_products,
+        .names_card = names_card,
     };
 }
 
@@ -106,8 +109,10 @@ static bool open_fused(const ts_kernel_request *request, ts_arena *arena, ts_ker
     if (!ts_fused_parse(request->name, request->op, fused, error)) {
         return false;
     }
-    if (request->device == TS_CUDA) {
-        return ts_fail(error, TS_SYSTEM, "this build cannot launch kernels on CUDA");
+    /* A named card is always modelled, so one sweep can hold a card against its twin. */
+    ts_device device = fused->names_card ? TS_CPU : request->device;
+    if (device == TS_CUDA && !ts_cuda_adopt(fused, error)) {
+        return ts_fail_in(error, "kernel \"%s\"", request->name);
     }
     if (fused->card == TS_NO_CARD && (fused->tf32 || fused->f16_accumulator || fused->wgmma)) {
         return ts_fail(error, TS_BAD_INPUT,
@@ -115,7 +120,8 @@ static bool open_fused(const ts_kernel_request *request, ts_arena *arena, ts_ker
                        "try \"fused+h100%s\"",
                        request->name, request->name + strlen("fused"));
     }
-    *kernel = (ts_kernel){.run = run, .state = fused, .precision = ts_fused_precision(fused)};
+    *kernel = (ts_kernel){
+        .run = run, .state = fused, .device = device, .precision = ts_fused_precision(fused)};
     return true;
 }
 

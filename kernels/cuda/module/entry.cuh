@@ -1,8 +1,9 @@
 /* Wraps a block function as a kernel. Each has one parameter, its struct, and only static shared
  * memory. The grid and the block have one dimension. */
-#ifndef TS_KERNELS_CUDA_ENTRY_CUH
-#define TS_KERNELS_CUDA_ENTRY_CUH
+#ifndef TS_KERNELS_CUDA_MODULE_ENTRY_CUH
+#define TS_KERNELS_CUDA_MODULE_ENTRY_CUH
 
+#include "kernels/cuda/module/entries.h"
 #include "kernels/fused/blocks/all.h"
 
 #define TS_DEFINE_ENTRY(entry, block_function, type)                      \
