@@ -200,6 +200,7 @@ typedef struct attempt {
     ts_ending ending;
     int finished;       /* calls, from the first, that now have an outcome */
     bool knows_culprit; /* the next call is the one that failed */
+    ts_outcome *fatal;  /* or else, the outcome of a later one that the worker has explained */
 } attempt;
 
 static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
@@ -221,8 +222,12 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     const ts_progress *progress = (const ts_progress *)worker->region;
     int finished = atomic_load(&progress->finished);
     *tried = (attempt){ending, 0, calls->count == 1};
+    int fatal = atomic_load(&progress->fatal);
     if (ending == TS_ANSWERED) {
         *tried = (attempt){ending, calls->count, false};
+    } else if (kernel->facts.device != TS_CPU && fatal >= 0 && fatal < calls->count) {
+        *tried = (attempt){ending, .fatal = outcomes[fatal]};
+        ts_stage_collect(&stage, worker->region, fatal, outcomes[fatal], arena);
     } else if (atomic_load(&progress->current) == finished && finished >= 0 &&
                finished < calls->count) {
         *tried = (attempt){ending, finished, true};
@@ -238,7 +243,12 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
     ts_calls rest = *calls;
     bool one_by_one = false;
     int retried = -1;
+    const ts_outcome *settled = NULL;
     for (int done = 0; done < calls->count;) {
+        if (settled && outcomes[done] == settled) {
+            done++;
+            continue;
+        }
         rest.trials = calls->trials + done;
         rest.count = one_by_one ? 1 : calls->count - done;
         attempt tried;
@@ -246,6 +256,7 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
             return false;
         }
         done += tried.finished;
+        settled = tried.fatal ? tried.fatal : settled;
         one_by_one |= tried.ending != TS_ANSWERED && !tried.knows_culprit;
         /* A kill may have come from an operator or for a neighbour's memory, and earlier calls may
          * have leaked. Either is charged only if the same call meets it again in a new worker. */

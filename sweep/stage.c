@@ -126,6 +126,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
     atomic_store(&progress->compiling, 0);
     atomic_store(&progress->current, -1);
     atomic_store(&progress->finished, 0);
+    atomic_store(&progress->fatal, -1);
     stage->request = (ts_request){TS_REQUEST_RUN, 0, count, worker->region_size, start, end};
     return true;
 }

@@ -1,6 +1,10 @@
 #include "sweep/worker/batch.h"
 
 #include "core/system.h"
+#include "kernels/cuda/device.h"
+
+#include <stdio.h>
+#include <unistd.h>
 
 /* The kernel gets its own copy of the call, outside the shared region. */
 typedef struct local_call {
@@ -15,16 +19,16 @@ static void *take_scratch(ts_call *call, size_t bytes) {
     return ts_arena_take(((local_call *)call)->scratch, bytes, 1);
 }
 
-/* `base` is where the kernel sees the start of the region. */
-static void unpack_call(const ts_slot *slot, const ts_wire_call *wire, char *base,
-                        local_call *local) {
+/* `data` is where the kernel sees the region's byte `data_start`. */
+static void unpack_call(const ts_slot *slot, const ts_wire_call *wire, char *data,
+                        size_t data_start, local_call *local) {
     const ts_open_request *names = &slot->names;
     int inputs = names->input_count;
     for (int i = 0; i < inputs + names->output_count; i++) {
         ts_tensor *tensor = &local->tensors[i];
         *tensor = wire->tensors[i];
         tensor->name = i < inputs ? names->inputs[i] : names->outputs[i - inputs];
-        tensor->data = tensor->present ? base + wire->offsets[i] : NULL;
+        tensor->data = tensor->present ? data + (wire->offsets[i] - data_start) : NULL;
     }
     for (int i = 0; i < names->option_count; i++) {
         double value = wire->options[i];
@@ -62,22 +66,136 @@ static void pack_answer(const ts_slot *slot, const local_call *local, ts_status 
     }
 }
 
-void ts_batch_run(const ts_slot *slot, const ts_request *request, char *region, ts_arena *scratch) {
-    ts_progress *progress = (ts_progress *)region;
-    int operands = slot->names.input_count + slot->names.output_count;
+typedef struct batch {
+    const ts_slot *slot;
+    const ts_request *request;
+    char *region;
+    ts_progress *progress;
+    int operands;
+} batch;
+
+static ts_wire_call *wire_of(const batch *b, int call) {
+    return (ts_wire_call *)(b->region + ts_wire_call_offset(b->operands, call));
+}
+
+static char *message_of(const batch *b, int call) {
+    return b->region + ts_wire_message_offset(b->operands, b->request->count, call);
+}
+
+static void run_on_cpu(const batch *b, ts_arena *scratch) {
     local_call local;
     local.scratch = scratch;
-    for (int i = 0; i < request->count; i++) {
-        ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, i));
-        atomic_store_explicit(&progress->current, i, memory_order_release);
+    for (int i = 0; i < b->request->count; i++) {
+        ts_wire_call *wire = wire_of(b, i);
+        atomic_store_explicit(&b->progress->current, i, memory_order_release);
         ts_arena_clear(scratch);
-        unpack_call(slot, wire, region, &local);
+        unpack_call(b->slot, wire, b->region, 0, &local);
         double start = ts_now();
-        ts_status status = slot->kernel.run(&local.call);
+        ts_status status = b->slot->kernel.run(&local.call);
         double seconds = ts_now() - start;
         wire->seconds = local.call.seconds >= 0 ? local.call.seconds : seconds;
-        pack_answer(slot, &local, status, wire,
-                    region + ts_wire_message_offset(operands, request->count, i));
-        atomic_store_explicit(&progress->finished, i + 1, memory_order_release);
+        pack_answer(b->slot, &local, status, wire, message_of(b, i));
+        atomic_store_explicit(&b->progress->finished, i + 1, memory_order_release);
     }
+}
+
+static bool region_is_pinned;
+
+void ts_batch_release_region(void) {
+    if (region_is_pinned) {
+        ts_cuda()->module->pin(NULL, 0); /* a failure is kept, and ends the next batch */
+    }
+    region_is_pinned = false;
+}
+
+static void *take_device_scratch(ts_call *call, size_t bytes) {
+    (void)call;
+    return ts_cuda()->module->scratch(bytes);
+}
+
+static bool queue_call(const batch *b, char *device_data, int call) {
+    const ts_cuda_device *cuda = ts_cuda();
+    ts_wire_call *wire = wire_of(b, call);
+    local_call local;
+    unpack_call(b->slot, wire, device_data, b->request->data_start, &local);
+    local.call.stream = cuda->card.stream;
+    local.call.scratch = take_device_scratch;
+    atomic_store(&b->progress->current, call);
+    if (!cuda->module->begin_call(call)) {
+        return false;
+    }
+    ts_status status = b->slot->kernel.run(&local.call);
+    bool queued = cuda->module->end_call(call);
+    wire->seconds = local.call.seconds;
+    pack_answer(b->slot, &local, status, wire, message_of(b, call));
+    return queued;
+}
+
+/* The whole batch crosses once in each direction, inputs and guards too, so that the judge checks
+ * the card's memory as it does the host's. No call is final before all are. */
+static bool run_on_card(const batch *b) {
+    const ts_cuda_module *module = ts_cuda()->module;
+    int count = (int)b->request->count;
+    char *data = b->region + b->request->data_start;
+    size_t size = b->request->data_end - b->request->data_start;
+    region_is_pinned = region_is_pinned || module->pin(b->region, b->request->region_size);
+    char *device_data = module->upload(data, size, count);
+    if (!device_data) {
+        return false;
+    }
+    for (int i = 0; i < count && queue_call(b, device_data, i); i++) {
+    }
+    atomic_store(&b->progress->current, -1);
+    bool fine = module->wait() && module->download(data, size);
+    for (int i = 0; fine && i < count; i++) {
+        ts_wire_call *wire = wire_of(b, i);
+        fine = wire->seconds >= 0 || module->time_call(i, &wire->seconds);
+    }
+    atomic_store(&b->progress->finished, fine ? count : 0);
+    return fine;
+}
+
+/* Only a new process gets a new context. This one skips its exit handlers, which may hang on a
+ * broken card. */
+_Noreturn static void give_up(const batch *b, const ts_cuda_failure *failure) {
+    int call = b->request->count == 1 ? 0 : failure->call;
+    if (call >= 0 && call < b->request->count) {
+        wire_of(b, call)->status = TS_FAILED;
+        wire_of(b, call)->has_message = true;
+        snprintf(message_of(b, call), TS_WIRE_TEXT, "CUDA: %s", failure->message);
+        atomic_store(&b->progress->fatal, call);
+    } else {
+        fprintf(stderr, "tolsweep-worker: CUDA: %s; trying the batch's calls one by one\n",
+                failure->message);
+    }
+    fflush(NULL);
+    _exit(3);
+}
+
+void ts_batch_run(const ts_slot *slot, const ts_request *request, char *region, ts_arena *scratch) {
+    batch b = {slot, request, region, (ts_progress *)region,
+               slot->names.input_count + slot->names.output_count};
+    if (slot->kernel.device == TS_CPU) {
+        run_on_cpu(&b, scratch);
+    } else if (!run_on_card(&b)) {
+        give_up(&b, ts_cuda()->module->failure);
+    }
+}
+
+bool ts_batch_prepare(ts_device device, int local_rank, ts_error *error) {
+    return device == TS_CPU || ts_cuda_start(local_rank, error);
+}
+
+void ts_batch_describe_card(ts_kernel_facts *facts) {
+    if (facts->device == TS_CPU) {
+        return;
+    }
+    const ts_cuda_card *card = &ts_cuda()->card;
+    const char *model = ts_cuda_model(card);
+    snprintf(facts->card, sizeof facts->card, "%s", card->name);
+    snprintf(facts->card_details, sizeof facts->card_details,
+             "%s, sm_%d, %s, toolkit %d.%d, code for sm_%d", card->uuid, card->capability,
+             card->driver_text, card->toolkit / 1000, card->toolkit % 1000 / 10, card->built_for);
+    snprintf(facts->card_model, sizeof facts->card_model, "%s", model ? model : "");
+    facts->card_count = card->count;
 }

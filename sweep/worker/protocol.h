@@ -56,6 +56,8 @@ typedef struct ts_kernel_facts {
     char version[256];
     char card[256];         /* for a kernel on a GPU: its name, */
     char card_details[256]; /* and its UUID, driver and toolkit */
+    char card_model[16];    /* the variant of `fused` that models it, or empty */
+    int32_t card_count;     /* of the cards that the worker could see */
 } ts_kernel_facts;
 
 typedef struct ts_open_reply {
@@ -69,6 +71,7 @@ typedef struct ts_progress {
     _Atomic int32_t compiling; /* while it is 1, the call's timeout does not run */
     _Atomic int32_t current;   /* the call that is running, or -1 when that is not known */
     _Atomic int32_t finished;  /* calls whose outputs and status are final */
+    _Atomic int32_t fatal;     /* a call whose status says why the worker ended, or -1 */
 } ts_progress;
 
 typedef struct ts_wire_call {

@@ -41,10 +41,12 @@ static bool open_kernel(worker *w, ts_error *error) {
     ts_open_reply answer;
     memset(&answer, 0, sizeof answer);
     answer.slot = -1;
-    if (w->open(&slot->names, &w->kernels, &slot->kernel, &answer.error)) {
+    if (ts_batch_prepare(slot->names.device, slot->names.local_rank, &answer.error) &&
+        w->open(&slot->names, &w->kernels, &slot->kernel, &answer.error)) {
         answer.slot = (int32_t)TS_LENGTH(&w->slots, void *);
         *TS_PUSH(&w->slots, void *) = slot;
         answer.facts.device = slot->kernel.device;
+        ts_batch_describe_card(&answer.facts);
         answer.facts.precision = slot->kernel.precision;
         answer.facts.lacked_inputs = slot->kernel.lacked_inputs;
         answer.facts.lacked_options = slot->kernel.lacked_options;
@@ -79,6 +81,7 @@ static bool map_region(worker *w, size_t size, ts_error *error) {
         return true;
     }
     if (w->region) {
+        ts_batch_release_region();
         munmap(w->region, w->region_size);
     }
     w->region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, TS_WORKER_REGION, 0);
