@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static json_t *words_json(ts_words words) {
+json_t *ts_words_json(ts_words words) {
     json_t *list = json_array();
     for (int i = 0; i < words.count; i++) {
         json_array_append_new(list, ts_json_text(words.items[i]));
@@ -15,7 +15,7 @@ static json_t *words_json(ts_words words) {
 static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
     json_t *choices = json_array();
     for (int i = 0; i < suite->options.count; i++) {
-        json_array_append_new(choices, words_json(suite->choices[i]));
+        json_array_append_new(choices, ts_words_json(suite->choices[i]));
     }
     json_t *rules = json_array();
     for (int i = 0; i < suite->rule_count; i++) {
@@ -23,9 +23,9 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
     }
     return json_pack("{so so sI so so so so so so so so so}", "name", ts_json_text(suite->name),
                      "op", ts_json_text(suite->op), "cases", (json_int_t)suite->cases, "kernels",
-                     words_json(suite->kernels), "outputs", words_json(suite->outputs), "dims",
-                     words_json(suite->dims), "options", words_json(suite->options), "choices",
-                     choices, "against", ts_json_text(suite->against), "inputs",
+                     ts_words_json(suite->kernels), "outputs", ts_words_json(suite->outputs),
+                     "dims", ts_words_json(suite->dims), "options", ts_words_json(suite->options),
+                     "choices", choices, "against", ts_json_text(suite->against), "inputs",
                      ts_json_text(suite->inputs), "shapes", ts_json_text(suite->shapes), "rules",
                      rules);
 }
@@ -33,8 +33,8 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
 static json_t *origin_json(const ts_origin *origin) {
     return json_pack("{so so so so so}", "host", ts_json_text(origin->host), "device",
                      ts_json_text(origin->device), "details", ts_json_text(origin->details),
-                     "kernels", words_json(origin->kernels), "versions",
-                     words_json(origin->versions));
+                     "kernels", ts_words_json(origin->kernels), "versions",
+                     ts_words_json(origin->versions));
 }
 
 const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {

@@ -4,6 +4,7 @@
 #define TS_ANALYSIS_MANIFEST_H
 
 #include "analysis/rule.h"
+#include "core/json.h"
 
 enum {
     TS_FORMAT_VERSION = 1,
@@ -14,6 +15,9 @@ typedef struct ts_words {
     int count;
     const char **items;
 } ts_words;
+
+/* As the ts_names of core/text.h. */
+#define TS_WORD_NAMES(words) TS_NAMES((words).items, (words).count)
 
 typedef struct ts_suite_info {
     const char *name;
@@ -49,6 +53,9 @@ typedef struct ts_manifest {
     int origin_count;
     ts_origin *origins;
 } ts_manifest;
+
+/* A new JSON array. */
+json_t *ts_words_json(ts_words words);
 
 const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena);
 

@@ -44,7 +44,7 @@ enum {
     TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err, nonfinite */
     TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share */
     TS_PART_TIMES = 1 << 5,     /* seconds */
-    TS_PART_HULLS = 1 << 6,     /* hull, unmatched, mean_ref, max_ref */
+    TS_PART_HULLS = 1 << 6,     /* hull, unmatched, mean_ref, max_ref, dtype */
     TS_PART_BASELINES = 1 << 7, /* nmse, base_max_err, base_rms_err, elements, dtype */
     TS_PART_RULES = 1 << 8,     /* whether each rule passed */
     TS_PART_THE_REST = 1 << 9,

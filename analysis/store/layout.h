@@ -6,8 +6,6 @@
 #include "analysis/store.h"
 #include "analysis/store/column.h"
 
-#define TS_WORD_NAMES(words) TS_NAMES((words).items, (words).count)
-
 /* A number that is stored as it lies in a ts_record or a ts_result. */
 typedef struct ts_field {
     ts_column *column;

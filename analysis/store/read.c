@@ -255,7 +255,7 @@ static void read_result(walk *at, const ts_suite_info *suite, ts_result *result)
     result->verdict =
         ts_column_find(layout->verdict, row, TS_ALL_NAMES(ts_verdicts), (int)result->verdict);
     read_fields(at->result_fields, row, result);
-    if (at->parts & TS_PART_BASELINES) {
+    if (at->parts & (TS_PART_HULLS | TS_PART_BASELINES)) {
         result->dtype =
             ts_column_find(layout->dtype, row, TS_ALL_NAMES(ts_formats), (int)result->dtype);
     }

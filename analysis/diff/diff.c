@@ -1,0 +1,197 @@
+#include "analysis/diff/diff.h"
+
+#include "analysis/diff/counterparts.h"
+#include "analysis/phrase.h"
+
+#include <math.h>
+
+/* Bonferroni's rule, weighted: each family shares its part of the chance of a false alarm equally
+ * among its tests. Accuracy's parts come to 4%. Times have a budget of their own. */
+typedef enum family {
+    TYPICAL,
+    TAILS, /* and findings */
+    SLICES,
+    TIMES,
+    TIME_SLICES,
+    FAMILY_COUNT
+} family;
+
+static const double false_alarms[FAMILY_COUNT] = {
+    [TYPICAL] = 0.025, [TAILS] = 0.01, [SLICES] = 0.005, [TIMES] = 0.008, [TIME_SLICES] = 0.002};
+
+static const ts_suite_info *info_of(const ts_diff *diff, const ts_pair_diff *pair) {
+    return &diff->request.runs[TS_NEW]->manifest->suites[pair->suites[TS_NEW]];
+}
+
+static void find_levels(const ts_diff *diff, double levels[FAMILY_COUNT]) {
+    double tests[FAMILY_COUNT] = {0};
+    for (int i = 0; i < diff->count; i++) {
+        const ts_pair_diff *pair = &diff->pairs[i];
+        int time = ts_time_column(info_of(diff, pair));
+        for (int column = 0; column <= time; column++) {
+            if (pair->columns[column].shifts.typical.cases >= TS_FEWEST_COMPARED) {
+                tests[column == time ? TIMES : TYPICAL] += 1;
+                tests[column == time ? TIME_SLICES : SLICES] += pair->slice_count;
+                tests[TAILS] += column != time;
+            }
+        }
+        tests[TAILS] +=
+            !pair->paired && pair->findings.counts[TS_OLD] + pair->findings.counts[TS_NEW] > 0;
+    }
+    for (int f = 0; f < FAMILY_COUNT; f++) {
+        levels[f] = false_alarms[f] / fmax(1, tests[f]);
+    }
+}
+
+static ts_change change_of(ts_shift shift, double level, double min_change) {
+    if (shift.cases < TS_FEWEST_COMPARED || !(shift.p <= level)) {
+        return TS_SAME;
+    }
+    if (shift.z > 0) {
+        return shift.ratio > 1 + min_change ? TS_WORSE : TS_SAME;
+    }
+    return shift.ratio * (1 + min_change) < 1 ? TS_BETTER : TS_SAME;
+}
+
+static void decide_column(const ts_pair_diff *pair, bool is_time, const double *levels,
+                          double min_change, ts_column_diff *column) {
+    const ts_column_shifts *shifts = &column->shifts;
+    column->typical = change_of(shifts->typical, levels[is_time ? TIMES : TYPICAL], min_change);
+    /* The longest times are the machine's doing, not the kernel's. */
+    column->tail = is_time ? TS_SAME : change_of(shifts->tail, levels[TAILS], min_change);
+    /* Beside a change of the whole, a slice is news when it has half as much again. */
+    double least = column->typical == TS_WORSE ? pow(shifts->typical.ratio, 1.5) : 1;
+    column->slice = -1;
+    for (int i = 0; i < pair->slice_count; i++) {
+        ts_shift shift = shifts->slices[i];
+        if (change_of(shift, levels[is_time ? TIME_SLICES : SLICES], min_change) == TS_WORSE &&
+            shift.ratio > least) {
+            column->slice = i;
+            least = shift.ratio;
+        }
+    }
+}
+
+ts_change ts_column_change(const ts_column_diff *column) {
+    if (column->typical == TS_WORSE || column->tail == TS_WORSE || column->slice >= 0) {
+        return TS_WORSE;
+    }
+    return column->typical == TS_BETTER || column->tail == TS_BETTER ? TS_BETTER : TS_SAME;
+}
+
+/* On the same inputs, one new bug or crash needs no statistics. */
+static ts_change findings_change(const ts_pair_diff *pair, double level) {
+    const ts_verdict_shift *shift = &pair->findings;
+    if (pair->paired) {
+        return shift->gained > 0 ? TS_WORSE : (shift->lost > 0 ? TS_BETTER : TS_SAME);
+    }
+    if (shift->p > level) {
+        return TS_SAME;
+    }
+    return shift->counts[TS_NEW] * pair->counts[TS_OLD] >
+                   shift->counts[TS_OLD] * pair->counts[TS_NEW]
+               ? TS_WORSE
+               : TS_BETTER;
+}
+
+static void decide(ts_diff *diff) {
+    double levels[FAMILY_COUNT];
+    find_levels(diff, levels);
+    for (int i = 0; i < diff->count; i++) {
+        ts_pair_diff *pair = &diff->pairs[i];
+        int time = ts_time_column(info_of(diff, pair));
+        for (int c = 0; c <= time; c++) {
+            ts_column_diff *column = &pair->columns[c];
+            decide_column(pair, c == time, levels, diff->request.min_change, column);
+            *(c == time ? &diff->slower : &diff->less_accurate) |=
+                ts_column_change(column) == TS_WORSE;
+            diff->enough_cases |= c != time && column->shifts.typical.cases >= TS_FEWEST_COMPARED;
+        }
+        pair->findings_change = findings_change(pair, levels[TAILS]);
+        diff->less_accurate |= pair->findings_change == TS_WORSE;
+    }
+    diff->regression = diff->less_accurate || (diff->request.gates_speed && diff->slower);
+}
+
+static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, ts_arena *arena) {
+    ts_arena scratch = {0};
+    ts_matching matching = ts_match(old, new, &scratch);
+    ts_pair_diff pair = {.suites = {old->suite, new->suite},
+                         .kernels = {old->kernel, new->kernel},
+                         .dtype = new->dtype,
+                         .paired = matching.paired,
+                         .counts = {matching.counts[TS_OLD], matching.counts[TS_NEW]},
+                         .findings = ts_measure_verdicts(&matching, false),
+                         .unsupported = ts_measure_verdicts(&matching, true)};
+    pair.slice_count = ts_slices_of(&matching, arena, &pair.slices);
+    for (int column = 0; column <= ts_time_column(new->info); column++) {
+        pair.columns[column].shifts =
+            ts_measure_column(&matching, column, pair.slices, pair.slice_count, arena);
+    }
+    ts_arena_free(&scratch);
+    return pair;
+}
+
+static void measure_counterparts(const ts_side sides[2], ts_counterparts both, ts_buffer *pairs,
+                                 ts_buffer *notes, ts_arena *arena) {
+    for (ts_dtype dtype = 0; (int)dtype < TS_DTYPE_COUNT; dtype++) {
+        const ts_series *old =
+            ts_side_series(&sides[TS_OLD], both.suites[TS_OLD], both.kernels[TS_OLD], dtype);
+        const ts_series *new =
+            ts_side_series(&sides[TS_NEW], both.suites[TS_NEW], both.kernels[TS_NEW], dtype);
+        if (ts_series_length(old) > 0 && ts_series_length(new) > 0) {
+            *TS_PUSH(pairs, ts_pair_diff) = measure_pair(old, new, arena);
+        } else if (ts_series_length(old) + ts_series_length(new) > 0) {
+            *TS_PUSH(notes, const char *) =
+                ts_arena_format(arena, "In %s, only %s has %s cases of %s.", new->info->name,
+                                sides[ts_series_length(new) > 0].run->path, ts_formats[dtype].name,
+                                new->info->kernels.items[new->kernel]);
+        }
+    }
+}
+
+static bool measure_all(const ts_diff_request *request, const ts_buffer *found, ts_buffer *pairs,
+                        ts_buffer *notes, ts_arena *arena, ts_error *error) {
+    const ts_counterparts *all = TS_ITEMS(found, ts_counterparts);
+    ts_side sides[2];
+    bool loaded = true;
+    for (int side = TS_OLD; side <= TS_NEW; side++) {
+        sides[side] = ts_side_start(request->runs[side], arena);
+        for (int64_t i = 0; i < TS_LENGTH(found, ts_counterparts); i++) {
+            sides[side].wanted[all[i].suites[side]][all[i].kernels[side]] = true;
+        }
+        loaded = loaded && ts_side_load(&sides[side], error);
+        const char *gaps = loaded ? ts_run_file_gaps(request->runs[side], arena) : NULL;
+        if (gaps && (side == TS_OLD || request->runs[TS_OLD] != request->runs[TS_NEW])) {
+            *TS_PUSH(notes, const char *) =
+                ts_arena_format(arena, "%s: %s", request->runs[side]->path, gaps);
+        }
+    }
+    for (int64_t i = 0; loaded && i < TS_LENGTH(found, ts_counterparts); i++) {
+        measure_counterparts(sides, all[i], pairs, notes, arena);
+    }
+    ts_side_free(&sides[TS_OLD]);
+    ts_side_free(&sides[TS_NEW]);
+    return loaded;
+}
+
+bool ts_diff_runs(const ts_diff_request *request, ts_arena *arena, ts_diff *diff, ts_error *error) {
+    ts_buffer found = {0};
+    ts_buffer pairs = {0};
+    ts_buffer notes = {0};
+    ts_find_counterparts(request, &found, &notes, arena);
+    bool measured = found.size == 0 || measure_all(request, &found, &pairs, &notes, arena, error);
+    ts_buffer_free(&found);
+    *diff = (ts_diff){.request = *request,
+                      .count = (int)TS_LENGTH(&pairs, ts_pair_diff),
+                      .notes.count = (int)TS_LENGTH(&notes, const char *)};
+    diff->pairs = ts_buffer_finish(&pairs, arena);
+    diff->notes.items = ts_buffer_finish(&notes, arena);
+    if (!measured) {
+        return false;
+    }
+    decide(diff);
+    return diff->count > 0 ||
+           ts_fail(error, TS_BAD_INPUT, "nothing can be compared. %s",
+                   ts_plain_text(arena, ts_join(arena, " ", diff->notes.items, diff->notes.count)));
+}

@@ -1,0 +1,65 @@
+/* One side of a diff: for each suite, kernel and dtype, the few numbers of every case that are
+ * compared. */
+#ifndef TS_ANALYSIS_DIFF_SERIES_H
+#define TS_ANALYSIS_DIFF_SERIES_H
+
+#include "analysis/verdict_count.h"
+
+typedef struct ts_series_case {
+    int64_t index;
+    uint64_t input_hash;
+    ts_verdict verdict;
+    bool fair; /* see ts_is_fair_draw */
+} ts_series_case;
+
+/* A case's row of numbers holds its features (dims, elements, options), and then its columns: each
+ * output's relative L2 error, and last the time. A column with no value holds NAN. */
+typedef struct ts_series {
+    const ts_suite_info *info;
+    int suite, kernel;
+    ts_dtype dtype;
+    ts_buffer cases;   /* of ts_series_case */
+    ts_buffer numbers; /* of float */
+} ts_series;
+
+static inline int ts_feature_count(const ts_suite_info *suite) {
+    return suite->dims.count + 1 + suite->options.count;
+}
+
+static inline int ts_time_column(const ts_suite_info *suite) {
+    return suite->outputs.count;
+}
+
+static inline int64_t ts_series_length(const ts_series *series) {
+    return TS_LENGTH(&series->cases, ts_series_case);
+}
+
+static inline const ts_series_case *ts_series_at(const ts_series *series, int64_t row) {
+    return &TS_ITEMS(&series->cases, ts_series_case)[row];
+}
+
+static inline const float *ts_series_features(const ts_series *series, int64_t row) {
+    int width = ts_feature_count(series->info) + ts_time_column(series->info) + 1;
+    return TS_ITEMS(&series->numbers, float) + row * width;
+}
+
+static inline float ts_series_value(const ts_series *series, int64_t row, int column) {
+    return ts_series_features(series, row)[ts_feature_count(series->info) + column];
+}
+
+typedef struct ts_side {
+    ts_run_file *run;
+    ts_series **series; /* for each suite, by kernel and dtype */
+    bool **wanted;      /* for each suite, by kernel; the caller sets these before loading */
+} ts_side;
+
+ts_side ts_side_start(ts_run_file *run, ts_arena *arena);
+bool ts_side_load(ts_side *side, ts_error *error);
+void ts_side_free(ts_side *side);
+
+static inline ts_series *ts_side_series(const ts_side *side, int suite, int kernel,
+                                        ts_dtype dtype) {
+    return &side->series[suite][kernel * TS_DTYPE_COUNT + (int)dtype];
+}
+
+#endif

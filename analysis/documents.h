@@ -1,0 +1,24 @@
+/* A run's summary and its tolerances as JSON, for --json and for the report. Each returns a new
+ * reference. */
+#ifndef TS_ANALYSIS_DOCUMENTS_H
+#define TS_ANALYSIS_DOCUMENTS_H
+
+#include "analysis/phrase.h"
+#include "analysis/summary.h"
+#include "analysis/tolerance/power.h"
+#include "core/json.h"
+
+/* null for an example that is not present. */
+json_t *ts_example_json(const ts_manifest *manifest, const ts_example *example, const ts_rule *rule,
+                        ts_replayer replayer);
+json_t *ts_verdicts_json(const ts_verdict_count *counts);
+json_t *ts_alarms_json(const ts_manifest *manifest, ts_alarms alarms, ts_replayer replayer);
+
+json_t *ts_summary_json(const ts_run_file *run, const ts_summary *summary, ts_replayer replayer,
+                        ts_arena *arena);
+
+/* Of `recommend`, or of `audit` when that was the request. */
+json_t *ts_calibration_json(const ts_calibration *calibration, const ts_defect_runs *runs,
+                            ts_replayer replayer, ts_arena *arena);
+
+#endif

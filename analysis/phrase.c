@@ -1,0 +1,134 @@
+#include "analysis/phrase.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_unsafe(uint32_t point) {
+    return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069) ||
+           point == 0xfeff || point == 0xfffe || point == 0xffff;
+}
+
+const char *ts_plain_text(ts_arena *arena, const char *text) {
+    ts_buffer plain = {0};
+    for (const unsigned char *at = (const unsigned char *)ts_valid_utf8(arena, text); *at;) {
+        size_t length = 1 + (size_t)(*at >= 0xc0) + (size_t)(*at >= 0xe0) + (size_t)(*at >= 0xf0);
+        uint32_t point = length == 1 ? *at : *at & (0x7fU >> length);
+        for (size_t i = 1; i < length; i++) {
+            point = point << 6 | (at[i] & 0x3fU);
+        }
+        if (is_unsafe(point)) {
+            ts_buffer_print(&plain, "\\u%04x", point);
+        } else {
+            ts_buffer_append(&plain, at, length);
+        }
+        at += length;
+    }
+    return ts_buffer_finish(&plain, arena);
+}
+
+const char *ts_quoted_text(ts_arena *arena, const char *text) {
+    ts_buffer escaped = {0};
+    for (const char *at = text; *at; at++) {
+        ts_buffer_append(&escaped, "\\", *at == '"' || *at == '\\');
+        ts_buffer_append(&escaped, at, 1);
+    }
+    return ts_arena_format(arena, "\"%s\"",
+                           ts_plain_text(arena, ts_buffer_finish(&escaped, arena)));
+}
+
+ts_shown ts_show_share(double share) {
+    ts_shown shown;
+    double percent = 100 * share;
+    if (percent > 99.9 && percent < 100) {
+        return (ts_shown){">99.9%"};
+    }
+    bool whole = percent >= 100 && percent < 1e6;
+    snprintf(shown.text, sizeof shown.text, whole ? "%.0f%%" : (percent > 99 ? "%.3g%%" : "%.2g%%"),
+             percent);
+    return shown;
+}
+
+ts_shown ts_show_rough(double value) {
+    ts_shown shown = {"-"};
+    if (!isnan(value)) {
+        snprintf(shown.text, sizeof shown.text, "%.3g", value);
+    }
+    return shown;
+}
+
+const char *ts_join(ts_arena *arena, const char *separator, const char *const *texts, int count) {
+    ts_buffer joined = {0};
+    for (int i = 0; i < count; i++) {
+        if (texts[i]) {
+            ts_buffer_print(&joined, "%s%s", joined.size ? separator : "", texts[i]);
+        }
+    }
+    return ts_buffer_finish(&joined, arena);
+}
+
+const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena) {
+    if (strcmp(suite->against, "reference") == 0) {
+        return "the fp64 reference";
+    }
+    if (strcmp(suite->against, "rounded") == 0) {
+        return "the fp64 reference, rounded to the output's dtype";
+    }
+    return ts_arena_format(arena, "the kernel %s", suite->against);
+}
+
+static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_count *counts,
+                                  ts_verdict verdict, const char *label, ts_arena *arena) {
+    const ts_example *worst = &counts->worst[verdict];
+    ts_buffer text = {0};
+    ts_buffer_print(&text, "%s in %s: %s of %s cases. ", ts_verdicts[verdict].name, label,
+                    ts_show_count(counts->counts[verdict]).text, ts_show_count(counts->cases).text);
+    if (ts_verdict_is_measured(verdict)) {
+        ts_buffer_print(
+            &text, "In %s, %s", manifest->suites[worst->suite].outputs.items[worst->output],
+            worst->reason ? ts_reasons[worst->reason].meaning : ts_verdicts[verdict].meaning);
+        if (isfinite(worst->score) && worst->score > 0) {
+            ts_buffer_print(&text, " (%s sigma)", ts_show_rough(worst->score).text);
+        }
+    } else {
+        ts_buffer_print(&text, "In the first, %s", ts_verdicts[verdict].meaning);
+    }
+    if (worst->message && *worst->message) {
+        ts_buffer_print(&text, ": %.300s", worst->message);
+    }
+    ts_buffer_print(&text, ".%s",
+                    worst->flags & TS_DID_NOT_REPEAT ? " It did not repeat when run alone." : "");
+    return ts_buffer_finish(&text, arena);
+}
+
+static int gravest_first(const void *left, const void *right) {
+    const ts_alarm *a = left;
+    const ts_alarm *b = right;
+    if (a->verdict != b->verdict) {
+        return ts_verdict_worse(a->verdict, b->verdict) == a->verdict ? -1 : 1;
+    }
+    double first = a->counts->worst[a->verdict].score;
+    double second = b->counts->worst[b->verdict].score;
+    first = isnan(first) ? 0 : first;
+    second = isnan(second) ? 0 : second;
+    return first != second ? (first > second ? -1 : 1) : strcmp(a->sentence, b->sentence);
+}
+
+ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *const *groups,
+                       const char *const *labels, int count, ts_arena *arena) {
+    ts_alarms alarms = {.items = TS_TAKE(arena, ts_alarm, count * TS_VERDICT_COUNT)};
+    for (int g = 0; g < count; g++) {
+        for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
+            if (groups[g]->counts[verdict] > 0 &&
+                (verdict == TS_SUSPECT || ts_verdict_is_finding(verdict, false))) {
+                alarms.items[alarms.count++] =
+                    (ts_alarm){verdict, groups[g],
+                               alarm_sentence(manifest, groups[g], verdict, labels[g], arena)};
+            }
+        }
+    }
+    qsort(alarms.items, (size_t)alarms.count, sizeof(ts_alarm), gravest_first);
+    return alarms;
+}

@@ -1,0 +1,40 @@
+/* Pieces of text that the terminal, the snippets and the report share. */
+#ifndef TS_ANALYSIS_PHRASE_H
+#define TS_ANALYSIS_PHRASE_H
+
+#include "analysis/verdict_count.h"
+#include "core/text.h"
+
+/* Valid UTF-8 on one line, with escapes for whatever could steer a terminal, end a comment or turn
+ * the direction of writing. A user's names go through it on their way to anything but JSON. */
+const char *ts_plain_text(ts_arena *arena, const char *text);
+
+/* Plain text in double quotes, with the escapes that JSON, Python and YAML share. */
+const char *ts_quoted_text(ts_arena *arena, const char *text);
+
+ts_shown ts_show_share(double share); /* 0.0012 as 0.12%; never 100% for less than all */
+ts_shown ts_show_rough(double value); /* three digits; - for NaN */
+
+/* The texts that are not NULL, with a separator between them. */
+const char *ts_join(ts_arena *arena, const char *separator, const char *const *texts, int count);
+
+/* "the fp64 reference", or whatever else the suite's test compares with. */
+const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena);
+
+/* A verdict other than `ok` in a group of cases. */
+typedef struct ts_alarm {
+    ts_verdict verdict;
+    const ts_verdict_count *counts;
+    const char *sentence;
+} ts_alarm;
+
+typedef struct ts_alarms {
+    int count;
+    ts_alarm *items;
+} ts_alarms;
+
+/* Findings and suspects, the gravest first, and then by sigma. `labels` name the groups. */
+ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *const *groups,
+                       const char *const *labels, int count, ts_arena *arena);
+
+#endif

@@ -1,0 +1,306 @@
+#include "analysis/tolerance/explain.h"
+
+#include "analysis/stats/binomial.h"
+#include "analysis/tolerance/growth.h"
+#include "analysis/tolerance/plan.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *ts_facet_label(const char *const names[TS_FACET_COUNT], ts_arena *arena) {
+    const char *label = ts_join(arena, ", ", names, TS_FACET_COUNT);
+    return *label ? label : "every group";
+}
+
+const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena) {
+    static const ts_knob order[] = {TS_KNOB_FACTOR, TS_KNOB_ATOL, TS_KNOB_RTOL, TS_KNOB_LIMIT};
+    const char *parts[TS_COUNT(order) + 1] = {0};
+    for (int i = 0; i < TS_COUNT(order); i++) {
+        double value = ts_knob_value(rule, order[i]);
+        if (ts_rule_has_knob(rule->kind, order[i]) && !isnan(value)) {
+            parts[i] =
+                ts_arena_format(arena, "%s=%s", ts_knob_names[order[i]], ts_show_real(value).text);
+        }
+    }
+    if (rule->allow > 0 && rule->kind != TS_RULE_BENCHDNN) {
+        parts[TS_COUNT(order)] = ts_arena_format(arena, "allow=%s", ts_show_real(rule->allow).text);
+    }
+    return ts_join(arena, ", ", parts, TS_COUNT(parts));
+}
+
+const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
+    return ts_arena_format(arena, "This holds for %s against %s, on inputs %s and shapes %s.",
+                           suite->op, ts_against_phrase(suite, arena), suite->inputs,
+                           suite->shapes);
+}
+
+const char *ts_promise_sentence(const ts_calibration *calibration, double rate, ts_arena *arena) {
+    const ts_tolerance_request *request = &calibration->request;
+    ts_buffer text = {0};
+    ts_buffer_print(&text,
+                    "With %.6g%% confidence, a fresh case fails this with probability at most %s",
+                    100 * request->confidence,
+                    request->test_cases > 1 ? ts_show_rough(rate).text : ts_show_real(rate).text);
+    if (request->test_cases > 1) {
+        ts_buffer_print(&text, ", and a test of %s cases at most %s",
+                        ts_show_count(request->test_cases).text,
+                        ts_show_rough(ts_test_rate(rate, request->test_cases)).text);
+    }
+    ts_buffer_print(&text, ".");
+    return ts_buffer_finish(&text, arena);
+}
+
+const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_promise *promise,
+                                ts_arena *arena) {
+    const ts_group *group = promise->group;
+    if (promise->standing == TS_TOO_FEW_CASES) {
+        return ts_arena_format(
+            arena,
+            "Too few cases: a rate of %s a case needs %s, and there are %s, which support %s.",
+            ts_show_rough(promise->rate).text, ts_show_count(promise->cases_needed).text,
+            ts_show_count(group->cases).text, ts_show_real(promise->supported_rate).text);
+    }
+    if (promise->standing == TS_PROMISED) {
+        return "Another group that shares this tolerance has none.";
+    }
+    const char *hint = "";
+    if (calibration->knob == TS_KNOB_FACTOR) {
+        hint = ", or an error where the other kernel has none (then state a factor, as in --rule "
+               "ratio,factor=2, to get an atol)";
+    } else if (calibration->knob == TS_KNOB_RTOL || calibration->knob == TS_KNOB_SCALE) {
+        hint = ", or an error where the rule allows none";
+    }
+    return ts_arena_format(arena,
+                           "No tolerance keeps a rate of %s: %s of %s cases fail them all, through "
+                           "a missing output or a misplaced NaN or infinity%s.",
+                           ts_show_rough(promise->rate).text, ts_show_count(promise->hopeless).text,
+                           ts_show_count(group->cases).text, hint);
+}
+
+ts_flakes ts_old_flakes(const ts_calibration *calibration, const ts_promise *promise) {
+    int64_t failures = promise->old_failures;
+    int64_t cases = promise->group->cases;
+    double confidence = calibration->request.confidence;
+    ts_flakes flakes = {(double)failures / (double)cases,
+                        ts_rate_lower_bound(failures, cases, (1 + confidence) / 2),
+                        ts_rate_upper_bound(failures, cases, (1 + confidence) / 2)};
+    flakes.too_many = flakes.rate > ts_wanted_rate(&calibration->request);
+    flakes.proven =
+        ts_rate_upper_bound(failures, cases, confidence) <= ts_wanted_rate(&calibration->request);
+    return flakes;
+}
+
+typedef struct explaining {
+    const ts_calibration *calibration;
+    const ts_advice *advice;
+    const ts_promise *promise;
+    ts_arena *arena;
+    ts_buffer sentences;
+    ts_buffer text; /* of the sentence in hand */
+} explaining;
+
+#define SAY(with, ...) ts_buffer_print(&(with)->text, __VA_ARGS__)
+
+static void end_sentence(explaining *with) {
+    if (with->text.size > 0) {
+        *TS_PUSH(&with->sentences, const char *) = ts_buffer_finish(&with->text, with->arena);
+    }
+}
+
+static void say_evidence(explaining *with) {
+    const ts_calibration *calibration = with->calibration;
+    const ts_promise *promise = with->promise;
+    SAY(with, "%s %s cases set %s", ts_promise_sentence(calibration, promise->rate, with->arena),
+        ts_show_count(promise->group->cases - promise->choosers).text,
+        calibration->knob == TS_KNOB_SCALE ? "it" : ts_knob_names[calibration->knob]);
+    if (promise->choosers > 0) {
+        SAY(with, ", and %s others chose rtol", ts_show_count(promise->choosers).text);
+    }
+    SAY(with, ".");
+    double wanted = ts_wanted_rate(&calibration->request);
+    if (promise->rate > wanted) {
+        SAY(with, " That is the smallest rate that they support: %s needs %s.",
+            ts_show_rough(wanted).text, ts_show_count(ts_cases_needed(calibration, wanted)).text);
+    }
+    end_sentence(with);
+}
+
+static void say_old(explaining *with) {
+    const ts_promise *promise = with->promise;
+    const ts_tolerance_request *request = &with->calibration->request;
+    ts_flakes flakes = ts_old_flakes(with->calibration, promise);
+    if (request->audit) {
+        SAY(with, "It");
+    } else {
+        const ts_manifest *manifest = with->calibration->groups.run->manifest;
+        bool listed = ts_listed_rule(&manifest->suites[promise->group->suite], &promise->old) >= 0;
+        ts_rule settled = ts_old_rule_settled(promise);
+        SAY(with, "The %s %s rule (%s)", listed ? "suite's" : "usual", ts_rule_name(settled.kind),
+            ts_rule_parameters(&settled, with->arena));
+    }
+    SAY(with, " fails %s of %s cases: a flake rate of %s, or %s to %s with %.6g%% confidence.",
+        ts_show_count(promise->old_failures).text, ts_show_count(promise->group->cases).text,
+        ts_show_share(flakes.rate).text, ts_show_share(flakes.low).text,
+        ts_show_share(flakes.high).text, 100 * request->confidence);
+    if (request->test_cases > 1 && promise->old_failures > 0) {
+        SAY(with, " A test of %s cases fails %s of the time.",
+            ts_show_count(request->test_cases).text,
+            ts_show_share(ts_test_rate(flakes.rate, request->test_cases)).text);
+    }
+    end_sentence(with);
+}
+
+static void say_margin(explaining *with) {
+    const ts_advice *advice = with->advice;
+    const char *parameters = ts_rule_parameters(&advice->rule, with->arena);
+    if (advice->scale == 0) {
+        SAY(with, "It could be zero: %s. ", parameters);
+    } else if (advice->scale < 1) {
+        SAY(with, "It could be %s times tighter: %s. ", ts_show_rough(1 / advice->scale).text,
+            parameters);
+    } else {
+        SAY(with, "A promise needs it %s times looser: %s. ", ts_show_rough(advice->scale).text,
+            parameters);
+    }
+    say_evidence(with);
+}
+
+static void say_corruptions(explaining *with, const ts_power *power) {
+    if (!power->least_error_output) {
+        return;
+    }
+    SAY(with,
+        "%s catches an error of %s throughout an output in nine cases of ten (%s is the hardest).",
+        with->calibration->request.audit ? "As it stands, it" : "It",
+        ts_show_share(power->least_error).text, power->least_error_output);
+    int always = 0;
+    for (int c = 0; c < TS_CORRUPTION_COUNT; c++) {
+        const ts_catch *counts = &power->corruptions[c];
+        int64_t passed = counts->cases - counts->caught;
+        always += passed == 0;
+        if (passed > 0) {
+            SAY(with, " In %s, %s would pass in %s of cases.", counts->output,
+                ts_corruptions[c].meaning,
+                ts_show_share((double)passed / (double)counts->cases).text);
+        }
+    }
+    if (always == TS_CORRUPTION_COUNT) {
+        SAY(with, " All zeros, a flipped sign and one zeroed element never pass.");
+    } else if (power->corruptions[TS_ALL_ZEROS].caught == power->corruptions[TS_ALL_ZEROS].cases) {
+        SAY(with, " All zeros and a flipped sign never pass.");
+    }
+    end_sentence(with);
+}
+
+/* "planted:" is said once. */
+static const char *short_name(const ts_catch *defect) {
+    const char *colon = strchr(defect->name, ':');
+    return colon ? colon + 1 : defect->name;
+}
+
+static void say_defects(explaining *with, const ts_power *power) {
+    const char **shown = TS_ZEROS(with->arena, const char *, power->defect_count);
+    const char **hidden = TS_ZEROS(with->arena, const char *, power->defect_count);
+    for (int d = 0; d < power->defect_count; d++) {
+        const ts_catch *counts = &power->defects[d];
+        ts_shown share = ts_show_share((double)counts->caught / (double)counts->cases);
+        if (counts->bugs == 0 && counts->caught == 0) {
+            hidden[d] = short_name(counts);
+        } else if (10 * counts->bugs_caught >= 9 * counts->bugs) {
+            shown[d] = ts_arena_format(with->arena, "%s %s", short_name(counts), share.text);
+        } else {
+            shown[d] = ts_arena_format(
+                with->arena, "%s %s (a `bug` in %s)", short_name(counts), share.text,
+                ts_show_share((double)counts->bugs / (double)counts->cases).text);
+        }
+    }
+    const char *list = ts_join(with->arena, ", ", shown, power->defect_count);
+    if (power->defect_count > 0) {
+        SAY(with, "Planted defects caught, on %s of the same cases: %s.",
+            ts_show_count(power->defects[0].cases).text, *list ? list : "none");
+    }
+    list = ts_join(with->arena, ", ", hidden, power->defect_count);
+    if (*list) {
+        SAY(with, " Neither it nor the verdict shows these on such inputs: %s.", list);
+    }
+    end_sentence(with);
+}
+
+static void say_inseparable(explaining *with, const ts_power *power) {
+    const char **names = TS_ZEROS(with->arena, const char *, power->defect_count + 1);
+    const ts_catch *zeros = &power->corruptions[TS_ALL_ZEROS];
+    if (zeros->inseparable) {
+        names[0] = ts_arena_format(with->arena, "all zeros in %s", zeros->output);
+    }
+    for (int d = 0; d < power->defect_count; d++) {
+        names[d + 1] = power->defects[d].inseparable ? power->defects[d].name : NULL;
+    }
+    const char *list = ts_join(with->arena, ", ", names, power->defect_count + 1);
+    if (*list) {
+        SAY(with,
+            "No constant separates right from wrong for %s: every setting that keeps the rate "
+            "misses most such errors. Narrow the inputs, or test with the verdict (`tolsweep "
+            "judge`).",
+            list);
+        end_sentence(with);
+    }
+}
+
+static void say_growth(explaining *with) {
+    ts_growth growth = ts_growth_find(with->calibration, with->advice, with->promise->group);
+    if (growth.size && !with->calibration->request.split.by_size) {
+        ts_knob knob = with->calibration->knob;
+        SAY(with,
+            "The %s that a case needs grows with %s: from %s (%s up to %lld) to %s (from %lld), "
+            "for "
+            "nine cases in ten. `--by %s` gives tolerances by size.",
+            knob == TS_KNOB_SCALE ? "share of it" : ts_knob_names[knob], growth.size,
+            ts_show_rough(growth.small_need).text, growth.size, (long long)growth.small_size,
+            ts_show_rough(growth.large_need).text, (long long)growth.large_size,
+            ts_shell_word(with->arena, growth.size));
+        end_sentence(with);
+    }
+}
+
+ts_words ts_advice_sentences(const ts_calibration *calibration, const ts_advice *advice,
+                             const ts_promise *promise, const ts_defect_runs *runs,
+                             ts_arena *arena) {
+    explaining with = {calibration, advice, promise, arena};
+    bool audit = calibration->request.audit;
+    bool promised = advice->standing == TS_PROMISED;
+    if (audit) {
+        say_old(&with);
+    }
+    if (promised) {
+        audit ? say_margin(&with) : say_evidence(&with);
+    } else if (ts_rule_has_need(&advice->rule)) {
+        SAY(&with, "%s", ts_refusal_sentence(calibration, promise, arena));
+        end_sentence(&with);
+    }
+    if (!audit && promise->has_old) {
+        say_old(&with);
+    }
+    if (audit || promised) {
+        ts_power power = ts_power_find(calibration, advice, promise, runs, arena);
+        say_corruptions(&with, &power);
+        say_defects(&with, &power);
+        say_inseparable(&with, &power);
+    }
+    if (promised) {
+        say_growth(&with);
+    }
+    ts_words words = {(int)TS_LENGTH(&with.sentences, const char *)};
+    words.items = ts_buffer_finish(&with.sentences, arena);
+    return words;
+}
+
+ts_alarms ts_calibration_alarms(const ts_calibration *calibration, ts_arena *arena) {
+    const ts_groups *groups = &calibration->groups;
+    const ts_verdict_count **counts = TS_TAKE(arena, const ts_verdict_count *, groups->count);
+    const char **labels = TS_TAKE(arena, const char *, groups->count);
+    for (int g = 0; g < groups->count; g++) {
+        counts[g] = &groups->items[g]->verdicts;
+        labels[g] = ts_facet_label(groups->items[g]->names, arena);
+    }
+    return ts_alarms_of(groups->run->manifest, counts, labels, groups->count, arena);
+}

@@ -1,0 +1,90 @@
+/* Splits a run's cases into the populations that promises are about. */
+#ifndef TS_ANALYSIS_TOLERANCE_GROUPS_H
+#define TS_ANALYSIS_TOLERANCE_GROUPS_H
+
+#include "analysis/tolerance/need.h"
+#include "analysis/verdict_count.h"
+
+/* Cases are always split by the first three, and on request by the others. */
+typedef enum ts_facet {
+    TS_FACET_SUITE,
+    TS_FACET_KERNEL,
+    TS_FACET_DTYPE,
+    TS_FACET_OUTPUT,
+    TS_FACET_SIZE,
+    TS_FACET_DEVICE,
+    TS_FACET_COUNT
+} ts_facet;
+
+extern const char *const ts_facet_names[TS_FACET_COUNT];
+
+typedef struct ts_split {
+    bool by_output, by_device;
+    const char *by_size; /* a dim's name, "elements", or NULL */
+} ts_split;
+
+enum {
+    TS_KEPT_CASES = 1000, /* of each group; enough to choose an rtol and to see a trend */
+    TS_MOST_BANDS = 10
+};
+
+/* A case's dims, and after the last of them the elements of its largest input. */
+typedef struct ts_sizes {
+    int64_t of[TS_MAX_DIMS + 1];
+} ts_sizes;
+
+ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record);
+const char *ts_size_name(const ts_suite_info *suite, int size);
+
+/* Ranges of one size that end at powers of two, each with at least a tenth of a suite's cases. */
+typedef struct ts_bands {
+    int size; /* a row of ts_sizes, or -1 for a single band of all cases */
+    int count;
+    int64_t low[TS_MOST_BANDS], high[TS_MOST_BANDS];
+} ts_bands;
+
+int ts_band_of(const ts_bands *bands, const ts_sizes *sizes);
+
+typedef struct ts_kept_case {
+    int64_t index;
+    ts_sizes sizes;
+    ts_case_errors errors;
+} ts_kept_case;
+
+typedef struct ts_group {
+    int row; /* among the groups */
+    int suite, kernel, output, band;
+    ts_dtype dtype;
+    const char *names[TS_FACET_COUNT]; /* NULL for a facet that is not split */
+    ts_verdict_count verdicts;         /* of every case that the run holds */
+    int64_t cases;                     /* the population: fair draws that a test would compare */
+    int64_t uncompared;                /* fair draws with nothing to compare */
+    unsigned flags;                    /* of any of its results */
+    int kept_count;
+    ts_kept_case *kept; /* the first of the population */
+} ts_group;
+
+typedef struct ts_groups {
+    ts_run_file *run;
+    ts_split split;
+    ts_bands *bands; /* for each suite */
+    int count;
+    ts_group **items; /* in order of their facets */
+
+    ts_words devices;
+    int *device_of_origin;
+    ts_group ***slots; /* for each suite, by the other facets */
+} ts_groups;
+
+/* Walks the run to find its groups, and keeps their first cases. */
+bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups *groups,
+                    ts_error *error);
+
+/* Takes each member of each group's population, in order of index. */
+typedef void (*ts_member_visitor)(void *context, const ts_group *group, ts_answer answer,
+                                  ts_case_errors errors);
+
+bool ts_groups_walk(const ts_groups *groups, ts_member_visitor visit, void *context,
+                    ts_error *error);
+
+#endif

@@ -1,0 +1,81 @@
+#include "analysis/tolerance/growth.h"
+
+#include "analysis/stats/order.h"
+#include "analysis/stats/ranks.h"
+
+#include <math.h>
+
+/* Worth a user's attention, and past doubt however many dims and groups are tested. */
+static const double least_ratio = 2;
+static const double least_z = 4.5;
+
+/* Fills `growth`, and returns the z score of the large cases' needs against the small ones'. */
+static double compare_quarters(const ts_group *group, const double *needs, int size,
+                               ts_growth *growth) {
+    double small[TS_KEPT_CASES];
+    double large[TS_KEPT_CASES];
+    for (int i = 0; i < group->kept_count; i++) {
+        small[i] = (double)group->kept[i].sizes.of[size];
+    }
+    growth->small_size = (int64_t)ts_quantile(small, group->kept_count, 0.25);
+    growth->large_size = (int64_t)ts_quantile(small, group->kept_count, 0.76);
+    if (growth->small_size == growth->large_size || growth->small_size == TS_ABSENT) {
+        return 0;
+    }
+    ts_ranked ranked[TS_KEPT_CASES];
+    int small_count = 0;
+    int large_count = 0;
+    for (int i = 0; i < group->kept_count; i++) {
+        int64_t own = group->kept[i].sizes.of[size];
+        bool is_large = own >= growth->large_size;
+        if (isfinite(needs[i]) && (is_large || own <= growth->small_size)) {
+            ranked[small_count + large_count] = (ts_ranked){(float)log(needs[i]), is_large};
+            *(is_large ? &large[large_count++] : &small[small_count++]) = needs[i];
+        }
+    }
+    growth->small_need = ts_quantile(small, small_count, 0.9);
+    growth->large_need = ts_quantile(large, large_count, 0.9);
+    ts_ranked_sort(ranked, small_count + large_count);
+    return ts_rank_sum_z(ranked, small_count + large_count);
+}
+
+/* An atol far below rtol * |expected| costs nothing, however it grows. */
+static bool is_negligible(const ts_calibration *calibration, const ts_rule *rule,
+                          const ts_group *group) {
+    if (calibration->knob != TS_KNOB_ATOL || !ts_rule_reads_hull(rule->kind)) {
+        return false;
+    }
+    int outweighed = 0;
+    for (int i = 0; i < group->kept_count; i++) {
+        ts_case_errors errors = group->kept[i].errors;
+        bool everywhere = true;
+        for (int k = 0; k < errors.count; k++) {
+            everywhere &= 10 * rule->atol < rule->rtol * errors.outputs[k].metrics.mean_ref;
+        }
+        outweighed += everywhere;
+    }
+    return 4 * outweighed > 3 * group->kept_count;
+}
+
+ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *advice,
+                         const ts_group *group) {
+    if (is_negligible(calibration, &advice->rule, group)) {
+        return (ts_growth){0};
+    }
+    const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
+    double needs[TS_KEPT_CASES];
+    for (int i = 0; i < group->kept_count; i++) {
+        needs[i] = ts_need(&advice->rule, calibration->knob, group->kept[i].errors);
+    }
+    ts_growth best = {0};
+    double best_z = least_z;
+    for (int size = 0; size <= suite->dims.count; size++) {
+        ts_growth growth = {ts_size_name(suite, size)};
+        double z = compare_quarters(group, needs, size, &growth);
+        if (z > best_z && growth.large_need > least_ratio * growth.small_need) {
+            best = growth;
+            best_z = z;
+        }
+    }
+    return best;
+}

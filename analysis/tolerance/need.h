@@ -1,0 +1,65 @@
+/* What a case needs of a rule: the least value of one parameter at which it passes. A stored
+ * result answers that for every setting of the others, with no tensor. */
+#ifndef TS_ANALYSIS_TOLERANCE_NEED_H
+#define TS_ANALYSIS_TOLERANCE_NEED_H
+
+#include "analysis/run_file.h"
+
+typedef struct ts_output_errors {
+    int output;
+    ts_dtype dtype;
+    bool lost; /* to a crash, a timeout or an error */
+    int hull_size;
+    const ts_point *hull;
+    ts_metrics metrics;
+} ts_output_errors;
+
+/* One kernel on one case: the outputs that a test would compare. */
+typedef struct ts_case_errors {
+    int count;
+    ts_output_errors *outputs;
+} ts_case_errors;
+
+enum {
+    TS_NEED_PARTS = TS_PART_ERRORS | TS_PART_HULLS | TS_PART_BASELINES,
+    TS_ALL_OUTPUTS = -1
+};
+
+/* Fills `room`, which holds TS_MAX_OUTPUTS. The hulls stay the answer's. With a count of 0 the case
+ * is outside the population. */
+ts_case_errors ts_case_errors_of(ts_answer answer, int output, ts_output_errors *room);
+
+ts_case_errors ts_case_errors_copy(ts_case_errors errors, ts_arena *arena);
+
+typedef enum ts_knob {
+    TS_KNOB_ATOL,
+    TS_KNOB_RTOL,
+    TS_KNOB_FACTOR,
+    TS_KNOB_LIMIT,
+    TS_KNOB_SCALE /* a multiplier of all four: a case passes when it needs at most 1 */
+} ts_knob;
+
+extern const char *const ts_knob_names[TS_KNOB_SCALE];
+
+/* Not of TS_KNOB_SCALE. */
+double *ts_knob_of(ts_rule *rule, ts_knob knob);
+double ts_knob_value(const ts_rule *rule, ts_knob knob);
+bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob);
+
+/* allclose, torch and either: the rules with an atol and an rtol for every element. */
+bool ts_rule_reads_hull(ts_rule_kind kind);
+
+/* False for benchdnn and for `allow`, which count elements, as a stored result cannot. */
+bool ts_rule_has_need(const ts_rule *rule);
+
+/* Unstated parameters have their usual values. Infinite when no value passes. */
+double ts_need(const ts_rule *rule, ts_knob knob, ts_case_errors errors);
+
+static inline bool ts_rule_fails(const ts_rule *rule, ts_case_errors errors) {
+    return ts_need(rule, TS_KNOB_SCALE, errors) > 1;
+}
+
+/* Multiplies each stated parameter. */
+ts_rule ts_rule_scaled(ts_rule rule, double scale);
+
+#endif

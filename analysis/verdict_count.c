@@ -1,0 +1,51 @@
+#include "analysis/verdict_count.h"
+
+ts_example ts_example_of(const ts_record *record, const ts_result *result, ts_arena *arena) {
+    return (ts_example){.present = true,
+                        .suite = record->suite,
+                        .kernel = result->kernel,
+                        .output = result->output,
+                        .index = record->index,
+                        .dtype = record->dtype,
+                        .verdict = result->verdict,
+                        .reason = result->reason,
+                        .flags = result->flags,
+                        .score = result->score,
+                        .max_abs_err = result->metrics.max_abs_err,
+                        .message =
+                            result->message ? ts_arena_format(arena, "%s", result->message) : NULL};
+}
+
+void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
+                          const ts_result *result, ts_arena *arena) {
+    verdicts->cases++;
+    verdicts->counts[result->verdict]++;
+    ts_example *worst = &verdicts->worst[result->verdict];
+    if (result->verdict != TS_OK && (!worst->present || result->score > worst->score)) {
+        *worst = ts_example_of(record, result, arena);
+    }
+}
+
+const ts_result *ts_answer_worst(ts_answer answer) {
+    const ts_result *worst = &answer.results[0];
+    for (int i = 1; i < answer.count; i++) {
+        const ts_result *result = &answer.results[i];
+        if (result->verdict == worst->verdict) {
+            worst = result->score > worst->score ? result : worst;
+        } else if (worst->verdict == TS_UNSUPPORTED ||
+                   (result->verdict != TS_UNSUPPORTED &&
+                    ts_verdict_worse(worst->verdict, result->verdict) == result->verdict)) {
+            worst = result;
+        }
+    }
+    return worst;
+}
+
+int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict) {
+    int64_t findings = 0;
+    for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
+        findings +=
+            ts_verdict_is_finding((ts_verdict)verdict, strict) ? verdicts->counts[verdict] : 0;
+    }
+    return findings;
+}

@@ -1,0 +1,248 @@
+#include "cli/advising.h"
+
+#include "analysis/tolerance/explain.h"
+#include "sweep/power.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    USUAL_POWER_CASES = 300,
+    MOST_POWER_CASES = 100000
+};
+
+/* The words of every use of a flag, each of which may be a list with commas. */
+static ts_words listed_words(const ts_args *args, const char *flag, ts_arena *arena) {
+    ts_buffer words = {0};
+    int cursor = 0;
+    for (const char *at; (at = ts_arg_next(args, flag, &cursor));) {
+        for (size_t size; *(at += strspn(at, ", ")); at += size) {
+            size = strcspn(at, ", ");
+            *TS_PUSH(&words, const char *) = ts_arena_copy_text(arena, at, size);
+        }
+    }
+    int count = (int)TS_LENGTH(&words, const char *);
+    return (ts_words){count, ts_buffer_finish(&words, arena)};
+}
+
+static bool read_split(ts_words words, ts_split *split, ts_error *error) {
+    for (int i = 0; i < words.count; i++) {
+        int facet = ts_name_find(TS_ALL_NAMES(ts_facet_names), words.items[i]);
+        split->by_output |= facet == TS_FACET_OUTPUT;
+        split->by_device |= facet == TS_FACET_DEVICE;
+        if (facet >= 0 && facet != TS_FACET_SIZE) {
+            continue;
+        }
+        if (split->by_size) {
+            return ts_fail(error, TS_BAD_INPUT, "--by takes one size, but has %s and %s",
+                           split->by_size, words.items[i]);
+        }
+        split->by_size = facet == TS_FACET_SIZE ? "elements" : words.items[i];
+    }
+    return true;
+}
+
+/* A tolerance that holds across a facet must hold for each part of it, so that is split too. */
+static bool read_across(ts_words words, ts_tolerance_request *request, ts_error *error) {
+    ts_split *split = &request->split;
+    for (int i = 0; i < words.count; i++) {
+        int facet;
+        if (strcmp(words.items[i], "all") == 0) {
+            request->across = (1U << TS_FACET_COUNT) - 1;
+        } else if (ts_parse_name("facet", words.items[i], TS_ALL_NAMES(ts_facet_names), &facet,
+                                 error)) {
+            request->across |= 1U << facet;
+            split->by_output |= facet == TS_FACET_OUTPUT;
+            split->by_device |= facet == TS_FACET_DEVICE;
+            split->by_size =
+                facet == TS_FACET_SIZE && !split->by_size ? "elements" : split->by_size;
+        } else {
+            return ts_fail_in(error, "--across");
+        }
+    }
+    return true;
+}
+
+static bool read_probability(const ts_args *args, const char *flag, double least, double *value,
+                             ts_error *error) {
+    const char *text = ts_arg(args, flag);
+    if (text && !ts_parse_real(text, value, error)) {
+        return ts_fail_in(error, "--%s", flag);
+    }
+    return !text || (*value >= least && *value < 1) ||
+           ts_fail(error, TS_BAD_INPUT, "--%s: %s must be at least %g and below 1", flag, text,
+                   least);
+}
+
+bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena *arena,
+                          ts_tolerance_request *request, ts_error *error) {
+    *request = (ts_tolerance_request){.rate = NAN, .confidence = 0.95, .test_cases = 1};
+    const char *rule = ts_arg(args, "rule");
+    if (!ts_rule_parse(rule ? rule : usual_rule, &request->rule, error)) {
+        return ts_fail_in(error, "--rule");
+    }
+    int64_t checked_early = 0;
+    return read_probability(args, "rate", 1e-15, &request->rate, error) &&
+           read_probability(args, "confidence", 0.01, &request->confidence, error) &&
+           ts_arg_integer(args, "test-cases", 1, TS_MAX_CASES, &request->test_cases, error) &&
+           ts_arg_integer(args, "power", 0, MOST_POWER_CASES, &checked_early, error) &&
+           read_split(listed_words(args, "by", arena), &request->split, error) &&
+           read_across(listed_words(args, "across", arena), request, error);
+}
+
+/* Reading a run must not start a user's code, or a GPU, unasked. */
+static bool needs_consent(const ts_manifest *manifest, const ts_suite_info *suite) {
+    static const char *const own[] = {"reference", "rounded", "unfused", "fused"};
+    size_t length = strcspn(suite->against, "+");
+    for (int i = 0; i < TS_COUNT(own); i++) {
+        if (length == strlen(own[i]) && strncmp(suite->against, own[i], length) == 0) {
+            return strcmp(own[i], "fused") == 0 && strcmp(manifest->device, "cpu") != 0;
+        }
+    }
+    return true;
+}
+
+/* With no --power, whatever keeps the defects from running is only remarked on. */
+static void run_briefly(const ts_reading *reading, ts_power_request request, ts_defect_runs *runs) {
+    ts_arena *arena = reading->arena;
+    const char *why = NULL;
+    ts_error error;
+    if (needs_consent(reading->run.manifest, request.info)) {
+        why = ts_arena_format(arena, "that starts %s", request.info->against);
+    } else if (!ts_ops_start(&error) || !ts_power_run(&request, arena, runs, &error)) {
+        why = ts_arena_format(arena, "%s", error.message);
+    } else if (runs->names.count > 0 && runs->count == 0) {
+        why = "these cases take too long";
+    }
+    if (why) {
+        *runs = (ts_defect_runs){
+            .why_not = ts_arena_format(
+                arena,
+                "The planted defects were not run: %s. `--power 100` runs them on 100 cases.",
+                why)};
+    }
+}
+
+const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
+                                     const ts_calibration *calibration, bool by_default,
+                                     ts_error *error) {
+    const ts_manifest *manifest = reading->run.manifest;
+    ts_defect_runs *runs = TS_ZEROS(reading->arena, ts_defect_runs, manifest->suite_count);
+    bool asked = ts_arg(args, "power") != NULL;
+    int64_t cases = by_default ? USUAL_POWER_CASES : 0;
+    if (!ts_arg_integer(args, "power", 0, MOST_POWER_CASES, &cases, error)) {
+        return NULL;
+    }
+    if (asked && cases > 0 && !reading->has_config) {
+        ts_error_set(error, TS_BAD_INPUT, "--power: this build cannot read the config in %s",
+                     reading->run.path);
+        return NULL;
+    }
+    bool *wanted = TS_ZEROS(reading->arena, bool, manifest->suite_count);
+    int wanted_count = 0;
+    for (int a = 0; a < calibration->advice_count && cases > 0 && reading->has_config; a++) {
+        const ts_advice *advice = &calibration->advice[a];
+        bool weighed = advice->standing == TS_PROMISED || calibration->request.audit;
+        for (int p = 0; weighed && p < advice->promise_count; p++) {
+            wanted_count += !wanted[advice->promises[p]->group->suite];
+            wanted[advice->promises[p]->group->suite] = true;
+        }
+    }
+    for (int s = 0; s < manifest->suite_count; s++) {
+        bool on_gpu = asked && strcmp(manifest->device, "cuda") == 0 &&
+                      needs_consent(manifest, &manifest->suites[s]);
+        ts_power_request request = {&reading->config,
+                                    &manifest->suites[s],
+                                    s,
+                                    on_gpu ? TS_CUDA : TS_CPU,
+                                    ts_min(cases, reading->run.coverage[s].unbroken),
+                                    asked ? INFINITY : 1.0 / wanted_count};
+        if (wanted[s] && !asked) {
+            run_briefly(reading, request, &runs[s]);
+        } else if (wanted[s] && !(ts_ops_start(error) &&
+                                  ts_power_run(&request, reading->arena, &runs[s], error))) {
+            return NULL;
+        }
+    }
+    return runs;
+}
+
+static void print_scopes(ts_reading *reading, const ts_advice *advice, const ts_defect_runs *runs) {
+    for (int p = 0; p < advice->promise_count; p++) {
+        int suite = advice->promises[p]->group->suite;
+        if (p == 0 || suite != advice->promises[p - 1]->group->suite) {
+            ts_print_paragraph(
+                2, "%s", ts_scope_sentence(&reading->run.manifest->suites[suite], reading->arena));
+            if (runs[suite].why_not) {
+                ts_print_paragraph(2, "%s", runs[suite].why_not);
+            }
+        }
+    }
+}
+
+void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
+                     const ts_defect_runs *runs, ts_advice_printer print_heading) {
+    ts_arena *arena = reading->arena;
+    ts_alarms alarms = ts_calibration_alarms(calibration, arena);
+    ts_print_alarms(reading, alarms);
+    if (alarms.count > 0 && alarms.items[0].verdict == TS_BUG) {
+        ts_print_paragraph(0, "Mend the bug first: a tolerance from these cases may be wide enough "
+                              "to hide it.");
+    }
+    bool printed = alarms.count > 0 || ts_run_file_gaps(&reading->run, arena);
+    for (int a = 0; a < calibration->advice_count; a++, printed = true) {
+        const ts_advice *advice = &calibration->advice[a];
+        printf("%s", printed ? "\n" : "");
+        print_heading(calibration, advice, arena);
+        for (int p = 0; p < advice->promise_count; p++) {
+            const ts_promise *promise = advice->promises[p];
+            if (advice->promise_count > 1) {
+                ts_print_paragraph(2, "%s:", ts_facet_label(promise->group->names, arena));
+            }
+            ts_words sentences = ts_advice_sentences(calibration, advice, promise, runs, arena);
+            for (int i = 0; i < sentences.count; i++) {
+                ts_print_paragraph(advice->promise_count > 1 ? 4 : 2, "%s", sentences.items[i]);
+            }
+        }
+        if (advice->standing == TS_PROMISED || calibration->request.audit) {
+            print_scopes(reading, advice, runs);
+        }
+    }
+    for (int i = 0; i < calibration->notes.count; i++) {
+        printf("%s", i == 0 && printed ? "\n" : "");
+        ts_print_paragraph(0, "%s", calibration->notes.items[i]);
+    }
+}
+
+int64_t ts_calibration_findings(const ts_calibration *calibration, const ts_args *args) {
+    int64_t findings = 0;
+    for (int g = 0; g < calibration->groups.count; g++) {
+        findings +=
+            ts_finding_count(&calibration->groups.items[g]->verdicts, ts_arg(args, "strict"));
+    }
+    return findings;
+}
+
+bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
+                           ts_error *error) {
+    const ts_promise *neediest = NULL;
+    int64_t most = 0;
+    for (int a = 0; a < calibration->advice_count; a++) {
+        for (int p = 0; p < calibration->advice[a].promise_count; p++) {
+            const ts_promise *promise = calibration->advice[a].promises[p];
+            int64_t needed = ts_suite_cases_needed(calibration, promise->group);
+            if (promise->standing == TS_TOO_FEW_CASES && needed > most) {
+                neediest = promise;
+                most = needed;
+            }
+        }
+    }
+    ts_arena *arena = reading->arena;
+    return !neediest ||
+           ts_fail(error, TS_TOO_LITTLE,
+                   "%s: %s\nTo extend the run: tolsweep sweep CONFIG -o %s --cases %lld",
+                   ts_plain_text(arena, ts_facet_label(neediest->group->names, arena)),
+                   ts_refusal_sentence(calibration, neediest, arena),
+                   ts_shell_word(arena, reading->run.path), (long long)most);
+}

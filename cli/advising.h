@@ -1,0 +1,39 @@
+/* What recommend, audit and report share: the flags of a promise, and the runs of planted defects.
+ */
+#ifndef TS_CLI_ADVISING_H
+#define TS_CLI_ADVISING_H
+
+#include "analysis/tolerance/power.h"
+#include "cli/reading.h"
+
+#define TS_PROMISE_FLAGS                                                                   \
+    {"rate", "P", "the flake rate to keep to (default 1e-3)", 0},                          \
+        {"confidence", "C", "of the promise (default 0.95)", 0},                           \
+        {"test-cases", "N", "the test runs N cases, and --rate is for the whole test", 0}, \
+        {"by", "LIST", "split by output, device, size or a dim's name", 0},                \
+        {"power", "N", "run planted defects on N cases (default: a second's worth)", 0},   \
+        TS_SELECTION_FLAGS, TS_STRICT_FLAG
+
+/* Reads those flags and --across. The rule is `usual_rule` unless --rule is given. */
+bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena *arena,
+                          ts_tolerance_request *request, ts_error *error);
+
+/* Runs the planted defects as --power asks. Without the flag they run only if `by_default`. There
+ * is one for each suite. NULL on failure. */
+const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
+                                     const ts_calibration *calibration, bool by_default,
+                                     ts_error *error);
+
+/* Prints, in each suite's turn, its advice by `print` and then what that holds for. */
+typedef void (*ts_advice_printer)(const ts_calibration *calibration, const ts_advice *advice,
+                                  ts_arena *arena);
+void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
+                     const ts_defect_runs *runs, ts_advice_printer print_heading);
+
+int64_t ts_calibration_findings(const ts_calibration *calibration, const ts_args *args);
+
+/* Fails with TS_TOO_LITTLE, and how many cases to sweep, when a group has too few for its rate. */
+bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
+                           ts_error *error);
+
+#endif

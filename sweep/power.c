@@ -1,0 +1,89 @@
+#include "sweep/power.h"
+
+#include "sweep/draw.h"
+#include "sweep/runner.h"
+
+#include <string.h>
+
+enum {
+    FEWEST_CASES = 10 /* that are worth running when time is short */
+};
+
+/* Of one step-by-step kernel and its measuring: a round trip, a pass over the tensors, and a
+ * multiply-add for each point of the dims, as in a product or in attention. */
+static double estimated_seconds(const ts_case *recipe) {
+    double points = 1;
+    for (int dim = 0; dim < ts_op_dim_count(recipe->outline.op); dim++) {
+        points *= (double)ts_max(1, recipe->outline.dims[dim]);
+    }
+    return 50e-6 + 5e-9 * ts_outline_bytes(&recipe->outline) + 5e-9 * points;
+}
+
+static int64_t affordable_cases(const ts_power_request *request, int kernel_count) {
+    double seconds = 0;
+    for (int64_t index = 0; index < request->cases; index++) {
+        ts_case recipe = ts_draw_case(request->config, request->suite, index);
+        seconds += kernel_count * estimated_seconds(&recipe);
+        if (seconds > request->seconds) {
+            return index < FEWEST_CASES ? 0 : index;
+        }
+    }
+    return request->cases;
+}
+
+static bool list_defects(ts_pool *pool, const ts_op *op, ts_arena *arena, ts_words *names,
+                         ts_error *error) {
+    static const char prefix[] = "planted:";
+    const ts_kernel_entry *entries;
+    int count;
+    if (!ts_pool_list(pool, op, arena, &entries, &count, error)) {
+        return false;
+    }
+    *names = (ts_words){0, TS_TAKE(arena, const char *, count)};
+    for (int i = 0; i < count; i++) {
+        if (strncmp(entries[i].name, prefix, strlen(prefix)) == 0) {
+            names->items[names->count++] = entries[i].name;
+        }
+    }
+    return true;
+}
+
+static bool run_cases(const ts_power_request *request, ts_pool *pool, const ts_lineup *lineup,
+                      int64_t count, ts_arena *arena, ts_defect_runs *runs, ts_error *error) {
+    ts_arena scratch = {0};
+    ts_buffer cases = {0};
+    bool fine = ts_run_prepare(pool, lineup, error);
+    for (int64_t index = 0; fine && index < count; index++) {
+        ts_arena_clear(&scratch);
+        ts_case recipe = ts_draw_case(request->config, request->suite, index);
+        ts_trial *trial = TS_ZEROS(&scratch, ts_trial, 1);
+        fine = ts_case_make(&recipe, &scratch, &trial->instance, error) &&
+               ts_run_trials(pool, lineup, trial, 1, &scratch, error);
+        if (fine) {
+            ts_record record = ts_trial_record(lineup, trial, &scratch);
+            ts_defect_cases_add(request->info, &record, &cases, arena);
+        }
+    }
+    runs->count = TS_LENGTH(&cases, ts_defect_case);
+    runs->cases = ts_buffer_finish(&cases, arena);
+    ts_arena_free(&scratch);
+    return fine;
+}
+
+bool ts_power_run(const ts_power_request *request, ts_arena *arena, ts_defect_runs *runs,
+                  ts_error *error) {
+    const ts_lineup *own = &request->config->suites[request->suite].lineup;
+    ts_pool pool = {.settings = {.device = request->device, .folder = request->config->folder}};
+    *runs = (ts_defect_runs){0};
+    bool fine = list_defects(&pool, own->op, arena, &runs->names, error);
+    if (fine && runs->names.count > 0) {
+        ts_lineup lineup = ts_lineup_start(own->op);
+        lineup.kernel_count = runs->names.count;
+        lineup.kernels = runs->names.items;
+        lineup.against = own->against;
+        int64_t count = affordable_cases(request, lineup.kernel_count + 1);
+        fine = count == 0 || run_cases(request, &pool, &lineup, count, arena, runs, error);
+    }
+    ts_pool_close(&pool);
+    return fine;
+}

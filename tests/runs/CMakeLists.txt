@@ -1,0 +1,1 @@
+tolsweep_c_tests(. ts_analysis)
