@@ -38,31 +38,31 @@ static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *prob
                                  ts_arena *arena) {
     int64_t count = t->attention.kv_len * t->attention.dim;
     int64_t bounded = t->bounds ? count : 0;
+    ts_dtype storage = ts_storage_of(&t->attention, problem);
     /* With one head to a group, that rounding is the output's own. */
-    bool is_extra = t->attention.group > 1 || problem->outputs[output].dtype != problem->dtype;
+    bool is_extra = t->attention.group > 1 || problem->outputs[output].dtype != storage;
     return (kv_errors){.variance = TS_TAKE(arena, double, count),
                        .bound = TS_TAKE(arena, double, bounded),
                        .magnitude = TS_TAKE(arena, double, bounded),
                        .coherent = TS_TAKE(arena, double, t->rounding->cut > 0 ? count : 0),
                        .head_sum = TS_TAKE(arena, double, count),
                        .head_bound = TS_TAKE(arena, double, bounded),
-                       .head_narrowing =
-                           ts_narrowing_to(problem->dtype, is_extra && t->rounding->rounded &
-                                                                           TS_ROUNDED_HEAD_SUMS)};
+                       .head_narrowing = ts_narrowing_to(
+                           storage, is_extra && t->rounding->rounded & TS_ROUNDED_HEAD_SUMS)};
 }
 
 static void backward_errors_start(backward_errors *b, const ts_problem *problem,
                                   const ts_scale_request *request, ts_arena *arena) {
     ts_attention attention = ts_attention_of_backward(problem);
     unsigned rounded = request->rounding.rounded;
+    ts_dtype storage = ts_storage_of(&attention, problem);
     int64_t rows = ts_min(TS_TILE_ROWS, attention.q_len);
     ts_tile_errors_start(&b->t, &attention, problem, request, arena);
     b->over_queries = ts_summing_products(&request->rounding, attention.q_len * attention.group);
-    b->ds_narrowing = ts_narrowing_to(problem->dtype, rounded & TS_ROUNDED_DS);
+    b->ds_narrowing = ts_narrowing_to(storage, rounded & TS_ROUNDED_DS);
     b->out_narrowing = ts_narrowing_to(problem->inputs[TS_SDPAB_OUT].dtype, !attention.out);
-    b->reused_p =
-        ts_narrowing_to(problem->dtype, rounded & (TS_ROUNDED_P | TS_ROUNDED_P_BEFORE_DS));
-    b->declared_reused_p = ts_narrowing_to(problem->dtype, rounded & TS_ROUNDED_P_BEFORE_DS);
+    b->reused_p = ts_narrowing_to(storage, rounded & (TS_ROUNDED_P | TS_ROUNDED_P_BEFORE_DS));
+    b->declared_reused_p = ts_narrowing_to(storage, rounded & TS_ROUNDED_P_BEFORE_DS);
     b->either_side = fmax(1, fabs(attention.scale));
     b->dout = ts_sizes_start(&b->t, rows * attention.dim, arena);
     b->VS = TS_TAKE(arena, double, (rows * attention.kv_len));

@@ -41,18 +41,18 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     int64_t keys = attention->kv_len;
     int64_t dim = attention->dim;
     bool saves_lse = attention->dout && !attention->lse;
-    *t = (ts_tile_errors){
-        .attention = *attention,
-        .tile = ts_tile_start(attention, arena),
-        .rounding = rounding,
-        .bounds = request->needs_bounds,
-        .over_dim = ts_summing_products(rounding, dim),
-        .over_keys = ts_summing_products(rounding, keys),
-        .denominator = ts_summing_plain(rounding, keys),
-        .p_narrowing = ts_narrowing_to(problem->dtype, rounding->rounded & TS_ROUNDED_P),
-        .lse_narrowing =
-            ts_narrowing_to(saves_lse ? problem->inputs[TS_SDPAB_LSE].dtype : TS_F64, saves_lse),
-        .kv_head = -1};
+    *t = (ts_tile_errors){.attention = *attention,
+                          .tile = ts_tile_start(attention, arena),
+                          .rounding = rounding,
+                          .bounds = request->needs_bounds,
+                          .over_dim = ts_summing_products(rounding, dim),
+                          .over_keys = ts_summing_products(rounding, keys),
+                          .denominator = ts_summing_plain(rounding, keys),
+                          .p_narrowing = ts_narrowing_to(ts_storage_of(attention, problem),
+                                                         rounding->rounded & TS_ROUNDED_P),
+                          .lse_narrowing = ts_narrowing_to(
+                              saves_lse ? problem->inputs[TS_SDPAB_LSE].dtype : TS_F64, saves_lse),
+                          .kv_head = -1};
     t->p_least =
         rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
     t->rescaling = rescaling_error(rounding, keys);

@@ -7,6 +7,12 @@
 #include "kernels/ops/attention.h"
 #include "kernels/ops/scale.h"
 
+/* What a kernel rounds its intermediates to. It sees only its operands' dtypes, not the case's. */
+static inline ts_dtype ts_storage_of(const ts_attention *attention, const ts_problem *problem) {
+    ts_dtype dtype = attention->q->dtype;
+    return attention->k->dtype == dtype && attention->v->dtype == dtype ? dtype : problem->dtype;
+}
+
 /* An operand, as ts_operand_sizes measures it. */
 typedef struct ts_sizes {
     double *abs; /* only with bounds */
