@@ -35,6 +35,18 @@ def test_no_card_breaks_the_precision_that_it_declares(tool):
         assert np.mean(verdicts[verdicts != "unsupported"] == "ok") > 0.5, op
 
 
+def test_operands_may_have_dtypes_of_their_own(tool):
+    mixes = [{"q": "bf16"}, {"v": "f16"}, {"q": "bf16", "k": "bf16", "v": "bf16"}, {"k": "f64"}]
+    suites = [
+        {"name": f"{op}-{i}", "op": op, "dtypes": {**mix, **more}}
+        for op, more in [("sdpa", {}), ("sdpa_backward", {"dout": "bf16"})]
+        for i, mix in enumerate(mixes)
+    ]
+    common = {"kernels": ["fused", "fused+h100"], "dtype": ["f32", "bf16"], "cases": 20}
+    results = results_of(tool.sweep({"suites": [{**suite, **common} for suite in suites]}))
+    assert set(results["verdict"]) == {b"ok"}
+
+
 def test_cards_that_keep_fewer_bits_drift_lower(tool):
     tool.run("sweep", tool.root / "configs/compare-cards.yaml", "-o", "run.h5", "--cases", 30)
     results = results_of(tool.folder / "run.h5")
