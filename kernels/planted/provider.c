@@ -31,7 +31,7 @@ static const defect defects[] = {
      ts_plant_narrow_group_sum},
     {"narrow-overflow", "the squares, or the total loss, are held in f16",
      TS_ON_RMS_NORM | TS_ON_CROSS_ENTROPY, ts_plant_narrow_overflow},
-    {"truncating-cast", "narrow outputs are rounded toward zero", TS_ON_ALL, NULL,
+    {"truncating-cast", "16-bit outputs are rounded toward zero", TS_ON_ALL, NULL,
      ts_wrap_truncating_cast},
     {"silent-tf32", "f32 operands are cut to tf32's 10 bits, undeclared", TS_ON_PRODUCTS,
      ts_plant_silent_tf32},

@@ -41,7 +41,7 @@ void ts_wrap_truncating_cast(ts_planted *planted, ts_call *call) {
     ts_tensor wide[TS_MAX_OUTPUTS] = {0};
     for (int i = 0; i < call->output_count; i++) {
         wide[i] = call->outputs[i];
-        if (wide[i].present && ts_formats[wide[i].dtype].size < sizeof(float)) {
+        if (wide[i].present && ts_formats[wide[i].dtype].size == sizeof(uint16_t)) {
             wide[i].dtype = TS_F32;
             wide[i] = scratch_like(call, &wide[i]);
         }

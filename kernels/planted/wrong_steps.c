@@ -11,6 +11,7 @@ static ts_moments one_pass_moments(ts_work *work, const double *x, int64_t n) {
 
 void ts_plant_one_pass_variance(ts_recipe *recipe) {
     recipe->steps.moments = one_pass_moments;
+    recipe->style.order = TS_ORDER_SEQUENTIAL;
 }
 
 /* n - 1 where n is wanted, and the reverse. */
