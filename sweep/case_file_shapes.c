@@ -186,9 +186,10 @@ bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
         reader->outline.dims[dim] = UNKNOWN;
     }
     learn_options(reader);
-    /* An axis that is a product of dims may have to wait for a later tensor to give a factor. */
-    for (int pass = 0; pass < TS_MAX_DIMS; pass++) {
-        for (int i = 0; i < TS_MAX_OPERANDS; i++) {
+    /* An axis that is a product of dims may have to wait for a later tensor to give a factor.
+     * Outputs wait until the inputs have said all they can, so that a wrong one gets the blame. */
+    for (int pass = 0; pass < 2 * TS_MAX_DIMS; pass++) {
+        for (int i = 0; i < (pass < TS_MAX_DIMS ? TS_MAX_INPUTS : TS_MAX_OPERANDS); i++) {
             if (!reader->found[i].present) {
                 continue;
             }
