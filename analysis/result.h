@@ -59,7 +59,8 @@ enum {
     TS_DID_NOT_REPEAT = 2,   /* it failed in a batch, and not when run alone */
     TS_ESTIMATED_SCALE = 4,  /* the op has no analytic bound */
     TS_NO_COMPARISON = 8,    /* the `against` kernel gave no such output: no hull, no rules */
-    TS_SHARED_NAN = 16       /* both sides hold a NaN in one place: torch needs equal_nan=True */
+    TS_SHARED_NAN = 16,      /* both sides hold a NaN in one place: torch needs equal_nan=True */
+    TS_REPEATED = 32         /* a second rank computed it too */
 };
 
 typedef struct ts_rule_outcome {

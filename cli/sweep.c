@@ -36,6 +36,7 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
         return ts_fail(error, TS_BAD_INPUT, "sweep needs a file for its results; add -o run.h5");
     }
     return ts_read_launch_flags(args, launch, error) &&
+           ts_arg_real(args, "repeat", 0, 1, &settings->repeat, error) &&
            ts_arg_duration(args, "time", &settings->seconds, error) &&
            (!shard || read_shard(shard, arena, settings, error));
 }
@@ -43,12 +44,16 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
 static void print_json(const ts_sweep_state *state, const char *output) {
     static const char *const stops[] = {
         [TS_COMPLETE] = "complete", [TS_OUT_OF_TIME] = "time", [TS_SIGNALLED] = "signal"};
-    ts_print_json(json_pack("{so sI sI sI sb ss si si sf sf}", "output", ts_json_text(output),
+    json_t *phases = json_object();
+    for (int phase = 0; phase < TS_PHASE_COUNT; phase++) {
+        json_object_set_new(phases, ts_phase_names[phase], json_real(state->phases[phase]));
+    }
+    ts_print_json(json_pack("{so sI sI sI sb ss si si sf sf so}", "output", ts_json_text(output),
                             "cases", (json_int_t)state->done, "wanted", (json_int_t)state->wanted,
                             "resumed", (json_int_t)state->resumed, "complete",
                             state->done == state->wanted, "stopped_by", stops[state->stop], "ranks",
                             state->ranks, "jobs", state->jobs, "seconds", state->seconds,
-                            "export_seconds", state->export_seconds));
+                            "export_seconds", state->export_seconds, "phase_seconds", phases));
 }
 
 static void print_text(const ts_sweep_state *state, const char *output, ts_arena *arena) {
@@ -141,6 +146,7 @@ const ts_command ts_sweep_command = {
             {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'},
             {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
+            {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
             {"dry-run", NULL, "show sample cases, and estimate time, memory and disk"},
         },
     .example = "mpirun -n 4 tolsweep sweep configs/quickstart.yaml -o run.h5",

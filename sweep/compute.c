@@ -2,6 +2,7 @@
 
 #include "analysis/record.h"
 #include "sweep/draw.h"
+#include "sweep/phase.h"
 #include "sweep/runner.h"
 
 #include <inttypes.h>
@@ -39,6 +40,7 @@ bool ts_compute_batch(const ts_computer *computer, ts_span *span, ts_buffer *rec
                       int64_t *findings, ts_error *error) {
     const ts_lineup *lineup = &computer->config->suites[span->suite].lineup;
     ts_arena *arena = computer->arena;
+    ts_phase_enter(TS_PHASE_INPUTS);
     ts_arena_clear(arena);
     ts_trial *trials = TS_TAKE(arena, ts_trial, TS_BATCH_TRIALS);
     int count;
@@ -46,6 +48,7 @@ bool ts_compute_batch(const ts_computer *computer, ts_span *span, ts_buffer *rec
         !ts_run_trials(computer->pool, lineup, trials, count, arena, error)) {
         return false;
     }
+    ts_phase_enter(TS_PHASE_RECORD);
     for (int i = 0; i < count; i++) {
         ts_mark mark = ts_arena_mark(arena);
         ts_record record = ts_trial_record(lineup, &trials[i], arena);

@@ -72,7 +72,7 @@ static void add_word(ts_buffer *words, const char *word) {
 
 /* Words that each end in a zero byte: the jobs, the host, the device and its details, and then each
  * kernel and its version. */
-static void describe_rank(const ts_launch *launch, ts_arena *arena, ts_buffer *words) {
+static void describe_rank(ts_launch *launch, ts_arena *arena, ts_buffer *words) {
     struct utsname system = {0};
     uname(&system);
     const char *device = processor_name(system.machine, arena);
@@ -92,6 +92,7 @@ static void describe_rank(const ts_launch *launch, ts_arena *arena, ts_buffer *w
         device = kernel->facts.card[0] ? kernel->facts.card : device;
         details = kernel->facts.card[0] ? kernel->facts.card_details : details;
     }
+    launch->here = ts_arena_format(arena, "%s (%s; %s)", system.nodename, device, details);
     add_word(words, ts_arena_format(arena, "%d", launch->jobs));
     add_word(words, system.nodename);
     add_word(words, device);

@@ -20,6 +20,8 @@ typedef struct ts_launch {
     ts_pool pool; /* with every kernel open; close it even if the launch fails */
     int jobs;     /* on this rank */
 
+    const char *here; /* this host and device, for people */
+
     /* On rank 0 alone, for each rank. */
     ts_origin *origins;
     int *first_job; /* its first job's number among all ranks'; one more entry holds the total */

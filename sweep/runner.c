@@ -1,5 +1,7 @@
 #include "sweep/runner.h"
 
+#include "sweep/phase.h"
+
 typedef struct running {
     ts_pool *pool;
     const ts_lineup *lineup;
@@ -35,15 +37,18 @@ bool ts_run_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
 
 static void solve_all(void *context) {
     running *r = context;
+    ts_phase before = ts_phase_enter(TS_PHASE_REFERENCE);
     for (int i = 0; !r->solved && i < r->count; i++) {
         ts_problem_solve(&r->trials[i].instance.problem, &r->trials[i].reference, r->arena);
     }
     r->solved = true;
+    ts_phase_enter(before);
 }
 
 static bool call(running *r, const ts_trial *trials, int count, int poison,
                  ts_outcome *const *outcomes) {
     ts_calls calls = {trials, count, r->lineup->timeout, poison, solve_all, r};
+    ts_phase_enter(TS_PHASE_KERNEL);
     return ts_pool_call(r->pool, r->kernel, &calls, outcomes, r->arena, r->error);
 }
 

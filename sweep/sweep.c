@@ -3,6 +3,7 @@
 #include "core/system.h"
 #include "sweep/compute.h"
 #include "sweep/driver/team.h"
+#include "sweep/repeat.h"
 #include "sweep/schedule.h"
 #include "sweep/vitals.h"
 
@@ -14,11 +15,18 @@ enum {
     LARGEST_REPORT = 1 << 20
 };
 
-/* A job's report is this, and then the records. From `span` on, it is a batch of the journal. */
+/* An item is one of these and a ts_span; to repeat cases, their records follow. */
+typedef enum item_kind {
+    FRESH,
+    REPEAT
+} item_kind;
+
+/* A job's report is this, and then a batch of the journal. */
 typedef struct report_head {
+    int64_t kind;
     double seconds;
+    double phases[TS_PHASE_COUNT];
     int64_t findings;
-    ts_span span;
 } report_head;
 
 typedef struct sweeping {
@@ -30,6 +38,7 @@ typedef struct sweeping {
     ts_sweep_state *state;
     ts_output output;
     ts_schedule schedule;
+    ts_repeats repeats;
     ts_vitals vitals;
     int *origins; /* of each rank */
     double started, synced;
@@ -37,27 +46,55 @@ typedef struct sweeping {
     ts_error why;
 } sweeping;
 
+/* Computes and reports the first of the cases, as many as make one report. */
+static bool report_fresh(const ts_computer *computer, ts_job *job, ts_span *rest, ts_buffer *report,
+                         ts_error *error) {
+    double start = ts_now();
+    report_head head = {FRESH};
+    ts_span span = *rest;
+    ts_buffer_clear(report);
+    ts_buffer_grow(report, sizeof head + sizeof span);
+    bool fine;
+    do {
+        fine = ts_compute_batch(computer, rest, report, &head.findings, error);
+        head.seconds = ts_now() - start;
+    } while (fine && rest->count > 0 && head.seconds < REPORT_SECONDS &&
+             report->size < LARGEST_REPORT && !ts_job_should_stop(job));
+    span.count -= rest->count;
+    ts_phase_take(head.phases);
+    memcpy(report->data, &head, sizeof head);
+    memcpy(report->data + sizeof head, &span, sizeof span);
+    if (span.count > 0) {
+        ts_job_report(job, report->data, report->size);
+    }
+    return fine;
+}
+
+static bool report_repeat(const ts_computer *computer, ts_job *job, const char *here,
+                          const char *batch, size_t size, ts_buffer *report, ts_error *error) {
+    *TS_PUSH(report, report_head) = (report_head){REPEAT};
+    if (!ts_repeat_batch(computer, here, batch, size, report, error)) {
+        return false;
+    }
+    ts_phase_take(TS_ITEMS(report, report_head)->phases);
+    ts_job_report(job, report->data, report->size);
+    return true;
+}
+
 static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
-    (void)size;
     const sweeping *s = context;
     ts_computer computer = {&s->launch->config, &s->manifest, job->pool, &job->arena};
-    ts_span rest = *(const ts_span *)item;
+    const char *batch = item + sizeof(item_kind);
     ts_buffer report = {0};
     bool fine = true;
-    while (fine && rest.count > 0 && !ts_job_should_stop(job)) {
-        double start = ts_now();
-        report_head head = {.span = rest};
-        ts_buffer_clear(&report);
-        TS_PUSH(&report, report_head);
-        do {
-            fine = ts_compute_batch(&computer, &rest, &report, &head.findings, error);
-            head.seconds = ts_now() - start;
-        } while (fine && rest.count > 0 && head.seconds < REPORT_SECONDS &&
-                 report.size < LARGEST_REPORT && !ts_job_should_stop(job));
-        head.span.count -= rest.count;
-        *TS_ITEMS(&report, report_head) = head;
-        if (head.span.count > 0) {
-            ts_job_report(job, report.data, report.size);
+    if (*(const item_kind *)item == REPEAT) {
+        fine = report_repeat(&computer, job, s->launch->here, batch, size - sizeof(item_kind),
+                             &report, error);
+    } else {
+        ts_span rest;
+        memcpy(&rest, batch, sizeof rest);
+        while (fine && rest.count > 0 && !ts_job_should_stop(job)) {
+            fine = report_fresh(&computer, job, &rest, &report, error);
         }
     }
     ts_buffer_free(&report);
@@ -70,6 +107,12 @@ static int number_of(const sweeping *s, ts_job_id job) {
 
 static bool assign(void *context, ts_job_id job, ts_buffer *item) {
     sweeping *s = context;
+    size_t kind_at = item->size;
+    *TS_PUSH(item, item_kind) = REPEAT;
+    if (ts_repeats_assign(&s->repeats, job.rank, number_of(s, job), item)) {
+        return true;
+    }
+    *(item_kind *)(item->data + kind_at) = FRESH;
     ts_span span;
     if (!ts_schedule_next(&s->schedule, number_of(s, job), ts_now(), &span)) {
         return false;
@@ -80,17 +123,25 @@ static bool assign(void *context, ts_job_id job, ts_buffer *item) {
 
 static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_error *error) {
     sweeping *s = context;
-    report_head *head = (report_head *)report;
-    const char *batch = report + offsetof(report_head, span);
-    size -= offsetof(report_head, span);
-    head->span.origin = s->origins[job.rank];
-    if (ts_schedule_credit(&s->schedule, number_of(s, job), &head->span, head->seconds, ts_now()) ==
-        0) {
+    const report_head *head = (const report_head *)report;
+    char *batch = report + sizeof *head;
+    size -= sizeof *head;
+    for (int phase = 0; phase < TS_PHASE_COUNT; phase++) {
+        s->state->phases[phase] += head->phases[phase];
+    }
+    if (head->kind == REPEAT) {
+        return !ts_repeats_settle(&s->repeats, number_of(s, job)) ||
+               ts_journal_put_batch(s->output.journal, batch, size, error);
+    }
+    ts_span *span = (ts_span *)batch;
+    span->origin = s->origins[job.rank];
+    if (ts_schedule_credit(&s->schedule, number_of(s, job), span, head->seconds, ts_now()) == 0) {
         return true; /* another job was given these cases too, and was quicker */
     }
     s->state->findings += head->findings;
     s->gave_up = s->gave_up || !ts_vitals_check(&s->vitals, batch, size, head->seconds, &s->why);
-    return ts_journal_put_batch(s->output.journal, batch, size, error);
+    ts_repeats_hold(&s->repeats, job.rank, head->seconds, &batch, &size);
+    return size == sizeof *span || ts_journal_put_batch(s->output.journal, batch, size, error);
 }
 
 static void show_state(sweeping *s) {
@@ -103,7 +154,10 @@ static void show_state(sweeping *s) {
 
 static bool tick(void *context, bool *complete, ts_error *error) {
     sweeping *s = context;
-    *complete = s->schedule.owed == 0 || s->gave_up;
+    if (!ts_repeats_release(&s->repeats, false, s->output.journal, error)) {
+        return false;
+    }
+    *complete = (s->schedule.owed == 0 && s->repeats.held.size == 0) || s->gave_up;
     show_state(s);
     if (ts_now() - s->synced < SYNC_SECONDS) {
         return true;
@@ -118,7 +172,8 @@ static bool finish(void *context, ts_stop why, ts_error *error) {
     s->state->stop = why;
     show_state(s);
     double start = ts_now();
-    if (!ts_output_export(&s->output, &s->state->totals, error)) {
+    if (!ts_repeats_release(&s->repeats, true, s->output.journal, error) ||
+        !ts_output_export(&s->output, &s->state->totals, error)) {
         return false;
     }
     s->state->export_seconds = ts_now() - start;
@@ -163,6 +218,7 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
                                  .unlocked = ts_journal_is_unlocked(s->output.journal),
                                  .stop = s->output.finished ? TS_COMPLETE : TS_RUNNING};
     plan(s, arena);
+    s->repeats = (ts_repeats){&s->manifest, s->settings->repeat, ranks == 1};
     s->vitals = ts_vitals_start(&s->manifest, arena);
     s->state->wanted = s->schedule.wanted;
     s->state->resumed = s->schedule.wanted - s->schedule.owed;
@@ -196,6 +252,7 @@ bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *ar
                      cause.message);
     }
     ts_schedule_free(&s.schedule);
+    ts_repeats_free(&s.repeats);
     ts_output_close(&s.output);
     return fine;
 }

@@ -5,6 +5,7 @@
 #include "sweep/driver/driver.h"
 #include "sweep/launch.h"
 #include "sweep/output.h"
+#include "sweep/phase.h"
 
 typedef struct ts_sweep_state {
     int ranks, jobs;  /* in all */
@@ -13,8 +14,9 @@ typedef struct ts_sweep_state {
     int64_t done;     /* those too */
     int64_t findings; /* cases with a bug, a crash, a timeout or an error, since the start */
     double seconds;
-    int64_t damaged_bytes; /* of the journal, whose cases are computed again */
-    bool unlocked;         /* the file system has no locks */
+    double phases[TS_PHASE_COUNT]; /* seconds, summed over the jobs */
+    int64_t damaged_bytes;         /* of the journal, whose cases are computed again */
+    bool unlocked;                 /* the file system has no locks */
 
     /* At the end. */
     ts_stop stop;
@@ -26,6 +28,7 @@ typedef struct ts_sweep_settings {
     const char *output;
     double seconds;             /* 0 for no limit */
     int64_t shard, shard_count; /* this part, from 0, of each suite's indices */
+    double repeat;              /* the share of cases to run again on a second rank */
     /* Called on rank 0: at the start, often while the cases come in, and before the export. */
     void (*watch)(void *context, const ts_sweep_state *state);
     void *context;

@@ -1,5 +1,7 @@
 #include "sweep/trial.h"
 
+#include "sweep/phase.h"
+
 #include <math.h>
 
 const ts_result *ts_outcome_result(const ts_outcome *outcome, int output) {
@@ -58,11 +60,13 @@ static void measure_outputs(const ts_lineup *lineup, const ts_trial *trial, int 
 
 void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
                ts_arena *arena) {
+    ts_phase_enter(TS_PHASE_MEASURE);
     measure_outputs(lineup, trial, kernel, outcome, arena);
     outcome->verdict = outcome->status;
     if (outcome->status != TS_OK) {
         return;
     }
+    ts_phase_enter(TS_PHASE_VERDICT);
     ts_judge(&trial->instance.problem, &trial->reference, &outcome->precision, outcome->outputs,
              outcome->judgements, arena);
     for (int i = 0; i < outcome->result_count; i++) {

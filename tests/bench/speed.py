@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Cases per CPU-second of `tolsweep sweep`, beside a PyTorch script that does the same job.
+
+Our time is the whole process tree's, from start to exit: inputs, reference, kernel, verdict,
+hashes, the journal and run.h5. The peer's leaves out its imports and a warm-up.
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from workloads import WORKLOADS, config
+
+HERE = Path(__file__).resolve().parent
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def sweep(tolsweep, name, cases):
+    """Returns the CPU seconds and the command's own account."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.yaml").write_text(json.dumps(config(name)))
+        command = [tolsweep, "sweep", "config.yaml", "-o", "run.h5", "--jobs", "1", "--json"]
+        before = children_cpu_seconds()
+        done = subprocess.run(
+            [*command, "--cases", str(cases)], cwd=folder, capture_output=True, check=True
+        )
+        return children_cpu_seconds() - before, json.loads(done.stdout)
+
+
+def cases_for(tolsweep, name, seconds):
+    cases = 1
+    while (spent := sweep(tolsweep, name, cases)[0]) < seconds / 10:
+        cases *= 6
+    return max(1, round(cases * seconds / spent))
+
+
+def peer_rate(options, name):
+    done = subprocess.run(
+        [options.python, str(options.peer), name, str(options.seconds)],
+        env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
+        capture_output=True,
+        check=True,
+    )
+    return json.loads(done.stdout)["cases_per_cpu_s"]
+
+
+def measure(options, name):
+    cases = cases_for(options.tolsweep, name, options.seconds)
+    ours, theirs = [], []
+    for _ in range(options.rounds):
+        spent, account = sweep(options.tolsweep, name, cases)
+        ours.append(cases / spent)
+        theirs.append(peer_rate(options, name))
+    phases = {**account["phase_seconds"], "export": account["export_seconds"]}
+    return statistics.median(ours), statistics.median(theirs), phases
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--tolsweep", default=HERE / "../../build/bin/tolsweep", type=Path)
+    parser.add_argument("--python", default=sys.executable, help="an interpreter that has torch")
+    parser.add_argument("--peer", default=HERE / "torch_peer.py", help="or one with its interface")
+    parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
+    parser.add_argument("--rounds", default=3, type=int, help="the median is shown")
+    options = parser.parse_args()
+    options.tolsweep = options.tolsweep.resolve()
+    print("| Workload | tolsweep | PyTorch script | Ratio | Where our time goes |")
+    print("|---|---|---|---|---|")
+    for name in options.workloads:
+        ours, theirs, phases = measure(options, name)
+        total = sum(phases.values())
+        shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
+        print(f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} | {shares} |")
+
+
+if __name__ == "__main__":
+    main()

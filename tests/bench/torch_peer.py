@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""The peer: an accuracy sweep as a careful PyTorch user would write it, on one thread.
+
+Each case draws bf16 inputs, runs the kernel, runs it again in float64, and compares the outputs.
+It prints one line of JSON for each workload. Imports and a warm-up are not counted.
+
+usage: torch_peer.py WORKLOAD SECONDS
+"""
+
+import ctypes
+import json
+import sys
+import time
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+
+def normal(*shape):
+    return torch.randn(*shape).to(torch.bfloat16)
+
+
+class BatchNormBackward:
+    def __init__(self, *shape):
+        self.shape = shape
+        self.axes = [axis for axis in range(len(shape)) if axis != 1]
+
+    def inputs(self):
+        x, dy = normal(*self.shape), normal(*self.shape)
+        variance, mean = torch.var_mean(x.float(), self.axes, correction=0)
+        return dy, x, torch.randn(self.shape[1]), mean, (variance + 1e-5).rsqrt()
+
+    def outputs(self, dy, x, weight, mean, rstd):
+        backward = torch.ops.aten.native_batch_norm_backward.default
+        return backward(dy, x, weight, None, None, mean, rstd, True, 1e-5, [True, True, True])
+
+
+class Softmax:
+    def inputs(self):
+        return [normal(64, 1024)]
+
+    def outputs(self, x):
+        return [x.softmax(-1)]
+
+
+class Matmul:
+    def inputs(self):
+        return [normal(256, 256), normal(256, 256)]
+
+    def outputs(self, a, b):
+        return [torch.mm(a, b)]
+
+
+class Attention:
+    def inputs(self):
+        return [normal(2, heads, 128, 64) for heads in (16, 16, 2, 2)]
+
+    def outputs(self, dout, *qkv):
+        leaves = [tensor.detach().requires_grad_() for tensor in qkv]
+        out = scaled_dot_product_attention(*leaves, is_causal=True, enable_gqa=True)
+        return [out.detach(), *torch.autograd.grad(out, leaves, dout)]
+
+
+WORKLOADS = {
+    "bn_bwd_tiny": BatchNormBackward(2, 1),
+    "bn_bwd_mid": BatchNormBackward(32, 16, 8, 8),
+    "bn_bwd_large": BatchNormBackward(10, 10, 16, 64, 64),
+    "softmax": Softmax(),
+    "matmul": Matmul(),
+    "sdpa": Attention(),
+}
+
+
+def errors(actual, exact):
+    size = exact.abs()
+    error = actual.double().sub_(exact).abs_()
+    misses = (error > size * 1.6e-2 + 1e-5).count_nonzero()
+    return [float(x) for x in (error.max(), error.norm(), (error / size).max(), misses)]
+
+
+def run_case(workload, seed):
+    torch.default_generator.manual_seed(seed)
+    inputs = workload.inputs()
+    actual = workload.outputs(*inputs)
+    exact = workload.outputs(*[tensor.double() for tensor in inputs])
+    return [errors(*pair) for pair in zip(actual, exact, strict=True)]
+
+
+def main(name, seconds):
+    # Without these, glibc hands each large tensor back to the system, and page faults dominate.
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 0x7FFFFFFF)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+    torch.set_num_threads(1)
+    run_case(WORKLOADS[name], 0)
+    start, cases = time.process_time(), 0
+    while cases == 0 or time.process_time() - start < float(seconds):
+        cases += 1
+        run_case(WORKLOADS[name], cases)
+    print(json.dumps({"case": name, "cases_per_cpu_s": cases / (time.process_time() - start)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
