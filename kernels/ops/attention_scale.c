@@ -366,15 +366,21 @@ static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted
     }
 }
 
-/* Ill-conditioning leaves lse its bound, but can overflow a kernel that scales max and s apart. */
+/* A kernel that may round P may also take the denominator from that P. Ill-conditioning leaves lse
+ * its bound, but can overflow a kernel that scales max and s apart. */
 static void give_lse(const ts_tile_errors *t, ts_wanted wanted, const ts_scale_request *request) {
     const ts_tile *tile = &t->tile;
     for (int64_t i = 0; i < wanted.count; i++) {
         int64_t row = wanted.indices[i] - tile->row;
         double max = tile->max[row];
         double magnitude = fabs(max) + (tile->lse[row] - max);
-        double bound = t->bounds ? t->Wl[row] : 0;
-        ts_scale scale = ts_attention_scale(t, t->Vl[row], &bound, &magnitude, 0, 0);
+        const double *p = tile->p + row * tile->width;
+        double um = t->p_narrowing.u;
+        double underflow = (double)tile->width * t->p_narrowing.tiny * exp(max - tile->lse[row]);
+        double variance = t->Vl[row] + um * um * ts_run_dot(p, p, tile->width);
+        double lost = um + underflow < 0.5 ? -log1p(-um - underflow) : 1 + tile->lse[row] - max;
+        double bound = t->bounds ? t->Wl[row] + lost : 0;
+        ts_scale scale = ts_attention_scale(t, variance, &bound, &magnitude, 0, 0);
         scale.edges = t->edges[row] | (tile->lse[row] == -INFINITY ? TS_EDGE_FREE : 0);
         scale.is_partial &= !(scale.edges & TS_EDGE_FREE);
         ts_scale_give(request, TS_SDPA_LSE, wanted.indices[i], scale);

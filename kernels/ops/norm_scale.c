@@ -57,22 +57,25 @@ static void bound_variance(const ts_norm *norm, const ts_rounding *rounding,
     e->var_edges = ts_edge_of_size(rounding, 4 * sum.n * sum.n * (v + m * m));
 }
 
-/* 1/sqrt(t - W) - 1/sqrt(t), in a form that does not cancel. It exceeds the change the other way.
- */
+/* The changes in 1/sqrt(v + eps), in forms that do not cancel. A kernel's v can fall to exactly 0,
+ * so this bound is attained, and must itself be accurate where eps is far below v. */
 static void bound_rstd(const ts_norm *norm, const ts_rounding *rounding, const ts_moments *moments,
                        ts_moment_errors *e) {
     double u = rounding->u;
     double r = moments->rstd;
     double total = moments->var + norm->eps;
-    double fall = fmin(e->Wv, fabs(moments->var)) + u * norm->eps + rounding->eta;
+    double var_fall = fmin(e->Wv, fabs(moments->var));
+    double eps_fall = u * norm->eps + rounding->eta;
+    double fall = var_fall + eps_fall;
+    double least = (moments->var - var_fall) + (norm->eps - eps_fall);
     double rise = e->Wv + u * norm->eps;
-    double low = sqrt(total - fall);
+    double low = sqrt(least);
     double high = sqrt(total + rise);
     double change = fmax(fall / (low + sqrt(total)) / low, rise / (high + sqrt(total)) / high) * r;
     e->Wr = change + 4 * u * (r + change);
     e->Vr = r * r * (e->Vv / total / total / 4 + 4 * u * u);
     e->edges |= e->var_edges | ts_edge_of_size(rounding, norm->eps);
-    if (total >= 0 && total <= fall && isfinite(total)) {
+    if (total >= 0 && least <= 0 && isfinite(total)) {
         e->edges |= TS_EDGE_ILL_CONDITIONED;
         e->Wr = INFINITY;
         e->Vr = NAN;

@@ -68,6 +68,12 @@ static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_
     if (out || lse) {
         run_forward(&attention, out, lse, arena);
     }
+    /* Kernels mark a row that sees no key with 0 or either infinity. Only 0 suits them all. */
+    for (int64_t row = 0, rows = lse ? ts_tensor_count(lse) : 0; row < rows; row++) {
+        if (ts_load(lse->dtype, lse->data, row) == -INFINITY) {
+            ts_store(lse->dtype, lse->data, row, 0);
+        }
+    }
 }
 
 static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {

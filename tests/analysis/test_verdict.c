@@ -181,6 +181,16 @@ TEST(underflow_may_flush_and_overflow_is_unjudged) {
     EXPECT("ok", 0, 0, 0x1.0000000000001p901);
 }
 
+/* Welford's method gives these a variance of 0, which takes rstd to the very end of its bound. */
+TEST(a_variance_that_rounds_to_zero_is_no_bug) {
+    ts_outline outline = OUTLINE("layer_norm", TS_F32, 1, 4);
+    outline.options[TS_NORM_EPS] = 1e-12;
+    ts_problem problem = empty_problem(&outline, &arena);
+    FILL(problem.inputs[TS_NORM_X], 12582912, 12582912, 12582912, 12582913);
+    EXPECT("suspect", TS_NORM_RSTD, 0, 1000000);
+    EXPECT("bug", TS_NORM_RSTD, 0, 1000001);
+}
+
 TEST(a_nonfinite_input_must_arrive_and_spares_other_rows) {
     ts_outline outline = OUTLINE("sum", TS_F32, 2, 2);
     ts_problem problem = empty_problem(&outline, &arena);
@@ -331,6 +341,7 @@ int main(void) {
         cmocka_unit_test(infinity_owns_what_is_past_the_overflow_threshold),
         cmocka_unit_test(fp8_may_saturate_or_overflow),
         cmocka_unit_test(underflow_may_flush_and_overflow_is_unjudged),
+        cmocka_unit_test(a_variance_that_rounds_to_zero_is_no_bug),
         cmocka_unit_test(a_nonfinite_input_must_arrive_and_spares_other_rows),
         cmocka_unit_test(a_logit_of_minus_infinity_is_ordinary),
         cmocka_unit_test(attention_has_edge_rules_of_its_own),

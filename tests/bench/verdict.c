@@ -1,9 +1,9 @@
 /* How often the verdict is wrong. docs/verdict.md has the figures.
  *
- * usage: bench_verdict wild|ordinary|reach CASES [SEED [OP]]
+ * usage: bench_verdict wild|ordinary|reach CASES [SEED [OP [KERNEL]]]
  *
- *   wild, ordinary   Runs CASES cases of each op on the correct built-in kernels, three to a case
- *                    in turn. Prints each false alarm, and exits 1 if any is a finding.
+ *   wild, ordinary   Runs CASES cases of each op on KERNEL, or else on the correct built-in
+ *                    kernels in turn. Prints each false alarm, and exits 1 if any is a finding.
  *   reach            Finds the smallest relative error in an output that is a `bug`. */
 #include "sweep/draw.h"
 #include "sweep/runner.h"
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 enum {
-    KERNELS_PER_CASE = 3,
+
     BATCH = 8,
     MOST_ALARMS = 8, /* printed for one op */
     FINEST = 26 * 4  /* relative errors are tried in quarters of a bit, down to 2^-26 */
@@ -28,6 +28,7 @@ static ts_arena lasting;
 static ts_arena arena;
 static ts_pool pool;
 static ts_error error;
+static const char *only_kernel;
 
 static void require(bool done) {
     if (!done) {
@@ -105,6 +106,10 @@ static ts_buffer correct_kernels(const ts_op *op, bool is_ordinary) {
     int count;
     require(ts_pool_list(&pool, op, &lasting, &entries, &count, &error));
     ts_buffer names = {0};
+    if (only_kernel) {
+        *TS_PUSH(&names, const char *) = only_kernel;
+        return names;
+    }
     for (int i = 0; i < count; i++) {
         const char *name = entries[i].name;
         bool is_correct = strncmp(name, "fused", 5) == 0 || strncmp(name, "unfused", 7) == 0;
@@ -126,9 +131,7 @@ static void run_batch(const ts_config *config, const ts_lineup *lineup, int64_t 
     }
     require(ts_run_trials(&pool, lineup, trials, count, &arena, &error));
     for (int i = 0; i < count; i++) {
-        for (int k = 0; k < lineup->kernel_count; k++) {
-            count_outcome(t, &recipes[i], lineup->kernels[k], &trials[i], &trials[i].outcomes[k]);
-        }
+        count_outcome(t, &recipes[i], lineup->kernels[0], &trials[i], trials[i].outcomes);
     }
     ts_arena_clear(&arena);
 }
@@ -138,16 +141,14 @@ static int64_t count_false_alarms(const ts_op *op, const char *space, int64_t ca
                                   uint64_t seed) {
     ts_config config = config_of(op, space, seed);
     ts_buffer names = correct_kernels(op, space == ordinary);
-    const char *chosen[KERNELS_PER_CASE];
+
     ts_lineup lineup = ts_lineup_start(op);
-    lineup.kernels = chosen;
-    lineup.kernel_count = KERNELS_PER_CASE;
+    lineup.kernel_count = 1;
     tally t = {.is_strict = space == ordinary};
-    for (int64_t first = 0, turn = 0; first < cases; first += BATCH) {
-        for (int k = 0; k < KERNELS_PER_CASE; k++) {
-            chosen[k] = TS_ITEMS(&names, const char *)[turn++ % TS_LENGTH(&names, const char *)];
-        }
-        run_batch(&config, &lineup, first, (int)ts_min(BATCH, cases - first), &t);
+    /* A case that its kernel declines, for a dtype that a card lacks, does not count. */
+    for (int64_t batch = 0; t.judged < cases && batch < cases; batch++) {
+        lineup.kernels = TS_ITEMS(&names, const char *) + batch % TS_LENGTH(&names, const char *);
+        run_batch(&config, &lineup, batch * BATCH, (int)ts_min(BATCH, cases - t.judged), &t);
     }
     int64_t findings =
         t.calls[TS_BUG] + t.calls[TS_CRASH] + t.calls[TS_TIMEOUT] + t.calls[TS_ERROR];
@@ -266,16 +267,18 @@ int main(int argc, char **argv) {
     int64_t cases;
     uint64_t seed = 1;
     const ts_op *only = NULL;
-    require(argc >= 3 || ts_fail(&error, TS_BAD_INPUT,
-                                 "usage: bench_verdict wild|ordinary|reach CASES [SEED [OP]]"));
+    require(argc >= 3 ||
+            ts_fail(&error, TS_BAD_INPUT,
+                    "usage: bench_verdict wild|ordinary|reach CASES [SEED [OP [KERNEL]]]"));
     require(ts_parse_name("mode", argv[1], TS_ALL_NAMES(modes), &mode, &error) &&
             ts_parse_integer(argv[2], 1, TS_MAX_CASES, &cases, &error) &&
             (argc < 4 || ts_parse_seed(argv[3], &seed, &error)) &&
             (argc < 5 || ts_op_find(argv[4], &only, &error)) && ts_ops_start(&error));
+    only_kernel = argc > 5 ? argv[5] : NULL;
     bool is_reach = strcmp(modes[mode], "reach") == 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts(is_reach ? "| Op | Output | f32 | f16 | bf16 | 10% on wild inputs |"
-                  : "| Op | Kernels | Calls | `bug` | `suspect` | `unjudged` | Most sigmas | Most "
+                  : "| Op | Kernels | Cases | `bug` | `suspect` | `unjudged` | Most sigmas | Most "
                     "of W |");
     int64_t findings = 0;
     for (const ts_op *const *op = ts_ops; *op; op++) {

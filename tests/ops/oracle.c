@@ -345,6 +345,7 @@ typedef struct query {
     int64_t first_key;
     num *q, *s, *o;
     num lse;
+    num sum_p; /* of the P that went into O */
 } query;
 
 static query attend(int64_t head, int64_t i) {
@@ -358,8 +359,10 @@ static query attend(int64_t head, int64_t i) {
     }
     softmax_row result = softmax_of(row.s, keys);
     row.lse = result.lse;
+    row.sum_p = of(0);
     for (int64_t j = 0; !mpfr_inf_p(row.lse) && j < keys; j++) {
         num p = narrowed(result.p[j]);
+        row.sum_p = plus(row.sum_p, p);
         for (int64_t d = 0; d < width; d++) {
             row.o[d] = plus(row.o[d], times(p, input("v", (row.first_key + j) * width + d)));
         }
@@ -371,7 +374,8 @@ static void sdpa(void) {
     int64_t length = dim("q_len");
     for (int64_t at = 0; at < dim("batch") * dim("kv_heads") * dim("group") * length; at++) {
         query row = attend(at / length, at % length);
-        output("lse", at, row.lse);
+        bool sums_narrow_p = noise.u_narrow > noise.u;
+        output("lse", at, sums_narrow_p ? plus(row.lse, unary(mpfr_log, row.sum_p)) : row.lse);
         for (int64_t d = 0; d < dim("head_dim"); d++) {
             output("out", at * dim("head_dim") + d, row.o[d]);
         }

@@ -127,6 +127,7 @@ TEST(derived_results_are_the_forward_reference) {
             for (int64_t at = 0; is_saved(&p.backward, i) && at < ts_tensor_count(saved); at++) {
                 double wanted = saved_value(&p.forward, &p.results, saved->name, at);
                 double got = ts_tensor_get(saved, at);
+                wanted = wanted == -INFINITY ? 0 : wanted; /* the lse of an empty row */
                 CHECK(got == wanted || fabs(got - wanted) < 1e-13 * (1 + fabs(wanted)),
                       "%s %s[%ld] is %.17g, not %.17g", p.backward.op->name, saved->name, (long)at,
                       got, wanted);
