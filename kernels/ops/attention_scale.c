@@ -1,13 +1,10 @@
-/* The errors of attention's scores, probabilities and forward results. */
+/* The errors of attention's scores, probabilities and O, which both ops need. */
 #include "kernels/ops/attention_scale.h"
 
 #include "core/float_bits.h"
 #include "core/simd.h"
 #include "kernels/operands.h"
 #include "kernels/ops/runs.h"
-
-/* A non-finite v must reach the output through any P above this. */
-static const double negligible_p = 0x1p-100;
 
 /* The variances take exp as linear, which it is only while its argument's sigma is this small. */
 static const double linear_limit = 0.125;
@@ -61,7 +58,7 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     t->k = ts_sizes_start(t, keys * dim, arena);
     t->v = ts_sizes_start(t, keys * dim, arena);
     t->rho = TS_TAKE(arena, double, (rows * keys));
-    t->e = TS_TAKE(arena, double, t->bounds ? rows *keys : 0);
+    t->e = TS_TAKE(arena, double, t->bounds ? (rows * keys) : 0);
     t->Vl = TS_TAKE(arena, double, rows);
     t->Wl = TS_TAKE(arena, double, rows);
     t->shared = TS_TAKE(arena, double, rows);
@@ -319,94 +316,4 @@ ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const doub
     double least = TS_LEAST_BOUND * sqrt(variance);
     bool is_raised = least > bound[at] && ts_variance_is_held(variance);
     return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
-}
-
-/* The edge rules for the NaNs and infinities in one column of v. */
-static unsigned edges_from_v(const ts_tile_errors *t, int64_t row, int64_t column) {
-    const ts_attention *attention = &t->attention;
-    const ts_tile *tile = &t->tile;
-    unsigned edges = 0;
-    for (int64_t j = 0; j < attention->kv_len; j++) {
-        int64_t index = (tile->kv_head * attention->kv_len + j) * attention->dim + column;
-        if (tile->v[j * attention->dim + column] != 0 ||
-            isfinite(ts_load(attention->v->dtype, attention->v->data, index))) {
-            continue;
-        }
-        bool is_seen = j < tile->width && tile->s[row * tile->width + j] != -INFINITY;
-        if (is_seen && tile->p[row * tile->width + j] > fmax(negligible_p, t->rounding->eta)) {
-            return TS_EDGE_SPOILED;
-        }
-        edges |= TS_EDGE_SPOILED | (is_seen ? TS_EDGE_DISPUTED : 0);
-    }
-    return edges;
-}
-
-static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted wanted,
-                     const ts_scale_request *request) {
-    ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
-    int64_t start = tile->row * dim;
-    if (tile->v_is_finite) {
-        memcpy(tile->o, reference->values[TS_SDPA_OUT] + start,
-               (size_t)(tile->rows * dim) * sizeof *tile->o);
-    } else {
-        ts_tile_output(&t->attention, tile);
-    }
-    ts_tile_errors_of_o(t);
-    unsigned range = ts_edge_past((t->over_keys.n + 1) * (1 + t->v.largest), t->rounding->range);
-    for (int64_t i = 0; i < wanted.count; i++) {
-        int64_t at = wanted.indices[i] - start;
-        unsigned edges = 0;
-        if (t->bounds) {
-            edges = range | t->edges[at / dim] |
-                    (tile->v_is_finite ? 0 : edges_from_v(t, at / dim, at % dim));
-        }
-        ts_scale_give(request, TS_SDPA_OUT, wanted.indices[i],
-                      ts_attention_scale(t, t->VO[at], t->WO, t->magnitude, at, edges));
-    }
-}
-
-/* A kernel that may round P may also take the denominator from that P. Ill-conditioning leaves lse
- * its bound, but can overflow a kernel that scales max and s apart. */
-static void give_lse(const ts_tile_errors *t, ts_wanted wanted, const ts_scale_request *request) {
-    const ts_tile *tile = &t->tile;
-    for (int64_t i = 0; i < wanted.count; i++) {
-        int64_t row = wanted.indices[i] - tile->row;
-        double max = tile->max[row];
-        double magnitude = fabs(max) + (tile->lse[row] - max);
-        const double *p = tile->p + row * tile->width;
-        double um = t->p_narrowing.u;
-        double underflow = (double)tile->width * t->p_narrowing.tiny * exp(max - tile->lse[row]);
-        double variance = t->Vl[row] + um * um * ts_run_dot(p, p, tile->width);
-        double lost = um + underflow < 0.5 ? -log1p(-um - underflow) : 1 + tile->lse[row] - max;
-        double bound = t->bounds ? t->Wl[row] + lost : 0;
-        ts_scale scale = ts_attention_scale(t, variance, &bound, &magnitude, 0, 0);
-        scale.edges = t->edges[row] | (tile->lse[row] == -INFINITY ? TS_EDGE_FREE : 0);
-        scale.is_partial &= !(scale.edges & TS_EDGE_FREE);
-        ts_scale_give(request, TS_SDPA_LSE, wanted.indices[i], scale);
-    }
-}
-
-void ts_attention_forward_scale(const ts_problem *problem, const ts_reference *reference,
-                                const ts_scale_request *request, ts_arena *arena) {
-    ts_attention attention = ts_attention_of_forward(problem);
-    ts_tile_errors t;
-    ts_tile_errors_start(&t, &attention, problem, request, arena);
-    ts_wanted outs = request->wanted[TS_SDPA_OUT];
-    ts_wanted lses = request->wanted[TS_SDPA_LSE];
-    for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
-        for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
-            int64_t end = head * attention.q_len + ts_min(first + TS_TILE_ROWS, attention.q_len);
-            ts_wanted out = ts_wanted_take(&outs, end * attention.dim);
-            ts_wanted lse = ts_wanted_take(&lses, end);
-            if (out.count + lse.count == 0) {
-                continue;
-            }
-            ts_tile_errors_of_p(&t, head, first);
-            give_lse(&t, lse, request);
-            if (out.count > 0) {
-                give_out(&t, reference, out, request);
-            }
-        }
-    }
 }

@@ -64,6 +64,29 @@ void ts_tile_errors_of_o(ts_tile_errors *t);
  * unit of the other operand: its own rounding, its underflow, and its share of the sum's. */
 double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p);
 
+/* A backward op's errors of D and dS, on top of those of its tile. */
+typedef struct ts_ds_errors {
+    ts_tile_errors t;
+    ts_narrowing ds_narrowing;
+    ts_narrowing out_narrowing; /* where the op saves an O of its own */
+    /* A kernel that may round P can also form dS from that P. W allows for it; sigma does so only
+     * if it is declared. */
+    ts_narrowing reused_p, declared_reused_p;
+    double either_side; /* max(1, |scale|): dS may be rounded before it is scaled, or after */
+
+    ts_sizes dout;
+    double *VS, *WS; /* [rows, width]. VS leaves out the error of D, which a row's keys share */
+    double *VD, *WD; /* [rows]: of scale D */
+    unsigned *edges; /* [rows]: of dS */
+    double dk_size, dv_size; /* the most that the tile can add to a sum of each */
+} ts_ds_errors;
+
+void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_scale_request *request,
+                        ts_arena *arena);
+
+/* Moves to a tile, and works out all of the above. */
+void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first);
+
 /* An element's scale, partial or whole as the request wants. `bound` and `magnitude` are read, at
  * `at`, only for a whole one. */
 ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const double *bound,
