@@ -44,7 +44,7 @@ static double cpu_seconds(void) {
 
 static double best_seconds(const ts_kernel *kernel, const char *op, operands *it, int64_t calls) {
     double best = INFINITY;
-    for (int round = 0; round < 15; round++) {
+    for (int round = 0; round < 60; round++) {
         double start = cpu_seconds();
         for (int64_t i = 0; i < calls; i++) {
             CHECK(call_opened(kernel, op, it) == TS_DONE, "%s did not run", op);
