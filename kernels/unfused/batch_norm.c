@@ -13,17 +13,23 @@ static ts_tensor channels_first(const ts_tensor *tensor) {
     return view;
 }
 
-static inline void normalise_loop(ts_arithmetic in, bool folded, double *x, int64_t n,
+static inline void normalise_loop(ts_arithmetic in, bool folds, double *x, int64_t n,
                                   ts_statistics of, double weight, double bias) {
+    if (folds) {
+        for (int64_t i = 0; i < n; i++) {
+            x[i] = folded(in, x[i], of, weight, bias);
+        }
+        return;
+    }
     for (int64_t i = 0; i < n; i++) {
-        x[i] = normalised(in, folded, x[i], of, weight, bias);
+        x[i] = normalised(in, x[i], of, weight, bias);
     }
 }
 
 TS_VECTORISED(normalise, normalise_loop,
-              (ts_arithmetic in, bool folded, double *x, int64_t n, ts_statistics of, double weight,
+              (ts_arithmetic in, bool folds, double *x, int64_t n, ts_statistics of, double weight,
                double bias),
-              (in, folded, x, n, of, weight, bias))
+              (in, folds, x, n, of, weight, bias))
 
 static ts_statistics running_statistics(ts_work *work, double mean, double variance) {
     const ts_steps *steps = work->steps;

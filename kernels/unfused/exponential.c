@@ -35,6 +35,7 @@ static inline double scaled_exp(double k, double r) {
         1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
         1.0 / 5040,       1.0 / 720,       1.0 / 120,      1.0 / 24,      1.0 / 6,      1.0 / 2};
     double series = 0;
+#pragma GCC unroll 12
     for (int i = 0; i < TS_COUNT(inverse_factorials); i++) {
         series = series * r + inverse_factorials[i];
     }
@@ -54,21 +55,34 @@ static inline double exp2_of(double value) {
     return scaled_exp(k, (x - k) * M_LN2);
 }
 
+static inline void exp_each_loop(bool base_two, double *x, int64_t n) {
+    if (base_two) {
+        for (int64_t i = 0; i < n; i++) {
+            x[i] = exp2_of(x[i]);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < n; i++) {
+        x[i] = exp_of(x[i]);
+    }
+}
+
 static inline void exp_shifted_loop(ts_arithmetic in, const ts_style *style, const double *x,
                                     double shift, double *e, int64_t n) {
     if (style->exp2_scaled) {
         double scaled_shift = multiply(in, shift, M_LOG2E);
         for (int64_t i = 0; i < n; i++) {
-            e[i] = rounded(in, exp2_of(multiply_add(in, x[i], M_LOG2E, -scaled_shift)));
-        }
-    } else if (style->exp2) {
-        for (int64_t i = 0; i < n; i++) {
-            e[i] = rounded(in, exp2_of(multiply(in, subtract(in, x[i], shift), M_LOG2E)));
+            e[i] = multiply_add(in, x[i], M_LOG2E, -scaled_shift);
         }
     } else {
+        double factor = style->exp2 ? M_LOG2E : 1;
         for (int64_t i = 0; i < n; i++) {
-            e[i] = rounded(in, exp_of(subtract(in, x[i], shift)));
+            e[i] = multiply(in, subtract(in, x[i], shift), factor);
         }
+    }
+    exp_each_loop(style->exp2 || style->exp2_scaled, e, n);
+    for (int64_t i = 0; i < n; i++) {
+        e[i] = rounded(in, e[i]);
     }
 }
 

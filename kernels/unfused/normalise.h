@@ -9,14 +9,17 @@ static inline double standardised(ts_arithmetic in, double x, ts_statistics of) 
     return multiply(in, subtract(in, x, of.mean), of.rstd);
 }
 
-/* h weight + bias; or, folded, x scale + (bias - mean scale) with scale = rstd weight. */
-static inline double normalised(ts_arithmetic in, bool folded, double x, ts_statistics of,
-                                double weight, double bias) {
-    if (folded) {
-        double scale = multiply(in, of.rstd, weight);
-        return multiply_add(in, x, scale, multiply_add(in, -of.mean, scale, bias));
-    }
+/* h weight + bias */
+static inline double normalised(ts_arithmetic in, double x, ts_statistics of, double weight,
+                                double bias) {
     return multiply_add(in, standardised(in, x, of), weight, bias);
+}
+
+/* The same as x scale + (bias - mean scale), with scale = rstd weight. */
+static inline double folded(ts_arithmetic in, double x, ts_statistics of, double weight,
+                            double bias) {
+    double scale = multiply(in, of.rstd, weight);
+    return multiply_add(in, x, scale, multiply_add(in, -of.mean, scale, bias));
 }
 
 #endif

@@ -37,17 +37,23 @@ static const double *per_element(ts_work *work, norm_shape shape, const ts_tenso
     return values;
 }
 
-static inline void normalise_loop(ts_arithmetic in, bool folded, double *restrict x, int64_t n,
+static inline void normalise_loop(ts_arithmetic in, bool folds, double *restrict x, int64_t n,
                                   ts_statistics of, const double *weight, const double *bias) {
+    if (folds) {
+        for (int64_t i = 0; i < n; i++) {
+            x[i] = folded(in, x[i], of, weight[i], bias[i]);
+        }
+        return;
+    }
     for (int64_t i = 0; i < n; i++) {
-        x[i] = normalised(in, folded, x[i], of, weight[i], bias[i]);
+        x[i] = normalised(in, x[i], of, weight[i], bias[i]);
     }
 }
 
 TS_VECTORISED(normalise, normalise_loop,
-              (ts_arithmetic in, bool folded, double *x, int64_t n, ts_statistics of,
+              (ts_arithmetic in, bool folds, double *x, int64_t n, ts_statistics of,
                const double *weight, const double *bias),
-              (in, folded, x, n, of, weight, bias))
+              (in, folds, x, n, of, weight, bias))
 
 static void forward(ts_work *work, norm_shape shape) {
     const ts_tensor *inputs = work->call->inputs;

@@ -4,9 +4,10 @@
 #include "kernels/unfused/ops.h"
 
 enum {
-    LANES = 32,
-    SHORTEST_IN_LANES = 8 * LANES, /* below this, merging the lanes costs more than it saves */
-    UNDIVIDED = 64                 /* a depth at which ts_first_part splits no further */
+    FEW_LANES = 8,
+    MANY_LANES = 32,
+    LEAST_ROUNDS = 8, /* with fewer values in each, merging the lanes costs more than they save */
+    UNDIVIDED = 64    /* a depth at which ts_first_part splits no further */
 };
 
 /* Welford: takes in x as the count-th value. */
@@ -35,12 +36,12 @@ static ts_moments in_sequence(ts_arithmetic in, const double *x, int64_t n) {
     return moments;
 }
 
-static inline void update_lanes_loop(ts_arithmetic in, const double *x, int64_t rounds,
+static inline void update_lanes_loop(ts_arithmetic in, const double *x, int64_t rounds, int lanes,
                                      double *restrict means, double *restrict squares) {
     for (int64_t round = 0; round < rounds; round++) {
-        for (int lane = 0; lane < LANES; lane++) {
+        for (int lane = 0; lane < lanes; lane++) {
             ts_moments so_far = {means[lane], squares[lane]};
-            so_far = update(in, so_far, x[round * LANES + lane], round + 1);
+            so_far = update(in, so_far, x[round * lanes + lane], round + 1);
             means[lane] = so_far.mean;
             squares[lane] = so_far.squares;
         }
@@ -48,20 +49,22 @@ static inline void update_lanes_loop(ts_arithmetic in, const double *x, int64_t 
 }
 
 TS_VECTORISED(update_lanes, update_lanes_loop,
-              (ts_arithmetic in, const double *x, int64_t rounds, double *means, double *squares),
-              (in, x, rounds, means, squares))
+              (ts_arithmetic in, const double *x, int64_t rounds, int lanes, double *means,
+               double *squares),
+              (in, x, rounds, lanes, means, squares))
 
 static ts_moments in_lanes(ts_arithmetic in, const double *x, int64_t n) {
-    double means[LANES] = {0};
-    double squares[LANES] = {0};
-    int64_t rounds = n / LANES;
-    update_lanes(in, x, rounds, means, squares);
+    int lanes = n / MANY_LANES < MANY_LANES ? FEW_LANES : MANY_LANES;
+    double means[MANY_LANES] = {0};
+    double squares[MANY_LANES] = {0};
+    int64_t rounds = n / lanes;
+    update_lanes(in, x, rounds, lanes, means, squares);
     ts_moments moments = {means[0], squares[0]};
-    for (int lane = 1; lane < LANES; lane++) {
+    for (int lane = 1; lane < lanes; lane++) {
         ts_moments next = {means[lane], squares[lane]};
         moments = merge(in, moments, lane * rounds, next, rounds);
     }
-    for (int64_t i = rounds * LANES; i < n; i++) {
+    for (int64_t i = rounds * lanes; i < n; i++) {
         moments = update(in, moments, x[i], i + 1);
     }
     return moments;
@@ -98,7 +101,7 @@ ts_moments ts_step_moments(ts_work *work, const double *x, int64_t n) {
     if (work->style->two_pass || n == 0) {
         return ts_two_pass_moments(work, x, n);
     }
-    if (work->style->order == TS_ORDER_USUAL && n >= SHORTEST_IN_LANES) {
+    if (work->style->order == TS_ORDER_USUAL && n / FEW_LANES >= LEAST_ROUNDS) {
         return in_lanes(work->in, x, n);
     }
     return in_parts(work, ts_reordered(work, x, n), n, 0);

@@ -1,1 +1,1 @@
-tolsweep_c_tests(. ts_kernels)
+tolsweep_c_tests(. ts_kernels planted_test_helpers)
