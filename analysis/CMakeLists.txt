@@ -1,2 +1,15 @@
 tolsweep_library(ts_analysis . diff report stats store tolerance)
 target_link_libraries(ts_analysis PUBLIC ts_ops PRIVATE Deps::hdf5)
+
+# The report's page is compiled in, so that the command needs no file beside it.
+set(page_parts report/page.html report/page.css report/draw.js report/page.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_parts})
+file(READ report/page.html page)
+file(READ report/page.css PAGE_CSS)
+file(READ report/draw.js DRAW_JS)
+file(READ report/page.js PAGE_JS)
+string(CONFIGURE "${page}" page @ONLY)
+string(HEX "${page}" page)
+string(REGEX REPLACE "(..)" "0x\\1," page "${page}")
+file(CONFIGURE OUTPUT report_template.c CONTENT "const unsigned char ts_report_template[] = {${page}0};\n")
+target_sources(ts_analysis PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/report_template.c")

@@ -54,7 +54,8 @@ ts_shown ts_show_share(double share) {
 ts_shown ts_show_rough(double value) {
     ts_shown shown = {"-"};
     if (!isnan(value)) {
-        snprintf(shown.text, sizeof shown.text, "%.3g", value);
+        snprintf(shown.text, sizeof shown.text, value >= 999.5 && value < 1e6 ? "%.0f" : "%.3g",
+                 value);
     }
     return shown;
 }
@@ -77,6 +78,20 @@ const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena) {
         return "the fp64 reference, rounded to the output's dtype";
     }
     return ts_arena_format(arena, "the kernel %s", suite->against);
+}
+
+const char *ts_verdict_list(const ts_verdict_count *verdicts, ts_arena *arena) {
+    static const ts_verdict order[] = {TS_BUG,     TS_CRASH,    TS_TIMEOUT, TS_ERROR,
+                                       TS_SUSPECT, TS_UNJUDGED, TS_OK,      TS_UNSUPPORTED};
+    const char *parts[TS_COUNT(order)] = {0};
+    for (int i = 0; i < TS_COUNT(order); i++) {
+        if (verdicts->counts[order[i]] > 0) {
+            parts[i] =
+                ts_arena_format(arena, "%s %s", ts_show_count(verdicts->counts[order[i]]).text,
+                                ts_verdicts[order[i]].name);
+        }
+    }
+    return ts_join(arena, ", ", parts, TS_COUNT(parts));
 }
 
 static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_count *counts,

@@ -21,6 +21,9 @@ const char *ts_join(ts_arena *arena, const char *separator, const char *const *t
 /* "the fp64 reference", or whatever else the suite's test compares with. */
 const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena);
 
+/* "3 bug, 997 ok" */
+const char *ts_verdict_list(const ts_verdict_count *verdicts, ts_arena *arena);
+
 /* A verdict other than `ok` in a group of cases. */
 typedef struct ts_alarm {
     ts_verdict verdict;

@@ -188,6 +188,19 @@ static void list_outliers(const ts_manifest *manifest, ts_arena *arena, ts_summa
     }
 }
 
+static void add_up(ts_summary *summary) {
+    for (int k = 0; k < summary->kernel_count; k++) {
+        const ts_kernel_summary *kernel = summary->kernels[k];
+        summary->calls.cases += kernel->verdicts.cases;
+        for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
+            summary->calls.counts[verdict] += kernel->verdicts.counts[verdict];
+        }
+        for (int rule = 0; rule < TS_MAX_RULES; rule++) {
+            summary->broken_rules += kernel->rules[rule].failures;
+        }
+    }
+}
+
 bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_arena *arena,
                   ts_summary *summary, ts_error *error) {
     const ts_manifest *manifest = run->manifest;
@@ -212,16 +225,29 @@ bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_ar
     }
     *summary = (ts_summary){sums.cases, (int)TS_LENGTH(&kernels, ts_kernel_summary *)};
     summary->kernels = ts_buffer_finish(&kernels, arena);
+    add_up(summary);
     list_outliers(manifest, arena, summary);
     return true;
 }
 
 double ts_mean_exact_share(const ts_output_summary *output) {
-    int64_t measured = 0;
-    for (ts_verdict verdict = 0; ts_verdict_is_measured(verdict); verdict++) {
-        measured += output->verdicts.counts[verdict];
+    return output->exact_share_sum / (double)ts_measured_count(&output->verdicts);
+}
+
+const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena) {
+    const ts_verdict_count *calls = &summary->calls;
+    const char *answer = "No bug";
+    if (calls->counts[TS_BUG] > 0) {
+        answer = "Found a bug";
+    } else if (ts_finding_count(calls, false) > 0) {
+        answer = "Some calls failed";
+    } else if (calls->counts[TS_OK] + calls->counts[TS_SUSPECT] == 0) {
+        answer = "Nothing could be judged";
     }
-    return output->exact_share_sum / (double)measured;
+    return ts_arena_format(arena, "%s among %s cases. Kernel calls: %s.%s", answer,
+                           ts_show_count(summary->cases).text, ts_verdict_list(calls, arena),
+                           summary->broken_rules > 0 ? " Some fail a rule that the config lists."
+                                                     : "");
 }
 
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel) {

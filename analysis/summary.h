@@ -62,7 +62,9 @@ typedef struct ts_summary {
     int kernel_count;
     ts_kernel_summary **kernels; /* in order of suite, kernel and dtype */
     int outlier_count;
-    ts_outlier *outliers; /* at most one for each origin */
+    ts_outlier *outliers;   /* at most one for each origin */
+    ts_verdict_count calls; /* of all kernels, with no examples */
+    int64_t broken_rules;   /* calls that fail a listed rule, once for each rule */
 } ts_summary;
 
 /* `also`, unless NULL, sees every record of the same walk, with its shape. */
@@ -71,6 +73,9 @@ bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_ar
 
 /* The share of an output's elements that are correctly rounded, in the average case. */
 double ts_mean_exact_share(const ts_output_summary *output);
+
+/* The run in a line: "No bug among 1,000 cases. Kernel calls: 2,000 ok." */
+const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena);
 
 /* Of any output. It is not present when all are exact. */
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel);

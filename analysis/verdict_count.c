@@ -49,3 +49,11 @@ int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict) {
     }
     return findings;
 }
+
+int64_t ts_measured_count(const ts_verdict_count *verdicts) {
+    int64_t measured = 0;
+    for (ts_verdict verdict = 0; ts_verdict_is_measured(verdict); verdict++) {
+        measured += verdicts->counts[verdict];
+    }
+    return measured;
+}

@@ -43,6 +43,7 @@ void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
 /* The result that gives an answer its verdict. An output that a kernel leaves out does not. */
 const ts_result *ts_answer_worst(ts_answer answer);
 
+int64_t ts_measured_count(const ts_verdict_count *verdicts);
 int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict);
 
 #endif

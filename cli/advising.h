@@ -10,9 +10,11 @@
     {"rate", "P", "the flake rate to keep to (default 1e-3)", 0},                          \
         {"confidence", "C", "of the promise (default 0.95)", 0},                           \
         {"test-cases", "N", "the test runs N cases, and --rate is for the whole test", 0}, \
-        {"by", "LIST", "split by output, device, size or a dim's name", 0},                \
         {"power", "N", "run planted defects on N cases (default: a second's worth)", 0},   \
-        TS_SELECTION_FLAGS, TS_STRICT_FLAG
+        TS_SELECTION_FLAGS
+
+#define TS_SPLIT_FLAG \
+    { "by", "LIST", "split by output, device, size or a dim's name", 0 }
 
 /* Reads those flags and --across. The rule is `usual_rule` unless --rule is given. */
 bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena *arena,

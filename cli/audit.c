@@ -89,7 +89,9 @@ const ts_command ts_audit_command = {
               {"rule", "RULE", "the rule in use (default allclose)", 0},
               {"factor", "F", "for ratio and rmse", 0},
               {"limit", "L", "for nmse", 0},
-              TS_PROMISE_FLAGS},
+              TS_SPLIT_FLAG,
+              TS_PROMISE_FLAGS,
+              TS_STRICT_FLAG},
     .example = "tolsweep audit run.h5 --atol 1e-5 --rtol 1.6e-2 --rate 1e-3",
     .run = run,
 };

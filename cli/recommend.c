@@ -91,7 +91,9 @@ const ts_command ts_recommend_command = {
                0},
               {"across", "LIST", "one tolerance for every suite, kernel, dtype, device...; or all",
                0},
-              TS_PROMISE_FLAGS},
+              TS_SPLIT_FLAG,
+              TS_PROMISE_FLAGS,
+              TS_STRICT_FLAG},
     .example = "tolsweep recommend run.h5 --rate 1e-3 --format torch",
     .run = run,
 };

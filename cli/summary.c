@@ -4,50 +4,10 @@
 
 #include <stdio.h>
 
-typedef struct totals {
-    ts_verdict_count calls;
-    int64_t broken_rules; /* calls that fail a listed rule, once for each rule */
-    int64_t measured;
-} totals;
-
-static totals totals_of(const ts_summary *summary) {
-    totals sum = {0};
-    for (int k = 0; k < summary->kernel_count; k++) {
-        const ts_kernel_summary *kernel = summary->kernels[k];
-        sum.calls.cases += kernel->verdicts.cases;
-        for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
-            sum.calls.counts[verdict] += kernel->verdicts.counts[verdict];
-            sum.measured += ts_verdict_is_measured(verdict) ? kernel->verdicts.counts[verdict] : 0;
-        }
-        for (int rule = 0; rule < TS_MAX_RULES; rule++) {
-            sum.broken_rules += kernel->rules[rule].failures;
-        }
-    }
-    return sum;
-}
-
-static const char *verdict_list(const ts_verdict_count *verdicts, ts_arena *arena) {
-    static const ts_verdict order[] = {TS_BUG,     TS_CRASH,    TS_TIMEOUT, TS_ERROR,
-                                       TS_SUSPECT, TS_UNJUDGED, TS_OK,      TS_UNSUPPORTED};
-    const char *parts[TS_COUNT(order)] = {0};
-    for (int i = 0; i < TS_COUNT(order); i++) {
-        if (verdicts->counts[order[i]] > 0) {
-            parts[i] =
-                ts_arena_format(arena, "%s %s", ts_show_count(verdicts->counts[order[i]]).text,
-                                ts_verdicts[order[i]].name);
-        }
-    }
-    return ts_join(arena, ", ", parts, TS_COUNT(parts));
-}
-
-static void print_lead(ts_reading *reading, const ts_summary *summary, const totals *sum) {
+static void print_lead(ts_reading *reading, const ts_summary *summary) {
     const ts_manifest *manifest = reading->run.manifest;
     ts_arena *arena = reading->arena;
-    const char *answer = ts_finding_count(&sum->calls, false) > 0 ? "Some calls failed" : "No bug";
-    ts_print_paragraph(0, "%s in %s cases. Of their kernel calls: %s.%s",
-                       sum->calls.counts[TS_BUG] > 0 ? "Found a bug" : answer,
-                       ts_show_count(summary->cases).text, verdict_list(&sum->calls, arena),
-                       sum->broken_rules > 0 ? " Some fail a rule that the config lists." : "");
+    ts_print_paragraph(0, "%s", ts_summary_sentence(summary, arena));
     ts_print_alarms(reading, ts_summary_alarms(manifest, summary, arena));
     for (int i = 0; i < summary->outlier_count; i++) {
         ts_print_paragraph(0, "%s", ts_outlier_sentence(manifest, &summary->outliers[i], arena));
@@ -77,7 +37,7 @@ static void print_kernels(const section *part) {
                       kernel->seconds.count > 0
                           ? ts_show_duration(ts_sketch_quantile(&kernel->seconds, 0.5)).text
                           : "-");
-        ts_table_cell(&table, "%s", verdict_list(&kernel->verdicts, table.arena));
+        ts_table_cell(&table, "%s", ts_verdict_list(&kernel->verdicts, table.arena));
         ts_table_end_row(&table);
     }
     ts_table_print(&table, 2);
@@ -168,7 +128,7 @@ static void print_worst(const section *part, const ts_kernel_summary *kernel) {
     for (int rule = 0; rule < suite->rule_count; rule++) {
         if (kernel->first_failures[rule].present) {
             ts_print_paragraph(2, "%s: the first case to fail %s", name,
-                               ts_rule_name(suite->rules[rule].kind));
+                               ts_rule_show(&suite->rules[rule], part->reading->arena));
             ts_print_replay(part->reading, 4, &kernel->first_failures[rule], &suite->rules[rule]);
         }
     }
@@ -209,8 +169,8 @@ static void print_section(const section *part) {
     }
 }
 
-static void print_summary(ts_reading *reading, const ts_summary *summary, const totals *sum) {
-    print_lead(reading, summary, sum);
+static void print_summary(ts_reading *reading, const ts_summary *summary) {
+    print_lead(reading, summary);
     for (int first = 0; first < summary->kernel_count;) {
         int suite = summary->kernels[first]->suite;
         section part = {reading, &reading->run.manifest->suites[suite], summary->kernels + first};
@@ -228,17 +188,16 @@ static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *err
     if (!ts_summarise(&reading->run, NULL, NULL, reading->arena, &summary, error)) {
         return TS_EXIT_FAILED;
     }
-    totals sum = totals_of(&summary);
     if (args->json) {
         ts_print_json(
             ts_summary_json(&reading->run, &summary, ts_reading_replayer(reading), reading->arena));
     } else if (summary.cases > 0) {
-        print_summary(reading, &summary, &sum);
+        print_summary(reading, &summary);
     }
-    if (ts_finding_count(&sum.calls, ts_arg(args, "strict")) > 0 || sum.broken_rules > 0) {
+    if (ts_finding_count(&summary.calls, ts_arg(args, "strict")) > 0 || summary.broken_rules > 0) {
         return TS_EXIT_FINDING;
     }
-    return sum.measured > 0 ? TS_EXIT_FINE : ts_fail_empty(reading, error);
+    return ts_measured_count(&summary.calls) > 0 ? TS_EXIT_FINE : ts_fail_empty(reading, error);
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {

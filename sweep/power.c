@@ -31,6 +31,7 @@ static int64_t affordable_cases(const ts_power_request *request, int kernel_coun
     return request->cases;
 }
 
+/* The kernel that the defects are planted in, and then the defects. */
 static bool list_defects(ts_pool *pool, const ts_op *op, ts_arena *arena, ts_words *names,
                          ts_error *error) {
     static const char prefix[] = "planted:";
@@ -39,7 +40,8 @@ static bool list_defects(ts_pool *pool, const ts_op *op, ts_arena *arena, ts_wor
     if (!ts_pool_list(pool, op, arena, &entries, &count, error)) {
         return false;
     }
-    *names = (ts_words){0, TS_TAKE(arena, const char *, count)};
+    *names = (ts_words){1, TS_TAKE(arena, const char *, count + 1)};
+    names->items[0] = "unfused";
     for (int i = 0; i < count; i++) {
         if (strncmp(entries[i].name, prefix, strlen(prefix)) == 0) {
             names->items[names->count++] = entries[i].name;
@@ -75,11 +77,13 @@ bool ts_power_run(const ts_power_request *request, ts_arena *arena, ts_defect_ru
     const ts_lineup *own = &request->config->suites[request->suite].lineup;
     ts_pool pool = {.settings = {.device = request->device, .folder = request->config->folder}};
     *runs = (ts_defect_runs){0};
-    bool fine = list_defects(&pool, own->op, arena, &runs->names, error);
-    if (fine && runs->names.count > 0) {
+    ts_words kernels;
+    bool fine = list_defects(&pool, own->op, arena, &kernels, error);
+    if (fine && kernels.count > 1) {
+        runs->names = (ts_words){kernels.count - 1, kernels.items + 1};
         ts_lineup lineup = ts_lineup_start(own->op);
-        lineup.kernel_count = runs->names.count;
-        lineup.kernels = runs->names.items;
+        lineup.kernel_count = kernels.count;
+        lineup.kernels = kernels.items;
         lineup.against = own->against;
         int64_t count = affordable_cases(request, lineup.kernel_count + 1);
         fine = count == 0 || run_cases(request, &pool, &lineup, count, arena, runs, error);

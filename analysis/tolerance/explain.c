@@ -169,25 +169,35 @@ static void say_corruptions(explaining *with, const ts_power *power) {
     if (!power->least_error_output) {
         return;
     }
-    SAY(with,
-        "%s catches an error of %s throughout an output in nine cases of ten (%s is the hardest).",
-        with->calibration->request.audit ? "As it stands, it" : "It",
-        ts_show_share(power->least_error).text, power->least_error_output);
-    int always = 0;
+    ts_shown median = ts_show_share(power->median_error);
+    ts_shown least = ts_show_share(power->least_error);
+    SAY(with, "%s catches a relative error of ",
+        with->calibration->request.audit ? "As it stands, it" : "It");
+    if (strcmp(median.text, least.text) != 0) {
+        SAY(with, "%s in half the cases, and of ", median.text);
+    }
+    SAY(with, "%s in nine cases of ten (in %s, the hardest output).", least.text,
+        power->least_error_output);
+    const char *passing[TS_CORRUPTION_COUNT] = {0};
+    const char *failing[TS_CORRUPTION_COUNT] = {0};
     for (int c = 0; c < TS_CORRUPTION_COUNT; c++) {
         const ts_catch *counts = &power->corruptions[c];
-        int64_t passed = counts->cases - counts->caught;
-        always += passed == 0;
+        double passed = (double)(counts->cases - counts->caught) / (double)counts->cases;
         if (passed > 0) {
-            SAY(with, " In %s, %s would pass in %s of cases.", counts->output,
-                ts_corruptions[c].meaning,
-                ts_show_share((double)passed / (double)counts->cases).text);
+            passing[c] =
+                ts_arena_format(with->arena, "%s in %s, in %s of cases", ts_corruptions[c].meaning,
+                                counts->output, ts_show_share(passed).text);
+        } else {
+            failing[c] = ts_corruptions[c].meaning;
         }
     }
-    if (always == TS_CORRUPTION_COUNT) {
-        SAY(with, " All zeros, a flipped sign and one zeroed element never pass.");
-    } else if (power->corruptions[TS_ALL_ZEROS].caught == power->corruptions[TS_ALL_ZEROS].cases) {
-        SAY(with, " All zeros and a flipped sign never pass.");
+    const char *list = ts_join(with->arena, "; ", passing, TS_CORRUPTION_COUNT);
+    if (*list) {
+        SAY(with, " It would pass %s.", list);
+    }
+    list = ts_join(with->arena, ", ", failing, TS_CORRUPTION_COUNT);
+    if (*list) {
+        SAY(with, " It rejects every time: %s.", list);
     }
     end_sentence(with);
 }
@@ -204,7 +214,7 @@ static void say_defects(explaining *with, const ts_power *power) {
     for (int d = 0; d < power->defect_count; d++) {
         const ts_catch *counts = &power->defects[d];
         ts_shown share = ts_show_share((double)counts->caught / (double)counts->cases);
-        if (counts->bugs == 0 && counts->caught == 0) {
+        if (counts->changed == 0) {
             hidden[d] = short_name(counts);
         } else if (10 * counts->bugs_caught >= 9 * counts->bugs) {
             shown[d] = ts_arena_format(with->arena, "%s %s", short_name(counts), share.text);
@@ -221,7 +231,7 @@ static void say_defects(explaining *with, const ts_power *power) {
     }
     list = ts_join(with->arena, ", ", hidden, power->defect_count);
     if (*list) {
-        SAY(with, " Neither it nor the verdict shows these on such inputs: %s.", list);
+        SAY(with, " These change nothing on such inputs: %s.", list);
     }
     end_sentence(with);
 }

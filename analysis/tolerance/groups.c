@@ -18,6 +18,10 @@ const char *ts_size_name(const ts_suite_info *suite, int size) {
     return size < suite->dims.count ? suite->dims.items[size] : "elements";
 }
 
+int ts_octave_of(int64_t size) {
+    return size <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)size - 1);
+}
+
 int ts_band_of(const ts_bands *bands, const ts_sizes *sizes) {
     int band = 0;
     while (band + 1 < bands->count && sizes->of[bands->size] > bands->high[band]) {
@@ -30,7 +34,7 @@ enum {
     OCTAVES = 64
 };
 
-/* Octave k holds the sizes over 2^(k-1), up to 2^k. An absent dim counts as 1. */
+/* An absent dim counts as 1. */
 typedef struct octave {
     int64_t cases, low, high;
 } octave;
@@ -48,8 +52,7 @@ static bool count_size(void *context, const ts_record *record, ts_error *error) 
         const ts_suite_info *suite = &census->groups->run->manifest->suites[record->suite];
         int64_t size = ts_sizes_of(suite, record).of[row];
         size = size < 0 ? 1 : size;
-        int k = size <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)size - 1);
-        octave *own = &census->octaves[record->suite * OCTAVES + k];
+        octave *own = &census->octaves[record->suite * OCTAVES + ts_octave_of(size)];
         own->low = own->cases++ ? ts_min(own->low, size) : size;
         own->high = ts_max(own->high, size);
     }

@@ -36,6 +36,9 @@ typedef struct ts_sizes {
 ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record);
 const char *ts_size_name(const ts_suite_info *suite, int size);
 
+/* Octave k holds the sizes over 2^(k-1), up to 2^k. */
+int ts_octave_of(int64_t size);
+
 /* Ranges of one size that end at powers of two, each with at least a tenth of a suite's cases. */
 typedef struct ts_bands {
     int size; /* a row of ts_sizes, or -1 for a single band of all cases */

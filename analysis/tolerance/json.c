@@ -3,6 +3,7 @@
 
 #include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/growth.h"
+#include "analysis/tolerance/snippet.h"
 
 #include <math.h>
 
@@ -23,10 +24,11 @@ static void put_rule(json_t *object, const ts_rule *rule) {
 }
 
 static json_t *catch_json(const ts_catch *counts) {
-    return json_pack("{so so sI sI sI sI sb}", "name", ts_json_text(counts->name), "output",
-                     ts_json_text(counts->output), "cases", (json_int_t)counts->cases, "caught",
-                     (json_int_t)counts->caught, "bugs", (json_int_t)counts->bugs, "bugs_caught",
-                     (json_int_t)counts->bugs_caught, "inseparable", counts->inseparable);
+    return json_pack("{so so sI sI sI sI sI sb}", "name", ts_json_text(counts->name), "output",
+                     ts_json_text(counts->output), "cases", (json_int_t)counts->cases, "changed",
+                     (json_int_t)counts->changed, "caught", (json_int_t)counts->caught, "bugs",
+                     (json_int_t)counts->bugs, "bugs_caught", (json_int_t)counts->bugs_caught,
+                     "inseparable", counts->inseparable);
 }
 
 static json_t *power_json(const ts_power *power) {
@@ -40,7 +42,8 @@ static json_t *power_json(const ts_power *power) {
     for (int d = 0; d < power->defect_count; d++) {
         json_array_append_new(defects, catch_json(&power->defects[d]));
     }
-    return json_pack("{so so so so}", "least_relative_error", ts_json_real(power->least_error),
+    return json_pack("{so so so so so}", "median_relative_error", ts_json_real(power->median_error),
+                     "least_relative_error", ts_json_real(power->least_error),
                      "least_relative_error_output", ts_json_text(power->least_error_output),
                      "corruptions", corruptions, "defects", defects);
 }
@@ -108,6 +111,8 @@ static json_t *promise_json(const ts_calibration *calibration, const ts_advice *
     json_t *aside = (audit ? promised : promise->has_old) ? json_object() : json_null();
     if (promised) {
         put_promise(audit ? aside : object, calibration, advice, promise);
+        put(audit ? aside : object, "code",
+            ts_json_text(ts_usual_snippet(calibration, advice, arena)));
     }
     if (promise->has_old) {
         put_old(audit ? object : aside, calibration, promise);

@@ -12,16 +12,25 @@ const ts_term ts_corruptions[TS_CORRUPTION_COUNT] = {
 
 void ts_defect_cases_add(const ts_suite_info *suite, const ts_record *record, ts_buffer *cases,
                          ts_arena *arena) {
+    uint64_t right[TS_MAX_OUTPUTS] = {0};
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
+        if (answer.kernel == 0) {
+            for (int i = 0; i < answer.count; i++) {
+                right[answer.results[i].output] = answer.results[i].output_hash;
+            }
+            continue;
+        }
         ts_output_errors room[TS_MAX_OUTPUTS];
         ts_defect_case added = {
-            .defect = answer.kernel,
+            .defect = answer.kernel - 1,
             .dtype = record->dtype,
             .sizes = ts_sizes_of(suite, record),
             .errors = ts_case_errors_copy(ts_case_errors_of(answer, TS_ALL_OUTPUTS, room), arena)};
         for (int i = 0; i < answer.count; i++) {
-            added.bugs |= (unsigned)(answer.results[i].verdict == TS_BUG)
-                          << answer.results[i].output;
+            const ts_result *result = &answer.results[i];
+            added.bugs |= (unsigned)(result->verdict == TS_BUG) << result->output;
+            added.changed |= (unsigned)(result->output_hash != right[result->output])
+                             << result->output;
         }
         *TS_PUSH(cases, ts_defect_case) = added;
     }
@@ -64,6 +73,7 @@ static ts_output_errors corrupted(const ts_output_errors *right, ts_corruption c
 
 static ts_wrong_cases room_for(int64_t count, ts_arena *arena) {
     return (ts_wrong_cases){.errors = TS_TAKE(arena, ts_case_errors, count),
+                            .is_changed = TS_TAKE(arena, bool, count),
                             .is_bug = TS_TAKE(arena, bool, count)};
 }
 
@@ -77,7 +87,7 @@ ts_wrong_cases ts_corrupted_cases(const ts_group *group, int output, ts_corrupti
         /* Where the right answer is all zeros, none of these changes it. */
         if (right && !right->lost && right->metrics.max_ref > 0) {
             outputs[i] = corrupted(right, corruption, &vertices[i]);
-            wrong.is_bug[wrong.count] = true;
+            wrong.is_changed[wrong.count] = wrong.is_bug[wrong.count] = true;
             wrong.errors[wrong.count++] = (ts_case_errors){1, &outputs[i]};
         }
     }
@@ -106,7 +116,8 @@ ts_wrong_cases ts_defective_cases(const ts_groups *groups, const ts_group *group
                 errors.outputs[errors.count++] = run->errors.outputs[k];
             }
         }
-        wrong.is_bug[wrong.count] = (run->bugs & tested) != 0;
+        wrong.is_changed[wrong.count] = (run->changed & tested) != 0;
+        wrong.is_bug[wrong.count] = (run->bugs & run->changed & tested) != 0;
         wrong.errors[wrong.count] = errors;
         wrong.count += errors.count > 0;
     }
@@ -116,7 +127,8 @@ ts_wrong_cases ts_defective_cases(const ts_groups *groups, const ts_group *group
 static ts_catch count_catches(const ts_rule *rule, ts_wrong_cases wrong) {
     ts_catch counts = {.cases = wrong.count};
     for (int i = 0; i < wrong.count; i++) {
-        bool caught = ts_rule_fails(rule, wrong.errors[i]);
+        bool caught = wrong.is_changed[i] && ts_rule_fails(rule, wrong.errors[i]);
+        counts.changed += wrong.is_changed[i];
         counts.caught += caught;
         counts.bugs += wrong.is_bug[i];
         counts.bugs_caught += caught && wrong.is_bug[i];
@@ -176,7 +188,8 @@ static ts_catch weigh(weighing *with, const char *name, ts_wrong_cases wrong) {
 }
 
 /* `zeros` have a relative error of 1, and every rule but nmse is linear in the error. */
-static double least_error_caught(const ts_rule *rule, ts_wrong_cases zeros) {
+static void find_least_error(const ts_rule *rule, ts_wrong_cases zeros, const char *name,
+                             ts_power *power) {
     double errors[TS_KEPT_CASES];
     for (int i = 0; i < zeros.count; i++) {
         const ts_output_errors *output = zeros.errors[i].outputs;
@@ -190,7 +203,12 @@ static double least_error_caught(const ts_rule *rule, ts_wrong_cases zeros) {
         }
         errors[i] = isnan(errors[i]) ? INFINITY : errors[i];
     }
-    return ts_quantile(errors, zeros.count, 0.9);
+    double least = ts_quantile(errors, zeros.count, 0.9);
+    if (!power->least_error_output || least > power->least_error) {
+        power->median_error = ts_quantile(errors, zeros.count, 0.5);
+        power->least_error = least;
+        power->least_error_output = name;
+    }
 }
 
 static void weigh_output(weighing *with, int output, const char *name, ts_power *power) {
@@ -205,10 +223,8 @@ static void weigh_output(weighing *with, int output, const char *name, ts_power 
             *weakest = counts;
             weakest->output = name;
         }
-        double least = c == TS_ALL_ZEROS ? least_error_caught(with->rule, wrong) : NAN;
-        if (!isnan(least) && !(least <= power->least_error)) {
-            power->least_error = least;
-            power->least_error_output = name;
+        if (c == TS_ALL_ZEROS) {
+            find_least_error(with->rule, wrong, name, power);
         }
     }
 }
@@ -217,7 +233,7 @@ ts_power ts_power_find(const ts_calibration *calibration, const ts_advice *advic
                        const ts_promise *promise, const ts_defect_runs *runs, ts_arena *arena) {
     const ts_group *group = promise->group;
     const ts_rule *rule = calibration->request.audit ? &promise->old : &advice->rule;
-    ts_power power = {.least_error = NAN};
+    ts_power power = {.median_error = NAN, .least_error = NAN};
     if (!ts_rule_has_need(rule)) {
         return power;
     }

@@ -9,7 +9,8 @@ typedef struct ts_defect_case {
     int defect;
     ts_dtype dtype;
     ts_sizes sizes;
-    unsigned bugs; /* a bit for each output whose verdict is `bug` */
+    unsigned bugs;    /* a bit for each output whose verdict is `bug` */
+    unsigned changed; /* a bit for each output that the defect changes at all */
     ts_case_errors errors;
 } ts_defect_case;
 
@@ -21,7 +22,8 @@ typedef struct ts_defect_runs {
     const char *why_not; /* they were not run; or NULL */
 } ts_defect_runs;
 
-/* Pushes a ts_defect_case for each answer of a record whose kernels are the defects. */
+/* Pushes a ts_defect_case for each defect, from a record whose kernel 0 is the right kernel that
+ * they are planted in, and whose other kernels are the defects. */
 void ts_defect_cases_add(const ts_suite_info *suite, const ts_record *record, ts_buffer *cases,
                          ts_arena *arena);
 
@@ -38,7 +40,8 @@ extern const ts_term ts_corruptions[TS_CORRUPTION_COUNT];
 typedef struct ts_wrong_cases {
     int count;
     ts_case_errors *errors;
-    bool *is_bug; /* the defect shows on this case, beyond doubt */
+    bool *is_changed; /* if not, a failure is only the right kernel's rounding */
+    bool *is_bug;     /* the defect shows on this case, beyond doubt */
 } ts_wrong_cases;
 
 ts_wrong_cases ts_corrupted_cases(const ts_group *group, int output, ts_corruption corruption,
@@ -49,7 +52,7 @@ ts_wrong_cases ts_defective_cases(const ts_groups *groups, const ts_group *group
 typedef struct ts_catch {
     const char *name;
     const char *output; /* of a corruption: the one in which it is caught least */
-    int64_t cases, caught;
+    int64_t cases, changed, caught;
     int64_t bugs, bugs_caught;
     /* No setting of the rule that keeps the flake rate catches even half of the bugs. */
     bool inseparable;
@@ -57,9 +60,9 @@ typedef struct ts_catch {
 
 typedef struct ts_power {
     ts_catch corruptions[TS_CORRUPTION_COUNT];
-    /* The least relative error in a whole output that is caught in nine cases of ten, for the
-     * output where that is largest. NAN when every right answer is zero. */
-    double least_error;
+    /* The least relative error in a whole output that is caught in half the cases, and in nine of
+     * ten, for the output where the second is largest. NAN when every right answer is zero. */
+    double median_error, least_error;
     const char *least_error_output;
     int defect_count;
     ts_catch *defects;

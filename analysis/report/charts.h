@@ -1,0 +1,17 @@
+/* The numbers behind the report's charts of errors and verdicts, gathered in the summary's walk. */
+#ifndef TS_ANALYSIS_REPORT_CHARTS_H
+#define TS_ANALYSIS_REPORT_CHARTS_H
+
+#include "analysis/summary.h"
+
+typedef struct ts_charts ts_charts;
+
+ts_charts *ts_charts_start(const ts_manifest *manifest, ts_arena *arena);
+
+/* A ts_record_visitor whose context is the charts. */
+bool ts_charts_add(void *charts, const ts_record *record, ts_error *error);
+
+/* A new reference to one kernel's distributions, sizes and devices. */
+json_t *ts_charts_json(const ts_charts *charts, const ts_kernel_summary *kernel);
+
+#endif

@@ -1,0 +1,216 @@
+// Fills the page from its data. A group is one kernel and dtype of one suite.
+
+const data = JSON.parse(byId("data").textContent);
+const sameGroup = (a) => (b) => a.suite === b.suite && a.kernel === b.kernel && a.dtype === b.dtype;
+const groups = data.summary.kernels.map((kernel, row) => ({
+  ...kernel,
+  ...data.charts[row],
+  results: data.summary.groups.filter(sameGroup(kernel)),
+  advice: data.tolerances.recommendations.find(sameGroup(kernel)),
+  refusal: data.tolerances.refused.find(sameGroup(kernel)),
+  table: data.sliders.find(sameGroup(kernel)),
+}));
+
+// The gravest first.
+const VERDICTS = [
+  ["bug", "✕", "bad"], ["crash", "✕", "bad"], ["timeout", "✕", "bad"], ["error", "✕", "bad"],
+  ["suspect", "▲", "doubt"], ["unjudged", "?", "doubt"], ["ok", "✓", "fine"], ["unsupported", "–", ""],
+];
+const present = (verdicts) => VERDICTS.filter(([name]) => verdicts[name] > 0);
+
+const chosen = () => groups[byId("group").value];
+const outputRow = () => Number(byId("output").value);
+const sizeRow = () => Number(byId("size").value);
+const rivals = (group) => groups.filter((other) => other.suite === group.suite && other.dtype === group.dtype);
+
+function showAnswer() {
+  const [headline, ...rest] = data.answer.split(". ");
+  document.title = `${data.run}: tolsweep report`;
+  show("title", `${data.run}, measured by tolsweep ${data.version}`);
+  show("answer", headline);
+  show("counts", rest.join(". "));
+  const alarms = data.summary.alarms.map((alarm) =>
+    html("div", { class: alarm.verdict === "suspect" ? "alarm" : "alarm grave" },
+      html("p", {}, alarm.text), code(alarm.worst.replay)));
+  const notes = [data.summary.unfinished, ...data.summary.origins.map((origin) => origin.stands_apart)];
+  const hidden = alarms.splice(3);
+  show("alarms", alarms,
+    hidden.length > 0 && html("details", {}, html("summary", {}, `${hidden.length} more`), hidden),
+    notes.filter(Boolean).map((note) => html("p", { class: "alarm" }, note)));
+}
+
+function showOverview() {
+  const badge = (group) => ([name, sign, kind]) =>
+    [html("span", { class: kind }, `${sign} ${count(group.verdicts[name])} ${name}`), " "];
+  const oldRule = (old) => (old ? `${old.rule}: ${percent(old.flake_rate)}` : "–");
+  show("overview", table(
+    ["Suite", "Kernel", "dtype", "Verdicts", "atol", "rtol", "Flakes at most", "Rule in use flakes"],
+    groups.map((group) => [
+      group.suite, group.kernel, group.dtype, present(group.verdicts).flatMap(badge(group)),
+      html("b", {}, number(group.advice?.atol)), html("b", {}, number(group.advice?.rtol)),
+      group.advice ? percent(group.advice.rate) : "no promise",
+      oldRule((group.advice ?? group.refusal)?.old)])));
+  byId("overview").querySelectorAll("tbody tr").forEach((row, index) => {
+    row.onclick = () => chooseGroup(index);
+  });
+}
+
+function showAdvice(group) {
+  const { advice, refusal } = group;
+  const sentences = (advice ?? refusal)?.explanation ??
+    ["There is no tolerance for this kernel: nothing that it returned is compared with another answer."];
+  show("advice", advice && html("h3", {}, "Recommended"), code(advice?.code),
+    html("p", {}, sentences.join(" ")), advice && remark(group.scope));
+}
+
+// A row lists, in pairs, a stop of atol and how many cases first pass there.
+function failing(grid, atolStop, rtolStop) {
+  const row = grid.rows[rtolStop];
+  let cases = 0;
+  for (let i = 0; i < row.length; i += 2) cases += row[i] > atolStop ? row[i + 1] : 0;
+  return cases;
+}
+
+function showPower(own, atolStop, rtolStop) {
+  const rows = own.wrong.map((grid) => {
+    const share = failing(grid, atolStop, rtolStop) / grid.cases;
+    const bar = html("div", { class: "bar" }, html("div", { style: `width: ${100 * share}%` }));
+    return [grid.name, bar, percent(share)];
+  });
+  const planted = own.wrong.some((grid) => grid.name.startsWith("planted:"));
+  show("power", table([], rows), own.why_not && remark(own.why_not),
+    planted && remark("A planted defect counts on the cases where its verdict is bug."));
+}
+
+function showSetting() {
+  const { table: own, advice } = chosen();
+  const [atolStop, rtolStop] = ["atol", "rtol"].map((id) => Number(byId(id).value));
+  const [atol, rtol] = [own.atols[atolStop], own.rtols[rtolStop]];
+  const { cases } = own.right;
+  const failures = failing(own.right, atolStop, rtolStop);
+  for (const [id, value] of [["atol", atol], ["rtol", rtol]]) {
+    show(`${id}-value`, number(value));
+    byId(id).setAttribute("aria-valuetext", number(value));
+  }
+  const all = (advice ?? chosen().refusal).cases === cases ? "" : "the first ";
+  show("flakes", `Fails ${count(failures)} of ${all}${count(cases)} cases: ${percent(failures / cases)}`);
+  const curve = (stop, style) => ({
+    name: `rtol ${number(own.rtols[stop])}`, style,
+    points: own.atols.map((value, row) => [value, failing(own.right, row, stop) / cases]),
+  });
+  show("flake-chart", chart({
+    series: [curve(rtolStop, 0), ...(rtolStop > 0 ? [curve(0, 1)] : [])],
+    xName: "atol", yName: "cases that fail", yShow: percent, empty: "No case fails at any atol above zero.",
+    guides: [{ x: atol, name: "atol" }, { y: advice?.rate, name: "promised" }],
+  }));
+  showPower(own, atolStop, rtolStop);
+}
+
+function resetSliders() {
+  const { table: own, advice, refusal } = chosen();
+  byId("sliders").hidden = !own;
+  if (!own) return;
+  const start = advice ?? refusal.old;
+  for (const [id, stops] of [["atol", own.atols], ["rtol", own.rtols]]) {
+    byId(id).max = stops.length - 1;
+    byId(id).value = stops.indexOf(start[id]);
+  }
+  showSetting();
+}
+
+function showDistribution(group) {
+  const measure = byId("measure");
+  show("distribution", chart({
+    series: rivals(group).map((other, style) =>
+      ({ name: other.kernel, style, points: other.curves[outputRow()][measure.value] })),
+    xName: `${measure.selectedOptions[0].text} in ${group.outputs[outputRow()]}, against fp64`,
+    yName: "cases that reach it", yShow: percent, empty: "No kernel has an error in this output.",
+  }));
+}
+
+function showGrowth(group) {
+  const points = (other, which) => other.sizes[sizeRow()].bins.map((bin) =>
+    [Math.sqrt(Math.max(1, bin.low) * bin.high), bin.errors[outputRow()][which]]);
+  show("growth", chart({
+    series: rivals(group).flatMap((other, style) => [
+      { name: other.kernel, style, dots: true, points: points(other, 0) },
+      { style, dots: true, faint: true, points: points(other, 1) }]),
+    xName: group.sizes[sizeRow()].name, yName: `largest error in ${group.outputs[outputRow()]}`,
+    empty: "No kernel has an error in this output.",
+  }), remark("Filled dots are the typical inexact case, and hollow ones the worst."));
+}
+
+function mapCell(bin) {
+  if (!bin) return "";
+  const [name, sign, kind] = present(bin.verdicts)[0];
+  const title = present(bin.verdicts).map(([each]) => `${count(bin.verdicts[each])} ${each}`).join(", ");
+  const share = name === "ok" ? "" : ` ${percent(bin.verdicts[name] / bin.cases)}`;
+  return html("td", { class: kind, title }, sign + share);
+}
+
+function showMap(group) {
+  const rows = groups.filter((other) => other.suite === group.suite);
+  const binsOf = (other) => other.sizes[sizeRow()].bins;
+  const bins = rows.flatMap(binsOf);
+  const octaves = [...new Set(bins.map((bin) => bin.octave))].sort((a, b) => a - b);
+  const heading = (octave) => {
+    const own = bins.filter((bin) => bin.octave === octave);
+    const high = Math.max(...own.map((bin) => bin.high));
+    return own.every((bin) => bin.low === high) ? `${high}` : `≤${high}`;
+  };
+  show("map", table([group.sizes[sizeRow()].name, ...octaves.map(heading)],
+    rows.map((other) => [`${other.kernel}, ${other.dtype}`,
+      ...octaves.map((octave) => mapCell(binsOf(other).find((bin) => bin.octave === octave)))])),
+  remark("Each cell shows its gravest verdict, and that verdict's share: ✓ ok, ▲ suspect, ? unjudged, " +
+    "✕ bug, crash, timeout or error, – unsupported."));
+}
+
+function showSideBySide(group) {
+  const rows = rivals(group).flatMap((other) => other.devices.map((device) =>
+    [other.kernel, device.name, ...device.errors[outputRow()].map(number), duration(device.seconds)]));
+  show("side-by-side", table(["Kernel", "Device", "Median", "99%", "Largest", "Time"], rows),
+    remark(`Relative L2 error in ${group.outputs[outputRow()]}, in ${group.dtype}, and the median time of a call.`));
+}
+
+function showWorst(group) {
+  const item = (words, example) => [html("p", {}, words), code(example.replay)];
+  const errors = group.results.filter((result) => result.worst).flatMap(({ worst }) =>
+    item(`The largest error in ${worst.output}: ${number(worst.max_abs_err)}, which is ${worst.verdict}.`, worst));
+  const rules = group.rules.filter((rule) => rule.first_failure).flatMap((rule) =>
+    item(`The rule ${rule.text} fails ${count(rule.failures)} of ${count(rule.cases)} cases ` +
+      `(${percent(rule.rate)}). The first:`, rule.first_failure));
+  show("worst", errors, rules, errors.length + rules.length === 0 && remark("No measured result has any error."));
+}
+
+function showCharts() {
+  for (const part of [showDistribution, showGrowth, showMap, showSideBySide]) part(chosen());
+}
+
+// Offers the rows whose names are not null, and keeps the choice if it is still among them.
+function offer(id, names, usual) {
+  const before = byId(id).selectedOptions[0]?.text;
+  show(id, names.map((name, row) => name !== null && html("option", { value: row }, name)));
+  byId(id).value = names.includes(before) ? names.indexOf(before) : usual;
+}
+
+function chooseGroup(index) {
+  const group = groups[index];
+  byId("group").value = index;
+  byId("overview").querySelectorAll("tbody tr").forEach((row, at) => row.classList.toggle("chosen", at === index));
+  const outputs = group.outputs.map((name) => (group.results.some((result) => result.output === name) ? name : null));
+  offer("output", outputs, outputs.findIndex((name) => name !== null));
+  offer("size", group.sizes.map((size) => (size.bins.length > 0 ? size.name : null)), group.sizes.length - 1);
+  showAdvice(group);
+  resetSliders();
+  showCharts();
+  showWorst(group);
+}
+
+showAnswer();
+showOverview();
+offer("group", groups.map((group) => `${group.suite}, ${group.kernel}, ${group.dtype}`), 0);
+byId("group").onchange = () => chooseGroup(Number(byId("group").value));
+for (const id of ["output", "size", "measure"]) byId(id).onchange = showCharts;
+for (const id of ["atol", "rtol"]) byId(id).oninput = showSetting;
+byId("reset").onclick = resetSliders;
+chooseGroup(0);

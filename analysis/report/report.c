@@ -1,0 +1,70 @@
+#include "analysis/report/report.h"
+
+#include "analysis/documents.h"
+#include "analysis/report/charts.h"
+#include "analysis/report/sliders.h"
+#include "analysis/tolerance/explain.h"
+
+#include <string.h>
+
+/* Made by CMakeLists.txt: page.html with its style and scripts in place, ending in a zero. */
+extern const unsigned char ts_report_template[];
+
+static json_t *charts_json(const ts_manifest *manifest, const ts_charts *charts,
+                           const ts_summary *summary, ts_arena *arena) {
+    json_t *list = json_array();
+    for (int k = 0; k < summary->kernel_count; k++) {
+        const ts_suite_info *suite = &manifest->suites[summary->kernels[k]->suite];
+        json_t *own = ts_charts_json(charts, summary->kernels[k]);
+        json_object_set_new(own, "scope", ts_json_text(ts_scope_sentence(suite, arena)));
+        json_array_append_new(list, own);
+    }
+    return list;
+}
+
+/* The data lies in a script element, which only a < can end. */
+static const char *page_of(json_t *data, ts_arena *arena) {
+    static const char hole[] = "REPORT_DATA";
+    const char *template = (const char *)ts_report_template;
+    const char *middle = strstr(template, hole);
+    size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(6);
+    size_t size = json_dumpb(data, NULL, 0, flags);
+    char *text = TS_ZEROS(arena, char, size + 1);
+    json_dumpb(data, text, size, flags);
+    json_decref(data);
+
+    ts_buffer page = {0};
+    ts_buffer_append(&page, template, (size_t)(middle - template));
+    for (const char *at = text; *at;) {
+        size_t length = strcspn(at, "<>&");
+        ts_buffer_append(&page, at, length);
+        at += length;
+        if (*at) {
+            ts_buffer_print(&page, "\\u%04x", *at++);
+        }
+    }
+    ts_buffer_print(&page, "%s", middle + strlen(hole));
+    return ts_buffer_finish(&page, arena);
+}
+
+bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *runs,
+                    ts_replayer replayer, ts_arena *arena, ts_report *report, ts_error *error) {
+    ts_run_file *run = calibration->groups.run;
+    ts_charts *charts = ts_charts_start(run->manifest, arena);
+    ts_summary summary;
+    json_t *sliders;
+    if (!ts_summarise(run, ts_charts_add, charts, arena, &summary, error) ||
+        !(sliders = ts_sliders_json(calibration, runs, error))) {
+        return false;
+    }
+    const char *slash = strrchr(run->path, '/');
+    report->answer = ts_summary_sentence(&summary, arena);
+    json_t *data = json_pack(
+        "{so so so so so so so}", "run", ts_json_text(slash ? slash + 1 : run->path), "version",
+        ts_json_text(run->manifest->tool_version), "answer", ts_json_text(report->answer),
+        "summary", ts_summary_json(run, &summary, replayer, arena), "tolerances",
+        ts_calibration_json(calibration, runs, replayer, arena), "charts",
+        charts_json(run->manifest, charts, &summary, arena), "sliders", sliders);
+    report->page = page_of(data, arena);
+    return true;
+}

@@ -1,0 +1,54 @@
+/* tolsweep report */
+#include "analysis/report/report.h"
+#include "cli/advising.h"
+#include "core/system.h"
+
+#include <string.h>
+
+static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *error) {
+    ts_arena *arena = reading->arena;
+    const char *path = ts_arg(args, "output") ? ts_arg(args, "output") : "report.html";
+    ts_tolerance_request request;
+    ts_calibration calibration;
+    if (!ts_check_output(reading, path, error) ||
+        !ts_request_from_args(args, "allclose", arena, &request, error) ||
+        !ts_calibrate(&reading->run, &request, arena, &calibration, error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (calibration.groups.count == 0) {
+        return ts_fail_empty(reading, error);
+    }
+    const ts_defect_runs *runs = ts_run_defects(reading, args, &calibration, true, error);
+    ts_report report;
+    if (!runs ||
+        !ts_report_make(&calibration, runs, ts_reading_replayer(reading), arena, &report, error) ||
+        !ts_write_file(path, report.page, strlen(report.page), error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (args->json) {
+        ts_print_json(json_pack("{so sI so}", "report", ts_json_text(path), "bytes",
+                                (json_int_t)strlen(report.page), "answer",
+                                ts_json_text(report.answer)));
+    } else {
+        const char *gaps = ts_run_file_gaps(&reading->run, arena);
+        ts_print_paragraph(0, "%s%s%s", report.answer, gaps ? " " : "", gaps ? gaps : "");
+        ts_print_paragraph(0, "Wrote %s (%s). Open it in a browser; it needs no network.", path,
+                           ts_show_bytes((double)strlen(report.page)).text);
+    }
+    return TS_EXIT_FINE;
+}
+
+static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
+    return ts_with_run(write_report, args, arena, error);
+}
+
+const ts_command ts_report_command = {
+    .name = "report",
+    .summary = "Write a run's answer and charts as one offline HTML file",
+    .operands = "run.h5 -o report.html",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = {{"output", "FILE", "where to write (default report.html)", 'o'}, TS_PROMISE_FLAGS},
+    .example = "tolsweep report run.h5 -o report.html",
+    .run = run,
+};
