@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+enum {
+    SCAN_STEP = 32 /* elements that are passed over together when all are exact */
+};
+
 typedef struct measuring {
     const ts_comparison *comparison;
     const ts_tensor *output;
@@ -17,50 +21,54 @@ typedef struct measuring {
     int64_t nonfinite;
     ts_hull_builder hull;
     ts_rule_check checks[TS_MAX_RULES];
-    double rounded[TS_TILE];
+    _Alignas(64) double rounded[TS_TILE];
+    double spare[TS_TILE]; /* for expected values that cannot be used where they lie */
     ts_tile tile;
 } measuring;
 
-static inline void count_unequal_loop(const double *a, const double *b, int count, int64_t *total) {
-    int64_t unequal = 0;
-    for (int i = 0; i < count; i++) {
-        unequal += a[i] != b[i];
+static inline void list_unequal_loop(const double *actual, const double *rounded, int count,
+                                     int64_t first, measuring *m) {
+    for (int start = 0; start < count; start += SCAN_STEP) {
+        int end = (int)ts_min(start + SCAN_STEP, count);
+        int64_t unequal = end - start < SCAN_STEP;
+        for (int i = 0; end - start == SCAN_STEP && i < SCAN_STEP; i++) {
+            unequal |= actual[start + i] != rounded[start + i];
+        }
+        /* No branches: in an f32 output about every other element is inexact. */
+        int64_t listed = m->inexact_count;
+        for (int i = start; unequal && i < end; i++) {
+            m->inexact[listed] = first + i;
+            listed += actual[i] != rounded[i];
+        }
+        m->inexact_count = listed;
     }
-    *total = unequal;
 }
 
-TS_VECTORISED(count_unequal, count_unequal_loop,
-              (const double *a, const double *b, int count, int64_t *total), (a, b, count, total))
+TS_VECTORISED(list_unequal, list_unequal_loop,
+              (const double *actual, const double *rounded, int count, int64_t first, measuring *m),
+              (actual, rounded, count, first, m))
 
-static void list_inexact(measuring *m, int64_t first) {
-    const double *actual = m->tile.actual;
-    int count = m->tile.count;
-    int64_t unequal;
-    count_unequal(actual, m->rounded, count, &unequal);
-    if (unequal == 0) {
-        return;
+/* Takes shared NaNs off the end of the list, and counts the elements that are not finite. */
+static void sift_nonfinite(measuring *m, int64_t from, int64_t first) {
+    int64_t kept = from;
+    for (int64_t at = from; at < m->inexact_count; at++) {
+        double a = m->tile.actual[m->inexact[at] - first];
+        double r = m->rounded[m->inexact[at] - first];
+        if (!(isnan(a) && isnan(r))) {
+            m->nonfinite += !(isfinite(a) && isfinite(r));
+            m->inexact[kept++] = m->inexact[at];
+        }
     }
-    /* No branches: in an f32 output about every other element is inexact. */
-    int64_t listed = m->inexact_count;
-    int64_t nonfinite = 0;
-    for (int i = 0; i < count; i++) {
-        double a = actual[i];
-        double r = m->rounded[i];
-        bool inexact = (a != r) & !((isnan(a) != 0) & (isnan(r) != 0));
-        m->inexact[listed] = first + i;
-        listed += inexact;
-        nonfinite += inexact & !((fabs(a) < INFINITY) & (fabs(r) < INFINITY));
-    }
-    m->inexact_count = listed;
-    m->nonfinite += nonfinite;
+    m->inexact_count = kept;
 }
 
 static void compare_tile(measuring *m, int64_t first) {
     const ts_comparison *comparison = m->comparison;
     ts_tile *tile = &m->tile;
     if (comparison->against == TS_AGAINST_ROUNDED) {
-        memcpy(tile->expected, m->rounded, (size_t)tile->count * sizeof(double));
+        tile->expected = m->rounded;
     } else if (comparison->against == TS_AGAINST_KERNEL) {
+        tile->expected = m->spare;
         ts_load_f64(comparison->baseline->dtype, comparison->baseline->data, first, tile->count,
                     tile->expected);
     }
@@ -78,10 +86,17 @@ static void measure_tile(measuring *m, int64_t first, int count) {
     ts_tile *tile = &m->tile;
     tile->count = count;
     ts_load_f64(dtype, m->output->data, first, count, tile->actual);
-    memcpy(tile->expected, m->comparison->reference + first, (size_t)count * sizeof(double));
+    tile->expected = (double *)m->comparison->reference + first;
+    if (count % TS_TALLY_LANES != 0) {
+        tile->expected = memcpy(m->spare, tile->expected, (size_t)count * sizeof(double));
+    }
     ts_round_run(dtype, tile->expected, count, m->rounded);
-    list_inexact(m, first);
+    int64_t listed = m->inexact_count;
+    list_unequal(tile->actual, m->rounded, count, first, m);
     ts_tally_add(&m->truth, tile, first, dtype);
+    if (m->truth.skipped > 0 || m->truth.sums.max_ref > ts_formats[dtype].largest) {
+        sift_nonfinite(m, listed, first);
+    }
     if (m->compares) {
         compare_tile(m, first);
     }

@@ -10,11 +10,11 @@ enum {
     TS_TALLY_LANES = 8
 };
 
-/* Both inputs have room to be padded to whole lanes. */
+/* `actual` and `expected` have room to be padded to whole lanes, unless they are whole already. */
 typedef struct ts_tile {
     int count;
+    double *expected;
     _Alignas(64) double actual[TS_TILE];
-    double expected[TS_TILE];
     /* Written by ts_tally_add: zero where either side is not finite. */
     double magnitude[TS_TILE]; /* |expected| */
     double error[TS_TILE];     /* |actual - expected| */

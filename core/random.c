@@ -4,11 +4,20 @@
 
 #include <Random123/philox.h>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+enum {
+    ROUNDS = 10,
+    GROUP_BLOCKS = TS_RANDOM_GROUP / 4
+};
+
 static inline philox4x32_ctr_t block_at(uint64_t seed, uint64_t stream, uint64_t position) {
     philox4x32_key_t key = {{(uint32_t)seed, (uint32_t)(seed >> 32)}};
     philox4x32_ctr_t counter = {{(uint32_t)position, (uint32_t)(position >> 32), (uint32_t)stream,
                                  (uint32_t)(stream >> 32)}};
-    return philox4x32_R(10, counter, key);
+    return philox4x32_R(ROUNDS, counter, key);
 }
 
 ts_random ts_random_start(uint64_t seed, uint64_t stream) {
@@ -40,27 +49,69 @@ bool ts_random_chance(ts_random *random, double probability) {
     return ts_random_unit(random) < probability;
 }
 
-static inline void make_groups(uint64_t seed, uint64_t stream, int64_t first, int64_t count,
-                               uint32_t *restrict words) {
-    enum {
-        BLOCKS = TS_RANDOM_GROUP / 4
-    };
-    for (int64_t group = 0; group < count; group++, words += TS_RANDOM_GROUP) {
-        uint64_t start = (uint64_t)(first + group) * BLOCKS;
-        for (uint32_t i = 0; i < BLOCKS; i++) {
-            philox4x32_ctr_t block = block_at(seed, stream, start | i);
-            for (uint32_t part = 0; part < 4; part++) {
-                words[part * BLOCKS + i] = block.v[part];
-            }
+static void make_group(uint64_t seed, uint64_t stream, uint64_t start, uint32_t *words) {
+    for (uint32_t i = 0; i < GROUP_BLOCKS; i++) {
+        philox4x32_ctr_t block = block_at(seed, stream, start + i);
+        for (uint32_t part = 0; part < 4; part++) {
+            words[part * GROUP_BLOCKS + i] = block.v[part];
         }
     }
 }
 
-TS_VECTORISED(make_words, make_groups,
-              (uint64_t seed, uint64_t stream, int64_t first, int64_t count, uint32_t *words),
-              (seed, stream, first, count, words))
+#if defined(__x86_64__)
+/* Compilers do not vectorise Random123's widening products, so this is its round again, on four
+ * blocks. Each word sits in the low half of a 64-bit lane, and the high halves are never read. */
+typedef struct four_blocks {
+    __m256i word[4];
+} four_blocks;
+
+TS_FOR_AVX2 static inline four_blocks philox_round(four_blocks in, __m256i key0, __m256i key1) {
+    __m256i product0 = _mm256_mul_epu32(in.word[0], _mm256_set1_epi64x(PHILOX_M4x32_0));
+    __m256i product1 = _mm256_mul_epu32(in.word[2], _mm256_set1_epi64x(PHILOX_M4x32_1));
+    return (four_blocks){{_mm256_srli_epi64(product1, 32) ^ (in.word[1] ^ key0), product1,
+                          _mm256_srli_epi64(product0, 32) ^ (in.word[3] ^ key1), product0}};
+}
+
+TS_FOR_AVX2 static void make_groups_avx2(uint64_t seed, uint64_t stream, uint64_t start,
+                                         int64_t count, uint32_t *words) {
+    __m256i keys[ROUNDS][2];
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        keys[round][0] = _mm256_set1_epi32((int)((uint32_t)seed + round * PHILOX_W32_0));
+        keys[round][1] = _mm256_set1_epi32((int)((uint32_t)(seed >> 32) + round * PHILOX_W32_1));
+    }
+    /* Eight blocks at a time: the even ones, and the odd ones. */
+    for (int64_t half = 0; half < 2 * count; half++) {
+        uint64_t position = start + 8 * (uint64_t)half;
+        four_blocks even = {{_mm256_set1_epi64x((int64_t)position) + _mm256_set_epi64x(6, 4, 2, 0),
+                             _mm256_set1_epi64x((int64_t)(position >> 32)),
+                             _mm256_set1_epi64x((int64_t)stream),
+                             _mm256_set1_epi64x((int64_t)(stream >> 32))}};
+        four_blocks odd = even;
+        odd.word[0] += _mm256_set1_epi64x(1);
+        for (int round = 0; round < ROUNDS; round++) {
+            even = philox_round(even, keys[round][0], keys[round][1]);
+            odd = philox_round(odd, keys[round][0], keys[round][1]);
+        }
+        uint32_t *to = words + half / 2 * TS_RANDOM_GROUP + half % 2 * 8;
+        for (int64_t part = 0; part < 4; part++) {
+            __m256i both =
+                _mm256_blend_epi32(even.word[part], _mm256_slli_epi64(odd.word[part], 32), 0xaa);
+            _mm256_storeu_si256((__m256i_u *)(to + part * GROUP_BLOCKS), both);
+        }
+    }
+}
+#endif
 
 void ts_random_words(uint64_t seed, uint64_t stream, int64_t first, int64_t count,
                      uint32_t *words) {
-    make_words(seed, stream, first, count, words);
+#if defined(__x86_64__)
+    if (ts_simd_path != TS_SIMD_PORTABLE) {
+        make_groups_avx2(seed, stream, (uint64_t)first * GROUP_BLOCKS, count, words);
+        return;
+    }
+#endif
+    for (int64_t group = 0; group < count; group++) {
+        make_group(seed, stream, (uint64_t)(first + group) * GROUP_BLOCKS,
+                   words + group * TS_RANDOM_GROUP);
+    }
 }

@@ -153,5 +153,8 @@ void ts_variates(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t st
         ts_random_words(seed, stream + 1, first / TS_RANDOM_GROUP, groups, words);
         refine(fill, words, groups, count, values);
     }
-    shape(fill, dtype, count, values);
+    /* Standard normals fit every dtype as they are. */
+    if (fill->dist != TS_NORMAL || fill->a != 0 || fill->b != 1 || fill->sign != TS_ANY_SIGN) {
+        shape(fill, dtype, count, values);
+    }
 }

@@ -49,7 +49,7 @@ def start(tool):
     yield start_until
     for process in started:
         process.kill()
-        process.communicate()
+        process.wait()
 
 
 def finish(tool, clean, **options):

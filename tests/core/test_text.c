@@ -1,4 +1,5 @@
 #include "core/random.h"
+#include "core/simd.h"
 #include "core/text.h"
 #include "tests/support/check.h"
 
@@ -62,7 +63,7 @@ TEST(users_text_stays_text) {
 }
 
 /* The first known-answer vector of Philox 4x32-10, from its authors: a zero key and counter. */
-TEST(the_generator_is_philox) {
+static void check_generator(void) {
     uint32_t words[TS_RANDOM_GROUP];
     ts_random_words(0, 0, 0, 1, words);
     assert_int_equal(words[0], 0x6627e8d5);
@@ -80,11 +81,20 @@ TEST(the_generator_is_philox) {
     }
 }
 
+TEST(the_generator_is_philox_on_every_path) {
+    for (ts_simd path = 0; path < TS_SIMD_COUNT && ts_simd_available(path); path++) {
+        ts_simd_force(path);
+        check_generator();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(whole_numbers_in_every_spelling), cmocka_unit_test(times_and_sizes),
-        cmocka_unit_test(shown_numbers_read_back_exactly), cmocka_unit_test(users_text_stays_text),
-        cmocka_unit_test(the_generator_is_philox),
+        cmocka_unit_test(whole_numbers_in_every_spelling),
+        cmocka_unit_test(times_and_sizes),
+        cmocka_unit_test(shown_numbers_read_back_exactly),
+        cmocka_unit_test(users_text_stays_text),
+        cmocka_unit_test(the_generator_is_philox_on_every_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
