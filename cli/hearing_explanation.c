@@ -74,4 +74,7 @@ void ts_hearing_print_explanation(const ts_hearing *hearing) {
     }
     printf("  The correctly rounded answer is %.2f%% identical.\n",
            percent_identical(explanation->of_rounded));
+    if (explanation->is_weak && explanation->fit_count > 0) {
+        printf("  Too few elements differ from it to rule out a fit by chance.\n");
+    }
 }

@@ -124,9 +124,9 @@ static json_t *explanation_json(const ts_explanation *explanation) {
     }
     json_t *simplest =
         explanation->fit_count > 0 ? candidate_json(&explanation->candidates[0]) : json_null();
-    return json_pack("{s:o, s:o, s:o, s:i, s:f}", "simplest", simplest, "fits", fits, "nearest",
-                     nearest, "tried", explanation->tried, "correctly_rounded",
-                     ts_share_identical(explanation->of_rounded));
+    return json_pack("{s:o, s:o, s:o, s:i, s:f, s:b}", "simplest", simplest, "fits", fits,
+                     "nearest", nearest, "tried", explanation->tried, "correctly_rounded",
+                     ts_share_identical(explanation->of_rounded), "weak", explanation->is_weak);
 }
 
 static json_t *excuses_json(const ts_hearing *hearing) {

@@ -2,6 +2,8 @@
  * judged afresh, and counts if the errors are then what it would usually make. */
 #include "sweep/review.h"
 
+#include "core/float_bits.h"
+
 #include <math.h>
 
 /* Errors far smaller than a precision makes are no sign of it: it would only hide them. */
@@ -25,7 +27,7 @@ static const struct {
     {"a mean and rstd rounded to the storage dtype",
      "rounded",
      1U << TS_F16 | 1U << TS_BF16,
-     {.also_rounded = TS_ROUNDED_STATISTICS}},
+     {.also_rounded = TS_ROUNDED_STATISTICS, .not_rounded = ~(unsigned)TS_ROUNDED_STATISTICS}},
     {"an f16 accumulator",
      "accumulator",
      1U << TS_F16,
@@ -33,16 +35,40 @@ static const struct {
 };
 
 /* The verdict on an outcome that has been altered, and its largest score. */
-static ts_judgement rejudge(const ts_review *review, ts_outcome altered, ts_arena *arena) {
+static ts_judgement rejudge(const ts_trial *trial, ts_outcome altered, ts_arena *arena) {
     ts_mark mark = ts_arena_mark(arena);
-    ts_lineup plain = ts_lineup_start(review->lineup.op);
-    ts_assess(&plain, &review->trial, 0, &altered, arena);
+    ts_lineup plain = ts_lineup_start(trial->instance.problem.op);
+    ts_assess(&plain, trial, 0, &altered, arena);
     ts_judgement all = {altered.verdict};
     for (int i = 0; i < altered.result_count; i++) {
         all.score = fmax(all.score, altered.results[i].score);
     }
     ts_arena_rewind(arena, mark);
     return all;
+}
+
+/* A kernel may round its tf32 operands to nearest. Over terms of one sign those errors cancel, and
+ * come to far less than cutting makes. Then the sign of tf32 is a right answer for such operands.
+ */
+static bool is_right_for_nearest_tf32(const ts_review *review, ts_arena *arena) {
+    ts_mark mark = ts_arena_mark(arena);
+    ts_trial trial = review->trial;
+    ts_problem *problem = &trial.instance.problem;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        ts_tensor *input = &problem->inputs[i];
+        if (input->present && input->dtype == TS_F32 &&
+            problem->op->inputs[i].presence == TS_REQUIRED) {
+            const float *values = input->data;
+            float *rounded = input->data = TS_TAKE(arena, float, ts_tensor_count(input));
+            for (int64_t at = 0; at < ts_tensor_count(input); at++) {
+                rounded[at] = ts_f32_of_bits((ts_f32_bits(values[at]) + 0x1000) & ~0x1fffU);
+            }
+        }
+    }
+    ts_problem_solve(problem, &trial.reference, arena);
+    bool is_right = rejudge(&trial, *review->outcome, arena).verdict == TS_OK;
+    ts_arena_rewind(arena, mark);
+    return is_right;
 }
 
 static void try_precisions(ts_review *review, ts_arena *arena) {
@@ -52,8 +78,10 @@ static void try_precisions(ts_review *review, ts_arena *arena) {
         }
         ts_outcome altered = *review->outcome;
         altered.precision = ts_precision_merge(&altered.precision, &standards[i].precision);
-        ts_judgement judgement = rejudge(review, altered, arena);
-        if (judgement.verdict == TS_OK && judgement.score >= LEAST_SCORE) {
+        ts_judgement judgement = rejudge(&review->trial, altered, arena);
+        if (judgement.verdict == TS_OK &&
+            (judgement.score >= LEAST_SCORE ||
+             (standards[i].precision.tf32 == TS_YES && is_right_for_nearest_tf32(review, arena)))) {
             const char *value = ts_precision_get(&altered.precision, standards[i].key, arena);
             review->excuses[review->excuse_count++] =
                 (ts_excuse){standards[i].cause,
@@ -79,7 +107,7 @@ static bool try_widened(ts_review *review, ts_dtype dtype, ts_arena *arena) {
         settings = ts_arena_format(arena, "%s%sdtypes.%s=%s", settings, *settings ? " " : "",
                                    review->lineup.op->outputs[output].name, ts_formats[dtype].name);
     }
-    if (rejudge(review, altered, arena).verdict != TS_OK) {
+    if (rejudge(&review->trial, altered, arena).verdict != TS_OK) {
         return false;
     }
     review->excuses[review->excuse_count++] =

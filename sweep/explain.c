@@ -19,6 +19,7 @@ static const double NOISE = 0.02;
 static const double AS_GOOD = 2; /* times the best candidate's distance */
 
 enum {
+    LEAST_EVIDENCE = 4, /* elements that are not correctly rounded */
     MOST_CHANGES = 3,
     /* Variants are combined onto the best few candidates of each round; onto the best alone where
      * an input is larger than this, since each try then takes a noticeable time. */
@@ -266,6 +267,7 @@ bool ts_explain(const ts_trial *trial, const ts_outcome *outcome, ts_effort effo
     }
     *explanation =
         (ts_explanation){.of_rounded = ts_likeness_of(outcome, rounded, &trial->reference)};
+    explanation->is_weak = explanation->of_rounded.differing < LEAST_EVIDENCE;
     bool finished = try_all(&s, effort);
     rank(&s);
     candidates_of(&s, &explanation->count);

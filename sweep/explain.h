@@ -37,6 +37,8 @@ typedef struct ts_explanation {
     const ts_candidate *candidates;
     int fit_count;
     ts_likeness of_rounded; /* the correctly rounded answer's, for scale */
+    /* So few elements are not correctly rounded that a wrong candidate could fit by chance. */
+    bool is_weak;
 } ts_explanation;
 
 typedef enum ts_effort {

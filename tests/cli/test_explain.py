@@ -32,6 +32,7 @@ def test_the_fma_of_the_two_sample_batch_norm(tool):
     text = tool.run("judge", "case.safetensors", "--explain").stdout
     assert "FMA" in text
     assert "Several fit" in text
+    assert answer["explanation"]["weak"]
     answer = explain(tool, two_sample(0xB7D4), {"op": "batch_norm_backward"})
     assert (answer["verdict"], answer["explanation"]["simplest"]["kernel"]) == ("ok", "unfused")
 
@@ -97,6 +98,7 @@ def test_variants_are_combined(tool):
     var = np.cumsum(((x - mean[:, None]) ** 2)[:, ::-1], -1)[:, -1] / np.float32(36)
     answer = explain(tool, {"x": x, "mean": mean, "var": var}, {"op": "var_mean"})
     (fit,) = answer["explanation"]["fits"]
+    assert not answer["explanation"]["weak"]
     assert set(fit["kernel"].split("+")) == {"unfused", "two-pass", "reversed"}
 
 

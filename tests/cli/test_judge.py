@@ -97,11 +97,12 @@ def test_only_stated_rules_decide_the_status(tool):
     assert "against" in tool.run("judge", name, "--rule", "decomp", status=2).stderr
 
 
-def test_undeclared_tf32_comes_first_with_its_flag(tool):
+@pytest.mark.parametrize(("half", "mean", "k"), [(0, 0, 64), (0x1000, 0, 64), (0x1000, 4, 128)])
+def test_undeclared_tf32_comes_first_with_its_flag(tool, half, mean, k):
     def cut(values):
-        return (values.view(np.uint32) & 0xFFFFE000).view(np.float32)
+        return ((values.view(np.uint32) + half) & 0xFFFFE000).view(np.float32)
 
-    a, b = normal(32, 64), normal(64, 32)
+    a, b = normal(32, k) + mean, normal(k, 32) + mean
     name = save(tool, {"a": a, "b": b, "d": cut(a) @ cut(b)}, {"op": "matmul"})
     assert "--precision tf32=true" in tool.run("judge", name, status=1).stdout.splitlines()[0]
     assert tool.json("judge", name, "--precision", "tf32=true")["verdict"] == "ok"
