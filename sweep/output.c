@@ -17,17 +17,22 @@ bool ts_config_of_run(const ts_manifest *manifest, const char *name, ts_arena *a
                            strlen(manifest->config), arena, config, error);
 }
 
+const char *ts_run_difference(const ts_config *earlier, const char *earlier_device,
+                              const ts_config *now, const char *device, ts_arena *arena) {
+    if (strcmp(earlier_device, device) != 0) {
+        return ts_arena_format(arena, "the device was %s, and is now %s", earlier_device, device);
+    }
+    return ts_config_difference(earlier, now, arena);
+}
+
 static bool check_same_run(const ts_output *output, const char *file, const ts_manifest *earlier,
                            const ts_config *config, ts_error *error) {
     ts_config before;
     if (!ts_config_of_run(earlier, file, output->arena, &before, error)) {
         return false;
     }
-    const char *difference = ts_config_difference(&before, config, output->arena);
-    if (!difference && strcmp(earlier->device, output->manifest.device) != 0) {
-        difference = ts_arena_format(output->arena, "the device was %s, and is now %s",
-                                     earlier->device, output->manifest.device);
-    }
+    const char *difference =
+        ts_run_difference(&before, earlier->device, config, output->manifest.device, output->arena);
     return !difference ||
            ts_fail(error, TS_BAD_INPUT,
                    "%s holds a run of another config: %s. Choose another output, or delete that "
@@ -83,21 +88,23 @@ int ts_output_origin(ts_output *output, const ts_origin *origin) {
     return add_origin(output, origin);
 }
 
-typedef struct absorbing {
-    ts_output *output;
-    int *origins;
-    ts_buffer batch;
-} absorbing;
+ts_absorber ts_absorb_start(ts_output *output, const ts_manifest *theirs) {
+    ts_absorber absorber = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
+    for (int i = 0; i < theirs->origin_count; i++) {
+        absorber.origins[i] = ts_output_origin(output, &theirs->origins[i]);
+    }
+    return absorber;
+}
 
-static bool flush_batch(absorbing *a, ts_error *error) {
+static bool flush_batch(ts_absorber *a, ts_error *error) {
     bool fine = a->batch.size == 0 ||
                 ts_journal_put_batch(a->output->journal, a->batch.data, a->batch.size, error);
     ts_buffer_clear(&a->batch);
     return fine;
 }
 
-static bool absorb_record(void *context, const ts_record *record, ts_error *error) {
-    absorbing *a = context;
+bool ts_absorb_record(void *absorber, const ts_record *record, ts_error *error) {
+    ts_absorber *a = absorber;
     int origin = a->origins[record->origin];
     const ts_span *span = TS_ITEMS(&a->batch, ts_span);
     bool continues = a->batch.size > 0 && a->batch.size < LARGEST_BATCH &&
@@ -114,15 +121,16 @@ static bool absorb_record(void *context, const ts_record *record, ts_error *erro
     return true;
 }
 
-bool ts_output_absorb(ts_output *output, ts_store_reader *run, ts_error *error) {
-    const ts_manifest *theirs = ts_store_manifest(run);
-    absorbing a = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
-    for (int i = 0; i < theirs->origin_count; i++) {
-        a.origins[i] = ts_output_origin(output, &theirs->origins[i]);
-    }
-    bool fine = ts_store_walk(run, absorb_record, &a, error) && flush_batch(&a, error);
-    ts_buffer_free(&a.batch);
+bool ts_absorb_finish(ts_absorber *absorber, bool fine, ts_error *error) {
+    fine = fine && flush_batch(absorber, error);
+    ts_buffer_free(&absorber->batch);
     return fine;
+}
+
+static bool absorb_stored(ts_output *output, ts_store_reader *run, ts_error *error) {
+    ts_absorber absorber = ts_absorb_start(output, ts_store_manifest(run));
+    return ts_absorb_finish(&absorber, ts_store_walk(run, ts_absorb_record, &absorber, error),
+                            error);
 }
 
 static bool holds_every_case(const ts_output *output, const ts_store_reader *run) {
@@ -142,7 +150,7 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
     bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
     if (fine && !ts_journal_manifest(output->journal)) {
         output->finished = holds_every_case(output, run);
-        fine = output->finished || ts_output_absorb(output, run, error);
+        fine = output->finished || absorb_stored(output, run, error);
     }
     ts_store_close(run);
     return fine;

@@ -28,8 +28,20 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
 /* The origin's row in the manifest, which is added if it is new. */
 int ts_output_origin(ts_output *output, const ts_origin *origin);
 
-/* Copies a stored run's records into the journal, with the origins that they have here. */
-bool ts_output_absorb(ts_output *output, ts_store_reader *run, ts_error *error);
+/* Copies another run's records into the journal, with the origins that they have here. */
+typedef struct ts_absorber {
+    ts_output *output;
+    int *origins;
+    ts_buffer batch;
+} ts_absorber;
+
+ts_absorber ts_absorb_start(ts_output *output, const ts_manifest *theirs);
+
+/* A ts_record_visitor whose context is the absorber. */
+bool ts_absorb_record(void *absorber, const ts_record *record, ts_error *error);
+
+/* Frees the absorber. `fine` is how the walk went, and false comes back as it is. */
+bool ts_absorb_finish(ts_absorber *absorber, bool fine, ts_error *error);
 
 /* Journals the manifest. From here on the journal is the truth. */
 bool ts_output_begin(ts_output *output, ts_error *error);
@@ -38,6 +50,10 @@ bool ts_output_begin(ts_output *output, ts_error *error);
 bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error);
 
 void ts_output_close(ts_output *output);
+
+/* As ts_config_difference, with the devices that the two ran on. */
+const char *ts_run_difference(const ts_config *earlier, const char *earlier_device,
+                              const ts_config *now, const char *device, ts_arena *arena);
 
 /* The config that a manifest holds. `name` stands for the run in errors. */
 bool ts_config_of_run(const ts_manifest *manifest, const char *name, ts_arena *arena,

@@ -1,0 +1,76 @@
+#include "sweep/merge.h"
+
+#include "cli/command.h"
+#include "core/json.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum {
+    GAPS_SHOWN = 20
+};
+
+static void print_text(const ts_merged *merged, const char *output, ts_arena *arena) {
+    printf("%s cases are in %s", ts_show_count(merged->cases).text, output);
+    if (merged->duplicates > 0) {
+        printf("; %s duplicates were dropped", ts_show_count(merged->duplicates).text);
+    }
+    printf(".\n%s", merged->gap_count > 0 ? "Missing:\n" : "");
+    for (int64_t i = 0; i < ts_min(merged->gap_count, GAPS_SHOWN); i++) {
+        const ts_span *gap = &merged->gaps[i];
+        printf("  %s: cases %" PRId64 "..%" PRId64 "\n", merged->suites[gap->suite].name,
+               gap->first, gap->first + gap->count - 1);
+    }
+    if (merged->gap_count > GAPS_SHOWN) {
+        printf("  and %" PRId64 " more gaps, which --json lists\n", merged->gap_count - GAPS_SHOWN);
+    }
+    const char *word = ts_shell_word(arena, output);
+    if (merged->gap_count > 0) {
+        printf("To compute them: tolsweep sweep CONFIG -o %s\n", word);
+    } else {
+        printf("Next: tolsweep summary %s\n", word);
+    }
+}
+
+static void print_json(const ts_merged *merged, const char *output) {
+    json_t *gaps = json_array();
+    for (int64_t i = 0; i < merged->gap_count; i++) {
+        const ts_span *gap = &merged->gaps[i];
+        json_array_append_new(
+            gaps, json_pack("{so sI sI}", "suite", ts_json_text(merged->suites[gap->suite].name),
+                            "first", (json_int_t)gap->first, "cases", (json_int_t)gap->count));
+    }
+    ts_print_json(json_pack("{so sI sI so}", "output", ts_json_text(output), "cases",
+                            (json_int_t)merged->cases, "duplicates", (json_int_t)merged->duplicates,
+                            "gaps", gaps));
+}
+
+static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
+    const char *output = ts_arg(args, "output");
+    if (!output) {
+        ts_error_set(error, TS_BAD_INPUT, "merge needs a file for the whole run; add -o run.h5");
+        return TS_EXIT_FAILED;
+    }
+    ts_merged merged;
+    if (!ts_merge(args->operands, args->operand_count, output, arena, &merged, error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (args->json) {
+        print_json(&merged, output);
+    } else {
+        print_text(&merged, output, arena);
+    }
+    return TS_EXIT_FINE;
+}
+
+const ts_command ts_merge_command = {
+    .name = "merge",
+    .summary = "Join runs of one config, such as a job array's shards, and name any gaps",
+    .operands = "RUN... -o run.h5",
+    .least_operands = 1,
+    .most_operands = INT_MAX,
+    .flags = {{"output", "FILE", "the whole run; cases that it already holds stay", 'o'}},
+    .example = "tolsweep merge shard-*.h5 -o run.h5",
+    .run = run,
+};

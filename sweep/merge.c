@@ -1,0 +1,132 @@
+#include "sweep/merge.h"
+
+#include "analysis/run_file.h"
+
+typedef struct merging {
+    char *const *paths;
+    int count;
+    ts_arena *arena;
+    ts_config config; /* the first run's, with the most cases that any asks for */
+    ts_device device;
+    ts_manifest *manifests; /* of each run */
+    ts_output output;
+    int64_t absorbed;
+} merging;
+
+static bool read_manifest(merging *m, int which, ts_error *error) {
+    ts_run_file run;
+    bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error) &&
+                ts_manifest_read(ts_manifest_write(run.manifest, m->arena), m->arena,
+                                 &m->manifests[which], error);
+    ts_run_file_close(&run);
+    return fine;
+}
+
+static bool check_kinship(merging *m, int which, ts_error *error) {
+    const ts_manifest *manifest = &m->manifests[which];
+    ts_config theirs;
+    if (!ts_config_of_run(manifest, m->paths[which], m->arena, &theirs, error)) {
+        return false;
+    }
+    if (which == 0) {
+        m->config = theirs;
+        m->device = strcmp(manifest->device, ts_device_names[TS_CUDA]) == 0 ? TS_CUDA : TS_CPU;
+    }
+    for (int i = 0; i < ts_min(theirs.suite_count, m->config.suite_count); i++) {
+        int64_t most = ts_max(theirs.suites[i].cases, m->config.suites[i].cases);
+        theirs.suites[i].cases = m->config.suites[i].cases = most;
+    }
+    const char *difference = ts_run_difference(&m->config, ts_device_names[m->device], &theirs,
+                                               manifest->device, m->arena);
+    return !difference || ts_fail(error, TS_BAD_INPUT, "%s is no run of %s's config: %s",
+                                  m->paths[which], m->paths[0], difference);
+}
+
+static bool absorb_run(merging *m, int which, ts_error *error) {
+    ts_run_file run;
+    bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error);
+    if (fine) {
+        ts_absorber absorber = ts_absorb_start(&m->output, run.manifest);
+        fine = ts_absorb_finish(
+            &absorber, ts_run_file_walk(&run, TS_ALL_PARTS, ts_absorb_record, &absorber, error),
+            error);
+    }
+    for (int i = 0; fine && i < run.manifest->suite_count; i++) {
+        m->absorbed += run.coverage[i].held;
+    }
+    ts_run_file_close(&run);
+    return fine;
+}
+
+static int64_t cases_in(const ts_buffer *spans) {
+    int64_t cases = 0;
+    for (int64_t i = 0; i < TS_LENGTH(spans, ts_span); i++) {
+        cases += TS_ITEMS(spans, ts_span)[i].count;
+    }
+    return cases;
+}
+
+static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged) {
+    const ts_span *spans = TS_ITEMS(held, ts_span);
+    ts_buffer gaps = {0};
+    int64_t at = 0;
+    for (int suite = 0; suite < m->config.suite_count; suite++) {
+        int64_t next = 0;
+        for (; at < TS_LENGTH(held, ts_span) && spans[at].suite == suite; at++) {
+            if (spans[at].first > next) {
+                *TS_PUSH(&gaps, ts_span) = (ts_span){suite, 0, next, spans[at].first - next};
+            }
+            next = spans[at].first + spans[at].count;
+        }
+        if (next < m->config.suites[suite].cases) {
+            *TS_PUSH(&gaps, ts_span) =
+                (ts_span){suite, 0, next, m->config.suites[suite].cases - next};
+        }
+    }
+    merged->gap_count = TS_LENGTH(&gaps, ts_span);
+    merged->gaps = ts_buffer_finish(&gaps, m->arena);
+}
+
+static bool join(merging *m, ts_merged *merged, ts_error *error) {
+    /* Every origin goes into the manifest before any batch that names it. */
+    for (int i = 0; i < m->count; i++) {
+        ts_absorb_start(&m->output, &m->manifests[i]);
+    }
+    if (!ts_output_begin(&m->output, error)) {
+        return false;
+    }
+    ts_buffer held = {0};
+    ts_journal_spans(m->output.journal, &held);
+    m->absorbed = cases_in(&held);
+    bool fine = true;
+    for (int i = 0; fine && i < m->count; i++) {
+        fine = absorb_run(m, i, error);
+    }
+    ts_buffer_clear(&held);
+    ts_journal_spans(m->output.journal, &held);
+    merged->cases = cases_in(&held);
+    merged->duplicates = m->absorbed - merged->cases;
+    find_gaps(m, &held, merged);
+    ts_buffer_free(&held);
+    ts_totals totals;
+    return fine && ts_output_export(&m->output, &totals, error);
+}
+
+bool ts_merge(char *const *paths, int count, const char *output, ts_arena *arena, ts_merged *merged,
+              ts_error *error) {
+    merging m = {paths, count, arena, .manifests = TS_TAKE(arena, ts_manifest, count)};
+    for (int i = 0; i < count; i++) {
+        if (!read_manifest(&m, i, error) || !check_kinship(&m, i, error)) {
+            return false;
+        }
+    }
+    *merged = (ts_merged){0};
+    bool fine = ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
+                (m.output.finished || join(&m, merged, error));
+    for (int i = 0; m.output.finished && i < m.config.suite_count; i++) {
+        merged->cases += m.config.suites[i].cases;
+    }
+    merged->suites = m.output.manifest.suites;
+    ts_output_close(&m.output);
+    return fine;
+}
