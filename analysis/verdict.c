@@ -56,16 +56,17 @@ static double excess_of(ts_dtype dtype, double actual, double reference) {
     if (isnan(reference) || (isnan(actual) && format->has_infinity)) {
         return INFINITY;
     }
-    double outward = isnan(actual) ? fabs(reference) : signbit(actual) ? -reference : reference;
+    double outward = isnan(actual) ? fabs(reference) : copysign(1, actual) * reference;
     double size = fabs(actual);
     double excess;
     if (!isfinite(actual)) {
         excess = (format->largest - outward) + ts_ulp(dtype, format->largest) / 2;
-    } else if (outward > size) {
-        excess = saturates(dtype, actual) ? 0 : (outward - size) - ts_ulp(dtype, size) / 2;
+    } else if (saturates(dtype, actual) && outward > size) {
+        excess = 0;
     } else {
         /* The gap below a power of two is half of that above it. */
-        excess = (size - outward) - ts_ulp(dtype, size * (1 - 0x1p-53)) / 2;
+        double toward = size * (1 - 0x1p-53 * (outward < size));
+        excess = fabs(outward - size) - ts_ulp(dtype, toward) / 2;
     }
     return excess > 0 ? excess : 0;
 }
@@ -145,7 +146,7 @@ static void decide(judge *j, ts_dtype dtype, const ts_scale *scale, ts_account *
     }
 }
 
-static ts_account open_account(const judge *j, int output, int64_t index) {
+static inline ts_account open_account(const judge *j, int output, int64_t index) {
     const ts_tensor *tensor = j->outputs[output].tensor;
     ts_account account = {.index = index,
                           .actual = ts_load(tensor->dtype, tensor->data, index),
@@ -200,15 +201,16 @@ static void lean_end_row(lean *l) {
     l->row_sum = 0;
 }
 
-/* The error is from the correctly rounded reference, so elements that are not listed add 0. */
+/* The error is from the correctly rounded reference, so elements that are not listed add 0. Adding
+ * a number whose own ulp is the format's does that rounding. */
 static void lean_add(lean *l, ts_dtype dtype, const ts_account *account) {
     if (account->index >= l->row_end) {
         lean_end_row(l);
         l->row_end = (account->index / l->row_length + 1) * l->row_length;
     }
-    double error = account->actual - ts_round_to(dtype, account->reference);
     double ulp = ts_ulp(dtype, account->reference);
-    double signed_error = (account->reference < 0 ? -error : error) / (account->sigma + ulp / 4);
+    double error = account->actual - ((account->reference + ulp * 0x1.8p52) - ulp * 0x1.8p52);
+    double signed_error = copysign(1, account->reference) * error / (account->sigma + ulp / 4);
     if (isfinite(signed_error) && account->excess > 0) {
         l->row_sum += signed_error;
     }

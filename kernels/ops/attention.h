@@ -69,6 +69,12 @@ void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64
 /* Adds to O the NaNs and infinities of v that ts_tile_output left out. */
 void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile);
 
+/* What the backward reference keeps: for each element of dK and of dV, the sum of the squares of
+ * its query heads' shares. */
+typedef struct ts_head_squares {
+    double *dk, *dv;
+} ts_head_squares;
+
 ts_scale_fn ts_attention_forward_scale, ts_attention_backward_scale;
 
 #endif

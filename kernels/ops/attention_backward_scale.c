@@ -34,7 +34,7 @@ static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *prob
                        .bound = TS_TAKE(arena, double, bounded),
                        .magnitude = TS_TAKE(arena, double, bounded),
                        .coherent = TS_TAKE(arena, double, t->rounding->cut > 0 ? count : 0),
-                       .head_sum = TS_TAKE(arena, double, count),
+                       .head_sum = TS_TAKE(arena, double, bounded),
                        .head_bound = TS_TAKE(arena, double, bounded),
                        .head_narrowing = ts_narrowing_to(
                            storage, is_extra && t->rounding->rounded & TS_ROUNDED_HEAD_SUMS)};
@@ -166,7 +166,7 @@ static void add_tile(ts_tile_errors *t, kv_errors *kv, const double *terms, cons
         }
         ts_product(form, width, dim, rows, t->work[2], operand, kv->coherent);
     }
-    if (kv->head_narrowing.u > 0) {
+    if (t->bounds && kv->head_narrowing.u > 0) {
         ts_product(form, width, dim, rows, terms, operand, kv->head_sum);
     }
     if (t->bounds) {
@@ -212,51 +212,48 @@ static void add_to_dv(backward_errors *b) {
     add_tile(t, &b->dv, tile->p, tile->dout, &b->s.dout);
 }
 
-static void clear(double *values, int64_t count) {
-    memset(values, 0, (size_t)count * sizeof *values);
-}
-
 static void begin_kv_head(const ts_tile_errors *t, kv_errors *kv, bool wanted) {
     int64_t count = wanted ? t->attention.kv_len * t->attention.dim : 0;
     int64_t bounded = t->bounds ? count : 0;
     kv->wanted = wanted;
     kv->size = 0;
     kv->edges = 0;
-    clear(kv->variance, count);
-    clear(kv->coherent, t->rounding->cut > 0 ? count : 0);
-    clear(kv->head_sum, count);
-    clear(kv->bound, bounded);
-    clear(kv->head_bound, bounded);
-    clear(kv->magnitude, bounded);
+    ts_run_clear(kv->variance, count);
+    ts_run_clear(kv->coherent, t->rounding->cut > 0 ? count : 0);
+    ts_run_clear(kv->head_sum, bounded);
+    ts_run_clear(kv->bound, bounded);
+    ts_run_clear(kv->head_bound, bounded);
+    ts_run_clear(kv->magnitude, bounded);
 }
 
 /* Folds in a query head, whose sum may be rounded, and that before it is scaled by `factor`. */
 static void end_query_head(const ts_tile_errors *t, kv_errors *kv, double factor, double g) {
-    int64_t count = kv->wanted ? t->attention.kv_len * t->attention.dim : 0;
+    int64_t count = kv->wanted && t->bounds ? t->attention.kv_len * t->attention.dim : 0;
     ts_narrowing to = kv->head_narrowing;
     double tiny = to.tiny * fmax(1, factor);
-    for (int64_t i = 0; t->bounds && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         double size = fabs(kv->head_sum[i]) + kv->head_bound[i];
         kv->bound[i] += kv->head_bound[i] + (1 + g) * (to.u * size + ts_underflow(tiny, size));
-        kv->head_bound[i] = 0;
+        kv->head_sum[i] = kv->head_bound[i] = 0;
         double unscaled = factor > 0 ? size / fmin(1, factor) : kv->size;
         if (unscaled >= to.largest) {
             kv->bound[i] = INFINITY;
         }
     }
-    for (int64_t i = 0; to.u > 0 && i < count; i++) {
-        double size = fabs(kv->head_sum[i]);
-        kv->variance[i] += ts_square(to.u * size) + ts_square(ts_underflow(tiny, size));
-        kv->head_sum[i] = 0;
-    }
 }
 
-static void give_kv(const backward_errors *b, const kv_errors *kv, int output, const double *values,
-                    ts_wanted wanted, const ts_scale_request *request) {
+static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
+                    const ts_reference *reference, ts_wanted wanted,
+                    const ts_scale_request *request) {
     const ts_tile_errors *t = &b->s.t;
     int64_t count = t->attention.kv_len * t->attention.dim;
     double own =
         own_variance(b->over_queries, output == TS_SDPAB_DK ? b->s.ds_narrowing : t->p_narrowing);
+    const ts_head_squares *kept = reference->kept;
+    const double *head_squares = output == TS_SDPAB_DK ? kept->dk : kept->dv;
+    const double *values = reference->values[output];
+    double head_tiny = kv->head_narrowing.tiny * (output == TS_SDPAB_DK ? b->s.either_side : 1);
+    double all_tiny = (double)t->attention.group * head_tiny * head_tiny;
     double floor = (b->over_queries.n + 4) * t->rounding->eta * b->s.either_side;
     unsigned edges = kv->edges | ts_edge_past(kv->size, t->rounding->range);
     int64_t start = wanted.count > 0 ? wanted.indices[0] / count * count : 0;
@@ -265,6 +262,8 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output, c
         int64_t at = index - start;
         double variance =
             kv->variance[at] + own * ts_square(values[index]) + ts_square(t->rounding->eta);
+        variance += ts_square(kv->head_narrowing.u) * head_squares[index] +
+                    ts_underflow(all_tiny, head_squares[index]);
         variance += t->rounding->cut > 0 ? ts_square(kv->coherent[at]) : 0;
         if (t->bounds) {
             kv->bound[at] += floor;
@@ -314,7 +313,7 @@ void ts_attention_backward_scale(const ts_problem *problem, const ts_reference *
         for (int64_t member = 0; member < attention->group; member++) {
             scale_query_head(&b, reference, kv_head * attention->group + member, &dqs, request);
         }
-        give_kv(&b, &b.dk, TS_SDPAB_DK, reference->values[TS_SDPAB_DK], dk, request);
-        give_kv(&b, &b.dv, TS_SDPAB_DV, reference->values[TS_SDPAB_DV], dv, request);
+        give_kv(&b, &b.dk, TS_SDPAB_DK, reference, dk, request);
+        give_kv(&b, &b.dv, TS_SDPAB_DV, reference, dv, request);
     }
 }

@@ -17,7 +17,7 @@ void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_sca
     d->reused_p = ts_narrowing_to(storage, rounded & (TS_ROUNDED_P | TS_ROUNDED_P_BEFORE_DS));
     d->declared_reused_p = ts_narrowing_to(storage, rounded & TS_ROUNDED_P_BEFORE_DS);
     d->either_side = fmax(1, fabs(attention.scale));
-    d->dout = ts_sizes_start(&d->t, rows * attention.dim, arena);
+    d->dout = ts_sizes_start(&d->t, rows, arena);
     d->VS = TS_TAKE(arena, double, (rows * attention.kv_len));
     d->WS = TS_TAKE(arena, double, d->t.bounds ? (rows * attention.kv_len) : 0);
     d->VD = TS_TAKE(arena, double, rows);
@@ -40,7 +40,7 @@ static double variance_of_delta(ts_ds_errors *d, int64_t row) {
     }
     const double *dout2 = d->dout.squared + row * dim;
     VD += ts_square(d->out_narrowing.u) * squares + ts_run_dot(dout2, t->VO + row * dim, dim) +
-          ts_square(d->out_narrowing.tiny) * ts_run_sum(dout2, dim);
+          ts_square(d->out_narrowing.tiny) * d->dout.row_squares[row];
     ts_run_multiply(tile->p + row * tile->width, tile->dp + row * tile->width, tile->width, terms);
     double relative = ts_square(t->p_narrowing.u) + t->denominator.a;
     return VD + relative * ts_run_dot(terms, terms, tile->width) +
@@ -175,8 +175,9 @@ void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first) {
         ts_tile_errors_of_o(t);
     }
     ts_tile_backward(&t->attention, tile);
-    ts_sizes_measure(t, t->attention.dout->dtype, tile->dout, tile->rows * dim, &d->dout);
-    ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, d->dout.squared, t->v.squared, d->VS);
+    ts_sizes_measure(t, t->attention.dout->dtype, tile->dout, tile->rows, &d->dout);
+    bool is_lost = ts_is_lost_beside(t->over_dim.a * (double)dim, d->ds_narrowing);
+    ts_sum_squared_terms(t, &d->dout, &t->v, is_lost, d->VS);
     if (t->bounds) {
         ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, d->dout.abs, t->v.abs, d->WS);
     }

@@ -9,18 +9,40 @@
 /* The variances take exp as linear, which it is only while its argument's sigma is this small. */
 static const double linear_limit = 0.125;
 
-ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena) {
-    return (ts_sizes){TS_TAKE(arena, double, t->bounds ? count : 0), TS_TAKE(arena, double, count)};
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, ts_arena *arena) {
+    int64_t count = rows * t->attention.dim;
+    return (ts_sizes){TS_TAKE(arena, double, t->bounds ? count : 0), TS_TAKE(arena, double, count),
+                      TS_TAKE(arena, double, rows)};
 }
 
-void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t count,
+void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t rows,
                       ts_sizes *sizes) {
+    int64_t dim = t->attention.dim;
+    int64_t count = rows * dim;
     ts_operand_sizes(t->rounding, dtype, x, count, true, sizes->squared);
     if (t->bounds) {
         ts_operand_sizes(t->rounding, dtype, x, count, false, sizes->abs);
     }
-    sizes->is_finite = ts_run_is_finite(x, count);
+    for (int64_t row = 0; row < rows; row++) {
+        sizes->row_squares[row] = ts_run_sum(sizes->squared + row * dim, dim);
+    }
+    sizes->is_finite = isfinite(ts_run_sum(sizes->row_squares, rows)) || ts_run_is_finite(x, count);
     sizes->largest = ts_run_max_finite(x, count);
+}
+
+void ts_sum_squared_terms(const ts_tile_errors *t, const ts_sizes *rows, const ts_sizes *keys,
+                          bool estimate, double *sums) {
+    const ts_tile *tile = &t->tile;
+    int64_t dim = t->attention.dim;
+    if (!estimate || dim == 0) {
+        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, rows->squared, keys->squared,
+                   sums);
+        return;
+    }
+    for (int64_t row = 0; row < tile->rows; row++) {
+        ts_run_affine(keys->row_squares, 0, rows->row_squares[row] / (double)dim, tile->width,
+                      sums + row * tile->width);
+    }
 }
 
 /* A running sum may be multiplied at every key, besides being added to. */
@@ -54,9 +76,9 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
         rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
     t->rescaling = rescaling_error(rounding, keys);
     t->W_denominator = t->denominator.g + t->rescaling + (double)keys * rounding->eta;
-    t->q = ts_sizes_start(t, rows * dim, arena);
-    t->k = ts_sizes_start(t, keys * dim, arena);
-    t->v = ts_sizes_start(t, keys * dim, arena);
+    t->q = ts_sizes_start(t, rows, arena);
+    t->k = ts_sizes_start(t, keys, arena);
+    t->v = ts_sizes_start(t, keys, arena);
     t->rho = TS_TAKE(arena, double, (rows * keys));
     t->e = TS_TAKE(arena, double, t->bounds ? (rows * keys) : 0);
     t->Vl = TS_TAKE(arena, double, rows);
@@ -203,11 +225,14 @@ void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first) {
     ts_tile_scores(attention, tile, head, first);
     if (t->kv_head != tile->kv_head) {
         t->kv_head = tile->kv_head;
-        ts_sizes_measure(t, attention->k->dtype, tile->k, attention->kv_len * dim, &t->k);
-        ts_sizes_measure(t, attention->v->dtype, tile->v, attention->kv_len * dim, &t->v);
+        ts_sizes_measure(t, attention->k->dtype, tile->k, attention->kv_len, &t->k);
+        ts_sizes_measure(t, attention->v->dtype, tile->v, attention->kv_len, &t->v);
     }
-    ts_sizes_measure(t, attention->q->dtype, tile->q, tile->rows * dim, &t->q);
-    ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.squared, t->k.squared, t->rho);
+    ts_sizes_measure(t, attention->q->dtype, tile->q, tile->rows, &t->q);
+    double largest = attention->scale * t->q.largest * t->k.largest;
+    bool is_lost =
+        ts_is_lost_beside(t->over_dim.a * (double)dim * largest * largest, t->p_narrowing);
+    ts_sum_squared_terms(t, &t->q, &t->k, is_lost, t->rho);
     if (t->bounds) {
         ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.abs, t->k.abs, t->e);
     }
@@ -242,7 +267,8 @@ static void variance_of_o(ts_tile_errors *t) {
     double *pull = t->work[2];
     work_out_weights(t, t->work[0], t->work[1]);
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.squared, t->VO);
-    ts_product(0, tile->rows, dim, tile->width, t->work[1], tile->v, pull);
+    bool is_lost = ts_is_lost_beside(ts_run_max(t->Vl, tile->rows), t->p_narrowing);
+    ts_product(0, tile->rows, dim, is_lost ? 0 : tile->width, t->work[1], tile->v, pull);
     double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
     for (int64_t row = 0; row < tile->rows; row++) {
         double weight = ts_run_sum(t->work[1] + row * tile->width, tile->width);

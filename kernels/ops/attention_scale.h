@@ -17,7 +17,8 @@ static inline ts_dtype ts_storage_of(const ts_attention *attention, const ts_pro
 typedef struct ts_sizes {
     double *abs; /* only with bounds */
     double *squared;
-    double largest; /* of its finite elements */
+    double *row_squares; /* the sum of each row of `squared` */
+    double largest;      /* of its finite elements */
     bool is_finite;
 } ts_sizes;
 
@@ -50,9 +51,20 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
                           const ts_problem *problem, const ts_scale_request *request,
                           ts_arena *arena);
 
-ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t count, ts_arena *arena);
-void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t count,
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, ts_arena *arena);
+void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t rows,
                       ts_sizes *sizes);
+
+/* Whether a relative variance is lost beside that of a rounding to a narrow format. Such a term may
+ * be estimated, which saves a matrix product. */
+static inline bool ts_is_lost_beside(double variance, ts_narrowing narrowing) {
+    return 256 * variance < ts_square(narrowing.u);
+}
+
+/* Writes S (a b)^2 for each row a of the tile and each key b. The estimate is its mean over all
+ * orders of b's elements. */
+void ts_sum_squared_terms(const ts_tile_errors *t, const ts_sizes *rows, const ts_sizes *keys,
+                          bool estimate, double *sums);
 
 /* Moves to a tile, and works out the errors of its P and lse, and its rows' edges. */
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);

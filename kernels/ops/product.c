@@ -47,31 +47,52 @@ static void multiply_plainly(unsigned form, int64_t m, int64_t n, int64_t k, con
     }
 }
 
-/* Adds to a tile of c, which stays in registers. Rows past the last repeat it, and are dropped. */
-TS_INLINE void add_tile(matrix a, const double *panel, int64_t depth, int64_t rows, int64_t cols,
-                        double *c, int64_t c_step) {
-    double tile[TILE_ROWS][TILE_COLS];
-    int64_t row[TILE_ROWS];
+/* Half of a tile's row. The compiler keeps vectors in registers, as it does not arrays. */
+typedef double quad __attribute__((vector_size(TILE_COLS / 2 * sizeof(double))));
+
+/* Adds to TILE_ROWS by TILE_COLS sums. Rows past the last repeat it. */
+TS_INLINE void add_whole_tile(matrix a, const double *panel, int64_t depth, int64_t rows, double *c,
+                              int64_t c_step) {
+    quad left[TILE_ROWS];
+    quad right[TILE_ROWS];
+#pragma GCC unroll 4
     for (int i = 0; i < TILE_ROWS; i++) {
-        row[i] = ts_min(i, rows - 1);
-        for (int j = 0; j < TILE_COLS; j++) {
-            tile[i][j] = c[row[i] * c_step + (j < cols ? j : 0)];
-        }
+        memcpy(&left[i], c + i * c_step, sizeof(quad));
+        memcpy(&right[i], c + i * c_step + TILE_COLS / 2, sizeof(quad));
     }
     for (int64_t l = 0; l < depth; l++) {
+        quad b_left;
+        quad b_right;
+        memcpy(&b_left, panel + l * TILE_COLS, sizeof(quad));
+        memcpy(&b_right, panel + l * TILE_COLS + TILE_COLS / 2, sizeof(quad));
 #pragma GCC unroll 4
         for (int i = 0; i < TILE_ROWS; i++) {
-            double factor = at(a, row[i], l);
-#pragma GCC unroll 1
-            for (int j = 0; j < TILE_COLS; j++) {
-                tile[i][j] += factor * panel[l * TILE_COLS + j];
-            }
+            double factor = at(a, ts_min(i, rows - 1), l);
+            left[i] += factor * b_left;
+            right[i] += factor * b_right;
         }
     }
+#pragma GCC unroll 4
+    for (int i = 0; i < TILE_ROWS; i++) {
+        memcpy(c + i * c_step, &left[i], sizeof(quad));
+        memcpy(c + i * c_step + TILE_COLS / 2, &right[i], sizeof(quad));
+    }
+}
+
+/* A tile at the edge of c goes by way of a whole one. */
+TS_INLINE void add_tile(matrix a, const double *panel, int64_t depth, int64_t rows, int64_t cols,
+                        double *c, int64_t c_step) {
+    if (rows == TILE_ROWS && cols == TILE_COLS) {
+        add_whole_tile(a, panel, depth, TILE_ROWS, c, c_step);
+        return;
+    }
+    double whole[TILE_ROWS * TILE_COLS] = {0};
     for (int64_t i = 0; i < rows; i++) {
-        for (int64_t j = 0; j < cols; j++) {
-            c[i * c_step + j] = tile[i][j];
-        }
+        memcpy(whole + i * TILE_COLS, c + i * c_step, (size_t)cols * sizeof *c);
+    }
+    add_whole_tile(a, panel, depth, rows, whole, TILE_COLS);
+    for (int64_t i = 0; i < rows; i++) {
+        memcpy(c + i * c_step, whole + i * TILE_COLS, (size_t)cols * sizeof *c);
     }
 }
 
@@ -81,9 +102,9 @@ TS_INLINE void add_panels(matrix a, matrix b, int64_t m, int64_t n, int64_t k, d
         int64_t cols = ts_min(TILE_COLS, n - col);
         for (int64_t first = 0; first < k; first += PANEL) {
             int64_t depth = ts_min(PANEL, k - first);
-            for (int64_t l = 0; l < depth; l++) {
-                for (int j = 0; j < TILE_COLS; j++) {
-                    panel[l * TILE_COLS + j] = at(b, first + l, col + (j < cols ? j : 0));
+            for (int j = 0; j < TILE_COLS; j++) {
+                for (int64_t l = 0, from = col + ts_min(j, cols - 1); l < depth; l++) {
+                    panel[l * TILE_COLS + j] = at(b, first + l, from);
                 }
             }
             for (int64_t row = 0; row < m; row += TILE_ROWS) {
@@ -110,6 +131,10 @@ void ts_product_in_order(unsigned form, int64_t m, int64_t n, int64_t k, const d
 
 void ts_product(unsigned form, int64_t m, int64_t n, int64_t k, const double *a, const double *b,
                 double *c) {
+    if (k == 0) {
+        ts_product_in_order(form, m, n, k, a, b, c);
+        return;
+    }
     if (m * n * k <= SMALL_PRODUCT || ts_max(m, ts_max(n, k)) > INT_MAX) {
         multiply_plainly(form, m, n, k, a, b, c);
         return;

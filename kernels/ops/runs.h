@@ -6,10 +6,15 @@
 #include "core/base.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     TS_RUN = 2048 /* doubles widened at a time: a few such runs stay in the nearest caches */
 };
+
+static inline void ts_run_clear(double *x, int64_t count) {
+    memset(x, 0, (size_t)count * sizeof *x);
+}
 
 /* A compensated sum. Zero-initialise one to start. */
 typedef struct ts_total {

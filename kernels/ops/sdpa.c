@@ -1,6 +1,7 @@
 /* Scaled dot-product attention, forward and backward. attention.h has the formulas. */
 #include "kernels/ops/attention.h"
 #include "kernels/ops/describe.h"
+#include "kernels/ops/runs.h"
 
 /* clang-format off */
 #define DIMS {{"batch", 1, 2}, {"kv_heads", 1, 2}, {"group", 1, 3}, \
@@ -76,29 +77,52 @@ static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_
     }
 }
 
+/* Writes one query head's dQ, and its shares of dK and dV. */
+static void backward_of_head(const ts_attention *attention, ts_tile *tile, int64_t head, double *dq,
+                             double *dk, double *dv) {
+    int64_t dim = attention->dim;
+    unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
+    ts_run_clear(dk, attention->kv_len * dim);
+    ts_run_clear(dv, attention->kv_len * dim);
+    for (int64_t first = 0; first < attention->q_len; first += TS_TILE_ROWS) {
+        ts_tile_scores(attention, tile, head, first);
+        ts_tile_output(attention, tile);
+        ts_tile_backward(attention, tile);
+        ts_product(0, tile->rows, dim, tile->width, tile->ds, tile->k, dq + tile->row * dim);
+        ts_product(add_transposed, tile->width, dim, tile->rows, tile->ds, tile->q, dk);
+        ts_product(add_transposed, tile->width, dim, tile->rows, tile->p, tile->dout, dv);
+    }
+}
+
+/* It leaves the share squared. */
+static void add_share(double *share, int64_t count, double *sum, double *squares) {
+    ts_run_add(share, count, sum);
+    ts_run_multiply(share, share, count, share);
+    ts_run_add(share, count, squares);
+}
+
 static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
     ts_attention attention = ts_attention_of_backward(problem);
-    int64_t dim = attention.dim;
-    int64_t kv_size = attention.kv_len * dim;
-    memset(reference->values[TS_SDPAB_DK], 0,
-           (size_t)(attention.kv_heads * kv_size) * sizeof(double));
-    memset(reference->values[TS_SDPAB_DV], 0,
-           (size_t)(attention.kv_heads * kv_size) * sizeof(double));
+    int64_t size = attention.kv_len * attention.dim;
+    int64_t count = attention.kv_heads * size;
+    double *dk = reference->values[TS_SDPAB_DK];
+    double *dv = reference->values[TS_SDPAB_DV];
+    ts_run_clear(dk, count);
+    ts_run_clear(dv, count);
+    ts_head_squares *squares = TS_TAKE(arena, ts_head_squares, 1);
+    *squares = (ts_head_squares){TS_ZEROS(arena, double, count), TS_ZEROS(arena, double, count)};
+    reference->kept = squares;
+
     ts_mark mark = ts_arena_mark(arena);
     ts_tile tile = ts_tile_start(&attention, arena);
+    double *dk_share = TS_TAKE(arena, double, size);
+    double *dv_share = TS_TAKE(arena, double, size);
     for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
-        double *dk = reference->values[TS_SDPAB_DK] + head / attention.group * kv_size;
-        double *dv = reference->values[TS_SDPAB_DV] + head / attention.group * kv_size;
-        for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
-            ts_tile_scores(&attention, &tile, head, first);
-            ts_tile_output(&attention, &tile);
-            ts_tile_backward(&attention, &tile);
-            double *dq = reference->values[TS_SDPAB_DQ] + tile.row * dim;
-            unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
-            ts_product(0, tile.rows, dim, tile.width, tile.ds, tile.k, dq);
-            ts_product(add_transposed, tile.width, dim, tile.rows, tile.ds, tile.q, dk);
-            ts_product(add_transposed, tile.width, dim, tile.rows, tile.p, tile.dout, dv);
-        }
+        int64_t start = head / attention.group * size;
+        backward_of_head(&attention, &tile, head, reference->values[TS_SDPAB_DQ], dk_share,
+                         dv_share);
+        add_share(dk_share, size, dk + start, squares->dk + start);
+        add_share(dv_share, size, dv + start, squares->dv + start);
     }
     ts_arena_rewind(arena, mark);
 }
