@@ -1,5 +1,6 @@
 #include "cli/hearing.h"
 
+#include "cli/launch_flags.h"
 #include "sweep/config.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */
@@ -37,12 +38,9 @@ bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
     ts_metadatum *settings = TS_TAKE(hearing->arena, ts_metadatum, args->given_count);
     ts_metadatum *maps = TS_TAKE(hearing->arena, ts_metadatum, args->given_count);
     *overrides = (ts_file_overrides){.op = ts_arg(args, "op"), .settings = settings, .maps = maps};
-    int device = TS_CPU;
-    if (ts_arg(args, "device") && !ts_parse_name("device", ts_arg(args, "device"),
-                                                 TS_ALL_NAMES(ts_device_names), &device, error)) {
+    if (!ts_arg_device(args, &hearing->pool.settings.device, error)) {
         return false;
     }
-    hearing->pool.settings.device = (ts_device)device;
     return read_pairs(hearing, "option", "", settings, &overrides->setting_count, error) &&
            read_pairs(hearing, "precision", "precision.", settings, &overrides->setting_count,
                       error) &&

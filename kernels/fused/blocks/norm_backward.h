@@ -1,6 +1,6 @@
 /* The backward pass of every norm, in the form of PyTorch's CUDA batch norm. Over a row of n:
  *
- *     xc = x - mean      gm = sum(g) / n      k = sum(g xc) / n rstd^2
+ *     xc = x - mean      gm = sum(g) / n      k = rstd^2 sum(g xc) / n
  *     dx = fma(-xc, k, g - gm) gs
  *
  * In batch norm a row has one weight, so g = dy and gs = rstd weight, and the same two sums give
@@ -59,7 +59,7 @@ TS_BLOCK_CODE void norm_backward_block(ts_thread_block block,
     store_one(&p->dbias, block.index, sums.g);
 
     real gm = p->mean.present ? sums.g / (real)p->cols : 0;
-    real k = sums.g_xc / (real)p->cols * rstd * rstd;
+    real k = rstd * rstd * (sums.g_xc / (real)p->cols);
     bool weighted = p->weight.present && p->weight_by_row;
     real gs = weighted ? rstd * load_one(&p->weight, block.index) : rstd;
     per_thread g, x, dx;
