@@ -6,7 +6,10 @@ enum {
     ALIGNMENT = 64,
     /* Margins on each side of a tensor. A stray write usually starts right at the edge. */
     SMALL_GUARD = 64,
-    LARGE_GUARD = 1024
+    LARGE_GUARD = 1024,
+    /* Around a call that runs alone. A write that leapt a guard, and so hit a neighbour in the
+     * batch, lands here when its own call is rerun. */
+    LONE_MARGIN = 65536
 };
 
 /* Bytes of the region: a guard, the elements with their gaps, and a guard. */
@@ -101,6 +104,23 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
     }
 }
 
+/* Widens the outermost guards of a lone call, and returns the new end. */
+static size_t add_margins(const ts_stage *stage, size_t end) {
+    ts_plot *first = NULL;
+    ts_plot *last = NULL;
+    for (int i = 0; i < stage->inputs + stage->outputs; i++) {
+        if (tensor_of(stage, 0, i)->present) {
+            last = plot_of(stage, 0, i);
+            first = first ? first : last;
+        }
+    }
+    if (first) {
+        first->start -= LONE_MARGIN;
+        last->end += LONE_MARGIN;
+    }
+    return end + LONE_MARGIN;
+}
+
 bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,
                     ts_arena *arena, ts_stage *stage, ts_error *error) {
     const ts_op *op = trials[0].instance.problem.op;
@@ -108,7 +128,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
     int operands = stage->inputs + stage->outputs;
     stage->plots = TS_TAKE(arena, ts_plot, count * operands);
     size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
-    size_t end = start;
+    size_t end = start + (count == 1 ? LONE_MARGIN : 0);
     for (int call = 0; call < count; call++) {
         for (int i = 0; i < operands; i++) {
             ts_plot *plot = plot_of(stage, call, i);
@@ -116,6 +136,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
             end = plot->end;
         }
     }
+    end = count == 1 ? add_margins(stage, end) : end;
     if (!ts_supervisor_reserve(worker, end, error)) {
         return false;
     }
