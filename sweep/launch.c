@@ -6,6 +6,7 @@
 #include "sweep/driver/driver.h"
 #include "sweep/driver/team.h"
 #include "sweep/runner.h"
+#include "sweep/saved.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +44,9 @@ static bool share_config(const ts_launch_settings *settings, ts_arena *arena, ts
 
 static bool open_kernels(ts_launch *launch, ts_error *error) {
     for (int i = 0; i < launch->config.suite_count; i++) {
-        if (!ts_run_prepare(&launch->pool, &launch->config.suites[i].lineup, error)) {
+        const ts_suite *suite = &launch->config.suites[i];
+        if (!ts_run_prepare(&launch->pool, &suite->lineup, error) ||
+            !ts_suite_check_saved(suite, &launch->pool, error)) {
             return false;
         }
     }

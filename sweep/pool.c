@@ -114,6 +114,10 @@ static bool make_ready(const ts_pool *pool, ts_open_kernel *kernel, bool may_ret
     if (ending != TS_ANSWERED) {
         /* Dying on its first load is the kernel's doing. Later, it has been seen to load. */
         error->fault = ending == TS_DIED && kernel->generation == 0 ? TS_BAD_INPUT : TS_SYSTEM;
+        if (ts_kernel_is_python(kernel->name)) {
+            ts_error_prefix(error, "in %s (TOLSWEEP_PYTHON names the interpreter)",
+                            worker->command[0]);
+        }
         return ts_fail_in(error, "while loading kernel \"%s\"", kernel->name);
     }
     if (reply.slot < 0) {

@@ -34,8 +34,8 @@ def _back_end(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale:
             q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=grouped
         )
     except RuntimeError:
-        choice = int(SDPBackend.ERROR)
-    if choice == int(SDPBackend.ERROR):
+        choice = SDPBackend.ERROR.value
+    if choice == SDPBackend.ERROR.value:
         raise Unsupported("the chosen attention back end does not take this case")
     return SDPBackend(choice)
 
@@ -102,9 +102,11 @@ def sdpa_backward(
             "only PyTorch's flash kernel takes a saved out and lse, and it is not in use for this "
             "case; set `options: {saved: recomputed}`"
         )
-    # The kernels only ever meet the dense results of their own forward pass.
-    wide = torch.promote_types(q.dtype, torch.float32)
-    tensors = (dout, q, k, v, out.contiguous(), lse.to(wide).contiguous())
+    # The kernels only ever meet the dense results of their own forward pass, which gives a row
+    # that sees no key an lse of 0, not -inf.
+    lse = lse.to(torch.promote_types(q.dtype, torch.float32))
+    lse = torch.where(lse == -torch.inf, 0, lse)
+    tensors = (dout, q, k, v, out.contiguous(), lse.contiguous())
     if q.is_cuda:
         return route(_cuda_flash_backward, tensors, causal, scale)
     return route(_cpu_flash_backward, tensors, mask, causal, scale)

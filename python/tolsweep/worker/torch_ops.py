@@ -159,7 +159,7 @@ def rms_norm(route: Route, x: Tensor, weight: Maybe, eps: float) -> Any:
 
 
 def _rms_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, rstd: Tensor) -> Any:
-    backward = aten._fused_rms_norm_backward.default
+    backward: Any = aten._fused_rms_norm_backward.default
     if not x.is_cuda:  # where PyTorch has only the decomposition
         backward = torch._decomp.decomposition_table[backward]
     return backward(dy, x, x.shape[-1:], rstd[:, None], weight, [True, weight is not None])

@@ -1,0 +1,11 @@
+/* Whether a suite's kernels can take the saved forward results that its cases give them. */
+#ifndef TS_SWEEP_SAVED_H
+#define TS_SWEEP_SAVED_H
+
+#include "sweep/config.h"
+#include "sweep/pool.h"
+
+/* Refuses, with the mend, a suite whose every case is `saved: given` if a kernel takes none. */
+bool ts_suite_check_saved(const ts_suite *suite, ts_pool *pool, ts_error *error);
+
+#endif
