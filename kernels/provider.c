@@ -7,6 +7,7 @@
 
 extern const ts_provider ts_unfused_provider;
 extern const ts_provider ts_planted_provider;
+extern const ts_provider ts_onednn_provider;
 extern const ts_provider ts_plugin_provider;
 
 /* These run in the Python worker. They are here so that a misspelt name gets the right hint. */
@@ -20,13 +21,8 @@ static const ts_provider torch_provider = {"torch", open_elsewhere};
 static const ts_provider numpy_provider = {"numpy", open_elsewhere};
 
 static const ts_provider *const providers[] = {
-    &ts_fused_provider,
-    &ts_unfused_provider,
-    &ts_planted_provider,
-    &ts_plugin_provider,
-    &torch_provider,
-    &numpy_provider,
-    NULL,
+    &ts_fused_provider,  &ts_unfused_provider, &ts_planted_provider, &ts_onednn_provider,
+    &ts_plugin_provider, &torch_provider,      &numpy_provider,      NULL,
 };
 
 enum {
