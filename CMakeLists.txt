@@ -21,6 +21,7 @@ add_subdirectory(analysis)
 add_subdirectory(sweep)
 add_subdirectory(cli)
 add_subdirectory(python)
+include(Package)
 
 install(DIRECTORY configs DESTINATION share/tolsweep)
 

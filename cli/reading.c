@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "core/kernel_name.h"
 #include "sweep/draw.h"
 
 #include <stdarg.h>
@@ -46,16 +47,7 @@ ts_exit ts_with_run(ts_reading_job job, const ts_args *args, ts_arena *arena, ts
 /* A path in "provider:PATH:NAME" starts at the config's folder, but replay's at the working one. */
 static const char *kernel_word(const ts_reading *reading, const char *kernel) {
     ts_arena *arena = reading->arena;
-    const char *path = strchr(kernel, ':');
-    const char *name = strrchr(kernel, ':');
-    if (path != name && path[1] != '/') {
-        const char *whole = ts_arena_format(arena, "%s/%.*s", reading->config.folder,
-                                            (int)(name - path - 1), path + 1);
-        if (access(whole, F_OK) == 0) {
-            kernel = ts_arena_format(arena, "%.*s:%s%s", (int)(path - kernel), kernel, whole, name);
-        }
-    }
-    return ts_shell_word(arena, kernel);
+    return ts_shell_word(arena, ts_kernel_rebase(kernel, reading->config.folder, arena));
 }
 
 static const char *replay_line(void *context, const ts_example *example, const ts_rule *rule) {

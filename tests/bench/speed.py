@@ -3,6 +3,9 @@
 
 Our time is the whole process tree's, from start to exit: inputs, reference, kernel, verdict,
 hashes, the journal and run.h5. The peer's leaves out its imports and a warm-up.
+
+With --torch we sweep the peer's own kernels as `torch:` callables, in place of `fused`. The time
+of a sweep of one case, which is nearly all imports, is then left out of ours too.
 """
 
 import argparse
@@ -25,11 +28,27 @@ def children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def sweep(tolsweep, name, cases):
+def config_of(options, name):
+    chosen = config(name)
+    for suite in chosen["suites"] if options.torch else []:
+        suite["kernels"] = [f"torch:{HERE / 'torch_kernels.py'}:{suite['op']}"]
+    return chosen
+
+
+def sweep(options, name, cases):
     """Returns the CPU seconds and the command's own account."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "config.yaml").write_text(json.dumps(config(name)))
-        command = [tolsweep, "sweep", "config.yaml", "-o", "run.h5", "--jobs", "1", "--json"]
+        Path(folder, "config.yaml").write_text(json.dumps(config_of(options, name)))
+        command = [
+            options.tolsweep,
+            "sweep",
+            "config.yaml",
+            "-o",
+            "run.h5",
+            "--jobs",
+            "1",
+            "--json",
+        ]
         before = children_cpu_seconds()
         done = subprocess.run(
             [*command, "--cases", str(cases)], cwd=folder, capture_output=True, check=True
@@ -37,11 +56,12 @@ def sweep(tolsweep, name, cases):
         return children_cpu_seconds() - before, json.loads(done.stdout)
 
 
-def cases_for(tolsweep, name, seconds):
+def cases_for(options, name, start_up):
     cases = 1
-    while (spent := sweep(tolsweep, name, cases)[0]) < seconds / 10:
+    enough = max(options.seconds / 10, start_up / 3)
+    while (spent := sweep(options, name, cases)[0] - start_up) < enough:
         cases *= 6
-    return max(1, round(cases * seconds / spent))
+    return max(1, round(cases * options.seconds / spent))
 
 
 def peer_rate(options, name):
@@ -55,11 +75,12 @@ def peer_rate(options, name):
 
 
 def measure(options, name):
-    cases = cases_for(options.tolsweep, name, options.seconds)
+    start_up = min(sweep(options, name, 1)[0] for _ in range(2)) if options.torch else 0
+    cases = cases_for(options, name, start_up)
     ours, theirs = [], []
     for _ in range(options.rounds):
-        spent, account = sweep(options.tolsweep, name, cases)
-        ours.append(cases / spent)
+        spent, account = sweep(options, name, cases)
+        ours.append((cases - options.torch) / (spent - start_up))
         theirs.append(peer_rate(options, name))
     phases = {**account["phase_seconds"], "export": account["export_seconds"]}
     return statistics.median(ours), statistics.median(theirs), phases
@@ -73,7 +94,9 @@ def main():
     parser.add_argument("--peer", default=HERE / "torch_peer.py", help="or one with its interface")
     parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
     parser.add_argument("--rounds", default=3, type=int, help="the median is shown")
+    parser.add_argument("--torch", action="store_true", help="sweep PyTorch's kernels too")
     options = parser.parse_args()
+    os.environ["TOLSWEEP_PYTHON"] = options.python
     options.tolsweep = options.tolsweep.resolve()
     print("| Workload | tolsweep | PyTorch script | Ratio | Where our time goes |")
     print("|---|---|---|---|---|")

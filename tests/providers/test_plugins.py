@@ -1,0 +1,134 @@
+"""Plugins, and through them the supervisor and the memory checks."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from outcomes import DID_NOT_REPEAT, KERNELS, NONDETERMINISTIC, assert_only_three_rows, rows
+
+INCLUDE = KERNELS.parents[2] / "core" / "include"
+CC = os.environ.get("CC", "cc")
+
+
+def build(source, library, *flags, compiler=CC):
+    command = [compiler, "-shared", "-fPIC", *flags, f"-I{INCLUDE}", source, "-o", library]
+    subprocess.run(command, check=True)
+    return library
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build(KERNELS / "misbehaving.c", tmp_path_factory.mktemp("plugin") / "a:b c.so")
+
+
+def suite(kernel, **more):
+    shape = {"rows": "1..6", "cols": "1..9"}
+    return {"suites": [{"op": "sum", "kernels": [kernel], "shape": shape, "cases": 60, **more}]}
+
+
+def sweep(tool, library, name, env=None, **more):
+    return rows(tool.sweep(suite(f"plugin:{library}:{name}", **more), "--jobs", 1, env=env))
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "reason", "message"),
+    [
+        ("behaves", "ok", None, ""),
+        ("segfaults", "crash", None, "its process"),
+        ("aborts", "crash", None, "SIGABRT"),
+        ("exits", "crash", None, "exited with status 0"),
+        ("fails", "error", None, "three rows"),
+        ("declines", "unsupported", None, "three rows"),
+        ("changes_dtype", "error", None, "must be f32"),
+        ("changes_input", "bug", "changed-input", ""),
+        ("writes_one_past", "bug", "wrote-outside", ""),
+        ("writes_one_before", "bug", "wrote-outside", ""),
+        ("overruns_neighbours", "bug", "wrote-outside", ""),
+        ("leaps_over_guard", "bug", "wrote-outside", ""),
+        ("skips_a_row", "bug", "unwritten", ""),
+    ],
+)
+def test_misbehaviour_costs_only_its_own_case(tool, library, name, verdict, reason, message):
+    chosen = assert_only_three_rows(sweep(tool, library, name), verdict, reason, message)
+    assert not any(row.flags for row in chosen)
+
+
+def test_a_hang_is_a_timeout(tool, library):
+    results = sweep(tool, library, "hangs", timeout="0.5s", cases=16)
+    assert_only_three_rows(results, "timeout", message="did not return within")
+
+
+def test_runaway_allocation_costs_one_result(tool, library):
+    results = sweep(tool, library, "devours", {"TOLSWEEP_WORKER_MEMORY": "200MiB"}, cases=16)
+    assert_only_three_rows(results, "crash", message="more than 200 MiB of memory")
+
+
+def test_a_bad_memory_limit_is_refused(tool, library):
+    config = tool.write("c.yaml", str(suite(f"plugin:{library}:behaves")))
+    done = tool.run("sweep", config, "-o", "r.h5", status=2, env={"TOLSWEEP_WORKER_MEMORY": "lots"})
+    assert "TOLSWEEP_WORKER_MEMORY" in done.stderr
+
+
+def test_a_bug_that_does_not_repeat_is_kept_and_marked(tool, library):
+    results = sweep(tool, library, "wavers")
+    assert {row.verdict for row in results if row.case.dim_rows != 3} == {"ok"}
+    flags = [row.flags for row in results if row.verdict == "bug"]
+    assert NONDETERMINISTIC | DID_NOT_REPEAT in flags
+
+
+def test_printing_does_not_reach_the_json(tool, library):
+    case = ("replay", "sum rows=3 cols=4", "--kernel", f"plugin:{library}:prints")
+    assert tool.json(*case)["verdict"] == "ok"
+    assert "the kernel" in tool.run(*case).stderr
+
+
+def test_a_kernel_that_always_fails_stops_the_sweep(tool, library):
+    config = tool.write("c.yaml", str(suite(f"plugin:{library}:always_aborts", cases=1000000)))
+    done = tool.run("sweep", config, "-o", "run.h5", status=(1, 3))
+    assert "SIGABRT" in done.stderr
+
+
+def refusal(tool, kernel):
+    config = tool.write("c.yaml", str(suite(kernel)))
+    done = tool.run("sweep", config, "-o", "run.h5", status=2)
+    assert "c.yaml:1:" in done.stderr
+    assert not list(tool.folder.glob("run.h5*"))
+    return done.stderr
+
+
+def test_bad_names_are_refused(tool, library):
+    assert "plugin:PATH:NAME" in refusal(tool, "plugin:mine.so")
+    assert "cannot read absent.so" in refusal(tool, "plugin:absent.so:f")
+    assert "-shared" in refusal(tool, f"plugin:{tool.write('text.so', 'no library')}:f")
+    for name in ("absent", "abort", "tolsweep_abi_version"):  # missing, the C library's, and data
+        assert f'exports no function "{name}"' in refusal(tool, f"plugin:{library}:{name}")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("int f(void) { return 0; }", "#include <tolsweep/kernel.h>"),
+        ("int tolsweep_abi_version = 999; int f(void) { return 0; }", "version 999"),
+        ("int g(void); int f(void) { return g(); }", "undefined symbol: g"),
+        ("#include <tolsweep/kernel.h>\nTS_CUDA_KERNEL(f) { return TS_DONE; }", "--device cuda"),
+        ("#include <stdlib.h>\n__attribute__((constructor)) void f(void) { abort(); }", "SIGABRT"),
+    ],
+)
+def test_bad_libraries_are_refused(tool, source, message):
+    build(tool.folder / tool.write("bad.c", source), tool.folder / "bad.so")
+    assert message in refusal(tool, "plugin:bad.so:f")
+
+
+def test_cpp_with_hidden_symbols_and_two_files(tool):
+    if not shutil.which("c++"):
+        pytest.skip("there is no C++ compiler")
+    include = "#include <tolsweep/kernel.h>\n"
+    body = 'TS_KERNEL(f) { return ts_call_end(call, TS_DECLINED, "from C++"); }'
+    sources = [
+        tool.folder / tool.write(*file) for file in (("a.cc", include + body), ("b.cc", include))
+    ]
+    flags = ("-fvisibility=hidden", "-Wall", "-Wextra", "-Werror", sources[1])
+    build(sources[0], tool.folder / "cpp.so", *flags, compiler="c++")
+    done = tool.run("replay", "sum rows=1 cols=1", "--kernel", "plugin:cpp.so:f", status=(0, 3))
+    assert "from C++" in done.stdout
