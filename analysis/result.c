@@ -23,8 +23,11 @@ const ts_term ts_reasons[TS_REASON_COUNT] = {
     [TS_OUT_OF_RANGE] = {"out-of-range", "an intermediate can overflow in a correct kernel"},
     [TS_ILL_CONDITIONED] = {"ill-conditioned", "the declared precision cannot resolve the input"},
     [TS_NONFINITE_INPUT] = {"nonfinite-input", "correct kernels differ on this NaN or infinity"},
-    [TS_NO_SCALE] = {"no-scale", "the op has no error scale"},
+    [TS_NO_SCALE] = {"no-scale", "the op's reference refused the probes that estimate its scale"},
 };
+
+const char ts_estimate_notice[] =
+    "This op is a custom one, so its error scale is an estimate, not a proven bound.";
 
 bool ts_verdict_is_finding(ts_verdict verdict, bool strict) {
     if (verdict == TS_SUSPECT || verdict == TS_UNJUDGED) {

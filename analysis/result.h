@@ -43,6 +43,9 @@ typedef struct ts_term {
 extern const ts_term ts_verdicts[TS_VERDICT_COUNT];
 extern const ts_term ts_reasons[TS_REASON_COUNT];
 
+/* What to tell people of a result that has the flag TS_ESTIMATED_SCALE. */
+extern const char ts_estimate_notice[];
+
 static inline bool ts_verdict_is_measured(ts_verdict verdict) {
     return verdict < TS_CRASH;
 }

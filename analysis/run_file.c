@@ -1,8 +1,11 @@
 #include "analysis/run_file.h"
 
+#include "core/system.h"
 #include "core/text.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool select_kernel(ts_run_file *run, const char *name, ts_arena *arena, ts_error *error) {
@@ -65,6 +68,20 @@ static bool open_source(ts_run_file *run, ts_arena *arena, ts_error *error) {
     run->store = ts_store_open(run->path, error);
     run->manifest = run->store ? ts_store_manifest(run->store) : NULL;
     return run->store != NULL;
+}
+
+bool ts_is_run_file(const char *path, ts_arena *arena) {
+    static const char signature[] = "\x89HDF";
+    char start[sizeof signature] = {0};
+    struct stat facts;
+    /* Looking into a pipe would use up its start. */
+    int fd =
+        stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        ts_read_all(fd, start, sizeof start - 1);
+        close(fd);
+    }
+    return strcmp(start, signature) == 0 || access(ts_journal_path(path, arena), F_OK) == 0;
 }
 
 bool ts_run_file_open(const char *path, ts_selection selection, ts_arena *arena, ts_run_file *run,

@@ -31,6 +31,9 @@ typedef struct ts_run_file {
     int *kernel; /* for each suite; its kernel count when it lacks that kernel */
 } ts_run_file;
 
+/* Whether the path names an HDF5 file or has a journal, as opposed to a config. */
+bool ts_is_run_file(const char *path, ts_arena *arena);
+
 /* Close it whether or not this succeeds. */
 bool ts_run_file_open(const char *path, ts_selection selection, ts_arena *arena, ts_run_file *run,
                       ts_error *error);

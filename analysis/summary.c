@@ -106,6 +106,7 @@ static void add_answer(summing *sums, const ts_record *record, ts_answer answer)
         }
         flags |= result->flags;
     }
+    kernel->is_estimated |= (flags & TS_ESTIMATED_SCALE) != 0;
     kernel->nondeterministic += (flags & TS_NONDETERMINISTIC) != 0;
     kernel->did_not_repeat += (flags & TS_DID_NOT_REPEAT) != 0;
     for (int rule = 0; rule < sums->manifest->suites[record->suite].rule_count; rule++) {

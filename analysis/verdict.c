@@ -89,6 +89,9 @@ static bool has_input_past(judge *j, double limit) {
 static ts_reason reason_to_abstain(judge *j, const ts_account *account, const ts_scale *scale) {
     bool spoiled = scale->edges & TS_EDGE_SPOILED;
     bool unbounded = isfinite(account->reference) && !isfinite(scale->bound);
+    if (scale->edges & TS_EDGE_UNKNOWN) {
+        return TS_NO_SCALE;
+    }
     if (scale->edges & TS_EDGE_DISPUTED) {
         return TS_NONFINITE_INPUT;
     }

@@ -174,6 +174,10 @@ static void print_scopes(ts_reading *reading, const ts_advice *advice, const ts_
         if (p == 0 || suite != advice->promises[p - 1]->group->suite) {
             ts_print_paragraph(
                 2, "%s", ts_scope_sentence(&reading->run.manifest->suites[suite], reading->arena));
+            if (advice->promises[p]->group->flags & TS_ESTIMATED_SCALE) {
+                ts_print_paragraph(2, "%s The verdicts rest on that; the tolerance does not.",
+                                   ts_estimate_notice);
+            }
             if (runs[suite].why_not) {
                 ts_print_paragraph(2, "%s", runs[suite].why_not);
             }

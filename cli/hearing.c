@@ -1,5 +1,6 @@
 #include "cli/hearing.h"
 
+#include "analysis/run_file.h"
 #include "cli/launch_flags.h"
 #include "sweep/config.h"
 
@@ -21,10 +22,22 @@ static bool read_pairs(const ts_hearing *hearing, const char *flag, const char *
     return true;
 }
 
+/* A run holds its config, so the lines that replay its cases need no other file. */
+static bool read_config_of_run(const char *path, ts_arena *arena, ts_config *config,
+                               ts_error *error) {
+    ts_run_file run;
+    bool read = ts_run_file_open(path, (ts_selection){0}, arena, &run, error) &&
+                ts_config_parse(path, run.manifest->config, strlen(run.manifest->config), arena,
+                                config, error);
+    ts_run_file_close(&run);
+    return read;
+}
+
 static bool read_config(ts_hearing *hearing, ts_error *error) {
     const char *path = ts_arg(hearing->args, "config");
     ts_config *config = TS_ZEROS(hearing->arena, ts_config, 1);
-    if (path && !ts_config_load(path, hearing->arena, config, error)) {
+    if (path && !(ts_is_run_file(path, hearing->arena) ? read_config_of_run : ts_config_load_ops)(
+                    path, hearing->arena, config, error)) {
         return false;
     }
     hearing->overrides.custom = &config->ops;

@@ -17,7 +17,7 @@
     {"op", "NAME", "the op of a case file"}, \
     {"option", "KEY=VALUE", "an option, or other metadata, of a case file (repeatable)"}, \
     {"map", "OPERAND=TENSOR", "the file's name for an operand, or none (repeatable)"}, \
-    {"config", "FILE", "a config that declares a custom op"}, \
+    {"config", "FILE", "a config or a run that declares a custom op"}, \
     {"device", "cpu|cuda", "where kernels run"}, \
     {"timeout", "TIME", "the limit on each kernel call (300s)"}
 /* clang-format on */

@@ -177,6 +177,9 @@ json_t *ts_hearing_json(const ts_hearing *hearing) {
     if (hearing->kernel) {
         add_run(hearing, json);
     }
+    bool is_estimated =
+        outcome->result_count > 0 && (outcome->results[0].flags & TS_ESTIMATED_SCALE);
+    json_object_set_new(json, "estimated_scale", json_boolean(is_estimated));
     json_object_set_new(json, "undeclared", excuses_json(hearing));
     json_object_set_new(json, "outputs", outputs);
     if (hearing->is_explained) {

@@ -1,5 +1,6 @@
 /* A review in words: the verdict first, then the evidence, and last what to run next. */
 #include "cli/hearing.h"
+#include "sweep/custom/reference.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,11 +17,15 @@ static void print_headline(const ts_hearing *hearing) {
     const ts_result *gravest = review->gravest < 0 ? NULL : &outcome->results[review->gravest];
     for (int i = 0; i < review->excuse_count; i++) {
         printf("%s %s would explain it. If that is meant, add %s\n",
-               i == 0 ? "bug as declared, but" : "Or", review->excuses[i].cause,
-               ts_hearing_excuse_flags(hearing, &review->excuses[i]));
+               i > 0                        ? "Or"
+               : outcome->verdict == TS_BUG ? "bug as declared, but"
+                                            : "suspect as declared, but",
+               review->excuses[i].cause, ts_hearing_excuse_flags(hearing, &review->excuses[i]));
     }
+    const ts_oracle *oracle = ts_oracle_of(&review->trial);
     if (review->excuse_count == 0) {
-        printf("%s: %s.\n", verdict->name, verdict->meaning);
+        printf("%s: %s.\n", verdict->name,
+               oracle && oracle->declined ? "there is nothing to compare with" : verdict->meaning);
     }
     if (outcome->status != TS_OK && outcome->message && *outcome->message) {
         printf("%s\n", outcome->message);
@@ -29,6 +34,9 @@ static void print_headline(const ts_hearing *hearing) {
     } else if (outcome->verdict == TS_OK && hearing->rules_were_stated &&
                ts_review_breaks_a_rule(review)) {
         printf("A rule fails all the same: it allows less than rounding can make.\n");
+    }
+    if (gravest && (gravest->flags & TS_ESTIMATED_SCALE)) {
+        printf("%s\n", ts_estimate_notice);
     }
 }
 
@@ -256,7 +264,7 @@ static void print_next(const ts_hearing *hearing) {
     if (review->excuse_count > 0) {
         printf("\nTo judge it so:\n  %s %s\n", same_command(hearing),
                ts_hearing_excuse_flags(hearing, &review->excuses[0]));
-    } else if (!hearing->is_explained) {
+    } else if (!hearing->is_explained && !ts_oracle_of(&review->trial)) {
         printf("\nTo look for the %s that made this output:\n  %s --explain\n",
                review->outcome->verdict == TS_BUG ? "defect" : "rounding", same_command(hearing));
     }

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "core/kernel_name.h"
+#include "sweep/custom/declaration.h"
 #include "sweep/draw.h"
 
 #include <stdarg.h>
@@ -63,6 +64,9 @@ static const char *replay_line(void *context, const ts_example *example, const t
     ts_buffer_print(&line, "tolsweep replay %s --kernel %s",
                     ts_shell_word(arena, ts_case_text(&recipe, arena)),
                     kernel_word(reading, suite->kernels.items[example->kernel]));
+    if (ts_custom_of(recipe.outline.op)) {
+        ts_buffer_print(&line, " --config %s", ts_shell_word(arena, reading->run.path));
+    }
     if (strcmp(suite->against, "reference") != 0) {
         ts_buffer_print(&line, " --against %s", kernel_word(reading, suite->against));
     }

@@ -154,6 +154,13 @@ static void print_section(const section *part) {
     putchar('\n');
     ts_print_paragraph(0, "%s: %s on inputs %s and shapes %s. Errors are against fp64.",
                        suite->name, suite->op, suite->inputs, suite->shapes);
+    bool is_estimated = false;
+    for (int k = 0; k < part->count; k++) {
+        is_estimated |= part->kernels[k]->is_estimated;
+    }
+    if (is_estimated) {
+        ts_print_paragraph(0, "%s", ts_estimate_notice);
+    }
     putchar('\n');
     print_kernels(part);
     putchar('\n');

@@ -17,7 +17,8 @@ const char *const ts_precision_keys[TS_PRECISION_KEY_COUNT] = {"accumulator", "t
                                                                "tf32", "rounded"};
 
 /* In the order of their bits. */
-static const char *const intermediates[] = {"p", "ds", "head-sums", "p-before-ds", "statistics"};
+static const char *const intermediates[] = {"p",           "ds",         "head-sums",
+                                            "p-before-ds", "statistics", "intermediates"};
 
 unsigned ts_precision_rounded(const ts_precision *precision) {
     return (TS_ROUNDED_BY_DEFAULT & ~precision->not_rounded) | precision->also_rounded;

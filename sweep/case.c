@@ -10,7 +10,19 @@ bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **o
             return true;
         }
     }
-    return ts_op_find(name, op, error);
+    if (ts_op_find(name, op, error)) {
+        return true;
+    }
+    for (int i = 0; custom && i < custom->count; i++) {
+        if (ts_name_nearest(TS_NAMES(custom->items[i], 1), name)) {
+            return ts_fail_unknown(error, "op", name, TS_NAMES(custom->items[i], 1));
+        }
+    }
+    ts_error cause = *error;
+    return ts_fail(error, TS_BAD_INPUT, "%s%s", cause.message,
+                   strchr(cause.message, '?')
+                       ? ""
+                       : ". An op of your own needs a config that declares it under `ops`");
 }
 
 ts_fill ts_usual_fill(const ts_operand *operand) {

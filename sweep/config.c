@@ -3,6 +3,7 @@
 
 #include "core/system.h"
 #include "sweep/config_space.h"
+#include "sweep/custom/declaration.h"
 #include "sweep/draw.h"
 
 #include <limits.h>
@@ -166,7 +167,7 @@ static const struct {
     {"max_case_bytes", read_max_case_bytes, true, true},
 };
 
-static const char *const top_keys[] = {"seed",  "suites",  "folder",
+static const char *const top_keys[] = {"seed",  "ops",     "suites",        "folder",
                                        "cases", "timeout", "max_case_bytes"};
 
 static bool check_keys(const ts_node *map, ts_names known, ts_error *error) {
@@ -253,8 +254,8 @@ static bool read_seed_and_folder(const ts_node *root, const char *base, ts_arena
     return true;
 }
 
-static bool read_root(const ts_node *root, const char *base, ts_arena *arena, ts_config *config,
-                      ts_error *error) {
+static bool read_root(const ts_node *root, const char *base, bool needs_suites, ts_arena *arena,
+                      ts_config *config, ts_error *error) {
     const ts_node *suites = ts_node_get(root, "suites");
     if (root->kind != TS_NODE_MAP || (!suites && ts_node_get(root, "op"))) {
         return ts_node_fail(error, root,
@@ -266,8 +267,12 @@ static bool read_root(const ts_node *root, const char *base, ts_arena *arena, ts
         !read_seed_and_folder(root, base, arena, config, error)) {
         return false;
     }
+    const ts_node *ops = ts_node_get(root, "ops");
+    if (ops && !ts_custom_ops_read(ops, config->folder, arena, &config->ops, error)) {
+        return false;
+    }
     if (!suites) {
-        return ts_node_fail(error, root, "the config has no `suites`");
+        return (!needs_suites && ops) || ts_node_fail(error, root, "the config has no `suites`");
     }
     if (ts_node_count(suites) > TS_MAX_SUITES) {
         return ts_node_fail(error, suites, "a config has at most %d suites", TS_MAX_SUITES);
@@ -287,15 +292,24 @@ bool ts_config_parse(const char *name, const char *text, size_t size, ts_arena *
                      ts_config *config, ts_error *error) {
     const ts_node *root;
     return ts_yaml_parse(name, text, size, arena, &root, error) &&
-           read_root(root, ".", arena, config, error);
+           read_root(root, ".", true, arena, config, error);
 }
 
-bool ts_config_load(const char *path, ts_arena *arena, ts_config *config, ts_error *error) {
+static bool load(const char *path, bool needs_suites, ts_arena *arena, ts_config *config,
+                 ts_error *error) {
     ts_buffer text = {0};
     const ts_node *root;
     bool loaded = ts_read_file(path, TS_YAML_MAX_BYTES, &text, error) &&
                   ts_yaml_parse(path, text.data, text.size, arena, &root, error) &&
-                  read_root(root, ts_folder_of(arena, path), arena, config, error);
+                  read_root(root, ts_folder_of(arena, path), needs_suites, arena, config, error);
     ts_buffer_free(&text);
     return loaded;
+}
+
+bool ts_config_load(const char *path, ts_arena *arena, ts_config *config, ts_error *error) {
+    return load(path, true, arena, config, error);
+}
+
+bool ts_config_load_ops(const char *path, ts_arena *arena, ts_config *config, ts_error *error) {
+    return load(path, false, arena, config, error);
 }

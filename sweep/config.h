@@ -83,6 +83,9 @@ typedef struct ts_config {
 
 bool ts_config_load(const char *path, ts_arena *arena, ts_config *config, ts_error *error);
 
+/* The same for a reader that wants only the custom ops, so that `suites` may be missing. */
+bool ts_config_load_ops(const char *path, ts_arena *arena, ts_config *config, ts_error *error);
+
 /* `name` stands for the text in errors. The folder is the working one, unless the text says. */
 bool ts_config_parse(const char *name, const char *text, size_t size, ts_arena *arena,
                      ts_config *config, ts_error *error);

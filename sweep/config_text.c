@@ -2,6 +2,7 @@
 #include "sweep/config.h"
 
 #include "core/json.h"
+#include "sweep/custom/declaration.h"
 
 #include <inttypes.h>
 
@@ -164,8 +165,12 @@ const char *ts_config_text(const ts_config *config, ts_arena *arena) {
     }
     json_t *seed = config->seed < 1ULL << 53 ? json_integer((json_int_t)config->seed)
                                              : json_sprintf("%" PRIu64, config->seed);
-    return ts_json_finish(json_pack("{so so so}", "seed", seed, "folder",
-                                    ts_json_text(config->folder), "suites", suites),
+    json_t *ops = config->ops.count > 0 ? json_array() : NULL;
+    for (int i = 0; i < config->ops.count; i++) {
+        json_array_append_new(ops, ts_custom_op_json(config->ops.items[i], arena));
+    }
+    return ts_json_finish(json_pack("{so so so* so}", "seed", seed, "folder",
+                                    ts_json_text(config->folder), "ops", ops, "suites", suites),
                           arena);
 }
 
@@ -198,6 +203,19 @@ static const char *suite_difference(const ts_suite *earlier, const ts_suite *now
     return difference;
 }
 
+/* Compared as text, since the order of dims and operands matters. */
+static const char *op_difference(const ts_op *earlier, const ts_op *now, ts_arena *arena) {
+    if (!ts_custom_of(earlier) || !ts_custom_of(now) || strcmp(earlier->name, now->name) != 0) {
+        return NULL;
+    }
+    const char *was = ts_json_finish(ts_custom_op_json(earlier, arena), arena);
+    const char *is = ts_json_finish(ts_custom_op_json(now, arena), arena);
+    return strcmp(was, is) == 0
+               ? NULL
+               : ts_arena_format(arena, "op %s was declared as %.700s, and is now %.700s",
+                                 now->name, was, is);
+}
+
 const char *ts_config_difference(const ts_config *earlier, const ts_config *now, ts_arena *arena) {
     if (earlier->seed != now->seed) {
         return ts_arena_format(arena, "the seed was %" PRIu64 ", and is now %" PRIu64,
@@ -209,7 +227,9 @@ const char *ts_config_difference(const ts_config *earlier, const ts_config *now,
     }
     const char *difference = NULL;
     for (int i = 0; !difference && i < now->suite_count; i++) {
-        difference = suite_difference(&earlier->suites[i], &now->suites[i], arena);
+        const ts_suite *was = &earlier->suites[i];
+        difference = op_difference(was->lineup.op, now->suites[i].lineup.op, arena);
+        difference = difference ? difference : suite_difference(was, &now->suites[i], arena);
     }
     return difference;
 }

@@ -286,6 +286,10 @@ void ts_pool_close(ts_pool *pool) {
     if (pool->built_in) {
         ts_supervisor_close(pool->built_in);
     }
+    if (pool->references) {
+        ts_pool_close(pool->references);
+        pool->references = NULL;
+    }
     ts_buffer_free(&pool->kernels);
     ts_arena_free(&pool->arena);
     pool->built_in = NULL;

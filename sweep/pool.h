@@ -19,7 +19,8 @@ typedef struct ts_pool {
     ts_pool_settings settings;
     ts_arena arena;
     ts_supervisor *built_in;
-    ts_buffer kernels; /* of pointers to ts_open_kernel */
+    ts_buffer kernels;          /* of pointers to ts_open_kernel */
+    struct ts_pool *references; /* the workers of custom ops' references, or NULL */
 } ts_pool;
 
 typedef struct ts_open_kernel {

@@ -1,5 +1,7 @@
 #include "sweep/review.h"
 
+#include "sweep/custom/reference.h"
+
 #include <math.h>
 
 ts_tensor ts_rounded_reference(const ts_tensor *like, const double *reference, ts_arena *arena) {
@@ -109,7 +111,9 @@ void ts_review_outcome(const ts_lineup *lineup, const ts_trial *trial, const ts_
             study_elements(review, output, arena);
         }
     }
-    if (outcome->verdict == TS_BUG) {
+    /* An estimated bound leaves room for more than was declared, so there it may be only suspect.
+     */
+    if (outcome->verdict == TS_BUG || (outcome->verdict == TS_SUSPECT && ts_oracle_of(trial))) {
         ts_find_excuses(review, arena);
     }
 }
@@ -140,7 +144,7 @@ bool ts_review_outputs(ts_pool *pool, const ts_lineup *lineup, const ts_instance
     }
     ts_assess(lineup, &trial, 0, outcome, arena);
     ts_review_outcome(lineup, &trial, outcome, arena, review);
-    return true;
+    return ts_trial_is_sound(&trial, error);
 }
 
 void ts_lineup_add_usual_rules(ts_lineup *lineup) {

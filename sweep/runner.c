@@ -1,5 +1,8 @@
 #include "sweep/runner.h"
 
+#include "sweep/custom/declaration.h"
+#include "sweep/custom/reference.h"
+
 #include "sweep/phase.h"
 
 typedef struct running {
@@ -24,6 +27,9 @@ static bool open_at(ts_pool *pool, const ts_lineup *lineup, const char *name, co
 }
 
 bool ts_run_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
+    if (!ts_oracle_prepare(pool, lineup, error)) {
+        return false;
+    }
     for (int i = 0; i < lineup->kernel_count; i++) {
         if (!open_at(pool, lineup, lineup->kernels[i], lineup->places ? lineup->places[i] : NULL,
                      error)) {
@@ -196,6 +202,10 @@ bool ts_run_trials(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int
                    ts_arena *arena, ts_error *error) {
     running r = {pool, lineup, trials, count, .arena = arena, .error = error};
     int baseline = baseline_row(lineup);
+    r.solved = ts_custom_of(lineup->op) != NULL;
+    if (r.solved && !ts_oracle_solve(pool, lineup, trials, count, arena, error)) {
+        return false;
+    }
     for (int i = 0; i < count; i++) {
         trials[i].outcomes = TS_TAKE(arena, ts_outcome, ts_max(lineup->kernel_count, baseline + 1));
         trials[i].baseline = NULL;
@@ -212,5 +222,10 @@ bool ts_run_trials(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int
         }
     }
     solve_all(&r);
+    for (int i = 0; i < count; i++) {
+        if (!ts_trial_is_sound(&trials[i], error)) {
+            return false;
+        }
+    }
     return true;
 }

@@ -1,5 +1,7 @@
 #include "sweep/trial.h"
 
+#include "sweep/custom/reference.h"
+
 #include "sweep/phase.h"
 
 #include <math.h>
@@ -61,6 +63,10 @@ static void measure_outputs(const ts_lineup *lineup, const ts_trial *trial, int 
 void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
                ts_arena *arena) {
     ts_phase_enter(TS_PHASE_MEASURE);
+    const ts_oracle *oracle = ts_oracle_of(trial);
+    if (oracle && oracle->declined) {
+        *outcome = (ts_outcome){TS_UNSUPPORTED, oracle->declined, NAN, outcome->precision};
+    }
     measure_outputs(lineup, trial, kernel, outcome, arena);
     outcome->verdict = outcome->status;
     if (outcome->status != TS_OK) {
@@ -76,8 +82,18 @@ void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_ou
         result->verdict = fault ? TS_BUG : judgement->verdict;
         result->reason = fault ? fault : judgement->reason;
         result->score = (float)judgement->score;
+        result->flags |= oracle ? TS_ESTIMATED_SCALE : 0;
         outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
     }
+}
+
+bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
+    const ts_oracle *oracle = ts_oracle_of(trial);
+    if (oracle && oracle->breakdown->fault) {
+        *error = *oracle->breakdown;
+        return false;
+    }
+    return true;
 }
 
 ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_arena *arena) {

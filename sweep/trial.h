@@ -40,6 +40,10 @@ typedef struct ts_trial {
 void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
                ts_arena *arena);
 
+/* Judging a custom op calls its reference. This fails if such a call was cancelled or could not be
+ * made, in which case the verdicts must not be kept. */
+bool ts_trial_is_sound(const ts_trial *trial, ts_error *error);
+
 /* The outcome's result for one of the op's outputs, or NULL. */
 const ts_result *ts_outcome_result(const ts_outcome *outcome, int output);
 

@@ -65,7 +65,8 @@ enum {
     TS_EDGE_RANGE = 2,
     TS_EDGE_ILL_CONDITIONED = 4,
     TS_EDGE_DISPUTED = 8, /* correct kernels treat a non-finite input differently */
-    TS_EDGE_FREE = 16     /* the op does not define the element */
+    TS_EDGE_FREE = 16,    /* the op does not define the element */
+    TS_EDGE_UNKNOWN = 32  /* no bound could be estimated, so this too leaves it unjudged */
 };
 
 /* The edge of an element none of whose intermediates exceeds `size`, which must not be finite if an

@@ -1,0 +1,32 @@
+/* The ops that a config declares for itself. Each is an ordinary ts_op, except that its reference
+ * is a kernel's name. docs/custom-ops.md describes the declaration. */
+#ifndef TS_SWEEP_CUSTOM_DECLARATION_H
+#define TS_SWEEP_CUSTOM_DECLARATION_H
+
+#include "core/json.h"
+#include "core/yaml_tree.h"
+#include "sweep/case.h"
+
+/* A custom op's `family`. */
+typedef struct ts_custom {
+    const char *reference; /* a kernel's name */
+    const char *place;     /* where that was written */
+    const char *folder;    /* where a relative path in it starts */
+} ts_custom;
+
+/* NULL for a built-in op. */
+static inline const ts_custom *ts_custom_of(const ts_op *op) {
+    return op->reference ? NULL : op->family;
+}
+
+/* The words for an operand's role, by ts_role. NULL for one that cannot be declared. */
+extern const char *const ts_custom_roles[TS_STATISTIC + 1];
+
+/* Reads a config's `ops` into the arena. It opens no file. */
+bool ts_custom_ops_read(const ts_node *node, const char *folder, ts_arena *arena,
+                        ts_custom_ops *ops, ts_error *error);
+
+/* The declaration that reads back as this op. */
+json_t *ts_custom_op_json(const ts_op *op, ts_arena *arena);
+
+#endif

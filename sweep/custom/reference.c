@@ -1,0 +1,186 @@
+#include "sweep/custom/reference.h"
+
+#include "kernels/ops/runs.h"
+#include "sweep/custom/declaration.h"
+
+#include <inttypes.h>
+
+ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *arena) {
+    ts_problem copy = *problem;
+    copy.dtype = dtype;
+    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+        copy.outputs[i].dtype = dtype;
+    }
+    for (int i = 0; i < ts_op_input_count(problem->op); i++) {
+        const ts_tensor *from = &problem->inputs[i];
+        ts_tensor *to = &copy.inputs[i];
+        to->dtype = dtype;
+        *to = ts_tensor_new_like(to, arena);
+        double run[TS_RUN];
+        for (int64_t first = 0, total = ts_tensor_count(from); first < total; first += TS_RUN) {
+            int64_t count = ts_min(TS_RUN, total - first);
+            ts_load_f64(from->dtype, from->data, first, count, run);
+            ts_store_f64(dtype, to->data, first, count, run);
+        }
+    }
+    return copy;
+}
+
+static bool open_reference(ts_pool *pool, const ts_lineup *lineup, ts_oracle *oracle,
+                           ts_error *error) {
+    const ts_custom *custom = ts_custom_of(lineup->op);
+    if (!pool->references) {
+        pool->references = TS_ZEROS(&pool->arena, ts_pool, 1);
+        pool->references->settings = pool->settings;
+        pool->references->settings.device = TS_CPU;
+        pool->references->settings.folder = custom->folder;
+    }
+    *oracle = (ts_oracle){.pool = pool->references, .timeout = lineup->timeout};
+    return ts_pool_open(oracle->pool, custom->reference, lineup->op, &oracle->kernel, error) ||
+           ts_fail_in(error, "%s: the reference of %s", custom->place, lineup->op->name);
+}
+
+bool ts_oracle_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
+    ts_oracle unused;
+    return !ts_custom_of(lineup->op) || open_reference(pool, lineup, &unused, error);
+}
+
+/* Why what came back cannot serve as a reference, or NULL. */
+static const char *flaw_of(const ts_op *op, const ts_outcome *outcome, ts_arena *arena) {
+    if (outcome->status != TS_OK) {
+        return outcome->message ? outcome->message : "it gave no reason";
+    }
+    for (int i = 0; i < ts_op_output_count(op); i++) {
+        const ts_tensor *output = &outcome->outputs[i].tensor;
+        if (outcome->faults[i]) {
+            return outcome->faults[i] == TS_CHANGED_INPUT ? "it changed an input"
+                                                          : "it wrote outside its output";
+        }
+        if (!output->present) {
+            return ts_arena_format(arena, "it left out the output %s", op->outputs[i].name);
+        }
+    }
+    return NULL;
+}
+
+/* Poison is a NaN that arithmetic does not make from others, so here it is an unwritten element
+ * unless an input held a NaN. */
+static const char *gap_in(const ts_problem *problem, const ts_outcome *outcome, ts_arena *arena) {
+    for (int i = 0; i < ts_op_input_count(problem->op); i++) {
+        if (!ts_run_is_finite(problem->inputs[i].data, ts_tensor_count(&problem->inputs[i]))) {
+            return NULL;
+        }
+    }
+    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+        if (ts_holds_poison(&outcome->outputs[i].tensor, NULL)) {
+            return ts_arena_format(arena, "it left part of %s unwritten", problem->outputs[i].name);
+        }
+    }
+    return NULL;
+}
+
+static bool fail_reference(const ts_problem *problem, ts_verdict status, const char *flaw,
+                           ts_arena *arena, ts_error *error) {
+    const ts_op *op = problem->op;
+    ts_buffer shape = {0};
+    for (int i = 0; i < ts_op_dim_count(op); i++) {
+        ts_buffer_print(&shape, " %s=%" PRId64, op->dims[i].name, problem->dims[i]);
+    }
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        ts_buffer_print(&shape, " %s=%s", op->options[i].name,
+                        ts_option_show(&op->options[i], problem->options[i]).text);
+    }
+    const char *how = status == TS_CRASH ? "crashed" : status == TS_TIMEOUT ? "hung" : "failed";
+    return ts_fail(error, TS_BAD_INPUT,
+                   "the reference of %s, %.300s, %s on fp64 inputs with%s, so no kernel can be "
+                   "judged there. Mend it, or have it decline such cases (return NotImplemented, "
+                   "or TS_DECLINED): %s",
+                   op->name, ts_custom_of(op)->reference, how,
+                   (const char *)ts_buffer_finish(&shape, arena), flaw);
+}
+
+/* Pages that no verdict needs are never touched. */
+static ts_estimates *reserve_estimates(const ts_problem *problem, ts_arena *arena) {
+    ts_estimates *estimates = TS_ZEROS(arena, ts_estimates, 1);
+    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+        int64_t count = ts_tensor_count(&problem->outputs[i]);
+        estimates->rough[i] = TS_TAKE(arena, double, count);
+        estimates->fine[i] = TS_TAKE(arena, ts_scale, count);
+    }
+    return estimates;
+}
+
+static bool call(const ts_oracle *oracle, const ts_problem *problem, ts_outcome *outcome,
+                 ts_arena *arena, ts_error *error) {
+    ts_trial trial = {.instance.problem = *problem};
+    ts_calls calls = {&trial, 1, oracle->timeout, TS_POISON};
+    return ts_pool_call(oracle->pool, oracle->kernel, &calls, &outcome, arena, error);
+}
+
+static bool solve(ts_oracle *oracle, ts_trial *trial, ts_arena *arena, ts_error *error) {
+    const ts_problem *problem = &trial->instance.problem;
+    ts_problem wide = ts_problem_in(problem, TS_F64, arena);
+    ts_outcome outcome;
+    if (!call(oracle, &wide, &outcome, arena, error)) {
+        return false;
+    }
+    trial->reference = (ts_reference){.kept = oracle};
+    const char *flaw = flaw_of(problem->op, &outcome, arena);
+    flaw = flaw ? flaw : gap_in(&wide, &outcome, arena);
+    if (outcome.status == TS_UNSUPPORTED) {
+        oracle->declined = ts_arena_format(arena, "the op's reference declined it: %s", flaw);
+        return true;
+    }
+    if (flaw) {
+        return fail_reference(problem, outcome.status, flaw, arena, error);
+    }
+    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+        trial->reference.values[i] = outcome.outputs[i].tensor.data;
+    }
+    oracle->estimates = reserve_estimates(problem, arena);
+    return true;
+}
+
+bool ts_oracle_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
+                     ts_arena *arena, ts_error *error) {
+    for (int i = 0; i < count; i++) {
+        ts_oracle *oracle = TS_TAKE(arena, ts_oracle, 1);
+        if (!open_reference(pool, lineup, oracle, error)) {
+            return false;
+        }
+        oracle->breakdown = TS_ZEROS(arena, ts_error, 1);
+        if (!solve(oracle, &trials[i], arena, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const ts_oracle *ts_oracle_of(const ts_trial *trial) {
+    return ts_custom_of(trial->instance.problem.op) ? trial->reference.kept : NULL;
+}
+
+bool ts_oracle_ask(const ts_oracle *oracle, const ts_problem *problem, ts_reference *answer,
+                   ts_arena *arena) {
+    ts_outcome outcome;
+    ts_error error;
+    if (oracle->breakdown->fault) {
+        return false;
+    }
+    if (!call(oracle, problem, &outcome, arena, &error)) {
+        *oracle->breakdown = error;
+        return false;
+    }
+    if (flaw_of(problem->op, &outcome, arena)) {
+        return false;
+    }
+    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+        const ts_tensor *output = &outcome.outputs[i].tensor;
+        answer->values[i] = output->data;
+        if (output->dtype != TS_F64) {
+            answer->values[i] = TS_TAKE(arena, double, ts_tensor_count(output));
+            ts_load_f64(output->dtype, output->data, 0, ts_tensor_count(output), answer->values[i]);
+        }
+    }
+    return true;
+}
