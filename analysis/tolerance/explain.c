@@ -259,14 +259,11 @@ static void say_inseparable(explaining *with, const ts_power *power) {
 static void say_growth(explaining *with) {
     ts_growth growth = ts_growth_find(with->calibration, with->advice, with->promise->group);
     if (growth.size && !with->calibration->request.split.by_size) {
-        ts_knob knob = with->calibration->knob;
         SAY(with,
-            "The %s that a case needs grows with %s: from %s (%s up to %lld) to %s (from %lld), "
-            "for "
-            "nine cases in ten. `--by %s` gives tolerances by size.",
-            knob == TS_KNOB_SCALE ? "share of it" : ts_knob_names[knob], growth.size,
-            ts_show_rough(growth.small_need).text, growth.size, (long long)growth.small_size,
-            ts_show_rough(growth.large_need).text, (long long)growth.large_size,
+            "The need grows with %s: nine cases in ten use at most %s of this tolerance up to "
+            "%lld, but %s from %lld on. `--by %s` gives tolerances by size.",
+            growth.size, ts_show_share(growth.small_need).text, (long long)growth.small_size,
+            ts_show_share(growth.large_need).text, (long long)growth.large_size,
             ts_shell_word(with->arena, growth.size));
         end_sentence(with);
     }

@@ -39,33 +39,12 @@ static double compare_quarters(const ts_group *group, const double *needs, int s
     return ts_rank_sum_z(ranked, small_count + large_count);
 }
 
-/* An atol far below rtol * |expected| costs nothing, however it grows. */
-static bool is_negligible(const ts_calibration *calibration, const ts_rule *rule,
-                          const ts_group *group) {
-    if (calibration->knob != TS_KNOB_ATOL || !ts_rule_reads_hull(rule->kind)) {
-        return false;
-    }
-    int outweighed = 0;
-    for (int i = 0; i < group->kept_count; i++) {
-        ts_case_errors errors = group->kept[i].errors;
-        bool everywhere = true;
-        for (int k = 0; k < errors.count; k++) {
-            everywhere &= 10 * rule->atol < rule->rtol * errors.outputs[k].metrics.mean_ref;
-        }
-        outweighed += everywhere;
-    }
-    return 4 * outweighed > 3 * group->kept_count;
-}
-
 ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *advice,
                          const ts_group *group) {
-    if (is_negligible(calibration, &advice->rule, group)) {
-        return (ts_growth){0};
-    }
     const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
     double needs[TS_KEPT_CASES];
     for (int i = 0; i < group->kept_count; i++) {
-        needs[i] = ts_need(&advice->rule, calibration->knob, group->kept[i].errors);
+        needs[i] = ts_need(&advice->rule, TS_KNOB_SCALE, group->kept[i].errors);
     }
     ts_growth best = {0};
     double best_z = least_z;

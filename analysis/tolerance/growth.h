@@ -9,7 +9,7 @@
 typedef struct ts_growth {
     const char *size;               /* its name; NULL when the need grows with none */
     int64_t small_size, large_size; /* the quarters' inner ends */
-    double small_need, large_need;  /* what nine in ten of them pass with */
+    double small_need, large_need;  /* the share of the tolerance that nine in ten pass with */
 } ts_growth;
 
 ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *advice,

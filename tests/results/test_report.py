@@ -1,0 +1,106 @@
+"""The report, in a real browser. Without Chromium those tests are skipped."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from populations import Population
+
+NAME = "</script><img id=injected src=x><!--"
+
+# Runs after the page's own script: visits every choice, moves the sliders, and leaves what it saw.
+DRIVER = """<script>
+const seen = {settings: [], empty: []};
+const broken = /undefined|null|Infinity|NaN(?! or infinity)/;
+const set = (id, value, event) => {
+  byId(id).value = value;
+  byId(id).dispatchEvent(new Event(event));
+};
+const each = (id, then) => [...byId(id).options].forEach((option) => {
+  set(id, option.value, "change");
+  then();
+});
+each("group", () => each("output", () => each("size", () => each("measure", () => {
+  for (const id of ["distribution", "growth", "map", "side-by-side", "worst", "advice"]) {
+    if (!byId(id).textContent || broken.test(byId(id).innerHTML)) seen.empty.push(id);
+  }
+}))));
+set("group", 0, "change");
+seen.start = [byId("atol-value").textContent, byId("rtol-value").textContent].map(Number);
+for (const [atol, rtol] of [[0, 0], [30, 0], [20, 4], [999, 999]]) {
+  set("atol", atol, "input");
+  set("rtol", rtol, "input");
+  seen.settings.push(
+    ["atol-value", "rtol-value", "flakes", "power"].map((id) => byId(id).textContent));
+}
+seen.name = document.querySelector("#overview td").textContent;
+seen.injected = byId("injected") !== null;
+seen.errors = errors;
+document.body.append(html("pre", {id: "seen"}, JSON.stringify(seen)));
+</script>"""
+LISTENER = "<script>const errors = []; onerror = (message) => errors.push(message);</script>"
+
+
+@pytest.fixture(scope="module")
+def report(shared_tool):
+    first = {"name": NAME, "op": "softmax", "shape": {"rows": 2, "cols": "2..40"}, "cases": 500}
+    suites = [
+        {**first, "kernels": ["fused"]},
+        {"op": "layer_norm", "kernels": ["fused", "planted:dropped-tail"], "inputs": "wild"},
+        {"op": "sum", "kernels": ["fused"], "inputs": "constant(0)"},
+    ]
+    for suite in suites[1:]:
+        suite.update(shape={"rows": "0..2", "cols": "1..40"}, dtype=["f16", "f32"], cases=100)
+    shared_tool.sweep({"suites": suites[:1]}, output="first.h5")
+    shared_tool.run("report", shared_tool.sweep({"suites": suites}), "-o", "report.html")
+    return (shared_tool.folder / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def seen(shared_tool, report):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
+        pytest.skip("Chromium is not installed")
+    driven = report.replace("<body>", "<body>" + LISTENER).replace("</body>", DRIVER + "</body>")
+    page = shared_tool.folder / shared_tool.write("driven.html", driven)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent}/profile"]
+    done = subprocess.run(
+        [browser, *flags, "--dump-dom", page.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=True,
+    )
+    found = re.search(r'<pre id="seen">(.*?)</pre>', done.stdout)
+    assert found, done.stderr
+    return json.loads(html.unescape(found[1]))
+
+
+def test_it_is_one_offline_file(report):
+    assert "default-src 'none'" in report and not re.search(r"https?:|<link|<img", report)
+
+
+def test_every_view_draws_and_names_stay_text(seen):
+    assert seen["errors"] == [] and seen["empty"] == []
+    assert seen["name"] == NAME and not seen["injected"]
+
+
+def test_the_sliders_start_at_the_recommendation(shared_tool, seen):
+    (advice,) = shared_tool.json("recommend", "first.h5")["recommendations"]
+    assert seen["start"] == [advice["atol"], advice["rtol"]]
+
+
+def test_the_sliders_count_what_the_hulls_say(shared_tool, seen):
+    population = Population(shared_tool.folder / "first.h5")
+    counts = set()
+    for atol, rtol, flakes, _ in seen["settings"]:
+        failures = (population.needs("allclose", float(rtol)) > float(atol)).sum()
+        assert flakes.startswith(f"Fails {failures} of 500 cases")
+        counts.add(failures)
+    assert len(counts) > 2
+    tightest, loosest = seen["settings"][0][3], seen["settings"][-1][3]
+    assert "planted:dropped-tail100%" in tightest and "element in y100%" not in loosest
