@@ -145,6 +145,12 @@ bool ts_run_file_walk(ts_run_file *run, unsigned parts, ts_record_visitor visit,
                         : ts_store_walk_parts(run->store, parts, visit_if_selected, &with, error);
 }
 
+void ts_run_file_fill(const ts_run_file *run, unsigned parts) {
+    if (run->store) {
+        ts_store_fill(run->store, parts); /* a journal's records come whole */
+    }
+}
+
 const char *ts_run_file_gaps(const ts_run_file *run, ts_arena *arena) {
     ts_coverage total = {0};
     double asked = 0;

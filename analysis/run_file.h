@@ -43,6 +43,9 @@ void ts_run_file_close(ts_run_file *run);
 bool ts_run_file_walk(ts_run_file *run, unsigned parts, ts_record_visitor visit, void *context,
                       ts_error *error);
 
+/* For a visitor that needs more parts of only some records. */
+void ts_run_file_fill(const ts_run_file *run, unsigned parts);
+
 bool ts_run_file_selects(const ts_run_file *run, int suite);
 
 /* For a visitor: whether its record may count toward a statement about fresh cases. */

@@ -41,19 +41,25 @@ enum {
     TS_PART_SHAPES = 1 << 0,    /* a case's elements, dims and options */
     TS_PART_HASHES = 1 << 1,    /* of inputs and outputs */
     TS_PART_JUDGEMENT = 1 << 2, /* reason, score, message */
-    TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err, nonfinite */
+    TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err */
     TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share */
     TS_PART_TIMES = 1 << 5,     /* seconds */
-    TS_PART_HULLS = 1 << 6,     /* hull, unmatched, mean_ref, max_ref, dtype */
-    TS_PART_BASELINES = 1 << 7, /* nmse, base_max_err, base_rms_err, elements, dtype */
-    TS_PART_RULES = 1 << 8,     /* whether each rule passed */
-    TS_PART_THE_REST = 1 << 9,
-    TS_ALL_PARTS = (1 << 10) - 1
+    TS_PART_HULLS = 1 << 6,     /* hull, unmatched, dtype */
+    TS_PART_BASELINES =
+        1 << 7, /* nmse, base_max_err, base_rms_err, elements, nonfinite, unmatched, dtype */
+    TS_PART_MAGNITUDES = 1 << 8, /* mean_ref, max_ref */
+    TS_PART_RULES = 1 << 9,      /* whether each rule passed */
+    TS_PART_THE_REST = 1 << 10,
+    TS_ALL_PARTS = (1 << 11) - 1
 };
 
 /* As ts_store_walk, but reads only the columns of these parts. Other fields mean nothing. */
 bool ts_store_walk_parts(ts_store_reader *reader, unsigned parts, ts_record_visitor visit,
                          void *context, ts_error *error);
+
+/* For a visitor: reads more parts of the record in hand, so that a walk pays for them only where it
+ * needs them. Any damage fails the walk after the visit. */
+void ts_store_fill(ts_store_reader *reader, unsigned parts);
 
 void ts_store_close(ts_store_reader *reader);
 

@@ -10,6 +10,7 @@ const char *const ts_measure_names[TS_MEASURE_COUNT] = {[TS_MAX_ABS_ERR] = "max_
                                                         [TS_REL_L2] = "rel_l2"};
 
 typedef struct summing {
+    const ts_run_file *run;
     const ts_manifest *manifest;
     ts_arena *arena;
     ts_kernel_summary ***slots; /* for each suite, by kernel and dtype */
@@ -48,8 +49,9 @@ static void add_to_origin(ts_origin_sums *sums, const ts_result *result) {
     }
 }
 
-static void add_output(ts_output_summary *output, const ts_record *record, const ts_result *result,
-                       ts_arena *arena) {
+static void add_output(const summing *sums, ts_output_summary *output, const ts_record *record,
+                       const ts_result *result) {
+    ts_arena *arena = sums->arena;
     ts_verdict_count_add(&output->verdicts, record, result, arena);
     if (output->origins) {
         add_to_origin(&output->origins[record->origin], result);
@@ -64,12 +66,13 @@ static void add_output(ts_output_summary *output, const ts_record *record, const
     ts_sketch_add(&output->measures[TS_REL_L2], metrics->rel_l2, arena);
     output->exact_share_sum += isnan(metrics->exact_share) ? 1 : metrics->exact_share;
     if (metrics->max_abs_err > output->largest.max_abs_err) {
+        ts_run_file_fill(sums->run, TS_EXAMPLE_PARTS);
         output->largest = ts_example_of(record, result, arena);
     }
 }
 
-static void add_rule(ts_kernel_summary *kernel, int rule, const ts_record *record, ts_answer answer,
-                     ts_arena *arena) {
+static void add_rule(const summing *sums, ts_kernel_summary *kernel, int rule,
+                     const ts_record *record, ts_answer answer) {
     const ts_result *failure = NULL;
     bool applied = false;
     for (int i = 0; i < answer.count; i++) {
@@ -86,7 +89,8 @@ static void add_rule(ts_kernel_summary *kernel, int rule, const ts_record *recor
     }
     kernel->rules[rule].cases += applied;
     if (failure && kernel->rules[rule].failures++ == 0) {
-        kernel->first_failures[rule] = ts_example_of(record, failure, arena);
+        ts_run_file_fill(sums->run, TS_EXAMPLE_PARTS);
+        kernel->first_failures[rule] = ts_example_of(record, failure, sums->arena);
     }
 }
 
@@ -100,7 +104,7 @@ static void add_answer(summing *sums, const ts_record *record, ts_answer answer)
     unsigned flags = 0;
     for (int i = 0; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];
-        add_output(&kernel->outputs[result->output], record, result, sums->arena);
+        add_output(sums, &kernel->outputs[result->output], record, result);
         if ((result->flags & TS_NONDETERMINISTIC) && !kernel->first_nondeterministic.present) {
             kernel->first_nondeterministic = ts_example_of(record, result, sums->arena);
         }
@@ -110,13 +114,18 @@ static void add_answer(summing *sums, const ts_record *record, ts_answer answer)
     kernel->nondeterministic += (flags & TS_NONDETERMINISTIC) != 0;
     kernel->did_not_repeat += (flags & TS_DID_NOT_REPEAT) != 0;
     for (int rule = 0; rule < sums->manifest->suites[record->suite].rule_count; rule++) {
-        add_rule(kernel, rule, record, answer, sums->arena);
+        add_rule(sums, kernel, rule, record, answer);
     }
 }
 
 static bool add_record(void *context, const ts_record *record, ts_error *error) {
     summing *sums = context;
     sums->cases++;
+    for (int i = 0; i < record->result_count; i++) {
+        if (record->results[i].verdict != TS_OK || record->results[i].flags) {
+            ts_run_file_fill(sums->run, TS_EXAMPLE_PARTS);
+        }
+    }
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         add_answer(sums, record, answer);
     }
@@ -205,13 +214,14 @@ static void add_up(ts_summary *summary) {
 bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_arena *arena,
                   ts_summary *summary, ts_error *error) {
     const ts_manifest *manifest = run->manifest;
-    summing sums = {.manifest = manifest, .arena = arena, .also = also, .context = context};
+    summing sums = {
+        .run = run, .manifest = manifest, .arena = arena, .also = also, .context = context};
     sums.slots = TS_TAKE(arena, ts_kernel_summary **, manifest->suite_count);
     for (int s = 0; s < manifest->suite_count; s++) {
         int slot_count = manifest->suites[s].kernels.count * TS_DTYPE_COUNT;
         sums.slots[s] = TS_ZEROS(arena, ts_kernel_summary *, slot_count);
     }
-    unsigned parts = TS_EXAMPLE_PARTS | TS_PART_RELATIVE | TS_PART_TIMES | TS_PART_RULES |
+    unsigned parts = TS_PART_ERRORS | TS_PART_RELATIVE | TS_PART_TIMES | TS_PART_RULES |
                      (also ? TS_PART_SHAPES : 0);
     if (!ts_run_file_walk(run, parts, add_record, &sums, error)) {
         return false;

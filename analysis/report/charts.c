@@ -100,9 +100,7 @@ static void add_to_device(device_sums *device, ts_answer answer, ts_arena *arena
     }
 }
 
-bool ts_charts_add(void *context, const ts_record *record, ts_error *error) {
-    (void)error;
-    const ts_charts *charts = context;
+void ts_charts_add(ts_charts *charts, const ts_record *record) {
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         kernel_charts **kernel =
             &charts->slots[record->suite][answer.kernel * TS_DTYPE_COUNT + record->dtype];
@@ -114,7 +112,6 @@ bool ts_charts_add(void *context, const ts_record *record, ts_error *error) {
         add_to_device(&(*kernel)->devices[charts->device_of_origin[record->origin]], answer,
                       charts->arena);
     }
-    return true;
 }
 
 /* Pairs of a value and the share of cases that reach it, closer together toward the tail. */

@@ -8,8 +8,8 @@ typedef struct ts_charts ts_charts;
 
 ts_charts *ts_charts_start(const ts_manifest *manifest, ts_arena *arena);
 
-/* A ts_record_visitor whose context is the charts. */
-bool ts_charts_add(void *charts, const ts_record *record, ts_error *error);
+/* Takes each record of a walk, with its shape. */
+void ts_charts_add(ts_charts *charts, const ts_record *record);
 
 /* A new reference to one kernel's distributions, sizes and devices. */
 json_t *ts_charts_json(const ts_charts *charts, const ts_kernel_summary *kernel);

@@ -47,14 +47,25 @@ static const char *page_of(json_t *data, ts_arena *arena) {
     return ts_buffer_finish(&page, arena);
 }
 
+typedef struct drawings {
+    ts_charts *charts;
+    ts_sliders *sliders;
+} drawings;
+
+static bool add_record(void *context, const ts_record *record, ts_error *error) {
+    (void)error;
+    const drawings *all = context;
+    ts_charts_add(all->charts, record);
+    ts_sliders_add(all->sliders, record);
+    return true;
+}
+
 bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *runs,
                     ts_replayer replayer, ts_arena *arena, ts_report *report, ts_error *error) {
     ts_run_file *run = calibration->groups.run;
-    ts_charts *charts = ts_charts_start(run->manifest, arena);
+    drawings all = {ts_charts_start(run->manifest, arena), ts_sliders_start(calibration, arena)};
     ts_summary summary;
-    json_t *sliders;
-    if (!ts_summarise(run, ts_charts_add, charts, arena, &summary, error) ||
-        !(sliders = ts_sliders_json(calibration, runs, error))) {
+    if (!ts_summarise(run, add_record, &all, arena, &summary, error)) {
         return false;
     }
     const char *slash = strrchr(run->path, '/');
@@ -64,7 +75,8 @@ bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *run
         ts_json_text(run->manifest->tool_version), "answer", ts_json_text(report->answer),
         "summary", ts_summary_json(run, &summary, replayer, arena), "tolerances",
         ts_calibration_json(calibration, runs, replayer, arena), "charts",
-        charts_json(run->manifest, charts, &summary, arena), "sliders", sliders);
+        charts_json(run->manifest, all.charts, &summary, arena), "sliders",
+        ts_sliders_json(all.sliders, runs));
     report->page = page_of(data, arena);
     return true;
 }

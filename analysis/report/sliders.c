@@ -8,7 +8,7 @@ enum {
     MOST_ATOLS = 200,
     MOST_RTOLS = 24,
     /* A case costs a few microseconds here, so the groups share a budget of them. */
-    TOTAL_CASES = 400000,
+    TOTAL_CASES = 200000,
     LEAST_CASES = 2000,
     MOST_BYTES = 2500000
 };
@@ -163,41 +163,59 @@ static json_t *table_json(const ts_groups *groups, const ts_group *group, const 
                      "wrong", wrong, "why_not", ts_json_text(runs->why_not));
 }
 
-typedef struct filling {
+struct ts_sliders {
+    const ts_calibration *calibration;
     table **tables; /* for each group; NULL for one with no advice */
-    int64_t most_cases;
-} filling;
+    int64_t *ends;  /* for each suite, the index at which its share of the budget is spent */
+};
 
-static void fill(void *context, const ts_group *group, ts_answer answer, ts_case_errors errors) {
+ts_sliders *ts_sliders_start(const ts_calibration *calibration, ts_arena *arena) {
+    const ts_groups *groups = &calibration->groups;
+    ts_sliders *sliders = TS_TAKE(arena, ts_sliders, 1);
+    *sliders = (ts_sliders){calibration, TS_ZEROS(arena, table *, groups->count),
+                            TS_ZEROS(arena, int64_t, groups->run->manifest->suite_count)};
+    int64_t share = ts_max(LEAST_CASES, TOTAL_CASES / ts_max(1, calibration->advice_count));
+    for (int a = 0; a < calibration->advice_count; a++) {
+        const ts_group *group = calibration->advice[a].promises[0]->group;
+        sliders->tables[group->row] = TS_ZEROS(arena, table, 1);
+        place_stops(&calibration->advice[a], sliders->tables[group->row]);
+        double draws_per_case =
+            (double)groups->run->coverage[group->suite].unbroken / (double)group->cases;
+        int64_t end = (int64_t)ceil((double)ts_min(share, group->cases + 1) * draws_per_case);
+        sliders->ends[group->suite] = ts_max(sliders->ends[group->suite], end);
+    }
+    return sliders;
+}
+
+static void add_member(void *context, const ts_group *group, ts_answer answer,
+                       ts_case_errors errors) {
     (void)answer;
-    const filling *with = context;
-    table *own = with->tables[group->row];
-    if (own && own->right.cases < with->most_cases) {
+    table *own = ((const ts_sliders *)context)->tables[group->row];
+    if (own && own->right.cases < TOTAL_CASES) {
         add_case(own, errors, &own->right);
     }
 }
 
-json_t *ts_sliders_json(const ts_calibration *calibration, const ts_defect_runs *runs,
-                        ts_error *error) {
-    const ts_groups *groups = &calibration->groups;
-    ts_arena scratch = {0};
-    filling with = {TS_ZEROS(&scratch, table *, groups->count),
-                    ts_max(LEAST_CASES, TOTAL_CASES / ts_max(1, calibration->advice_count))};
-    for (int a = 0; a < calibration->advice_count; a++) {
-        table *own = TS_ZEROS(&scratch, table, 1);
-        with.tables[calibration->advice[a].promises[0]->group->row] = own;
-        place_stops(&calibration->advice[a], own);
+void ts_sliders_add(ts_sliders *sliders, const ts_record *record) {
+    const ts_groups *groups = &sliders->calibration->groups;
+    if (record->index < sliders->ends[record->suite]) {
+        ts_run_file_fill(groups->run, TS_PART_HULLS);
+        ts_groups_visit(groups, record, add_member, sliders);
     }
-    json_t *list = ts_groups_walk(groups, fill, &with, error) ? json_array() : NULL;
+}
+
+json_t *ts_sliders_json(const ts_sliders *sliders, const ts_defect_runs *runs) {
+    const ts_calibration *calibration = sliders->calibration;
+    json_t *list = json_array();
+    ts_arena scratch = {0};
     size_t bytes = 0;
-    for (int a = 0; list && a < calibration->advice_count && bytes < MOST_BYTES; a++) {
+    for (int a = 0; a < calibration->advice_count && bytes < MOST_BYTES; a++) {
         const ts_group *group = calibration->advice[a].promises[0]->group;
-        ts_mark mark = ts_arena_mark(&scratch);
-        json_t *made =
-            table_json(groups, group, with.tables[group->row], &runs[group->suite], &scratch);
+        json_t *made = table_json(&calibration->groups, group, sliders->tables[group->row],
+                                  &runs[group->suite], &scratch);
         bytes += json_dumpb(made, NULL, 0, JSON_COMPACT);
         json_array_append_new(list, made);
-        ts_arena_rewind(&scratch, mark);
+        ts_arena_clear(&scratch);
     }
     ts_arena_free(&scratch);
     return list;

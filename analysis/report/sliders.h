@@ -5,9 +5,14 @@
 
 #include "analysis/tolerance/power.h"
 
-/* Walks the run. Returns a new array with a table for each advice, until they grow too large for a
- * page; or NULL on failure. */
-json_t *ts_sliders_json(const ts_calibration *calibration, const ts_defect_runs *runs,
-                        ts_error *error);
+typedef struct ts_sliders ts_sliders;
+
+ts_sliders *ts_sliders_start(const ts_calibration *calibration, ts_arena *arena);
+
+/* Takes each record of a walk. */
+void ts_sliders_add(ts_sliders *sliders, const ts_record *record);
+
+/* A new array with a table for each advice, until they grow too large for a page. */
+json_t *ts_sliders_json(const ts_sliders *sliders, const ts_defect_runs *runs);
 
 #endif

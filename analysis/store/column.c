@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum {
+    PAGE_BYTES = 4096,
+    STAGGER_BYTES = 5 * 64,
     CHUNK_ROWS = 16384,        /* fewer would let the library's cost for each chunk show */
     MOST_CHUNK_BYTES = 1 << 20 /* for very wide text */
 };
@@ -84,7 +86,12 @@ ts_column *ts_column_new(ts_h5_file *file, const char *name, ts_cell cell, size_
 
 static void take_block(ts_column *column) {
     column->capacity = ts_max(1, ts_min(CHUNK_ROWS, MOST_CHUNK_BYTES / (int64_t)column->width));
-    column->block = ts_arena_take(&column->file->arena, (size_t)column->capacity, column->width);
+    /* Blocks that all began at the same place in a page would fight over a few cache lines, which
+     * doubles the cost of a row. The spare bytes also let a key be read from the last cell. */
+    size_t size = (size_t)column->capacity * column->width;
+    char *memory = ts_arena_take(&column->file->arena, size + PAGE_BYTES + sizeof(uint64_t), 1);
+    size_t place = (size_t)column->file->block_count++ * STAGGER_BYTES;
+    column->block = memory + (place - (uintptr_t)memory) % PAGE_BYTES;
 }
 
 /* The first block sets the chunk's length, so that a short run makes a small file. */
@@ -195,19 +202,38 @@ void ts_column_load(ts_column *column, int64_t row) {
     }
 }
 
-static bool cell_holds(const char *cell, size_t width, const char *name) {
-    size_t at = 0;
-    while (at < width && name[at] && cell[at] == name[at]) {
-        at++;
+void ts_column_read_bytes(ts_column *column, int64_t first, int64_t count, char *bytes) {
+    for (int64_t i = 0; i < count && !column->file->failure; i++) {
+        bytes[i] = *(const char *)ts_column_at(column, first + i);
     }
-    return !name[at] && (at == width || !cell[at]);
 }
 
-int ts_column_find(ts_column *column, int64_t row, ts_names names, int guess) {
+static void learn_names(ts_column *column, ts_names names) {
+    column->names = names;
+    column->keys = TS_ZEROS(&column->file->arena, uint64_t, names.count + 1);
+    for (int i = 0; i < names.count; i++) {
+        const char *name = ts_name_at(names, i);
+        memcpy(&column->keys[i], name, strnlen(name, sizeof(uint64_t)));
+    }
+    /* After them comes the mask of the bytes that are a cell's own. */
+    memset(&column->keys[names.count], 0xff,
+           (size_t)ts_min((int64_t)column->width, sizeof(uint64_t)));
+}
+
+int ts_column_find(ts_column *column, int64_t row, const ts_names *names, int guess) {
     const char *cell = ts_column_at(column, row);
-    for (int tried = 0, at = guess; tried < names.count; tried++, at++) {
-        at = at < names.count ? at : 0;
-        if (cell_holds(cell, column->width, ts_name_at(names, at))) {
+    if (column->names.rows != names->rows || !column->keys) {
+        learn_names(column, *names);
+    }
+    uint64_t key;
+    memcpy(&key, cell, sizeof key);
+    key &= column->keys[names->count];
+    /* A key is the whole text, unless that has more than eight bytes. */
+    bool is_whole = column->width <= sizeof key || cell[sizeof key - 1] == '\0';
+    for (int tried = 0, at = guess; tried < names->count; tried++, at++) {
+        at = at < names->count ? at : 0;
+        if (column->keys[at] == key &&
+            (is_whole || strncmp(cell, ts_name_at(*names, at), column->width) == 0)) {
             return at;
         }
     }

@@ -23,7 +23,8 @@ typedef enum ts_cell {
 typedef struct ts_h5_file {
     hid_t id;
     ts_arena arena;
-    ts_buffer columns;   /* of ts_column *, to be closed */
+    ts_buffer columns; /* of ts_column *, to be closed */
+    int block_count;
     const char *failure; /* the name of the first dataset that failed, or NULL */
     int cause;           /* errno at that moment */
 } ts_h5_file;
@@ -39,6 +40,8 @@ typedef struct ts_column {
     char *block;          /* holds rows first .. first + count - 1 */
     int64_t first, count; /* a writer's block follows the file's rows */
     int64_t capacity;
+    ts_names names; /* that a reader last looked a text up in */
+    uint64_t *keys; /* their first eight bytes */
 } ts_column;
 
 /* Copies a number. Constant sizes spare a call of memcpy for each cell. */
@@ -86,14 +89,23 @@ void ts_column_load(ts_column *column, int64_t row);
 
 /* A row's cell, valid until the next call. After a failure it is all zeros. */
 static inline const void *ts_column_at(ts_column *column, int64_t row) {
-    if (row < column->first || row >= column->first + column->count) {
+    if ((uint64_t)(row - column->first) >= (uint64_t)column->count) {
         ts_column_load(column, row);
     }
     return column->block + (size_t)(row - column->first) * column->width;
 }
 
+void ts_column_read_bytes(ts_column *column, int64_t first, int64_t count, char *bytes);
+
+/* Counts the column as damaged unless the condition holds. */
+static inline void ts_column_require(ts_column *column, bool condition) {
+    if (!condition) {
+        ts_h5_fail(column->file, column->name);
+    }
+}
+
 /* Which of the names a text cell holds, trying `guess` first. Any other text is a failure, and
  * gives 0. */
-int ts_column_find(ts_column *column, int64_t row, ts_names names, int guess);
+int ts_column_find(ts_column *column, int64_t row, const ts_names *names, int guess);
 
 #endif

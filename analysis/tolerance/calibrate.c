@@ -187,7 +187,8 @@ static bool set_tolerances(ts_calibration *calibration, ts_arena *scratch, ts_er
         fix_other_parameters(calibration, &calibration->advice[a], scratch);
         start_gathering(calibration, &calibration->advice[a], walk.groups, scratch);
     }
-    if (!ts_groups_walk(&calibration->groups, gather, &walk, error)) {
+    unsigned parts = ts_rule_parts(calibration->request.rule.kind) | TS_PART_RULES;
+    if (!ts_groups_walk(&calibration->groups, parts, gather, &walk, error)) {
         return false;
     }
     for (int g = 0; g < calibration->groups.count; g++) {

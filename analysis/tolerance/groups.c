@@ -204,20 +204,28 @@ static void enrol(void *context, const member *at) {
     const finding *with = context;
     const ts_run_file *run = with->groups->run;
     ts_group *group = *at->slot ? *at->slot : (*at->slot = new_group(with, at));
+    bool compared = false;
+    bool remarkable = false;
+    for (int i = 0; i < at->answer.count; i++) {
+        const ts_result *result = &at->answer.results[i];
+        compared |= ts_result_is_compared(result);
+        remarkable |= result->verdict != TS_OK;
+        group->flags |= result->flags;
+    }
+    if (remarkable) {
+        ts_run_file_fill(run, TS_EXAMPLE_PARTS);
+    }
     ts_verdict_count_add(&group->verdicts, at->record, ts_answer_worst(at->answer), with->arena);
     if (!ts_is_fair_draw(run, at->record)) {
         return;
     }
-    ts_output_errors room[TS_MAX_OUTPUTS];
-    ts_case_errors errors = ts_case_errors_of(at->answer, TS_ALL_OUTPUTS, room);
-    *(errors.count > 0 ? &group->cases : &group->uncompared) += 1;
-    for (int i = 0; i < at->answer.count; i++) {
-        group->flags |= at->answer.results[i].flags;
-    }
-    if (errors.count > 0 && group->kept_count < TS_KEPT_CASES) {
+    *(compared ? &group->cases : &group->uncompared) += 1;
+    if (compared && group->kept_count < TS_KEPT_CASES) {
+        ts_run_file_fill(run, TS_NEED_PARTS | TS_PART_SHAPES);
+        ts_output_errors room[TS_MAX_OUTPUTS];
         group->kept[group->kept_count++] = (ts_kept_case){
             at->record->index, ts_sizes_of(&run->manifest->suites[group->suite], at->record),
-            ts_case_errors_copy(errors, with->arena)};
+            ts_case_errors_copy(ts_case_errors_of(at->answer, room), with->arena)};
     }
 }
 
@@ -242,8 +250,7 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
         groups->slots[s] = TS_ZEROS(arena, ts_group *, slot_count(groups, s));
     }
     finding with = {groups, arena};
-    if (!ts_run_file_walk(run, TS_NEED_PARTS | TS_EXAMPLE_PARTS | TS_PART_SHAPES, enrol_record,
-                          &with, error)) {
+    if (!ts_run_file_walk(run, split.by_size ? TS_PART_SHAPES : 0, enrol_record, &with, error)) {
         return false;
     }
     ts_buffer items = {0};
@@ -268,24 +275,29 @@ typedef struct visiting {
 static void visit_member(void *context, const member *at) {
     const visiting *with = context;
     ts_output_errors room[TS_MAX_OUTPUTS];
-    ts_case_errors errors = ts_case_errors_of(at->answer, TS_ALL_OUTPUTS, room);
+    ts_case_errors errors = ts_case_errors_of(at->answer, room);
     if (errors.count > 0 && *at->slot) {
         with->visit(with->context, *at->slot, at->answer, errors);
+    }
+}
+
+void ts_groups_visit(const ts_groups *groups, const ts_record *record, ts_member_visitor visit,
+                     void *context) {
+    if (ts_is_fair_draw(groups->run, record)) {
+        for_each_member(groups, record, visit_member, &(visiting){groups, visit, context});
     }
 }
 
 static bool visit_record(void *context, const ts_record *record, ts_error *error) {
     (void)error;
     const visiting *with = context;
-    if (ts_is_fair_draw(with->groups->run, record)) {
-        for_each_member(with->groups, record, visit_member, context);
-    }
+    ts_groups_visit(with->groups, record, with->visit, with->context);
     return true;
 }
 
-bool ts_groups_walk(const ts_groups *groups, ts_member_visitor visit, void *context,
+bool ts_groups_walk(const ts_groups *groups, unsigned parts, ts_member_visitor visit, void *context,
                     ts_error *error) {
     visiting with = {groups, visit, context};
-    unsigned parts = TS_NEED_PARTS | TS_PART_RULES | (groups->split.by_size ? TS_PART_SHAPES : 0);
+    parts |= groups->split.by_size ? TS_PART_SHAPES : 0;
     return ts_run_file_walk(groups->run, parts, visit_record, &with, error);
 }

@@ -25,7 +25,8 @@ typedef struct ts_split {
 
 enum {
     TS_KEPT_CASES = 1000, /* of each group; enough to choose an rtol and to see a trend */
-    TS_MOST_BANDS = 10
+    TS_MOST_BANDS = 10,
+    TS_ALL_OUTPUTS = -1
 };
 
 /* A case's dims, and after the last of them the elements of its largest input. */
@@ -87,7 +88,12 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
 typedef void (*ts_member_visitor)(void *context, const ts_group *group, ts_answer answer,
                                   ts_case_errors errors);
 
-bool ts_groups_walk(const ts_groups *groups, ts_member_visitor visit, void *context,
+/* Only these TS_PART_ bits of the answers and errors mean anything. */
+bool ts_groups_walk(const ts_groups *groups, unsigned parts, ts_member_visitor visit, void *context,
                     ts_error *error);
+
+/* The same for one record of the caller's own walk. */
+void ts_groups_visit(const ts_groups *groups, const ts_record *record, ts_member_visitor visit,
+                     void *context);
 
 #endif

@@ -5,12 +5,11 @@
 
 const char *const ts_knob_names[TS_KNOB_SCALE] = {"atol", "rtol", "factor", "limit"};
 
-ts_case_errors ts_case_errors_of(ts_answer answer, int output, ts_output_errors *room) {
+ts_case_errors ts_case_errors_of(ts_answer answer, ts_output_errors *room) {
     ts_case_errors errors = {.outputs = room};
     for (int i = 0; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];
-        if ((output == TS_ALL_OUTPUTS || output == result->output) &&
-            ts_result_is_compared(result)) {
+        if (ts_result_is_compared(result)) {
             room[errors.count++] =
                 (ts_output_errors){.output = result->output,
                                    .dtype = result->dtype,
@@ -62,6 +61,10 @@ bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob) {
 
 bool ts_rule_reads_hull(ts_rule_kind kind) {
     return ts_rule_has_knob(kind, TS_KNOB_RTOL);
+}
+
+unsigned ts_rule_parts(ts_rule_kind kind) {
+    return ts_rule_reads_hull(kind) ? TS_PART_HULLS : TS_PART_ERRORS | TS_PART_BASELINES;
 }
 
 bool ts_rule_has_need(const ts_rule *rule) {

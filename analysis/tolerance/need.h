@@ -21,13 +21,12 @@ typedef struct ts_case_errors {
 } ts_case_errors;
 
 enum {
-    TS_NEED_PARTS = TS_PART_ERRORS | TS_PART_HULLS | TS_PART_BASELINES,
-    TS_ALL_OUTPUTS = -1
+    TS_NEED_PARTS = TS_PART_ERRORS | TS_PART_HULLS | TS_PART_BASELINES | TS_PART_MAGNITUDES
 };
 
 /* Fills `room`, which holds TS_MAX_OUTPUTS. The hulls stay the answer's. With a count of 0 the case
  * is outside the population. */
-ts_case_errors ts_case_errors_of(ts_answer answer, int output, ts_output_errors *room);
+ts_case_errors ts_case_errors_of(ts_answer answer, ts_output_errors *room);
 
 ts_case_errors ts_case_errors_copy(ts_case_errors errors, ts_arena *arena);
 
@@ -48,6 +47,9 @@ bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob);
 
 /* allclose, torch and either: the rules with an atol and an rtol for every element. */
 bool ts_rule_reads_hull(ts_rule_kind kind);
+
+/* Those of TS_NEED_PARTS that this kind of rule reads. */
+unsigned ts_rule_parts(ts_rule_kind kind);
 
 /* False for benchdnn and for `allow`, which count elements, as a stored result cannot. */
 bool ts_rule_has_need(const ts_rule *rule);

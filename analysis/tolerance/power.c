@@ -21,11 +21,11 @@ void ts_defect_cases_add(const ts_suite_info *suite, const ts_record *record, ts
             continue;
         }
         ts_output_errors room[TS_MAX_OUTPUTS];
-        ts_defect_case added = {
-            .defect = answer.kernel - 1,
-            .dtype = record->dtype,
-            .sizes = ts_sizes_of(suite, record),
-            .errors = ts_case_errors_copy(ts_case_errors_of(answer, TS_ALL_OUTPUTS, room), arena)};
+        ts_defect_case added = {.defect = answer.kernel - 1,
+                                .dtype = record->dtype,
+                                .sizes = ts_sizes_of(suite, record),
+                                .errors =
+                                    ts_case_errors_copy(ts_case_errors_of(answer, room), arena)};
         for (int i = 0; i < answer.count; i++) {
             const ts_result *result = &answer.results[i];
             added.bugs |= (unsigned)(result->verdict == TS_BUG) << result->output;

@@ -158,6 +158,30 @@ TEST(every_field_comes_back) {
     }
 }
 
+typedef struct sampling {
+    ts_store_reader *reader;
+    int64_t seen;
+} sampling;
+
+static bool fill_some(void *context, const ts_record *got, ts_error *failure) {
+    sampling *with = context;
+    if (got->index % 1000 != 998) {
+        return true;
+    }
+    ts_store_fill(with->reader, TS_PART_HULLS);
+    ts_store_fill(with->reader, TS_ALL_PARTS);
+    return compare(&with->seen, got, failure);
+}
+
+TEST(parts_can_be_read_for_only_some_records) {
+    CHECK_OK(write_run(9000));
+    sampling with = {ts_store_open(path, &error)};
+    CHECK_OK(with.reader &&
+             ts_store_walk_parts(with.reader, TS_PART_TIMES, fill_some, &with, &error));
+    assert_int_equal(with.seen, 36);
+    ts_store_close(with.reader);
+}
+
 TEST(the_manifest_comes_back) {
     CHECK_OK(write_run(3));
     ts_store_reader *reader = ts_store_open(path, &error);
@@ -235,6 +259,7 @@ int main(void) {
     snprintf(path, sizeof path, "store-%d.h5", (int)getpid());
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_comes_back),
+        cmocka_unit_test(parts_can_be_read_for_only_some_records),
         cmocka_unit_test(the_manifest_comes_back),
         cmocka_unit_test(a_wrong_manifest_is_refused),
         cmocka_unit_test(damage_is_refused_or_harmless),
