@@ -143,7 +143,8 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
     int wanted_count = 0;
     for (int a = 0; a < calibration->advice_count && cases > 0 && reading->has_config; a++) {
         const ts_advice *advice = &calibration->advice[a];
-        bool weighed = advice->standing == TS_PROMISED || calibration->request.audit;
+        bool weighed = advice->standing == TS_PROMISED ||
+                       (calibration->request.audit && ts_rule_has_need(&advice->rule));
         for (int p = 0; weighed && p < advice->promise_count; p++) {
             wanted_count += !wanted[advice->promises[p]->group->suite];
             wanted[advice->promises[p]->group->suite] = true;

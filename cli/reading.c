@@ -73,6 +73,10 @@ static const char *replay_line(void *context, const ts_example *example, const t
     if (rule) {
         ts_buffer_print(&line, " --rule %s", ts_shell_word(arena, ts_rule_show(rule, arena)));
     }
+    double timeout = reading->config.suites[example->suite].lineup.timeout;
+    if (timeout != TS_USUAL_TIMEOUT) {
+        ts_buffer_print(&line, " --timeout %ss", ts_show_real(timeout).text);
+    }
     if (strcmp(manifest->device, "cuda") == 0) {
         ts_buffer_print(&line, " --device cuda");
     }

@@ -39,7 +39,11 @@ static void print_answer(ts_reading *reading, const ts_args *args,
         fputs(snippet, stdout);
     } else {
         ts_print_advice(reading, calibration, runs, print_heading);
-        if (calibration->advice_count > 0) {
+        bool promised = false;
+        for (int a = 0; a < calibration->advice_count; a++) {
+            promised |= calibration->advice[a].standing == TS_PROMISED;
+        }
+        if (promised) {
             ts_print_next(reading, "report", "-o report.html");
         }
     }

@@ -152,8 +152,8 @@ static void print_worst(const section *part, const ts_kernel_summary *kernel) {
 static void print_section(const section *part) {
     const ts_suite_info *suite = part->suite;
     putchar('\n');
-    ts_print_paragraph(0, "%s: %s on inputs %s and shapes %s. Errors are against fp64.",
-                       suite->name, suite->op, suite->inputs, suite->shapes);
+    ts_print_paragraph(0, "%s: %s, with errors against fp64. Inputs: %s. Shapes: %s.", suite->name,
+                       suite->op, suite->inputs, suite->shapes);
     bool is_estimated = false;
     for (int k = 0; k < part->count; k++) {
         is_estimated |= part->kernels[k]->is_estimated;

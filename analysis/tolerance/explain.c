@@ -29,7 +29,7 @@ const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena) {
 }
 
 const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
-    return ts_arena_format(arena, "This holds for %s against %s, on inputs %s and shapes %s.",
+    return ts_arena_format(arena, "This holds for %s against %s. Inputs: %s. Shapes: %s.",
                            suite->op, ts_against_phrase(suite, arena), suite->inputs,
                            suite->shapes);
 }
@@ -138,7 +138,7 @@ static void say_old(explaining *with) {
         SAY(with, "The %s %s rule (%s)", listed ? "suite's" : "usual", ts_rule_name(settled.kind),
             ts_rule_parameters(&settled, with->arena));
     }
-    SAY(with, " fails %s of %s cases: a flake rate of %s, or %s to %s with %.6g%% confidence.",
+    SAY(with, " fails %s of %s cases: a flake rate of %s (%s to %s, with %.6g%% confidence).",
         ts_show_count(promise->old_failures).text, ts_show_count(promise->group->cases).text,
         ts_show_share(flakes.rate).text, ts_show_share(flakes.low).text,
         ts_show_share(flakes.high).text, 100 * request->confidence);
