@@ -104,7 +104,7 @@ TEST(a_narrow_sum_shows_only_over_many_heads) {
     const char *many = "sdpa_backward dtype=bf16 group=32 " ONE_KV_HEAD "dout=uniform(1,2)";
     ts_trial trial = run_beside_unfused("planted:narrow-group-sum", few);
     assert_true(outcomes_differ(&trial, &trial.outcomes[0], &trial.outcomes[1]));
-    assert_int_not_equal(trial.outcomes[0].verdict, TS_BUG);
+    assert_int_equal(trial.outcomes[0].verdict, TS_OK);
     trial = run_beside_unfused("planted:narrow-group-sum", many);
     assert_int_equal(trial.outcomes[0].verdict, TS_BUG);
 }
