@@ -29,10 +29,10 @@ static const char *change_name(ts_change change) {
 
 static ts_shown show_ratio(double ratio) {
     ts_shown shown;
-    if (ratio >= 3) {
+    if (ratio >= 2) {
         snprintf(shown.text, sizeof shown.text, "x%.3g", ratio);
     } else {
-        snprintf(shown.text, sizeof shown.text, "%+.1f%%", 100 * (ratio - 1));
+        snprintf(shown.text, sizeof shown.text, "%+.1f%%", round(1000 * (ratio - 1)) / 10 + 0.0);
     }
     return shown;
 }

@@ -7,6 +7,10 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    FEWEST_RANKED = 30 /* with fewer cases, Student's test of the logarithms stands in */
+};
+
 static bool same_inputs(const ts_matching *matching, int64_t old_row, int64_t new_row) {
     const ts_series *old = matching->series[TS_OLD];
     const ts_series *new = matching->series[TS_NEW];
@@ -173,11 +177,17 @@ static ts_shift typical_shift(bool paired, const ts_ranked *sorted, int64_t coun
         mean -= sides[TS_OLD].sum / sides[TS_OLD].count;
         variance += variance_of_mean(sides[TS_OLD]);
     }
-    double margin = 1.96 * sqrt(variance);
-    double z =
-        paired ? ts_signed_rank_z(sorted + ties, count - ties) : ts_rank_sum_z(sorted, count);
-    return (ts_shift){(int64_t)cases,     exp(mean), exp(mean - margin),
-                      exp(mean + margin), z,         ts_two_sided_p(z)};
+    double margin = ts_student_95(cases - 1) * sqrt(variance);
+    ts_shift shift = {(int64_t)cases, exp(mean), exp(mean - margin), exp(mean + margin)};
+    if (cases < FEWEST_RANKED) {
+        shift.z = mean == 0 ? 0 : mean / sqrt(variance);
+        shift.p = ts_student_p(shift.z, (int)cases - 1);
+    } else {
+        shift.z =
+            paired ? ts_signed_rank_z(sorted + ties, count - ties) : ts_rank_sum_z(sorted, count);
+        shift.p = ts_two_sided_p(shift.z);
+    }
+    return shift;
 }
 
 static ts_shift slice_shift(const ts_matching *matching, ts_slice slice, const ts_ranked *sorted,

@@ -54,3 +54,22 @@ double ts_signed_rank_z(const ts_ranked *sorted, int64_t count) {
 double ts_two_sided_p(double z) {
     return erfc(fabs(z) / sqrt(2));
 }
+
+/* For whole degrees of freedom the integral is a finite series in cos^2 of atan(t / sqrt(freedom)).
+ */
+double ts_student_p(double t, int freedom) {
+    double angle = atan(fabs(t) / sqrt(freedom));
+    bool odd = freedom % 2;
+    double term = odd ? cos(angle) : 1;
+    double sum = 0;
+    for (int power = odd; power <= freedom - 2; power += 2) {
+        sum += term;
+        term *= cos(angle) * cos(angle) * (power + 1) / (power + 2);
+    }
+    return fmax(0, 1 - (odd ? (angle + sin(angle) * sum) * M_2_PI : sin(angle) * sum));
+}
+
+/* The first terms of Cornish and Fisher's expansion. */
+double ts_student_95(double freedom) {
+    return 1.96 + 2.372 / freedom + 2.823 / (freedom * freedom);
+}

@@ -23,4 +23,12 @@ double ts_signed_rank_z(const ts_ranked *sorted, int64_t count);
 /* The probability of a standard normal at least this far from zero. */
 double ts_two_sided_p(double z);
 
+/* The same for Student's t. Ranks alone cannot show much in a handful of cases, however large the
+ * difference. */
+double ts_student_p(double t, int freedom);
+
+/* The t that is exceeded, either way, one time in twenty. Good to 0.01 from 9 degrees of freedom.
+ */
+double ts_student_95(double freedom);
+
 #endif

@@ -7,6 +7,7 @@
 
 /* Worth a user's attention, and past doubt however many dims and groups are tested. */
 static const double least_ratio = 2;
+static const double least_share = 0.1;
 static const double least_z = 4.5;
 
 /* Fills `growth`, and returns the z score of the large cases' needs against the small ones'. */
@@ -51,7 +52,7 @@ ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *adv
     for (int size = 0; size <= suite->dims.count; size++) {
         ts_growth growth = {ts_size_name(suite, size)};
         double z = compare_quarters(group, needs, size, &growth);
-        if (z > best_z && growth.large_need > least_ratio * growth.small_need) {
+        if (z > best_z && growth.large_need > fmax(least_share, least_ratio * growth.small_need)) {
             best = growth;
             best_z = z;
         }

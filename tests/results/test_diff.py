@@ -48,6 +48,14 @@ def test_a_small_change_is_under_the_threshold(tool, sums):
     tool.run("diff", sums, "new.h5", "--min-change", 0.01, status=1)
 
 
+def test_a_gross_change_shows_in_ten_cases(tool):
+    suites = [{**SUITE, "name": f"suite{i}", "cases": 10} for i in range(8)]
+    old = tool.sweep({"suites": suites})
+    with forged(old, tool.folder / "new.h5") as run:
+        scale_errors(run, np.linspace(5, 10, 30), slice(0, 30))
+    tool.run("diff", old, "new.h5", status=1)
+
+
 def test_it_says_where(tool, sums):
     with forged(sums, tool.folder / "new.h5") as run:
         scale_errors(run, 1.2, rows_of_cases(run, run["cases/dim_cols"][:] > 54))

@@ -118,6 +118,21 @@ TEST(rank_scores_are_standardised) {
     assert_true(fabs(sums[1]) < 1e-9 && fabs(squares[1] - 210) < 1e-9);
 }
 
+TEST(student_agrees_with_the_integral_of_its_density) {
+    for (int freedom = 9; freedom < 30; freedom++) {
+        double t = ts_student_95(freedom);
+        double scale =
+            exp(lgamma((freedom + 1) / 2.0) - lgamma(freedom / 2.0)) / sqrt(freedom * M_PI);
+        double inside = 0;
+        for (int i = 0; i < 10000; i++) {
+            double x = t * (i + 0.5) / 10000;
+            inside += 2 * t / 10000 * scale * pow(1 + x * x / freedom, -(freedom + 1) / 2.0);
+        }
+        assert_true(fabs(ts_student_p(t, freedom) - (1 - inside)) < 1e-8 &&
+                    fabs(inside - 0.95) < 1e-3);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(binomial_tails_are_exact),
@@ -126,6 +141,7 @@ int main(void) {
         cmocka_unit_test(selection_and_sketches_find_the_rank),
         cmocka_unit_test(rounding_goes_up),
         cmocka_unit_test(rank_scores_are_standardised),
+        cmocka_unit_test(student_agrees_with_the_integral_of_its_density),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
