@@ -9,6 +9,7 @@
 #include <string.h>
 
 extern const ts_command ts_sweep_command;
+extern const ts_command ts_fuzz_command;
 extern const ts_command ts_replay_command;
 extern const ts_command ts_judge_command;
 extern const ts_command ts_merge_command;
@@ -23,6 +24,7 @@ extern const ts_command ts_report_command;
 
 static const ts_command *const commands[] = {
     &ts_sweep_command,
+    &ts_fuzz_command,
     &ts_replay_command,
     &ts_judge_command,
     &ts_merge_command,

@@ -129,6 +129,11 @@ static void draw_inputs(const ts_suite *suite, ts_random *random, ts_case *recip
     }
 }
 
+/* Masks and statistics have no channels, and an operand below rank 3 has no choice. */
+bool ts_operand_has_channels(const ts_operand *operand) {
+    return operand->axes[2] && operand->role != TS_MASK && operand->role != TS_STATISTIC;
+}
+
 static void draw_layouts(const ts_suite *suite, ts_random *random, ts_case *recipe) {
     const ts_op *op = suite->lineup.op;
     ts_layout_mode mode = suite->explores ? TS_LAYOUT_ANY : TS_LAYOUT_CONTIGUOUS;
@@ -139,9 +144,7 @@ static void draw_layouts(const ts_suite *suite, ts_random *random, ts_case *reci
         ts_wild_layouts(random, recipe);
     } else if (mode == TS_LAYOUT_CHANNELS_LAST) {
         for (int i = 0; i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
-            /* Masks and statistics have no channels, and an operand below rank 3 has no choice. */
-            ts_role role = op->inputs[i].role;
-            if (op->inputs[i].axes[2] && role != TS_MASK && role != TS_STATISTIC) {
+            if (ts_operand_has_channels(&op->inputs[i])) {
                 recipe->layouts[i].kind = TS_CHANNELS_LAST;
             }
         }

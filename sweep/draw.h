@@ -11,6 +11,9 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index);
 /* One draw from any sequence. It may be larger than max_case_bytes. */
 ts_case ts_draw_from(const ts_suite *suite, ts_random *random);
 
+/* Whether `layout: channels_last` applies to an input. */
+bool ts_operand_has_channels(const ts_operand *operand);
+
 /* Refuses a space in which too few draws fit max_case_bytes for redrawing to end. */
 bool ts_suite_check_fit(const ts_suite *suite, ts_error *error);
 

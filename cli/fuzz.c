@@ -1,0 +1,124 @@
+#include "cli/fuzz_screen.h"
+#include "cli/launch_flags.h"
+#include "sweep/driver/team.h"
+
+#include <stdio.h>
+
+#define USUAL_SECONDS 60.0
+
+static bool read_flags(const ts_args *args, ts_launch_settings *launch, ts_fuzz_settings *settings,
+                       ts_error *error) {
+    *settings = (ts_fuzz_settings){.output = ts_arg(args, "output"),
+                                   .config_path = args->operands[0],
+                                   .climbs = !ts_arg(args, "no-climbing"),
+                                   .stops_at_first = ts_arg(args, "first") != NULL};
+    if (!settings->output || !settings->output[0]) {
+        return ts_fail(error, TS_BAD_INPUT, "fuzz needs a folder for its findings; add -o found");
+    }
+    if (!ts_read_launch_flags(args, launch, error)) {
+        return false;
+    }
+    settings->cases = launch->cases;
+    settings->seconds = settings->cases > 0 ? 0 : USUAL_SECONDS;
+    return ts_arg_duration(args, "time", &settings->seconds, error);
+}
+
+static void print_results(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena) {
+    static const char *const stops[] = {
+        [TS_COMPLETE] = "complete", [TS_OUT_OF_TIME] = "time", [TS_SIGNALLED] = "signal"};
+    json_t *document = ts_findings_json(&state->folder, &state->ledger, arena);
+    if (!args->json) {
+        ts_fuzz_print_closing(state, document);
+        json_decref(document);
+        return;
+    }
+    json_object_update_new(document,
+                           json_pack("{sI ss si si sf}", "resumed", (json_int_t)state->resumed,
+                                     "stopped_by", stops[state->stop], "ranks", state->ranks,
+                                     "jobs", state->jobs, "seconds", state->seconds));
+    ts_print_json(document);
+}
+
+static void warn_of_hang(const ts_fuzz_state *state) {
+    const ts_suite *suite = ts_lane_suite(&state->ledger, state->stuck_lane);
+    fprintf(stderr,
+            "warning: %s had not returned from a case of \"%s\" after %s, when the run ended. To "
+            "catch a hang, set a `timeout` well under the run's time; it is now %s\n",
+            ts_lane_kernel(&state->ledger, state->stuck_lane), suite->name,
+            ts_show_duration(state->stuck_seconds).text,
+            ts_show_duration(suite->lineup.timeout).text);
+}
+
+static ts_exit conclude(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena,
+                        ts_error *error) {
+    print_results(args, state, arena);
+    if (state->stuck_lane >= 0) {
+        warn_of_hang(state);
+    }
+    if (ts_listed_count(&state->ledger) > 0) {
+        return TS_EXIT_FINDING;
+    }
+    ts_coverage all = ts_ledger_coverage(&state->ledger);
+    if (all.verdicts[TS_OK] + all.verdicts[TS_SUSPECT] == 0) {
+        ts_error_set(error, TS_TOO_LITTLE, "nothing could be judged: %s%s",
+                     all.cases == 0                  ? "the run ended before its first case"
+                     : all.verdicts[TS_UNJUDGED] > 0 ? "no case that was answered has a bound"
+                                                     : "every case was declined: ",
+                     all.verdicts[TS_UNJUDGED] > 0 ? "" : all.refusal);
+        return TS_EXIT_FAILED;
+    }
+    return state->stop == TS_SIGNALLED || state->stuck_lane >= 0 ? TS_EXIT_UNFINISHED
+                                                                 : TS_EXIT_FINE;
+}
+
+static ts_exit fuzz(const ts_args *args, ts_launch *launch, ts_fuzz_settings settings,
+                    ts_arena *arena, ts_error *error) {
+    ts_fuzz_screen screen = {&settings};
+    settings.watch = ts_fuzz_screen_show;
+    settings.context = &screen;
+    ts_fuzz_state state;
+    ts_catch_stop_signals();
+    ts_exit status =
+        ts_fuzz(launch, &settings, arena, &state, error) ? TS_EXIT_FINE : TS_EXIT_FAILED;
+    ts_fuzz_screen_close(&screen);
+    if (status == TS_EXIT_FINE && ts_team().rank == 0) {
+        status = conclude(args, &state, arena, error);
+    }
+    ts_fuzz_free(&state);
+    return status;
+}
+
+static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
+    ts_launch_settings launch_settings;
+    ts_fuzz_settings settings;
+    ts_launch launch = {0};
+    ts_exit status = TS_EXIT_FAILED;
+    if (ts_team_agree(read_flags(args, &launch_settings, &settings, error), error) &&
+        ts_launch_start(&launch_settings, arena, &launch, error)) {
+        status = fuzz(args, &launch, settings, arena, error);
+    }
+    ts_pool_close(&launch.pool);
+    return status;
+}
+
+const ts_command ts_fuzz_command = {
+    .name = "fuzz",
+    .summary = "Search for a rare input that breaks a kernel or a rule, and shrink it",
+    .operands = "CONFIG -o DIR",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags =
+        {
+            {"output", "DIR", "where the findings go; the same command goes on from it", 'o'},
+            {"time", "TIME", "search this long (default: 60s, or no limit with --cases)"},
+            {"cases", "N", "cases for each kernel of each suite; repeatable on one rank"},
+            {"seed", "N", "the seed, in place of the config's"},
+            {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'},
+            {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
+            {"first", NULL, "leave each kernel at its first finding"},
+            {"no-climbing", NULL, "draw every case afresh"},
+        },
+    .example = "tolsweep fuzz configs/fuzz.yaml -o found --time 10s",
+    .run = run,
+    .distributed = true,
+};

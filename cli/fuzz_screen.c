@@ -1,0 +1,168 @@
+#include "cli/fuzz_screen.h"
+
+#include "fuzz/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    USUAL_COLUMNS = 80,
+    USUAL_ROWS = 24,
+    OTHER_LINES = 8, /* that are neither a lane nor a finding */
+    MARGIN_BAR = 10
+};
+
+#define SCREEN_SECONDS 0.2
+/* A log's lines thin out as the run goes on, from the first interval to the last. */
+#define FIRST_LINE_SECONDS 5.0
+#define LAST_LINE_SECONDS 300.0
+
+static bool is_terminal(void) {
+    const char *kind = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+static void introduce(const ts_fuzz_state *state) {
+    int lanes = state->ledger.lane_count;
+    if (state->folder.lock.unlocked) {
+        fprintf(stderr, "warning: this file system has no locks, so nothing stops a second run "
+                        "from writing the same folder\n");
+    }
+    fprintf(stderr, "Fuzzing %d kernel%s on %d rank%s, %d job%s", lanes, lanes == 1 ? "" : "s",
+            state->ranks, state->ranks == 1 ? "" : "s", state->jobs, state->jobs == 1 ? "" : "s");
+    if (state->resumed > 0) {
+        fprintf(stderr, "; going on after %s cases", ts_show_count(state->resumed).text);
+    }
+    fprintf(stderr, "\n");
+}
+
+static void describe_run(const ts_fuzz_screen *screen, const ts_fuzz_state *state,
+                         ts_buffer *text) {
+    double rate = (double)(state->cases - state->resumed) / fmax(state->seconds, 1e-3);
+    double best = 0;
+    for (int i = 0; i < state->ledger.lane_count; i++) {
+        best = fmax(best, state->ledger.lanes[i].coverage.best_margin);
+    }
+    int found = ts_listed_count(&state->ledger);
+    ts_buffer_print(text, "%.0f s", state->seconds);
+    if (screen->settings->seconds > 0) {
+        ts_buffer_print(text, " of %s", ts_show_duration(screen->settings->seconds).text);
+    }
+    ts_buffer_print(text, "  %s cases  %s/s  best margin %.2g  %d finding%s%s\n",
+                    ts_show_count(state->cases).text, ts_show_count((int64_t)ceil(rate)).text, best,
+                    found, found == 1 ? "" : "s", state->is_searching ? "" : "  finishing");
+}
+
+static void describe_lane(const ts_ledger *ledger, int row, ts_buffer *text) {
+    const ts_coverage *done = &ledger->lanes[row].coverage;
+    double percent = 100.0 / fmax((double)done->cases, 1);
+    int filled = (int)fmin(MARGIN_BAR, ceil(done->best_margin * MARGIN_BAR));
+    ts_buffer_print(text, "%-19.19s %-17.17s %11s %3.0f%% %3.0f%%  %.*s%.*s %.2g\n",
+                    ts_lane_suite(ledger, row)->name, ts_lane_kernel(ledger, row),
+                    ts_show_count(done->cases).text, percent * (double)done->verdicts[TS_UNJUDGED],
+                    percent * (double)done->verdicts[TS_UNSUPPORTED], filled, "##########",
+                    MARGIN_BAR - filled, "..........", done->best_margin);
+}
+
+static void describe_finding(const ts_ledger *ledger, const ts_finding *finding, ts_buffer *text) {
+    ts_arena arena = {0};
+    ts_buffer_print(
+        text, "%d. %s, %s%s: %s\n", finding->number, ts_lane_suite(ledger, finding->lane)->name,
+        ts_lane_kernel(ledger, finding->lane), finding->stage == TS_SIGHTED ? " (shrinking)" : "",
+        ts_finding_summary(ledger, finding, &arena));
+    ts_arena_free(&arena);
+}
+
+/* A list too long for the window turns its pages, so that every row is seen in time. */
+static void describe_all(const ts_fuzz_screen *screen, const ts_fuzz_state *state, int rows,
+                         ts_buffer *text) {
+    const ts_ledger *ledger = &state->ledger;
+    int room = (int)ts_max(2, rows - OTHER_LINES);
+    int findings = (int)ts_min(ts_listed_count(ledger), room / 2);
+    int lanes = (int)ts_min(ledger->lane_count, room - findings);
+    int pages = (ledger->lane_count + lanes - 1) / lanes;
+    int first = (int)(state->seconds / 3) % pages * lanes;
+    describe_run(screen, state, text);
+    ts_buffer_print(text, "\n%-19s %-17s %11s %4s %4s  %s\n", "suite", "kernel", "cases", "unj.",
+                    "uns.", "best margin");
+    for (int row = first; row < ts_min(first + lanes, ledger->lane_count); row++) {
+        describe_lane(ledger, row, text);
+    }
+    ts_buffer_print(text, findings > 0 ? "\n" : "");
+    for (int i = ts_finding_count(ledger) - 1; i >= 0 && findings > 0; i--) {
+        if (ts_finding_is_listed(ts_finding_at(ledger, i))) {
+            describe_finding(ledger, ts_finding_at(ledger, i), text);
+            findings--;
+        }
+    }
+}
+
+static void draw(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int columns = window.ws_col > 0 ? window.ws_col : USUAL_COLUMNS;
+    ts_buffer text = {0};
+    ts_buffer frame = {0};
+    describe_all(screen, state, window.ws_row > 0 ? window.ws_row : USUAL_ROWS, &text);
+    if (screen->lines_up > 0) {
+        ts_buffer_print(&frame, "\033[%dA", screen->lines_up);
+    }
+    screen->lines_up = 0;
+    for (const char *line = text.data; *line; line = strchr(line, '\n') + 1, screen->lines_up++) {
+        ts_buffer_print(&frame, "\r%.*s\033[K\n",
+                        (int)ts_min((int64_t)strcspn(line, "\n"), columns - 1), line);
+    }
+    fprintf(stderr, "%s\033[J", frame.data);
+    ts_buffer_free(&text);
+    ts_buffer_free(&frame);
+}
+
+static void log_news(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
+    ts_buffer text = {0};
+    for (int i = 0; i < ts_finding_count(&state->ledger); i++) {
+        const ts_finding *finding = ts_finding_at(&state->ledger, i);
+        while (screen->told.size <= (size_t)finding->number) {
+            *TS_PUSH(&screen->told, bool) = false;
+        }
+        bool *told = &TS_ITEMS(&screen->told, bool)[finding->number];
+        if (finding->stage == TS_SHRUNK && !*told) {
+            ts_buffer_print(&text, "Finding ");
+            describe_finding(&state->ledger, finding, &text);
+            *told = true;
+        }
+    }
+    if (state->seconds >= screen->next) {
+        describe_run(screen, state, &text);
+        screen->next =
+            state->seconds + fmin(fmax(FIRST_LINE_SECONDS, state->seconds / 2), LAST_LINE_SECONDS);
+    }
+    fputs(ts_buffer_text(&text), stderr);
+    ts_buffer_free(&text);
+}
+
+void ts_fuzz_screen_show(void *context, const ts_fuzz_state *state) {
+    ts_fuzz_screen *screen = context;
+    if (!screen->started) {
+        screen->started = true;
+        screen->is_terminal = is_terminal();
+        screen->next = screen->is_terminal ? 0 : FIRST_LINE_SECONDS;
+        introduce(state);
+    }
+    if (!screen->is_terminal) {
+        log_news(screen, state);
+    } else if (state->seconds >= screen->next) {
+        draw(screen, state);
+        screen->next = state->seconds + SCREEN_SECONDS;
+    }
+}
+
+void ts_fuzz_screen_close(ts_fuzz_screen *screen) {
+    if (screen->lines_up > 0) {
+        fprintf(stderr, "\033[%dA\r\033[J", screen->lines_up);
+    }
+    screen->lines_up = 0;
+    ts_buffer_free(&screen->told);
+}

@@ -1,0 +1,118 @@
+/* Groups failures by cause. needs.c finds the needs. */
+#include "fuzz/cause.h"
+
+enum {
+    /* One defect has one threshold of size. Thresholds this far apart are two defects. */
+    SIZE_RATIO = 8
+};
+
+/* Needs in outline: those of one defect differ in detail from case to case. */
+enum {
+    LAID_OUT = 1,
+    NONFINITE = 2,
+    NARROW = 4,
+    VALUES = 8,
+    OPERANDS = 16,
+    FIRST_OPTION = 32
+};
+
+bool ts_needs_equal(const ts_needs *a, const ts_needs *b) {
+    return memcmp(a, b, offsetof(ts_needs, mixed_dtypes)) == 0 &&
+           a->mixed_dtypes == b->mixed_dtypes && a->very_values == b->very_values &&
+           memcmp(a->over, b->over, sizeof a->over) == 0 &&
+           memcmp(a->only, b->only, sizeof a->only) == 0;
+}
+
+static bool input_meets(const ts_needs *needs, const ts_specimen *specimen,
+                        const ts_problem *problem, int input) {
+    const ts_case *recipe = &specimen->recipe;
+    unsigned bit = 1U << input;
+    if (!problem->inputs[input].present) {
+        return !(bit & (needs->present | needs->strided | needs->misaligned | needs->nonfinite |
+                        needs->unusual));
+    }
+    ts_fill usual = ts_fill_usual(TS_NORMAL);
+    return !(needs->absent & bit) &&
+           (!(needs->strided & bit) || ts_case_is_strided(recipe, problem, input)) &&
+           (!(needs->misaligned & bit) || recipe->layouts[input].offset > 0) &&
+           (!(needs->nonfinite & bit) || ts_specimen_has_nonfinite(specimen, input)) &&
+           (!(needs->unusual & bit) || !ts_fill_equal(&recipe->fills[input], &usual));
+}
+
+bool ts_needs_are_met(const ts_needs *needs, const ts_specimen *specimen,
+                      const ts_problem *problem) {
+    bool met = !(needs->spared_dtypes >> problem->dtype & 1);
+    for (int i = 0; met && i < TS_MAX_DIMS; i++) {
+        met = ts_dim_or_1(problem, i) >= needs->over[i] + (needs->over[i] > 0) &&
+              (needs->only[i] == 0 || ts_dim_or_1(problem, i) == needs->only[i]);
+    }
+    for (int i = 0; met && i < TS_MAX_OPTIONS; i++) {
+        met = !(needs->options >> i & 1) || ts_case_sets_option(&specimen->recipe, i);
+    }
+    for (int i = 0; met && i < TS_MAX_INPUTS; i++) {
+        met = input_meets(needs, specimen, problem, i);
+    }
+    return met;
+}
+
+/* A broken rule is the user's one problem however it is reached, and an error names its cause. */
+static bool symptom_says_all(const ts_symptom *symptom) {
+    return symptom->verdict == TS_OK || symptom->verdict == TS_ERROR;
+}
+
+bool ts_cause_accounts_for(const ts_cause *cause, const ts_symptom *symptom,
+                           const ts_specimen *specimen, const ts_problem *problem) {
+    const ts_symptom *known = &cause->symptom;
+    if (!ts_symptoms_are_akin(known, symptom)) {
+        return false;
+    }
+    if (symptom_says_all(symptom)) {
+        return true;
+    }
+    bool adds_rule = symptom->rule != TS_NO_RULE && known->rule == TS_NO_RULE;
+    bool adds_output = symptom->verdict == TS_BUG && !(known->outputs >> symptom->output & 1);
+    return !adds_rule && !adds_output && known->reason == symptom->reason &&
+           ts_needs_are_met(&cause->needs, specimen, problem);
+}
+
+static unsigned traits_of(const ts_needs *needs) {
+    bool narrow = needs->spared_dtypes >> TS_F32 & 1;
+    return (needs->strided || needs->misaligned ? LAID_OUT : 0) |
+           (needs->nonfinite ? NONFINITE : 0) | (narrow ? NARROW : 0) |
+           (needs->unusual || needs->very_values ? VALUES : 0) |
+           (needs->present & ~needs->strided ? OPERANDS : 0) | needs->options * FIRST_OPTION;
+}
+
+/* Traits that choose a path through a kernel. The others only make an error large enough to see. */
+static unsigned path_traits(const ts_op *op) {
+    unsigned traits = LAID_OUT | NONFINITE;
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        traits |= op->options[i].kind == TS_CHOICE ? (unsigned)FIRST_OPTION << i : 0;
+    }
+    return traits;
+}
+
+bool ts_causes_are_one(const ts_op *op, const ts_cause *a, const ts_cause *b) {
+    if (!ts_symptoms_are_akin(&a->symptom, &b->symptom)) {
+        return false;
+    }
+    if (symptom_says_all(&a->symptom)) {
+        return true;
+    }
+    if (a->symptom.verdict == TS_BUG && !(a->symptom.outputs & b->symptom.outputs)) {
+        return false;
+    }
+    if (a->is_erratic || b->is_erratic) {
+        return a->is_erratic && b->is_erratic;
+    }
+    unsigned of_a = traits_of(&a->needs);
+    unsigned of_b = traits_of(&b->needs);
+    /* How soon rounding shows depends on the dtype and the values, so its size says nothing. */
+    bool is_rounding = of_a & of_b & NARROW;
+    bool same_size = ts_max(a->elements, b->elements) <=
+                     SIZE_RATIO * ts_max(ts_min(a->elements, b->elements), 2) - 1;
+    bool nested = (of_a & of_b) == of_a || (of_a & of_b) == of_b;
+    bool same_path = !((of_a ^ of_b) & path_traits(op));
+    return (same_size || is_rounding) &&
+           (of_a == of_b || (nested && same_path && a->symptom.reason == b->symptom.reason));
+}

@@ -1,0 +1,53 @@
+/* What a failure's trigger needs, found by taking each thing away from its shrunk case. Needs say
+ * in words when the fault shows, tell later failures that it accounts for from those that it does
+ * not, and decide whether two findings are one. */
+#ifndef TS_FUZZ_CAUSE_H
+#define TS_FUZZ_CAUSE_H
+
+#include "fuzz/probe.h"
+
+/* Each set has a bit for each input, option, dim or dtype. */
+typedef struct ts_needs {
+    unsigned strided;
+    unsigned misaligned;
+    unsigned nonfinite;
+    unsigned unusual; /* inputs whose values cannot be unit normals */
+    unsigned present;
+    unsigned absent;
+    unsigned options; /* that cannot be at their default */
+    unsigned spared_dtypes;
+    bool mixed_dtypes;
+    bool very_values;          /* no other seed shows it */
+    int64_t over[TS_MAX_DIMS]; /* a length at which it does not fail, or 0 */
+    int64_t only[TS_MAX_DIMS]; /* the one length near which it fails, or 0 */
+} ts_needs;
+
+typedef struct ts_cause {
+    ts_symptom symptom; /* its `outputs` are all that failed on the way down */
+    ts_needs needs;
+    int64_t elements;
+    bool is_erratic; /* the same call does not always fail, so its needs are not known */
+    int finding;     /* the number of the one that it belongs to */
+    bool is_first;   /* of that finding's causes: the one that its case shows */
+} ts_cause;
+
+/* What the budget did not reach is not claimed. */
+ts_needs ts_needs_find(ts_probe *probe, const ts_specimen *specimen);
+
+bool ts_needs_equal(const ts_needs *a, const ts_needs *b);
+
+/* `problem` is the specimen's. */
+bool ts_needs_are_met(const ts_needs *needs, const ts_specimen *specimen,
+                      const ts_problem *problem);
+
+/* "only when dy is not contiguous, and cols is over 16", or "" if nothing is needed. */
+void ts_needs_print(const ts_needs *needs, const ts_specimen *specimen, ts_buffer *text);
+
+/* Whether a failure looks like more of a known cause. */
+bool ts_cause_accounts_for(const ts_cause *cause, const ts_symptom *symptom,
+                           const ts_specimen *specimen, const ts_problem *problem);
+
+/* Whether two shrunk failures count as one defect. */
+bool ts_causes_are_one(const ts_op *op, const ts_cause *a, const ts_cause *b);
+
+#endif

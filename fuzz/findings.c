@@ -1,0 +1,217 @@
+/* The document of findings.json. docs/fuzzing.md describes it. */
+#include "core/json.h"
+#include "core/kernel_name.h"
+#include "fuzz/folder.h"
+#include "fuzz/wording.h"
+
+#include <stdlib.h>
+
+static const char *const feature_names[] = {"strided", "misaligned", "mixed_dtypes", "nonfinite"};
+
+static void set_text(json_t *object, const char *key, const char *text) {
+    json_object_set_new(object, key, ts_json_text(text && text[0] ? text : NULL));
+}
+
+static void set_count(json_t *object, const char *key, int64_t count) {
+    json_object_set_new(object, key, json_integer(count));
+}
+
+static json_t *lane_json(const ts_ledger *ledger, int lane) {
+    json_t *object = json_object();
+    set_text(object, "suite", ts_lane_suite(ledger, lane)->name);
+    set_text(object, "op", ts_lane_suite(ledger, lane)->lineup.op->name);
+    set_text(object, "kernel", ts_lane_kernel(ledger, lane));
+    return object;
+}
+
+static const char *replay_line(const ts_folder *folder, const ts_ledger *ledger, int lane,
+                               const char *subject, int rule, ts_arena *arena) {
+    const ts_lineup *lineup = &ts_lane_suite(ledger, lane)->lineup;
+    const char *kernel = ts_lane_kernel(ledger, lane);
+    ts_buffer line = {0};
+    ts_buffer_print(&line, "tolsweep replay %s --kernel %s", ts_shell_word(arena, subject),
+                    ts_shell_word(arena, ts_kernel_rebase(kernel, ledger->config->folder, arena)));
+    if (rule != TS_NO_RULE && ts_lineup_against(lineup) != TS_AGAINST_REFERENCE) {
+        const char *against = ts_kernel_rebase(lineup->against, ledger->config->folder, arena);
+        ts_buffer_print(&line, " --against %s", ts_shell_word(arena, against));
+    }
+    if (rule != TS_NO_RULE) {
+        ts_buffer_print(&line, " --rule %s",
+                        ts_shell_word(arena, ts_rule_show(&lineup->rules[rule], arena)));
+    }
+    for (int i = 0; i < ledger->config->ops.count; i++) {
+        if (ledger->config->ops.items[i] == lineup->op) {
+            ts_buffer_print(&line, " --config %s", ts_shell_word(arena, folder->config_path));
+        }
+    }
+    if (lineup->timeout != TS_USUAL_TIMEOUT) {
+        ts_buffer_print(&line, " --timeout %ss", ts_show_real(lineup->timeout).text);
+    }
+    ts_buffer_print(&line, "%s", folder->device == TS_CUDA ? " --device cuda" : "");
+    return ts_buffer_finish(&line, arena);
+}
+
+static json_t *repeats_json(const ts_repeats *r) {
+    return r->runs == 0 ? json_null()
+                        : json_pack("{si si sf sb si si}", "runs", r->runs, "failures", r->failures,
+                                    "rate", (double)r->failures / r->runs, "at_first_call",
+                                    r->at_first_call, "runs_after_predecessor", r->runs_after,
+                                    "failures_after_predecessor", r->failures_after);
+}
+
+static void add_story(json_t *object, const ts_ledger *ledger, const ts_finding *finding,
+                      ts_arena *arena) {
+    const ts_sighting *seen = &finding->sighting;
+    const ts_lineup *lineup = &ts_lane_suite(ledger, finding->lane)->lineup;
+    bool has_rule = seen->symptom.rule != TS_NO_RULE;
+    set_text(object, "summary", ts_finding_summary(ledger, finding, arena));
+    set_text(object, "reason",
+             seen->symptom.verdict == TS_BUG ? ts_reasons[seen->symptom.reason].name : NULL);
+    set_text(object, "message", seen->message);
+    set_text(object, "excuse", seen->excuse);
+    set_text(object, "rule",
+             has_rule ? ts_rule_show(&lineup->rules[seen->symptom.rule], arena) : NULL);
+    set_text(object, "at_fault", ts_blames[seen->blame].name);
+    set_text(object, "needs", finding->needs);
+    json_t *others = json_array();
+    for (int i = 0; i < TS_OTHER_TRIGGERS && finding->other_triggers[i][0]; i++) {
+        json_array_append_new(others, ts_json_text(finding->other_triggers[i]));
+    }
+    json_object_set_new(object, "other_triggers", others);
+    json_object_set_new(object, "repeats", repeats_json(&finding->repeats));
+    set_text(object, "repeats_in_words", ts_finding_repeats(finding, arena));
+}
+
+static json_t *finding_json(const ts_folder *folder, const ts_ledger *ledger,
+                            const ts_finding *finding, ts_arena *arena) {
+    const ts_sighting *seen = &finding->sighting;
+    const ts_op *op = ts_lane_suite(ledger, finding->lane)->lineup.op;
+    const char *file = ts_finding_file(arena, finding->number, ".safetensors");
+    json_t *object = lane_json(ledger, finding->lane);
+    json_t *outputs = json_array();
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (seen->symptom.outputs >> i & 1) {
+            json_array_append_new(outputs, ts_json_text(op->outputs[i].name));
+        }
+    }
+    set_text(object, "dtype", ts_formats[seen->specimen.recipe.outline.dtype].name);
+    json_object_set_new(object, "outputs", outputs);
+    set_text(object, "verdict", ts_verdicts[seen->verdict].name);
+    set_text(object, "case", ts_specimen_text(&seen->specimen, arena));
+    set_text(object, "file", file);
+    set_count(object, "elements", ts_specimen_elements(&seen->specimen));
+    set_count(object, "number", finding->number);
+    add_story(object, ledger, finding, arena);
+    set_text(object, "replay",
+             replay_line(folder, ledger, finding->lane,
+                         ts_arena_format(arena, "%s/%s", folder->path, file), seen->symptom.rule,
+                         arena));
+    set_text(object, "script", ts_finding_file(arena, finding->number, ".py"));
+    set_text(object, "predecessor",
+             ts_finding_needs_predecessor(finding)
+                 ? ts_finding_file(arena, finding->number, "-before.safetensors")
+                 : NULL);
+    set_text(object, "version", ts_kernel_version(folder, ts_lane_kernel(ledger, finding->lane)));
+    json_object_set_new(object, "shrunk", json_boolean(finding->stage == TS_SHRUNK));
+    set_count(object, "elements_at_first", finding->first_elements);
+    set_count(object, "found_after", seen->found_after);
+    set_count(object, "failing_cases", finding->failures);
+    return object;
+}
+
+typedef struct ranked {
+    const ts_suspect *suspect;
+    int lane, output;
+} ranked;
+
+static int worst_first(const void *a, const void *b) {
+    const ranked *x = a;
+    const ranked *y = b;
+    if (x->suspect->score != y->suspect->score) {
+        return x->suspect->score < y->suspect->score ? 1 : -1;
+    }
+    return x->lane != y->lane ? x->lane - y->lane : x->output - y->output;
+}
+
+static json_t *suspect_json(const ts_folder *folder, const ts_ledger *ledger, const ranked *row,
+                            ts_arena *arena) {
+    const ts_specimen *specimen = &row->suspect->specimen;
+    const char *text = ts_specimen_text(specimen, arena);
+    const char *file =
+        !text && folder->has_suspect_files ? ts_suspect_file(arena, row->lane, row->output) : NULL;
+    const char *subject = file ? ts_arena_format(arena, "%s/%s", folder->path, file) : text;
+    json_t *object = lane_json(ledger, row->lane);
+    set_text(object, "dtype", ts_formats[specimen->recipe.outline.dtype].name);
+    set_text(object, "output", specimen->recipe.outline.op->outputs[row->output].name);
+    set_text(object, "reason", ts_reasons[row->suspect->reason].name);
+    json_object_set_new(object, "sigmas", ts_json_real(row->suspect->score));
+    set_text(object, "case", text);
+    set_text(object, "file", file);
+    set_text(object, "replay",
+             subject ? replay_line(folder, ledger, row->lane, subject, TS_NO_RULE, arena) : NULL);
+    return object;
+}
+
+static json_t *suspects_json(const ts_folder *folder, const ts_ledger *ledger, ts_arena *arena) {
+    ranked *rows = TS_TAKE(arena, ranked, (int64_t)ledger->lane_count * TS_MAX_OUTPUTS);
+    size_t count = 0;
+    for (int lane = 0; lane < ledger->lane_count; lane++) {
+        for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+            rows[count] = (ranked){&ledger->lanes[lane].coverage.suspects[i], lane, i};
+            count += rows[count].suspect->reason != TS_NO_REASON;
+        }
+    }
+    qsort(rows, count, sizeof *rows, worst_first);
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(array, suspect_json(folder, ledger, &rows[i], arena));
+    }
+    return array;
+}
+
+static json_t *coverage_json(const ts_ledger *ledger, int row) {
+    const ts_lane *lane = &ledger->lanes[row];
+    const ts_op *op = ts_lane_suite(ledger, row)->lineup.op;
+    json_t *object = lane_json(ledger, row);
+    json_t *verdicts = json_object();
+    json_t *answered = json_object();
+    json_t *longest = json_object();
+    for (int i = 0; i < TS_VERDICT_COUNT; i++) {
+        set_count(verdicts, ts_verdicts[i].name, lane->coverage.verdicts[i]);
+    }
+    for (int i = 0; i < TS_MAY_BE_FATAL; i++) {
+        set_count(answered,
+                  i < TS_HAS_STRIDES ? ts_formats[i].name : feature_names[i - TS_HAS_STRIDES],
+                  lane->steering.answered[i]);
+    }
+    for (int i = 0; i < ts_op_dim_count(op); i++) {
+        set_count(longest, op->dims[i].name, lane->coverage.longest[i]);
+    }
+    set_count(object, "cases", lane->coverage.cases);
+    set_count(object, "climbing_steps", lane->coverage.climbed);
+    json_object_set_new(object, "verdicts", verdicts);
+    json_object_set_new(object, "answered", answered);
+    json_object_set_new(object, "longest", longest);
+    json_object_set_new(object, "best_margin", ts_json_real(lane->coverage.best_margin));
+    set_text(object, "declined_because", lane->coverage.refusal);
+    return object;
+}
+
+json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_arena *arena) {
+    json_t *findings = json_array();
+    json_t *coverage = json_array();
+    int64_t cases = 0;
+    for (int i = 0; i < ts_finding_count(ledger); i++) {
+        const ts_finding *finding = ts_finding_at(ledger, i);
+        if (ts_finding_is_listed(finding)) {
+            json_array_append_new(findings, finding_json(folder, ledger, finding, arena));
+        }
+    }
+    for (int i = 0; i < ledger->lane_count; i++) {
+        json_array_append_new(coverage, coverage_json(ledger, i));
+        cases += ledger->lanes[i].coverage.cases;
+    }
+    return json_pack("{so so sI so}", "findings", findings, "suspects",
+                     suspects_json(folder, ledger, arena), "cases", (json_int_t)cases, "coverage",
+                     coverage);
+}

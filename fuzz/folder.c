@@ -1,0 +1,260 @@
+#include "fuzz/folder.h"
+
+#include "core/hash.h"
+#include "core/system.h"
+#include "fuzz/script.h"
+#include "sweep/case_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCK_FILE "search.journal"
+#define STATE_FILE "search.state"
+
+/* Ranks outlive a killed launcher by a few seconds, and keep the lock. */
+#define LOCK_PATIENCE_SECONDS 10.0
+
+enum {
+    CONFIG_FRAME = 0x7a7a7566, /* the device, and then the config's text */
+    STATE_VERSION = 1
+};
+
+/* The lanes follow it, and then the findings. */
+typedef struct state_head {
+    uint64_t layout; /* of the structs, so that another build's are not misread */
+    uint64_t checksum;
+} state_head;
+
+static uint64_t state_layout(void) {
+    uint64_t sizes[] = {STATE_VERSION, sizeof(ts_lane), sizeof(ts_finding), sizeof(ts_specimen)};
+    return ts_hash(sizes, sizeof sizes, 0);
+}
+
+static const char *path_in(ts_folder *folder, const char *name) {
+    return ts_arena_format(&folder->arena, "%s/%s", folder->path, name);
+}
+
+const char *ts_finding_file(ts_arena *arena, int number, const char *ending) {
+    return ts_arena_format(arena, "finding-%d%s", number, ending);
+}
+
+const char *ts_suspect_file(ts_arena *arena, int lane, int output) {
+    return ts_arena_format(arena, "suspect-%d-%d.safetensors", lane + 1, output + 1);
+}
+
+const char *ts_kernel_version(const ts_folder *folder, const char *kernel) {
+    const ts_words *kernels = &folder->origin->kernels;
+    int row = ts_name_find(TS_NAMES(kernels->items, kernels->count), kernel);
+    return row < 0 ? "" : folder->origin->versions.items[row];
+}
+
+static bool make_folders(char *path, ts_error *error) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    return mkdir(path, 0777) == 0 || errno == EEXIST ||
+           ts_fail_errno(error, TS_BAD_INPUT, "cannot make the folder %s", path);
+}
+
+static bool claim(ts_folder *folder, ts_error *error) {
+    if (!make_folders(ts_arena_format(&folder->arena, "%s", folder->path), error)) {
+        return false;
+    }
+    DIR *listing = opendir(folder->path);
+    if (!listing) {
+        return ts_fail_errno(error, TS_BAD_INPUT, "the output must be a folder: %s", folder->path);
+    }
+    const char *other = NULL;
+    bool is_ours = false;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        is_ours = is_ours || strcmp(entry->d_name, LOCK_FILE) == 0;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            other = ts_arena_format(&folder->arena, "%s", entry->d_name);
+        }
+    }
+    closedir(listing);
+    return is_ours || !other ||
+           ts_fail(error, TS_BAD_INPUT,
+                   "%s holds other work, such as %s, and will not be overwritten; choose a new or "
+                   "an empty folder",
+                   folder->path, other);
+}
+
+typedef struct checking {
+    ts_folder *folder;
+    const ts_config *config;
+    bool found;
+} checking;
+
+static bool check_config(void *context, uint32_t kind, int64_t offset, const ts_buffer *payload,
+                         ts_error *error) {
+    (void)offset;
+    checking *c = context;
+    ts_arena *arena = &c->folder->arena;
+    const char *text = kind == CONFIG_FRAME ? strchr(payload->data, '\n') : NULL;
+    ts_config earlier;
+    if (!text) {
+        return ts_fail(error, TS_BAD_INPUT, "%s is not a search's; choose another folder",
+                       c->folder->lock.path);
+    }
+    if (!ts_config_parse(c->folder->lock.path, text, strlen(text), arena, &earlier, error)) {
+        return false;
+    }
+    c->found = true;
+    const char *device = ts_arena_copy_text(arena, payload->data, (size_t)(text - payload->data));
+    const char *difference = ts_config_difference(&earlier, c->config, arena);
+    if (!difference && strcmp(device, ts_device_names[c->folder->device]) != 0) {
+        difference = ts_arena_format(arena, "the device was %s", device);
+    }
+    return !difference || ts_fail(error, TS_BAD_INPUT,
+                                  "%s holds a search of another config: %s. Choose another folder, "
+                                  "or delete that one to start again",
+                                  c->folder->path, difference);
+}
+
+static bool load_state(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
+    const char *path = path_in(folder, STATE_FILE);
+    size_t lanes = (size_t)ledger->lane_count * sizeof(ts_lane);
+    ts_buffer bytes = {0};
+    bool fine = ts_read_file(path, SIZE_MAX / 2, &bytes, error);
+    const state_head *head = TS_ITEMS(&bytes, state_head);
+    if (fine && (bytes.size < sizeof *head + lanes || head->layout != state_layout() ||
+                 head->checksum != ts_hash(head + 1, bytes.size - sizeof *head, 0))) {
+        fine = ts_fail(error, TS_BAD_INPUT,
+                       "%s is damaged, or from another version of tolsweep, so this search cannot "
+                       "go on. Its findings are untouched; choose another folder",
+                       path);
+    }
+    if (fine) {
+        memcpy(ledger->lanes, head + 1, lanes);
+        ts_buffer_append(&ledger->findings, (const char *)(head + 1) + lanes,
+                         bytes.size - sizeof *head - lanes);
+        ts_ledger_bind(ledger);
+    }
+    for (int i = 0; i < ts_finding_count(ledger); i++) {
+        ts_finding_at(ledger, i)->is_being_studied = false;
+    }
+    ts_buffer_free(&bytes);
+    return fine;
+}
+
+bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
+    folder->lock.fd = -1;
+    checking c = {folder, ledger->config};
+    if (!claim(folder, error) ||
+        !ts_frames_lock(&folder->lock, path_in(folder, LOCK_FILE), LOCK_PATIENCE_SECONDS, error) ||
+        !ts_frames_scan(&folder->lock, check_config, &c, error)) {
+        return false;
+    }
+    bool has_state = access(path_in(folder, STATE_FILE), F_OK) == 0;
+    bool has_findings = access(path_in(folder, "findings.json"), F_OK) == 0;
+    if (c.found && has_state) {
+        return load_state(folder, ledger, error);
+    }
+    if (has_state || has_findings) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%s has lost its %s, so this search cannot go on. Its findings are "
+                       "untouched; choose another folder",
+                       folder->path, has_state ? LOCK_FILE : STATE_FILE);
+    }
+    const char *text = ts_arena_format(&folder->arena, "%s\n%s", ts_device_names[folder->device],
+                                       ts_config_text(ledger->config, &folder->arena));
+    return c.found || (ts_frames_append(&folder->lock, CONFIG_FRAME, text, strlen(text), error) &&
+                       ts_frames_sync(&folder->lock, error));
+}
+
+void ts_folder_close(ts_folder *folder) {
+    ts_frames_close(&folder->lock);
+    ts_arena_free(&folder->arena);
+}
+
+static bool put_inputs(ts_folder *folder, const char *name, const ts_specimen *specimen,
+                       ts_error *error) {
+    ts_instance instance;
+    return ts_specimen_make(specimen, &folder->arena, &instance, error) &&
+           ts_case_file_write(path_in(folder, name), &instance, NULL, NULL, error);
+}
+
+bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, const ts_finding *finding,
+                           const ts_sighting *seen, ts_error *error) {
+    ts_arena *arena = &folder->arena;
+    ts_mark mark = ts_arena_mark(arena);
+    const char *kernel = ts_lane_kernel(ledger, finding->lane);
+    const char *file = ts_finding_file(arena, finding->number, ".safetensors");
+    ts_instance instance;
+    ts_tensor outputs[TS_MAX_OUTPUTS];
+    bool fine = ts_specimen_make(&seen->specimen, arena, &instance, error);
+    if (fine) {
+        /* With what the kernel declares, so that `judge` gives the file the same verdict. */
+        instance.precision = seen->precision;
+        ts_sighting_outputs(seen, &instance.problem, outputs);
+        ts_script_order order = {
+            ledger, finding, &instance, file, ts_kernel_version(folder, kernel), folder->device};
+        const char *script = ts_script_text(&order, arena);
+        fine = ts_case_file_write(path_in(folder, file), &instance, outputs, kernel, error) &&
+               ts_write_file(path_in(folder, ts_finding_file(arena, finding->number, ".py")),
+                             script, strlen(script), error);
+    }
+    if (fine && ts_finding_needs_predecessor(finding)) {
+        fine = put_inputs(folder, ts_finding_file(arena, finding->number, "-before.safetensors"),
+                          &seen->predecessor, error);
+    }
+    ts_arena_rewind(arena, mark);
+    return fine;
+}
+
+void ts_folder_drop_finding(ts_folder *folder, int number) {
+    static const char *const endings[] = {".safetensors", ".py", "-before.safetensors"};
+    ts_mark mark = ts_arena_mark(&folder->arena);
+    for (int i = 0; i < TS_COUNT(endings); i++) {
+        unlink(path_in(folder, ts_finding_file(&folder->arena, number, endings[i])));
+    }
+    ts_arena_rewind(&folder->arena, mark);
+}
+
+static bool save_state(ts_folder *folder, const ts_ledger *ledger, ts_error *error) {
+    ts_buffer bytes = {0};
+    TS_PUSH(&bytes, state_head);
+    ts_buffer_append(&bytes, ledger->lanes, (size_t)ledger->lane_count * sizeof(ts_lane));
+    ts_buffer_append(&bytes, ts_buffer_text(&ledger->findings), ledger->findings.size);
+    state_head *head = TS_ITEMS(&bytes, state_head);
+    *head = (state_head){state_layout(), ts_hash(head + 1, bytes.size - sizeof *head, 0)};
+    bool fine = ts_write_file(path_in(folder, STATE_FILE), bytes.data, bytes.size, error);
+    ts_buffer_free(&bytes);
+    return fine;
+}
+
+bool ts_folder_save(ts_folder *folder, const ts_ledger *ledger, ts_error *error) {
+    ts_mark mark = ts_arena_mark(&folder->arena);
+    json_t *document = ts_findings_json(folder, ledger, &folder->arena);
+    char *dumped = json_dumps(document, JSON_INDENT(2));
+    json_decref(document);
+    const char *text = ts_arena_format(&folder->arena, "%s\n", dumped ? dumped : "");
+    bool fine = (dumped || ts_fail(error, TS_INTERNAL, "the findings do not fit JSON")) &&
+                save_state(folder, ledger, error) &&
+                ts_write_file(path_in(folder, "findings.json"), text, strlen(text), error);
+    free(dumped);
+    ts_arena_rewind(&folder->arena, mark);
+    return fine;
+}
+
+bool ts_folder_finish(ts_folder *folder, const ts_ledger *ledger, ts_error *error) {
+    bool fine = ts_folder_save(folder, ledger, error);
+    for (int lane = 0; fine && lane < ledger->lane_count; lane++) {
+        for (int i = 0; fine && i < TS_MAX_OUTPUTS; i++) {
+            const ts_suspect *suspect = &ledger->lanes[lane].coverage.suspects[i];
+            ts_mark mark = ts_arena_mark(&folder->arena);
+            fine = suspect->reason == TS_NO_REASON || ts_specimen_is_plain(&suspect->specimen) ||
+                   put_inputs(folder, ts_suspect_file(&folder->arena, lane, i), &suspect->specimen,
+                              error);
+            ts_arena_rewind(&folder->arena, mark);
+        }
+    }
+    folder->has_suspect_files = true;
+    return fine && ts_folder_save(folder, ledger, error);
+}

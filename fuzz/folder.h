@@ -1,0 +1,51 @@
+/* A search's folder: findings.json, each finding's case file and script, and what a later run needs
+ * to go on. Every file is replaced whole, so a kill at any moment leaves it usable. */
+#ifndef TS_FUZZ_FOLDER_H
+#define TS_FUZZ_FOLDER_H
+
+#include "analysis/frames.h"
+#include "fuzz/ledger.h"
+
+#include <jansson.h>
+
+typedef struct ts_folder {
+    const char *path;
+    const char *config_path;
+    ts_device device;
+    const ts_origin *origin; /* rank 0's, for the kernels' versions */
+    ts_frames lock;          /* holds the config too */
+    bool has_suspect_files;
+    ts_arena arena;
+} ts_folder;
+
+/* Set the fields before `lock`, and zero the rest. Makes the folder, or fills the ledger from an
+ * earlier run of the same config. Refuses one that holds anything else. */
+bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error);
+
+/* Even if opening failed. */
+void ts_folder_close(ts_folder *folder);
+
+/* The finding's case file and script. The outputs follow `seen`. */
+bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, const ts_finding *finding,
+                           const ts_sighting *seen, ts_error *error);
+
+/* Once a save no longer names the finding. */
+void ts_folder_drop_finding(ts_folder *folder, int number);
+
+/* The ledger, and findings.json. */
+bool ts_folder_save(ts_folder *folder, const ts_ledger *ledger, ts_error *error);
+
+/* The same, with a case file for each suspect. */
+bool ts_folder_finish(ts_folder *folder, const ts_ledger *ledger, ts_error *error);
+
+/* Names within the folder. */
+const char *ts_finding_file(ts_arena *arena, int number, const char *ending);
+const char *ts_suspect_file(ts_arena *arena, int lane, int output);
+
+/* findings.c: the document of findings.json. */
+json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_arena *arena);
+
+/* The version of the library behind a kernel, or "". */
+const char *ts_kernel_version(const ts_folder *folder, const char *kernel);
+
+#endif

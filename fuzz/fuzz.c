@@ -1,0 +1,230 @@
+/* Moves tasks between the foreman and the jobs. In a repeatable run, reports are heard in the order
+ * in which their tasks were made, and a task is made only when an older one is heard. What each
+ * task knows is then fixed, whichever job is quicker. */
+#include "fuzz/fuzz.h"
+
+#include "core/system.h"
+#include "fuzz/foreman.h"
+#include "sweep/draw.h"
+#include "sweep/driver/team.h"
+
+/* A kill loses the search since the last save, but never a finding. */
+#define SAVE_SECONDS 2.0
+
+typedef struct task {
+    ts_buffer order;
+    ts_buffer report; /* its latest */
+    bool is_out, is_done;
+    ts_job_id job;
+    double started;
+} task;
+
+/* Ends every report. */
+typedef struct report_tail {
+    bool is_last;
+} report_tail;
+
+typedef struct fuzzing {
+    const ts_config *config;
+
+    /* On rank 0. */
+    ts_foreman foreman;
+    ts_buffer tasks; /* oldest first */
+    double started, saved;
+} fuzzing;
+
+static void send_report(ts_job *job, const ts_buffer *report, bool is_last) {
+    ts_buffer whole = {0};
+    ts_buffer_append(&whole, report->data, report->size);
+    TS_PUSH(&whole, report_tail)->is_last = is_last;
+    ts_job_report(job, whole.data, whole.size);
+    ts_buffer_free(&whole);
+}
+
+static void send_interim(ts_job *job, const ts_buffer *report) {
+    send_report(job, report, false);
+}
+
+static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
+    (void)size;
+    const fuzzing *z = context;
+    const ts_task_order *order = (const ts_task_order *)item;
+    const ts_suite *suite = &z->config->suites[order->suite];
+    ts_bench bench = {suite,
+                      ts_lane_lineup(suite, order->kernel),
+                      {order->cause_count, (const ts_cause *)(order + 1)},
+                      job};
+    ts_buffer report = {0};
+    ts_arena_clear(&job->arena);
+    bool fine = order->finding == 0 ? ts_search(&bench, &order->round, &report, error)
+                                    : ts_study(&bench, &order->study, send_interim, &report, error);
+    if (fine) {
+        send_report(job, &report, true);
+    }
+    ts_buffer_free(&report);
+    return fine;
+}
+
+static int task_count(const fuzzing *z) {
+    return (int)TS_LENGTH(&z->tasks, task);
+}
+
+static task *task_at(const fuzzing *z, int index) {
+    return &TS_ITEMS(&z->tasks, task)[index];
+}
+
+static bool make_task(fuzzing *z) {
+    task made = {0};
+    if (!ts_foreman_next(&z->foreman, &made.order)) {
+        return false;
+    }
+    *TS_PUSH(&z->tasks, task) = made;
+    return true;
+}
+
+/* Two for each job, so that one slow task does not leave the others idle at once. */
+static void fill_window(fuzzing *z) {
+    int jobs = z->foreman.state->jobs;
+    while (z->foreman.is_repeatable && task_count(z) < 2 * jobs - 1 && make_task(z)) {
+    }
+}
+
+static bool assign(void *context, ts_job_id job, ts_buffer *item) {
+    fuzzing *z = context;
+    z->foreman.state->seconds = ts_now() - z->started;
+    int index = 0;
+    while (index < task_count(z) && task_at(z, index)->is_out) {
+        index++;
+    }
+    if (index == task_count(z) && (z->foreman.is_repeatable || !make_task(z))) {
+        return false;
+    }
+    task *t = task_at(z, index);
+    t->is_out = true;
+    t->job = job;
+    t->started = ts_now();
+    ts_buffer_append(item, t->order.data, t->order.size);
+    return true;
+}
+
+/* Hears the task's latest report, if it has one, and removes it. */
+static bool retire(fuzzing *z, int index, ts_error *error) {
+    task t = *task_at(z, index);
+    z->tasks.size -= sizeof t;
+    memmove(task_at(z, index), task_at(z, index + 1), z->tasks.size - (size_t)index * sizeof t);
+    bool fine = t.report.size == 0 ||
+                ts_foreman_hear(&z->foreman, TS_ITEMS(&t.order, ts_task_order), &t.report, error);
+    ts_buffer_free(&t.order);
+    ts_buffer_free(&t.report);
+    return fine;
+}
+
+static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_error *error) {
+    fuzzing *z = context;
+    int index = 0;
+    task *t = task_at(z, 0);
+    while (!t->is_out || t->is_done || t->job.rank != job.rank || t->job.number != job.number) {
+        t = task_at(z, ++index);
+    }
+    size -= sizeof(report_tail);
+    t->is_done = ((const report_tail *)(report + size))->is_last;
+    ts_buffer_clear(&t->report);
+    ts_buffer_append(&t->report, report, size);
+    if (!z->foreman.is_repeatable) {
+        return !t->is_done || retire(z, index, error);
+    }
+    while (task_count(z) > 0 && task_at(z, 0)->is_done) {
+        if (!retire(z, 0, error)) {
+            return false;
+        }
+        fill_window(z);
+    }
+    return true;
+}
+
+static bool tick(void *context, bool *complete, ts_error *error) {
+    fuzzing *z = context;
+    const ts_fuzz_settings *settings = z->foreman.settings;
+    ts_fuzz_state *state = z->foreman.state;
+    state->seconds = ts_now() - z->started;
+    bool has_work = ts_foreman_has_work(&z->foreman) || task_count(z) > 0;
+    *complete = !has_work ||
+                (settings->seconds > 0 && state->seconds > settings->seconds + TS_SHRINKING_GRACE);
+    if (settings->watch) {
+        settings->watch(settings->context, state);
+    }
+    if (ts_now() - z->saved < SAVE_SECONDS) {
+        return true;
+    }
+    bool fine = ts_foreman_save(&z->foreman, error);
+    z->saved = ts_now();
+    return fine;
+}
+
+static bool finish(void *context, ts_stop why, ts_error *error) {
+    fuzzing *z = context;
+    ts_fuzz_state *state = z->foreman.state;
+    double limit = z->foreman.settings->seconds;
+    state->stop = why == TS_COMPLETE && limit > 0 && state->seconds >= limit ? TS_OUT_OF_TIME : why;
+    bool fine = true;
+    while (fine && task_count(z) > 0) {
+        const task *t = task_at(z, 0);
+        const ts_task_order *order = TS_ITEMS(&t->order, ts_task_order);
+        if (t->is_out && !t->is_done && order->finding == 0 && state->stuck_lane < 0) {
+            state->stuck_lane = order->lane;
+            state->stuck_seconds = ts_now() - t->started;
+        }
+        fine = retire(z, 0, error);
+    }
+    return fine && ts_foreman_save(&z->foreman, error) &&
+           ts_folder_finish(&state->folder, &state->ledger, error);
+}
+
+static bool open_folder(fuzzing *z, const ts_launch *launch, ts_arena *arena, ts_error *error) {
+    const ts_fuzz_settings *settings = z->foreman.settings;
+    ts_fuzz_state *state = z->foreman.state;
+    state->ranks = ts_team().size;
+    state->jobs = launch->first_job[state->ranks];
+    state->ledger = ts_ledger_start(z->config, arena);
+    state->folder = (ts_folder){settings->output, settings->config_path,
+                                launch->pool.settings.device, &launch->origins[0]};
+    if (!ts_folder_open(&state->folder, &state->ledger, error)) {
+        return false;
+    }
+    state->cases = state->resumed = ts_ledger_coverage(&state->ledger).cases;
+    z->foreman.is_repeatable = state->ranks == 1 && settings->cases > 0;
+    z->foreman.promised = TS_ZEROS(arena, int64_t, state->ledger.lane_count);
+    z->started = z->saved = ts_now();
+    fill_window(z);
+    return ts_foreman_save(&z->foreman, error);
+}
+
+bool ts_fuzz(ts_launch *launch, const ts_fuzz_settings *settings, ts_arena *arena,
+             ts_fuzz_state *state, ts_error *error) {
+    for (int i = 0; i < launch->config.suite_count; i++) {
+        launch->config.suites[i].explores = true;
+        launch->config.suites[i].cases = 1; /* a sweep's sample size is no part of a search */
+    }
+    *state = (ts_fuzz_state){.folder.lock.fd = -1, .stuck_lane = -1};
+    fuzzing z = {&launch->config, {settings, state}};
+    ts_work work = {&z, assign, receive, tick, finish, perform};
+    bool fine = true;
+    for (int i = 0; fine && i < launch->config.suite_count; i++) {
+        fine = ts_suite_check_fit(&launch->config.suites[i], error);
+    }
+    fine = ts_team_agree(fine && (ts_team().rank != 0 || open_folder(&z, launch, arena, error)),
+                         error) &&
+           ts_drive(&work, &launch->pool, launch->jobs, 0, error);
+    for (int i = 0; i < task_count(&z); i++) {
+        ts_buffer_free(&task_at(&z, i)->order);
+        ts_buffer_free(&task_at(&z, i)->report);
+    }
+    ts_buffer_free(&z.tasks);
+    ts_buffer_free(&z.foreman.dropped);
+    return fine;
+}
+
+void ts_fuzz_free(ts_fuzz_state *state) {
+    ts_folder_close(&state->folder);
+    ts_ledger_free(&state->ledger);
+}

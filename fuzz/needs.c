@@ -1,0 +1,234 @@
+/* Finds the needs of cause.h, and puts them in words. */
+#include "fuzz/cause.h"
+
+#include <inttypes.h>
+
+typedef struct asking {
+    ts_probe *probe;
+    const ts_specimen *specimen;
+    ts_problem problem;
+    ts_needs needs;
+} asking;
+
+/* Whether the change ends the failure, whatever the seed. Not so if the suite forbids it. */
+static bool cures(asking *a, ts_specimen changed) {
+    return ts_space_holds(a->probe->suite, &changed) &&
+           !ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS) && !ts_probe_is_spent(a->probe);
+}
+
+static bool length_cures(asking *a, ts_specimen changed, int dim, int64_t length) {
+    int64_t dims[TS_MAX_DIMS];
+    memcpy(dims, changed.recipe.outline.dims, sizeof dims);
+    if (!ts_space_set_dim(a->probe->suite, dims, dim, length)) {
+        return false;
+    }
+    ts_specimen_resize(&changed, dims);
+    return cures(a, changed);
+}
+
+/* Gaps also make a tensor span more memory. A dense one of that span tells which matters. */
+static bool needs_only_span(asking *a, const ts_specimen *dense, int input) {
+    const ts_tensor *tensor = &a->problem.inputs[input];
+    ts_placement placement;
+    ts_layout_place(&a->specimen->recipe.layouts[input], tensor, &placement);
+    ts_tensor placed = ts_placed(tensor, &placement);
+    int64_t times = ts_tensor_span(&placed) / ts_max(ts_tensor_count(tensor), 1) + 1;
+    ts_specimen longer = *dense;
+    int64_t *dims = longer.recipe.outline.dims;
+    int longest = 0;
+    for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
+        longest = dims[dim] > dims[longest] ? dim : longest;
+    }
+    return ts_specimen_is_plain(dense) && dims[longest] > TS_MAX_PINS &&
+           ts_space_set_dim(a->probe->suite, dims, longest, dims[longest] * times) &&
+           ts_probe_fails(a->probe, &longer);
+}
+
+static void ask_layout(asking *a, int input) {
+    ts_specimen changed = *a->specimen;
+    ts_layout *layout = &changed.recipe.layouts[input];
+    if (layout->offset > 0) {
+        layout->offset = 0;
+        a->needs.misaligned |= (unsigned)cures(a, changed) << input;
+    }
+    if (ts_case_is_strided(&a->specimen->recipe, &a->problem, input)) {
+        changed = *a->specimen;
+        ts_specimen_densify(&changed, input, true);
+        bool needed = cures(a, changed) && !needs_only_span(a, &changed, input);
+        a->needs.strided |= (unsigned)needed << input;
+    }
+}
+
+static void ask_values(asking *a, int input) {
+    ts_specimen changed = *a->specimen;
+    ts_fill usual = ts_fill_for(a->problem.op, input, ts_fill_usual(TS_NORMAL));
+    bool is_usual = ts_fill_equal(&usual, &changed.recipe.fills[input]);
+    ts_specimen_refill(&changed, input, &usual);
+    if (!is_usual && ts_space_is_free(a->probe->suite, input) && cures(a, changed)) {
+        bool nonfinite = ts_specimen_has_nonfinite(a->specimen, input);
+        *(nonfinite ? &a->needs.nonfinite : &a->needs.unusual) |= 1U << input;
+    }
+}
+
+static void ask_input(asking *a, int input) {
+    ts_specimen changed = *a->specimen;
+    bool is_there = a->problem.inputs[input].present;
+    changed.recipe.outline.absent ^= 1U << input;
+    ts_problem other;
+    ts_problem_shape(&other, &changed.recipe.outline);
+    if ((bool)other.inputs[input].present != is_there && cures(a, changed)) {
+        *(is_there ? &a->needs.present : &a->needs.absent) |= 1U << input;
+    }
+    if (is_there) {
+        ask_layout(a, input);
+        ask_values(a, input);
+    }
+}
+
+static void ask_dtypes(asking *a) {
+    const ts_outline *outline = &a->specimen->recipe.outline;
+    ts_specimen alike = *a->specimen;
+    bool mixed = false;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        mixed = mixed || (outline->input_dtypes[i] != TS_DEFAULT_DTYPE &&
+                          a->problem.inputs[i].dtype != outline->dtype);
+        alike.recipe.outline.input_dtypes[i] = TS_DEFAULT_DTYPE;
+    }
+    a->needs.mixed_dtypes = mixed && cures(a, alike);
+    for (ts_dtype dtype = 0; ts_formats[dtype].is_float; dtype++) {
+        ts_specimen changed = *a->specimen;
+        changed.recipe.outline.dtype = dtype;
+        a->needs.spared_dtypes |= (unsigned)(dtype != outline->dtype && cures(a, changed)) << dtype;
+    }
+}
+
+static void ask_dim(asking *a, int dim) {
+    int64_t length = a->problem.dims[dim];
+    int64_t shorter[] = {length - 1, length - length / 8, length / 2};
+    for (int i = 0; length > 1 && i < TS_COUNT(shorter) && a->needs.over[dim] == 0; i++) {
+        if (shorter[i] < length && length_cures(a, *a->specimen, dim, shorter[i])) {
+            a->needs.over[dim] = shorter[i];
+        }
+    }
+    if (a->needs.over[dim] == length - 1 && length_cures(a, *a->specimen, dim, length + 1) &&
+        length_cures(a, *a->specimen, dim, 2 * length) &&
+        length_cures(a, *a->specimen, dim, 2 * length + 1)) {
+        a->needs.only[dim] = length;
+    }
+}
+
+static bool needs_very_values(asking *a) {
+    ts_specimen changed = *a->specimen;
+    changed.pin_count = 0;
+    changed.is_cut = false;
+    for (int round = 0; round < 2; round++) {
+        changed.recipe.seed = ~changed.recipe.seed + (uint64_t)round * TS_MAX_PINS;
+        if (ts_probe_fails(a->probe, &changed)) {
+            return false;
+        }
+    }
+    /* Shrinking chose its seed from the small ones, so these lie well past those. */
+    for (uint64_t seed = 1000; seed < 1032 && ts_case_work(&changed.recipe) < 4096; seed++) {
+        changed.recipe.seed = seed;
+        if (ts_probe_fails(a->probe, &changed)) {
+            return false;
+        }
+    }
+    return !ts_probe_is_spent(a->probe);
+}
+
+ts_needs ts_needs_find(ts_probe *probe, const ts_specimen *specimen) {
+    asking a = {probe, specimen};
+    const ts_op *op = probe->lineup->op;
+    ts_problem_shape(&a.problem, &specimen->recipe.outline);
+    a.needs.very_values = needs_very_values(&a);
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        ask_input(&a, i);
+    }
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        ts_specimen changed = *specimen;
+        changed.recipe.outline.options[i] = op->options[i].usual;
+        bool needed = ts_case_sets_option(&specimen->recipe, i) && cures(&a, changed);
+        a.needs.options |= (unsigned)needed << i;
+    }
+    /* Another shape has other values, so it would seem to cure a fault of these very ones. */
+    for (int i = 0; !a.needs.very_values && i < ts_op_dim_count(op); i++) {
+        ask_dim(&a, i);
+    }
+    ask_dtypes(&a);
+    return a.needs;
+}
+
+typedef struct listing {
+    ts_buffer *text;
+    int count;
+} listing;
+
+static ts_buffer *next_item(listing *list) {
+    ts_buffer_print(list->text, "%s", list->count++ == 0 ? "only when " : ", and ");
+    return list->text;
+}
+
+static void print_inputs(listing *list, const ts_op *op, unsigned inputs, const char *what) {
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        if (inputs >> i & 1) {
+            ts_buffer_print(next_item(list), "%s %s", op->inputs[i].name, what);
+        }
+    }
+}
+
+static void print_dims(listing *list, const ts_op *op, const ts_needs *needs) {
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        if (needs->only[i] > 0) {
+            ts_buffer_print(next_item(list), "%s is %" PRId64, op->dims[i].name, needs->only[i]);
+        } else if (needs->over[i] > 0) {
+            ts_buffer_print(next_item(list), "%s is over %" PRId64, op->dims[i].name,
+                            needs->over[i]);
+        }
+    }
+}
+
+/* An 8-bit format is too coarse to show most faults, so its silence alone says nothing. */
+static void print_dtypes(listing *list, unsigned spared) {
+    int shown = 0;
+    for (ts_dtype dtype = 0; ts_formats[dtype].is_float; dtype++) {
+        if ((spared >> dtype & 1) && ts_formats[dtype].size > 1) {
+            ts_buffer_print(shown ? list->text : next_item(list), "%s%s",
+                            shown ? " or " : "the dtype is not ", ts_formats[dtype].name);
+            shown++;
+        }
+    }
+}
+
+void ts_needs_print(const ts_needs *needs, const ts_specimen *specimen, ts_buffer *text) {
+    const ts_case *recipe = &specimen->recipe;
+    const ts_op *op = recipe->outline.op;
+    listing list = {text};
+    print_inputs(&list, op, needs->strided, "is not contiguous");
+    print_inputs(&list, op, needs->misaligned, "is not aligned");
+    print_inputs(&list, op, needs->nonfinite, "holds a NaN or an infinity");
+    print_inputs(&list, op, needs->present & ~(needs->strided | needs->nonfinite | needs->unusual),
+                 "is given");
+    print_inputs(&list, op, needs->absent, "is left out");
+    for (int i = 0; i < TS_MAX_OPTIONS; i++) {
+        if (needs->options >> i & 1) {
+            ts_buffer_print(next_item(&list), "%s is %s", op->options[i].name,
+                            ts_option_show(&op->options[i], recipe->outline.options[i]).text);
+        }
+    }
+    print_dims(&list, op, needs);
+    for (int i = 0; !needs->very_values && i < TS_MAX_INPUTS; i++) {
+        if (needs->unusual >> i & 1) {
+            ts_buffer_print(next_item(&list), "%s is like ", op->inputs[i].name);
+            ts_fill_print(&recipe->fills[i], text);
+        }
+    }
+    if (needs->very_values) {
+        ts_buffer_print(next_item(&list), "the inputs have particular values");
+    }
+    if (needs->mixed_dtypes) {
+        ts_buffer_print(next_item(&list), "the operands' dtypes differ");
+    }
+    /* Another dtype rounds them to other values, so only a need for a narrow one is believed. */
+    print_dtypes(&list, needs->spared_dtypes & (needs->very_values ? 1U << TS_F32 : ~0U));
+}

@@ -1,0 +1,116 @@
+#include "fuzz/probe.h"
+
+#include "core/system.h"
+#include "sweep/runner.h"
+#include "sweep/wild.h"
+
+#include <math.h>
+
+/* The tries of one ts_probe_any cost about this much work, for each kind of reroll. */
+static const double REROLL_WORK[] = {
+    [TS_OTHER_SEEDS] = 8000, [TS_PLAIN_FILLS] = 10000, [TS_WILD_FILLS] = 40000};
+
+bool ts_probe_is_spent(const ts_probe *probe) {
+    return probe->broken || probe->questions_left <= 0 || ts_now() > probe->deadline ||
+           ts_job_should_stop(probe->job);
+}
+
+bool ts_probe_call(ts_probe *probe, const ts_specimen *specimen) {
+    ts_arena *arena = &probe->job->arena;
+    ts_mark mark = ts_arena_mark(arena);
+    ts_trial trial = {0};
+    ts_error refusal;
+    unsigned outputs = 0;
+    bool fails = false;
+    if (!probe->broken && ts_specimen_make(specimen, arena, &trial.instance, &refusal)) {
+        probe->work += ts_case_work(&specimen->recipe);
+        probe->broken = !ts_run_trials(probe->pool, probe->lineup, &trial, 1, arena, probe->error);
+        fails =
+            !probe->broken && ts_symptom_recurs(probe->lineup, &trial, &probe->symptom, &outputs);
+    }
+    probe->outputs |= fails ? outputs : 0;
+    if (fails && probe->seen) {
+        ts_symptom symptom = probe->symptom;
+        symptom.outputs = outputs;
+        ts_buffer_clear(probe->seen);
+        ts_sighting_add(probe->lineup, &trial, specimen, &symptom, arena, probe->seen);
+    }
+    ts_arena_rewind(arena, mark);
+    return fails;
+}
+
+static void restart(ts_probe *probe) {
+    ts_pool_close(probe->pool);
+    if (probe->predecessor) {
+        ts_probe unheard = *probe;
+        unheard.seen = NULL;
+        ts_probe_call(&unheard, probe->predecessor);
+        probe->broken = unheard.broken;
+    }
+}
+
+bool ts_probe_fails(ts_probe *probe, const ts_specimen *specimen) {
+    if (ts_probe_is_spent(probe) || !ts_space_holds(probe->suite, specimen)) {
+        return false;
+    }
+    probe->questions_left--;
+    if (probe->restarts) {
+        restart(probe);
+    }
+    for (int call = 0; call < probe->calls && ts_now() <= probe->deadline; call++) {
+        if (ts_probe_call(probe, specimen)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+ts_fill ts_fill_for(const ts_op *op, int input, ts_fill fill) {
+    fill.sign = op->inputs[input].role == TS_VARIANCE ? TS_POSITIVE : fill.sign;
+    return fill;
+}
+
+/* An input that holds a NaN or an infinity keeps its fill, since nothing finite stands for that. */
+static void refill(const ts_suite *suite, bool wild, ts_random *random, ts_specimen *specimen) {
+    static const ts_fill plain[] = {{TS_NORMAL, 0, 1}, {TS_NORMAL, 0, 1}, {TS_UNIFORM, 0, 1}};
+    static const ts_wildness tame = {0};
+    const ts_op *op = suite->lineup.op;
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        if (!ts_space_is_free(suite, i) || ts_specimen_has_nonfinite(specimen, i) ||
+            ts_random_chance(random, 0.25)) {
+            continue;
+        }
+        ts_case drawn = specimen->recipe;
+        drawn.fills[i] = ts_fill_for(op, i, TS_PICK(random, plain));
+        if (wild) {
+            ts_wild_input(&tame, i, random, &drawn);
+        }
+        if (drawn.fills[i].where == TS_NOWHERE || isfinite(drawn.fills[i].special)) {
+            ts_specimen_refill(specimen, i, &drawn.fills[i]);
+        }
+    }
+}
+
+bool ts_probe_any(ts_probe *probe, ts_specimen *specimen, ts_reroll reroll) {
+    if (!ts_space_holds(probe->suite, specimen)) {
+        return false;
+    }
+    if (ts_probe_fails(probe, specimen)) {
+        return true;
+    }
+    bool is_dear = probe->restarts || probe->calls > 1;
+    double tries = REROLL_WORK[reroll] / ts_case_work(&specimen->recipe) / (is_dear ? 8 : 1);
+    ts_random random = ts_random_start(specimen->recipe.seed, (uint64_t)probe->questions_left);
+    for (int i = 1; i <= tries && !ts_probe_is_spent(probe); i++) {
+        ts_specimen other = *specimen;
+        other.recipe.seed = (uint64_t)i;
+        if (reroll != TS_OTHER_SEEDS && i % 2 == 0 && i > 4) {
+            refill(probe->suite, reroll == TS_WILD_FILLS && i > 16, &random, &other);
+        }
+        if (ts_probe_fails(probe, &other)) {
+            *specimen = other;
+            return true;
+        }
+    }
+    return false;
+}

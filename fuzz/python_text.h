@@ -1,0 +1,37 @@
+/* Values, names and tensors as Python source. Private to the scripts. */
+#ifndef TS_FUZZ_PYTHON_TEXT_H
+#define TS_FUZZ_PYTHON_TEXT_H
+
+#include "sweep/case.h"
+
+typedef enum ts_array_library {
+    TS_TORCH,
+    TS_NUMPY
+} ts_array_library;
+
+/* What the tensors so far have used, so that a script defines only those helpers. */
+typedef struct ts_python {
+    ts_array_library library;
+    bool on_cuda;
+    ts_buffer *text;
+    bool uses_nonfinite, uses_ml_dtypes, uses_strided, uses_file;
+} ts_python;
+
+/* Any text as a string literal, so that nothing in it can become code. */
+void ts_python_string(ts_python *python, const char *text);
+
+/* Lines of a comment, wrapped. */
+void ts_python_comment(ts_buffer *text, const char *words);
+
+void ts_python_number(ts_python *python, double value);
+void ts_python_dtype(ts_python *python, ts_dtype dtype);
+void ts_python_tuple(ts_python *python, int count, const int64_t *numbers);
+
+/* An expression for a dense tensor's values, laid out as the placement says. */
+void ts_python_tensor(ts_python *python, const ts_tensor *tensor, const ts_placement *placement);
+
+/* The imports and helpers that were used. */
+void ts_python_preamble(const ts_python *python, const char *imports, const char *case_file,
+                        ts_buffer *text);
+
+#endif

@@ -1,0 +1,181 @@
+#include "fuzz/study.h"
+
+#include "core/system.h"
+#include "fuzz/shrink.h"
+
+enum {
+    QUESTIONS = 6000, /* for shrinking, and again for the needs */
+    RERUNS = 8,
+    RERUNS_AFTER = 3,
+    /* A failure that comes and goes is called this often to learn its rate. */
+    ERRATIC_RERUNS = 64,
+    MOST_CALLS = 48
+};
+
+/* The parts of a study's time by which shrinking and the needs must end. */
+static const double SHRINKING_ENDS = 0.6;
+static const double NEEDS_END = 0.8;
+
+typedef struct studying {
+    const ts_bench *bench;
+    const ts_sighting *first;
+    double start, seconds;
+    ts_probe probe;
+    ts_pool fresh;
+    ts_specimen specimen;
+    ts_buffer seen;
+    ts_study_report report;
+} studying;
+
+static void allow(studying *s, double until) {
+    s->probe.questions_left = QUESTIONS;
+    s->probe.deadline = s->start + until * s->seconds;
+}
+
+/* Sets how many calls a question needs, so that a failing case is seldom taken to pass. */
+static bool gauge(studying *s) {
+    int runs = 0;
+    int failures = 0;
+    int wanted = ts_symptom_is_fatal(&s->first->symptom) ? 1 : RERUNS / 2;
+    for (; runs < (failures == runs ? wanted : ERRATIC_RERUNS) && !ts_probe_is_spent(&s->probe);
+         runs++) {
+        failures += ts_probe_call(&s->probe, &s->specimen);
+    }
+    s->report.cause.is_erratic = failures < runs;
+    s->probe.calls = failures == runs ? 1 : (int)ts_min(MOST_CALLS, 4 * runs / ts_max(failures, 1));
+    return failures > 0;
+}
+
+static bool has_akin_cause(const studying *s) {
+    bool found = false;
+    for (int i = 0; i < s->bench->known.count; i++) {
+        found =
+            found || ts_symptoms_are_akin(&s->bench->known.items[i].symptom, &s->first->symptom);
+    }
+    return found;
+}
+
+/* The first of its sort may slip to any defect, since the one that it leaves will be met again. */
+static void shrink(studying *s, double shrinking_ends, double needs_end) {
+    ts_cause *cause = &s->report.cause;
+    allow(s, shrinking_ends);
+    ts_shrink(&s->probe, has_akin_cause(s) ? TS_PLAIN_FILLS : TS_WILD_FILLS, &s->specimen);
+    cause->symptom.outputs |= s->probe.outputs;
+    cause->elements = ts_specimen_elements(&s->specimen);
+    allow(s, needs_end);
+    s->probe.seen = NULL;
+    cause->needs = cause->is_erratic ? (ts_needs){0} : ts_needs_find(&s->probe, &s->specimen);
+    s->probe.seen = &s->seen;
+}
+
+static void place_among_known(studying *s) {
+    ts_cause *cause = &s->report.cause;
+    for (int i = 0; i < s->bench->known.count && cause->finding == 0; i++) {
+        const ts_cause *known = &s->bench->known.items[i];
+        if (known->is_first && ts_causes_are_one(s->bench->lineup.op, known, cause)) {
+            int rules = (cause->symptom.rule != TS_NO_RULE) - (known->symptom.rule != TS_NO_RULE);
+            cause->finding = known->finding;
+            s->report.is_better = rules > 0 || (rules == 0 && cause->elements < known->elements);
+        }
+    }
+}
+
+static bool has_time(const studying *s, int runs) {
+    return !s->probe.broken && !ts_job_should_stop(s->bench->job) &&
+           (runs < 2 || ts_now() < s->start + s->seconds);
+}
+
+static void rerun(studying *s) {
+    ts_repeats *r = &s->report.repeats;
+    ts_probe *probe = &s->probe;
+    *r = (ts_repeats){0};
+    probe->pool = &s->fresh;
+    ts_pool_close(&s->fresh);
+    while (r->runs < (r->failures == r->runs ? RERUNS : ERRATIC_RERUNS) && has_time(s, r->runs)) {
+        bool fails = ts_probe_call(probe, &s->specimen);
+        r->at_first_call |= fails && r->runs == 0;
+        r->failures += fails;
+        r->runs++;
+    }
+    /* A failure that needs no history is as well tried in this worker, which saves starting one. */
+    if (!r->at_first_call) {
+        ts_pool_close(&s->fresh);
+    }
+    while (s->first->has_predecessor && r->runs_after < RERUNS_AFTER &&
+           has_time(s, r->runs_after + (r->at_first_call ? 2 : 0))) {
+        probe->seen = NULL;
+        ts_probe_call(probe, &s->first->predecessor);
+        probe->seen = &s->seen;
+        r->failures_after += ts_probe_call(probe, &s->specimen);
+        r->runs_after++;
+    }
+}
+
+/* The job's worker has a long history, on which a shrunk case may lean. So this starts again from
+ * the sighting, with a fresh worker for every question: first alone and called twice, as `replay`
+ * calls it, and then after its predecessor. */
+static bool shrink_without_history(studying *s) {
+    ts_probe *probe = &s->probe;
+    probe->restarts = true;
+    probe->calls = 2;
+    s->start = ts_now();
+    allow(s, SHRINKING_ENDS);
+    bool fails = ts_probe_fails(probe, &s->first->specimen);
+    if (!fails && s->first->has_predecessor) {
+        probe->predecessor = &s->first->predecessor;
+        fails = ts_probe_fails(probe, &s->first->specimen);
+    }
+    if (fails) {
+        s->specimen = s->first->specimen;
+        shrink(s, SHRINKING_ENDS, NEEDS_END);
+    }
+    return fails;
+}
+
+static void write_report(studying *s, ts_buffer *report) {
+    s->report.work = s->probe.work;
+    ts_buffer_clear(report);
+    ts_buffer_append(report, &s->report, sizeof s->report);
+    if (s->seen.size > 0) {
+        ts_sighting *seen = TS_ITEMS(&s->seen, ts_sighting);
+        seen->found_after = s->first->found_after;
+        seen->has_predecessor = s->first->has_predecessor;
+        seen->predecessor = s->first->predecessor;
+        ts_buffer_append(report, s->seen.data, s->seen.size);
+    }
+}
+
+bool ts_study(const ts_bench *bench, const ts_study_order *order,
+              void (*send)(ts_job *job, const ts_buffer *report), ts_buffer *report,
+              ts_error *error) {
+    ts_sighting first = order->sighting;
+    ts_sighting_bind(&first, bench->lineup.op);
+    double start = ts_now();
+    studying s = {bench, &first, start, order->seconds, .specimen = first.specimen};
+    s.fresh.settings = bench->job->pool->settings;
+    s.probe = (ts_probe){bench->suite,  &bench->lineup,  bench->job,    bench->job->pool,
+                         first.symptom, .seen = &s.seen, .error = error};
+    s.report.cause = (ts_cause){first.symptom, .elements = ts_specimen_elements(&s.specimen)};
+    allow(&s, SHRINKING_ENDS);
+    if (gauge(&s)) {
+        shrink(&s, SHRINKING_ENDS, NEEDS_END);
+    }
+    place_among_known(&s);
+    if (!s.probe.broken && (s.report.cause.finding == 0 || s.report.is_better)) {
+        write_report(&s, report);
+        send(bench->job, report);
+        rerun(&s);
+        const ts_repeats *r = &s.report.repeats;
+        bool leans = r->failures == 0 || (!r->at_first_call && r->failures == r->runs - 1);
+        if (r->runs > 0 && leans && !ts_job_should_stop(bench->job) && shrink_without_history(&s)) {
+            rerun(&s);
+        }
+        s.report.is_better = s.report.is_better && r->at_first_call;
+    }
+    s.report.was_cut_short = ts_job_should_stop(bench->job);
+    s.report.seconds = ts_now() - start;
+    write_report(&s, report);
+    ts_pool_close(&s.fresh);
+    ts_buffer_free(&s.seen);
+    return !s.probe.broken;
+}

@@ -1,0 +1,146 @@
+#include "kernels/ops/torch_calls.h"
+
+/* An op's call is each of its rows whose conditions hold, in order. A condition is an input that is
+ * present or a choice that is not its first; after a !, one that is not; after a =, the output that
+ * is wanted. */
+static const struct {
+    const char *ops;
+    const char *when;
+    const char *lines;
+} rows[] = {
+    {"batch_norm", "",
+     "y, mean, rstd = torch.native_batch_norm(x, weight, bias, running_mean, running_var, "
+     "training, "
+     "0.0, eps)"},
+    {"layer_norm", "",
+     "y, mean, rstd = torch.native_layer_norm(x, x.shape[-1:], weight, bias, eps)"},
+    {"rms_norm", "", "y, rstd = torch.ops.aten._fused_rms_norm(x, x.shape[-1:], weight, eps)"},
+    {"group_norm group_norm_backward", "",
+     "last = not x.is_cuda and x.dim() == 4 and "
+     "x.is_contiguous(memory_format=torch.channels_last)\n"
+     "form = torch.channels_last if last and not x.is_contiguous() else torch.contiguous_format\n"
+     "x = x.contiguous(memory_format=form)  # as torch.group_norm does\n"
+     "sizes = (x.shape[0], x.shape[1], x[0, 0].numel(), groups)"},
+    {"group_norm group_norm_backward", "weight", "weight = weight.contiguous()"},
+    {"group_norm", "bias", "bias = bias.contiguous()"},
+    {"group_norm", "", "y, mean, rstd = torch.native_group_norm(x, weight, bias, *sizes, eps)"},
+
+    {"batch_norm_backward layer_norm_backward group_norm_backward", "mean",
+     "mean, rstd = mean.contiguous(), rstd.contiguous()"},
+    {"layer_norm_backward group_norm_backward", "mean !weight",
+     "weight = None if x.is_cuda else torch.ones(x.shape[1], dtype=mean.dtype)"},
+    {"batch_norm_backward", "mean training",
+     "dx, dweight, dbias = torch.ops.aten.native_batch_norm_backward(\n"
+     "    dy, x, weight, None, None, mean, rstd, True, eps, [True] * 3)"},
+    {"batch_norm_backward", "!training",
+     "dx, dweight, dbias = torch.ops.aten.native_batch_norm_backward(\n"
+     "    dy, x, weight, mean, rstd.pow(-2), mean[:0], rstd[:0], False, 0.0, [True] * 3)"},
+    {"layer_norm_backward", "mean",
+     "bias = None if weight is None else torch.zeros_like(weight)\n"
+     "dx, dweight, dbias = torch.ops.aten.native_layer_norm_backward(\n"
+     "    dy, x, x.shape[-1:], mean[:, None], rstd[:, None], weight, bias,\n"
+     "    [True, weight is not None, weight is not None])"},
+    {"group_norm_backward", "mean",
+     "dx, dweight, dbias = torch.ops.aten.native_group_norm_backward(\n"
+     "    dy.contiguous(memory_format=form), x, mean, rstd, weight, *sizes,\n"
+     "    [True, weight is not None, weight is not None])"},
+    {"rms_norm_backward", "rstd",
+     "backward = torch.ops.aten._fused_rms_norm_backward.default\n"
+     "backward = backward if x.is_cuda else torch._decomp.decomposition_table[backward]\n"
+     "dx, dweight = backward(dy, x, x.shape[-1:], rstd.contiguous()[:, None], weight,\n"
+     "                       [True, weight is not None])"},
+
+    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward", "!rstd",
+     "x = x.detach().requires_grad_()"},
+    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward",
+     "!rstd weight", "weight = weight.detach().requires_grad_()"},
+    {"batch_norm_backward layer_norm_backward group_norm_backward", "!rstd",
+     "bias = None if weight is None else torch.zeros_like(weight, requires_grad=True)"},
+    {"batch_norm_backward", "!rstd",
+     "y = torch.native_batch_norm(x, weight, bias, None, None, True, 0.0, eps)[0]"},
+    {"layer_norm_backward", "!rstd", "y = torch.layer_norm(x, x.shape[-1:], weight, bias, eps)"},
+    {"group_norm_backward", "!rstd",
+     "y = torch.native_group_norm(x, weight, bias, *sizes, eps)[0]"},
+    {"rms_norm_backward", "!rstd",
+     "y = torch.ops.aten._fused_rms_norm(x, x.shape[-1:], weight, eps)[0]"},
+    {"batch_norm_backward layer_norm_backward group_norm_backward", "!rstd weight",
+     "dx, dweight, dbias = torch.autograd.grad(y, (x, weight, bias), dy)"},
+    {"rms_norm_backward", "!rstd weight", "dx, dweight = torch.autograd.grad(y, (x, weight), dy)"},
+    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward",
+     "!rstd !weight", "(dx,) = torch.autograd.grad(y, x, dy)"},
+
+    {"var_mean", "", "var, mean = torch.var_mean(x, -1, correction=correction)"},
+    {"sum", "", "y = x.sum(-1)"},
+    {"softmax", "", "y = torch.softmax(x, -1)"},
+    {"log_softmax", "", "y = torch.log_softmax(x, -1)"},
+    {"softmax_backward", "", "dx = torch.ops.aten._softmax_backward_data(dy, y, -1, y.dtype)"},
+    {"cross_entropy", "",
+     "loss = torch.nn.functional.cross_entropy(\n"
+     "    x, target, ignore_index=ignore_index, reduction=reduction, "
+     "label_smoothing=label_smoothing)"},
+    {"matmul", "!c", "d = a @ b"},
+    {"matmul", "c", "d = (torch.addmm if a.dim() == 2 else torch.baddbmm)(c, a, b)"},
+
+    {"sdpa sdpa_backward", "mask",
+     "mask = mask if mask.dim() == 2 else mask[(None,) * (4 - mask.dim())]"},
+    {"sdpa sdpa_backward", "causal",
+     "shift = k.shape[2] - q.shape[2] if causal == \"bottom-right\" else 0\n"
+     "causal = mask is None and shift == 0\n"
+     "if not causal:  # PyTorch takes a mask or the top-left rule, not both\n"
+     "    hidden = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, "
+     "device=q.device).triu(shift + 1)\n"
+     "    mask = torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask)"},
+    {"sdpa_backward", "!lse", "q, k, v = (t.detach().requires_grad_() for t in (q, k, v))"},
+    {"sdpa sdpa_backward", "!lse",
+     "out = torch.nn.functional.scaled_dot_product_attention(\n"
+     "    q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=q.shape[1] != k.shape[1])"},
+    {"sdpa", "=lse",
+     "lse = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(\n"
+     "    q, k, v, 0.0, causal, attn_mask=mask, scale=scale)[1]"},
+    {"sdpa_backward", "!lse", "dq, dk, dv = torch.autograd.grad(out, (q, k, v), dout)"},
+    {"sdpa_backward", "lse",
+     "dq, dk, dv = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward(\n"
+     "    dout, q, k, v, out.contiguous(), lse.contiguous(), 0.0, causal, attn_mask=mask, "
+     "scale=scale)"},
+};
+
+/* Takes the next word of a list with spaces. False after the last. */
+static bool next_word(const char **at, char *word, size_t size) {
+    size_t length = strcspn(*at, " ");
+    memcpy(word, *at, length < size ? length : 0);
+    word[length < size ? length : 0] = '\0';
+    *at += length + ((*at)[length] == ' ');
+    return length > 0;
+}
+
+static bool holds(const ts_problem *problem, int output, const char *condition) {
+    const ts_op *op = problem->op;
+    if (condition[0] == '!') {
+        return !holds(problem, output, condition + 1);
+    }
+    if (condition[0] == '=') {
+        return strcmp(op->outputs[output].name, condition + 1) == 0;
+    }
+    int input = ts_name_find(TS_ALL_NAMES(op->inputs), condition);
+    int option = ts_name_find(TS_ALL_NAMES(op->options), condition);
+    return input >= 0 ? problem->inputs[input].present
+                      : option >= 0 && problem->options[option] != 0;
+}
+
+bool ts_torch_call(const ts_problem *problem, int output, ts_buffer *text) {
+    size_t start = text->size;
+    char word[32];
+    for (int i = 0; i < TS_COUNT(rows); i++) {
+        bool applies = false;
+        for (const char *at = rows[i].ops; next_word(&at, word, sizeof word);) {
+            applies = applies || strcmp(word, problem->op->name) == 0;
+        }
+        for (const char *at = rows[i].when; next_word(&at, word, sizeof word);) {
+            applies = applies && holds(problem, output, word);
+        }
+        if (applies) {
+            ts_buffer_print(text, "%s\n", rows[i].lines);
+        }
+    }
+    return text->size > start;
+}
