@@ -26,7 +26,8 @@ def log_sum_exp(scores: Array) -> Array:
     """Along the last axis. A row with no key to see gets 0."""
     seen = np.isfinite(scores).any(axis=-1)
     lse = np.zeros(scores.shape[:-1])
-    lse[seen] = np.logaddexp.reduce(scores[seen], axis=-1)
+    top = scores[seen].max(axis=-1)
+    lse[seen] = top + np.log(np.exp(scores[seen] - top[:, None]).sum(axis=-1))
     return lse
 
 
@@ -34,7 +35,7 @@ def draw(seed: int) -> dict[str, Array]:
     random = np.random.default_rng(seed)
     q = random.integers(-4, 5, (BATCH, KV_HEADS * GROUP, LENGTH, HEAD_DIM)).astype(np.float64)
     k = random.integers(-2, 3, (BATCH, KV_HEADS, LENGTH, HEAD_DIM)).astype(np.float64)
-    dout = random.choice([0.25, 0.5, 1.0], q.shape)
+    dout = np.array([0.25, 0.5, 1.0])[random.integers(0, 3, q.shape)]
     mask = np.triu(np.full((LENGTH, LENGTH), -np.inf), 1)
     mask[-1] = -np.inf
     lse = log_sum_exp(SCALE * q @ np.repeat(k, GROUP, axis=1).swapaxes(-1, -2) + mask)
