@@ -30,3 +30,7 @@ if(TOLSWEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# A build of its own, since the bundle has five CUDA architectures and static libraries.
+add_custom_target(bundle USES_TERMINAL
+                  COMMAND "${PROJECT_SOURCE_DIR}/scripts/bundle/make.sh" "${PROJECT_BINARY_DIR}")

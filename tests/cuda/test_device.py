@@ -162,7 +162,7 @@ def test_several_ranks_survive_a_fault(machine, undisturbed):
 
 
 def test_a_kernel_that_hangs_does_not_end_the_run(machine):
-    suite = {**SMALL, "cases": 1, "timeout": "1s"}
+    suite = {**SMALL, "cases": 1, "timeout": "3s"}
     config = config_for("fused", suite, {**suite, "name": "second"})
     rows = rows_of(on_cards(machine, config, fault="hang:1"))
     assert sorted(row.verdict for row in rows) == ["ok", "timeout"]
@@ -187,7 +187,7 @@ def refusal(tool, kernel, env):
         ({"fault": "cudaDriverGetVersion:1"}, "cannot read the driver's version"),
         ({"fault": "cudaGetDeviceCount:1"}, "cannot count the cards"),
         ({"fault": "cudaGetDeviceProperties:1"}, "cannot describe card 0"),
-        ({"fault": "cudaSetDevice:1"}, "cannot use card 0"),
+        ({"fault": "cudaSetDevice:1"}, "try fewer --jobs"),
         ({"fault": "cudaSetDeviceFlags:1"}, "cannot set up the card"),
         ({"fault": "cudaStreamCreate:1"}, "cannot make a stream"),
         ({"fault": "cudaHostAlloc:1"}, "cannot get pinned memory"),

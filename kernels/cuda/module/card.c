@@ -115,6 +115,19 @@ static bool find_code(ts_cuda_card *card) {
     return true;
 }
 
+static bool make_context(const ts_cuda_card *card) {
+    cudaError_t status = cudaSetDevice(card->index);
+    /* A card that is full, or in exclusive mode. */
+    if (status == cudaErrorMemoryAllocation || status == cudaErrorDevicesUnavailable) {
+        return fail("cannot use card %d, %s: %s (%s); each job needs a context of its own, so try "
+                    "fewer --jobs or ranks",
+                    card->index, card->name, cudaGetErrorString(status), cudaGetErrorName(status));
+    }
+    /* A worker sleeps while it waits, and leaves its core to the reference. */
+    return ts_cuda_check(status, "use card %d, %s", card->index, card->name) &&
+           ts_cuda_check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "set up the card");
+}
+
 bool ts_cuda_take_card(int local_rank, ts_cuda_card *card) {
     *card = (ts_cuda_card){.toolkit = CUDART_VERSION};
     if (!count_cards(card)) {
@@ -123,9 +136,5 @@ bool ts_cuda_take_card(int local_rank, ts_cuda_card *card) {
     /* The runtime numbers only the cards that CUDA_VISIBLE_DEVICES or a cgroup leaves. So a rank
      * that Slurm has bound to one card gets that card. */
     card->index = local_rank % card->count;
-    /* A worker sleeps while it waits, and leaves its core to the reference. */
-    return describe(card) &&
-           ts_cuda_check(cudaSetDevice(card->index), "use card %d, %s", card->index, card->name) &&
-           ts_cuda_check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "set up the card") &&
-           find_code(card);
+    return describe(card) && make_context(card) && find_code(card);
 }
