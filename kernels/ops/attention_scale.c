@@ -159,8 +159,10 @@ static void bound_row(ts_tile_errors *t, int64_t row, double sum_p) {
     t->Wl[row] = B + t->W_denominator + 4 * t->rounding->u * fabs(lse);
     double of_lse = t->attention.dout ? B + t->W_denominator : B;
     double shift = (t->attention.lse ? 0 : of_lse) + lse_exponent_error(t, row);
+    /* A vector exp that scales by 2^(n - 1), and then doubles, flushes up to twice eta. */
+    double flushed = 2 * t->rounding->eta;
     for (int64_t j = 0; j < tile->width; j++) {
-        e[j] = s[j] == -INFINITY ? 0 : grown(p[j], s[j] - lse, e[j] + shift) + t->rounding->eta;
+        e[j] = s[j] == -INFINITY ? 0 : grown(p[j], s[j] - lse, e[j] + shift) + flushed;
     }
     if (!(B + t->W_denominator + lse_exponent_error(t, row) <= 1) &&
         !(t->edges[row] & TS_EDGE_DISPUTED) && !isnan(sum_p)) {
