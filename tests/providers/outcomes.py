@@ -52,9 +52,15 @@ def _has(python, modules):
     return subprocess.run([python, "-c", check], capture_output=True, check=False).returncode == 0
 
 
+def skip_for_lack_of(what):
+    """Where the libraries were installed on purpose, a skip would hide a broken installation."""
+    end = pytest.fail if os.environ.get("TOLSWEEP_TEST_NEEDS_LIBRARIES") else pytest.skip
+    end(f"there is no {what}")
+
+
 def python_with(*modules):
     """The environment for an interpreter that has the modules. Without one, the test is skipped."""
     for python in (sys.executable, os.environ.get("TOLSWEEP_PYTHON") or "python3"):
         if _has(python, modules):
             return {"TOLSWEEP_PYTHON": python, "PYTHONDONTWRITEBYTECODE": "1"}
-    return pytest.skip(f"TOLSWEEP_PYTHON names no interpreter with {' and '.join(modules)}")
+    return skip_for_lack_of(f"interpreter with {' and '.join(modules)} in TOLSWEEP_PYTHON")

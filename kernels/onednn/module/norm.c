@@ -90,6 +90,9 @@ static void backward(ts_dnnl_job *job, ts_dnnl_norm_kind kind) {
     ts_dnnl_bind(job, DNNL_ARG_DIFF_DST, &in[TS_NORMB_DY]);
     ts_dnnl_bind(job, DNNL_ARG_SRC, norm.x);
     ts_dnnl_bind(job, DNNL_ARG_SCALE, &norm.weight);
+    if (!TS_DNNL_SINCE(3, 0)) {
+        ts_dnnl_bind(job, DNNL_ARG_SHIFT, &norm.weight); /* demanded, but never read */
+    }
     ts_dnnl_bind(job, DNNL_ARG_MEAN, &norm.mean);
     ts_dnnl_bind(job, DNNL_ARG_VARIANCE, &norm.variance);
     ts_dnnl_bind(job, DNNL_ARG_DIFF_SRC, dx);

@@ -170,12 +170,15 @@ class Kernel:
             array = array.reshape(view.shape)
         given = dtype_name(array.dtype)
         if given != abi.DTYPES[view.dtype]:
-            view = view._replace(dtype=self.dtype_to_store(name, given, view.dtype))
-            abi.set_output(call, output, True, view.dtype)
+            dtype = self.dtype_to_store(name, given, view.dtype)
+            abi.set_output(call, output, dtype is not None, view.dtype if dtype is None else dtype)
+            if dtype is None:
+                return
+            view = view._replace(dtype=dtype)
         self.arrays.store(view, array)
 
-    def dtype_to_store(self, name: str, given: str, due: int) -> int:
-        """Settles an output that came back in another dtype than it was due in."""
+    def dtype_to_store(self, name: str, given: str, due: int) -> int | None:
+        """Settles an output that came back in another dtype than was due. None leaves it out."""
         if name in self.request.statistics and given in abi.DTYPES:
             dtype = abi.DTYPES.index(given)
             if abi.SIZES[dtype] <= abi.SIZES[due]:

@@ -68,6 +68,9 @@ DECOMPOSED = (
     "baddbmm",
 )
 
+# How PyTorch's errors say that a kernel lacks a dtype.
+NO_SUCH_DTYPE = ("not implemented for '", "Promotion for Float8", "Unsupported dtype")
+
 # Each shape is a graph of its own, and every call checks the guards of those that are kept.
 MOST_GRAPHS = 128
 
@@ -153,14 +156,16 @@ class TorchKernel(Kernel):
                 return self._compute_as_variant(arguments)
             return self.function(**arguments)
         except RuntimeError as error:
-            if "not implemented for '" in str(error) or "Promotion for Float8" in str(error):
+            if any(words in str(error) for words in NO_SUCH_DTYPE):
                 raise Unsupported(f"PyTorch: {str(error).splitlines()[0]}") from None
             raise
 
-    def dtype_to_store(self, name: str, given: str, due: int) -> int:
+    def dtype_to_store(self, name: str, given: str, due: int) -> int | None:
         """Parameters are widened to suit PyTorch, so a result may be wider than it was due."""
         if abi.SIZES[abi.DTYPES.index(given)] > abi.SIZES[due]:
             return due
         if name in self.request.statistics:
             return super().dtype_to_store(name, given, due)
+        if name != self.request.outputs[0]:
+            return None
         raise Unsupported(f"PyTorch gives {name} in {given}, not {abi.DTYPES[due]}")

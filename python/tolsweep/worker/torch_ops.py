@@ -15,6 +15,7 @@ from typing import Any, Optional
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from .errors import Unsupported
 
@@ -179,8 +180,7 @@ def rms_norm_backward(
 
 def _group_format(x: Tensor) -> torch.memory_format:
     """The layout to which torch.group_norm brings x, and autograd dy, before their kernels."""
-    last = not x.is_cuda and x.dim() == 4 and x.is_contiguous(memory_format=torch.channels_last)
-    return torch.channels_last if last and not x.is_contiguous() else torch.contiguous_format
+    return torch.contiguous_format if x.is_cuda else suggest_memory_format(x)
 
 
 def _dense(tensor: Maybe) -> Maybe:

@@ -1,0 +1,41 @@
+"""A suite for each op, over all of its options and optional operands."""
+
+EPS = [1e-5, 1e-3, 0.1]
+SAVED = ["given", "recomputed"]
+MAYBE = ["normal", "none"]
+AFFINE = {"weight": MAYBE, "bias": MAYBE}
+ATTENTION = {"scale": [0.125, 0.3, 1], "causal": [False, True, "bottom-right"]}
+LOSS = {
+    "reduction": ["mean", "sum", "none"],
+    "label_smoothing": [0, 0.1, 1],
+    "ignore_index": [-100, 0, 1],
+}
+
+# The options and the inputs of each.
+SPACES = {
+    "batch_norm": ({"eps": EPS, "training": [True, False]}, AFFINE),
+    "batch_norm_backward": (
+        {"eps": EPS, "training": [True, False], "saved": SAVED},
+        {"weight": MAYBE},
+    ),
+    "layer_norm": ({"eps": EPS}, AFFINE),
+    "layer_norm_backward": ({"eps": EPS, "saved": SAVED}, {"weight": MAYBE}),
+    "rms_norm": ({"eps": EPS}, {"weight": MAYBE}),
+    "rms_norm_backward": ({"eps": EPS, "saved": SAVED}, {"weight": MAYBE}),
+    "group_norm": ({"eps": EPS}, AFFINE),
+    "group_norm_backward": ({"eps": EPS, "saved": SAVED}, {"weight": MAYBE}),
+    "var_mean": ({"correction": [0, 1, 2]}, {}),
+    "sum": ({}, {}),
+    "softmax": ({}, {}),
+    "log_softmax": ({}, {}),
+    "softmax_backward": ({}, {}),
+    "cross_entropy": (LOSS, {}),
+    "matmul": ({}, {"c": MAYBE}),
+    "sdpa": (ATTENTION, {"mask": MAYBE}),
+    "sdpa_backward": ({**ATTENTION, "saved": SAVED}, {"mask": MAYBE}),
+}
+
+
+def suite(op, **fields):
+    options, inputs = SPACES[op]
+    return {"op": op, "options": options, "inputs": inputs, **fields}
