@@ -25,6 +25,7 @@ add_subdirectory(python)
 include(Package)
 
 install(DIRECTORY configs DESTINATION share/tolsweep)
+install(PROGRAMS scripts/sweep.sbatch DESTINATION share/tolsweep)
 
 if(TOLSWEEP_TESTS)
   enable_testing()

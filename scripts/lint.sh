@@ -18,6 +18,6 @@ on() {
 on '\.(c|h|cc|cpp|cu|cuh)$' clang-format --dry-run --Werror
 on '\.py$' ruff check --quiet
 on '\.py$' ruff format --quiet --check
-on '\.sh$|^\.ci/run$' shellcheck
+on '\.(sh|sbatch)$|^\.ci/run$' shellcheck
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v 'warnings\? generated' >&2)
