@@ -24,9 +24,21 @@ static bool multiplies_size(const ts_problem *problem, size_t size) {
     return false;
 }
 
+/* A kernel sees only its operands, so an f64 case whose data is all narrower is not f64 to it. */
+static bool works_in_f64(const ts_problem *problem) {
+    for (int i = 0; problem->dtype == TS_F64 && i < TS_MAX_INPUTS; i++) {
+        const ts_tensor *input = &problem->inputs[i];
+        if (input->present && input->dtype == TS_F64 &&
+            problem->op->inputs[i].role != TS_STATISTIC) {
+            return true;
+        }
+    }
+    return false;
+}
+
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision) {
     bool stated = precision->accumulator_bits > 0;
-    ts_dtype usual = problem->dtype == TS_F64 ? TS_F64 : TS_F32;
+    ts_dtype usual = works_in_f64(problem) ? TS_F64 : TS_F32;
     const ts_format *format = &ts_formats[stated ? precision->accumulator_range : usual];
     int bits = stated ? precision->accumulator_bits : format->fraction_bits;
     bool tf32 = precision->tf32 == TS_YES && multiplies_size(problem, 4);

@@ -170,3 +170,8 @@ def test_list_names_every_op_with_its_kernels(tool):
     for op in ops.values():
         assert {"fused", "unfused"} <= {kernel["name"] for kernel in op["kernels"]}
     assert "kv_heads*group" in tool.run("list", "sdpa").stdout
+
+
+def test_an_f64_case_with_only_narrow_operands_is_held_to_f32(tool):
+    text = "sum dtype=f64 rows=8 cols=500 dtypes.x=f32 dtypes.y=f32"
+    assert tool.json("replay", text, "--kernel", "fused")["verdict"] == "ok"
