@@ -67,6 +67,15 @@ static void group_norm_leaves_its_tensors() {
         mean[0], y[8]);
 }
 
+static void softmax_hides_nan() {
+    float x[] = {INFINITY, 0}, y[2];
+    memory from = view(x, {1, 2}, {2, 1}), to = view(y, {1, 2}, {2, 1});
+    algorithm kind = algorithm::softmax_accurate;
+    run(softmax_forward({cpu, training, kind, from.get_desc(), to.get_desc(), 1}),
+        {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
+    std::printf("| softmax of (inf, 0) | %g, %g | nan, nan |\n", y[0], y[1]);
+}
+
 static void log_is_rough() {
     const int count = 1 << 20;
     std::vector<float> x(count), y(count);
@@ -90,5 +99,6 @@ int main() {
     layer_norm_ignores_the_row_stride();
     rms_norm_backward_centres_dy();
     group_norm_leaves_its_tensors();
+    softmax_hides_nan();
     log_is_rough();
 }

@@ -55,22 +55,35 @@ def layer_norm_sums_dbias_in_bf16():
     return in_both(dbias, bf16([[1, -1]] * 1024), bf16([0, 0]))
 
 
+def decomposed_layer_norm_divides_rstd_in_bf16():
+    backward = torch._decomp.decomposition_table[aten.native_layer_norm_backward.default]
+
+    def dx(mean, rstd):
+        dy, x = torch.tensor([[1.0, 0, -1]]), torch.zeros(1, 3)
+        return backward(dy, x, [3], mean, rstd, None, None, [True, False, False])[0]
+
+    return in_both(dx, bf16([[0]]), bf16([[1]]))
+
+
 def log_softmax_rounds_its_sum():
     return in_both(lambda x: torch.log_softmax(x, -1), bf16([0, -6]))
 
 
 def cross_entropy_rounds_each_step():
-    def loss(x):
-        return F.cross_entropy(x, torch.tensor([0]), label_smoothing=0.1)
+    """Each row's loss is 5.4375, which bf16 holds. Their sum is rounded before it is divided."""
 
-    return in_both(loss, bf16([[0, -6]]))
+    def loss(log_p):
+        return F.nll_loss(log_p, torch.zeros(len(log_p), dtype=torch.int64))
+
+    return in_both(loss, bf16([[-5.4375]] * 3))
 
 
-def flash_attention_has_a_rough_exp():
-    def lse(q, k):
-        return aten._scaled_dot_product_flash_attention_for_cpu(q, k, k)[1]
+def flash_attention_sums_dv_in_bf16():
+    def dv(q, v):
+        out = F.scaled_dot_product_attention(q, v.detach(), v.requires_grad_(), enable_gqa=True)
+        return gradient(out, v, torch.ones_like(out))
 
-    return in_both(lse, bf16([[[[1]]]]), bf16([0] + [-0.125] * 63).reshape(1, 1, 64, 1))
+    return in_both(dv, bf16(torch.ones(1, 512, 1, 1)), bf16([[[[1]]]]))
 
 
 def by_back_end(q, k, v, **options):
@@ -109,9 +122,10 @@ DEFECTS = [
     layer_norm_saves_rounded_statistics,
     group_norm_saves_rounded_statistics,
     layer_norm_sums_dbias_in_bf16,
+    decomposed_layer_norm_divides_rstd_in_bf16,
     log_softmax_rounds_its_sum,
     cross_entropy_rounds_each_step,
-    flash_attention_has_a_rough_exp,
+    flash_attention_sums_dv_in_bf16,
     flash_attention_scales_its_causal_mask,
     flash_attention_drops_nan,
     batch_norm_backward_ignores_the_weights_stride,
