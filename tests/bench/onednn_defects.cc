@@ -67,6 +67,22 @@ static void group_norm_leaves_its_tensors() {
         mean[0], y[8]);
 }
 
+/* Each a is the identity, so d = b. The last axis of b is its slowest, and b[0, 1, 0, 0] is 2. */
+static void matmul_misreads_a_permuted_batch() {
+    float a[16], b[16], d[16];
+    for (int i = 0; i < 16; i++) {
+        a[i] = i % 4 == 0 || i % 4 == 3;
+        b[i] = i;
+    }
+    memory::dims shape = {1, 4, 2, 2}, dense = {16, 4, 2, 1};
+    memory left = view(a, shape, dense), right = view(b, shape, {8, 2, 1, 8});
+    memory to = view(d, shape, dense);
+    run(matmul({cpu, left.get_desc(), right.get_desc(), to.get_desc()}),
+        {{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}, {DNNL_ARG_DST, to}});
+    std::printf("| matmul, permuted b: the second matrix | %g, %g, %g, %g | 2, 10, 3, 11 |\n", d[4],
+                d[5], d[6], d[7]);
+}
+
 static void softmax_hides_nan() {
     float x[] = {INFINITY, 0}, y[2];
     memory from = view(x, {1, 2}, {2, 1}), to = view(y, {1, 2}, {2, 1});
@@ -99,6 +115,7 @@ int main() {
     layer_norm_ignores_the_row_stride();
     rms_norm_backward_centres_dy();
     group_norm_leaves_its_tensors();
+    matmul_misreads_a_permuted_batch();
     softmax_hides_nan();
     log_is_rough();
 }
