@@ -22,8 +22,7 @@ ts_side ts_side_start(ts_run_file *run, ts_arena *arena) {
 
 static void add_numbers(ts_series *series, const ts_record *record, ts_answer answer) {
     const ts_suite_info *info = series->info;
-    int width = ts_feature_count(info) + ts_time_column(info) + 1;
-    float *at = ts_buffer_grow(&series->numbers, (size_t)width * sizeof(float));
+    float *at = ts_buffer_grow(&series->numbers, (size_t)ts_series_width(info) * sizeof(float));
     for (int i = 0; i < info->dims.count; i++) {
         *at++ = (float)record->dims[i];
     }
@@ -31,14 +30,17 @@ static void add_numbers(ts_series *series, const ts_record *record, ts_answer an
     for (int i = 0; i < info->options.count; i++) {
         *at++ = isnan(record->options[i]) ? 0 : (float)record->options[i];
     }
-    for (int column = 0; column <= ts_time_column(info); column++) {
-        at[column] = NAN;
+    for (int i = 0; i < ts_series_width(info) - ts_feature_count(info); i++) {
+        at[i] = NAN;
     }
+    float *log_sizes = ts_series_log_sizes(series, ts_series_length(series) - 1);
     for (int i = 0; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];
         if (ts_verdict_is_measured(result->verdict)) {
             /* An error in an output that should be all zeros is infinite, relative to it. */
             at[result->output] = isinf(result->metrics.rel_l2) ? FLT_MAX : result->metrics.rel_l2;
+            log_sizes[result->output] =
+                (float)log(result->metrics.rms_err / result->metrics.rel_l2);
             at[ts_time_column(info)] = result->seconds;
         }
     }
@@ -64,7 +66,8 @@ static bool add_record(void *context, const ts_record *record, ts_error *error) 
 }
 
 bool ts_side_load(ts_side *side, ts_error *error) {
-    unsigned parts = TS_PART_SHAPES | TS_PART_HASHES | TS_PART_RELATIVE | TS_PART_TIMES;
+    unsigned parts =
+        TS_PART_SHAPES | TS_PART_HASHES | TS_PART_ERRORS | TS_PART_RELATIVE | TS_PART_TIMES;
     return ts_run_file_walk(side->run, parts, add_record, side, error);
 }
 

@@ -12,8 +12,9 @@ typedef struct ts_series_case {
     bool fair; /* see ts_is_fair_draw */
 } ts_series_case;
 
-/* A case's row of numbers holds its features (dims, elements, options), and then its columns: each
- * output's relative L2 error, and last the time. A column with no value holds NAN. */
+/* A case's row of numbers holds its features (dims, elements, options); its columns, which are each
+ * output's relative L2 error and then the time; and the logarithm of the root mean square of each
+ * output's reference. A place with no value holds NAN. */
 typedef struct ts_series {
     const ts_suite_info *info;
     int suite, kernel;
@@ -38,13 +39,20 @@ static inline const ts_series_case *ts_series_at(const ts_series *series, int64_
     return &TS_ITEMS(&series->cases, ts_series_case)[row];
 }
 
-static inline const float *ts_series_features(const ts_series *series, int64_t row) {
-    int width = ts_feature_count(series->info) + ts_time_column(series->info) + 1;
-    return TS_ITEMS(&series->numbers, float) + row * width;
+static inline int ts_series_width(const ts_suite_info *suite) {
+    return ts_feature_count(suite) + ts_time_column(suite) + 1 + suite->outputs.count;
 }
 
-static inline float ts_series_value(const ts_series *series, int64_t row, int column) {
-    return ts_series_features(series, row)[ts_feature_count(series->info) + column];
+static inline float *ts_series_features(const ts_series *series, int64_t row) {
+    return TS_ITEMS(&series->numbers, float) + row * ts_series_width(series->info);
+}
+
+static inline float *ts_series_columns(const ts_series *series, int64_t row) {
+    return ts_series_features(series, row) + ts_feature_count(series->info);
+}
+
+static inline float *ts_series_log_sizes(const ts_series *series, int64_t row) {
+    return ts_series_columns(series, row) + ts_time_column(series->info) + 1;
 }
 
 typedef struct ts_side {

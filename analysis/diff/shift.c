@@ -4,6 +4,7 @@
 #include "analysis/stats/order.h"
 #include "analysis/stats/ranks.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -80,13 +81,46 @@ int ts_slices_of(const ts_matching *matching, ts_arena *arena, ts_slice **slices
 }
 
 static float value_at(const ts_matching *matching, int side, int64_t i, int column) {
-    return ts_series_value(matching->series[side], matching->rows[side][i], column);
+    return ts_series_columns(matching->series[side], matching->rows[side][i])[column];
 }
 
 /* Whether a case has a value, and if paired has one on both sides. */
 static bool is_usable(const ts_matching *matching, int side, int64_t i, int column) {
     return !isnan(value_at(matching, side, i, column)) &&
            !(matching->paired && isnan(value_at(matching, !side, i, column)));
+}
+
+static float log_size_at(const ts_matching *matching, int side, int64_t i, int output) {
+    return ts_series_log_sizes(matching->series[side], matching->rows[side][i])[output];
+}
+
+/* Dividing an error by the size of its output removes noise where the error follows that size, and
+ * adds noise where it does not, as in a sum that cancels. So each error is rescaled, in place,
+ * along the line that best fits log(error) to log(size). One line serves both sides, so no
+ * difference between them is made or hidden. */
+static void remove_size_trend(const ts_matching *matching, int output) {
+    double n = 0, x = 0, y = 0, xx = 0, xy = 0;
+    for (int side = TS_OLD; side <= TS_NEW; side++) {
+        for (int64_t i = 0; i < matching->counts[side]; i++) {
+            double size = log_size_at(matching, side, i, output);
+            double error = logf(value_at(matching, side, i, output));
+            if (isfinite(size) && isfinite(error)) {
+                n += 1, x += size, y += error, xx += size * size, xy += size * error;
+            }
+        }
+    }
+    double spread = n * xx - x * x;
+    double slope = spread > 1e-6 * n * n ? fmax(-1, fmin(0, (n * xy - x * y) / spread)) : 0;
+    for (int side = TS_OLD; side <= TS_NEW; side++) {
+        for (int64_t i = 0; i < matching->counts[side]; i++) {
+            float *error =
+                &ts_series_columns(matching->series[side], matching->rows[side][i])[output];
+            double size = log_size_at(matching, side, i, output);
+            if (isfinite(size)) {
+                *error = (float)fmin(*error * exp(-slope * (size - x / n)), FLT_MAX);
+            }
+        }
+    }
 }
 
 /* The usable values of both sides, the old first. */
@@ -236,13 +270,20 @@ ts_column_shifts ts_measure_column(const ts_matching *matching, int column, cons
     ts_column_shifts shifts = {.slices = TS_TAKE(arena, ts_shift, slice_count), .worst_index = -1};
     ts_arena scratch = {0};
     pooled pool = pool_values(matching, column, &scratch);
+    for (int side = TS_OLD; side <= TS_NEW; side++) {
+        shifts.medians[side] = side_quantile(pool, side, 0.5);
+    }
+    if (column != ts_time_column(matching->series[TS_NEW]->info)) {
+        remove_size_trend(matching, column);
+        ts_arena_clear(&scratch);
+        pool = pool_values(matching, column, &scratch);
+    }
     int64_t total = pool.counts[TS_OLD] + pool.counts[TS_NEW];
     /* The tail is the top hundredth, or the top 40 cases if that is more, up to a tenth. */
     double tail_share = fmin(0.1, fmax(0.01, 40 / (double)total));
     double tails[2];
     shifts.tail_quantile = 1 - tail_share / 2;
     for (int side = TS_OLD; side <= TS_NEW; side++) {
-        shifts.medians[side] = side_quantile(pool, side, 0.5);
         tails[side] = side_quantile(pool, side, shifts.tail_quantile);
     }
     double floor = floor_of(pool);

@@ -49,6 +49,7 @@ typedef struct ts_column_shifts {
     int64_t worst_index; /* the case that gained most, when paired; or -1 */
 } ts_column_shifts;
 
+/* Only once for each column, since it rescales the series' errors. */
 ts_column_shifts ts_measure_column(const ts_matching *matching, int column, const ts_slice *slices,
                                    int slice_count, ts_arena *arena);
 

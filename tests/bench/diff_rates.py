@@ -44,7 +44,8 @@ def one_pair(tool, suite, seed):
     paired = None
     if not isinstance(suite.get("dtype"), list):
         with forged(old, tool.folder / "paired.h5") as run, h5py.File(new) as other:
-            run["results/rel_l2"][:] = 1.2 * other["results/rel_l2"][:]
+            for name in ("results/rel_l2", "results/rms_err"):
+                run[name][:] = 1.2 * other[name][:]
         paired = compare(tool, old, "paired.h5")[0]
     outcome = *compare(tool, old, new), compare(tool, old, "worse.h5")[0], paired
     old.unlink()
