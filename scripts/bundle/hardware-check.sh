@@ -111,8 +111,10 @@ check_with_sanitizer() { # TOOL
         record skipped "$1" "it needs compute-sanitizer and a card"
         return
     fi
-    limited 50 "$1" "$sanitizer" --tool "$1" --target-processes all \
-        "$tolsweep" selftest --device cuda --cases 18
+    # It is slow, and what it finds is the same on every card.
+    cards=${CUDA_VISIBLE_DEVICES:-0}
+    limited 50 "$1" env "CUDA_VISIBLE_DEVICES=${cards%%,*}" "$sanitizer" --tool "$1" \
+        --target-processes all "$tolsweep" selftest --device cuda --cases 18
     reports=$(grep -Ec '^=+ .*(Invalid __|[Mm]isaligned|Race reported|hazard detected|Program hit)' \
         "$folder/$1.log")
     if grep -Eq '^=+ .*Device not supported' "$folder/$1.log"; then
