@@ -2,6 +2,14 @@
 #include "fuzz/cause.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+enum {
+    LONG_DIM = 64 /* below which no offset is large enough for its size to matter */
+};
+
+/* The work that goes to other seeds, before a failure is put down to its very values. */
+static const double SEEDS_WORK = 80000;
 
 typedef struct asking {
     ts_probe *probe;
@@ -10,10 +18,12 @@ typedef struct asking {
     ts_needs needs;
 } asking;
 
-/* Whether the change ends the failure, whatever the seed. Not so if the suite forbids it. */
+/* Whether the change ends the failure, whatever the seed. Not so if the suite forbids it, or if the
+ * kernel declines it. */
 static bool cures(asking *a, ts_specimen changed) {
-    return ts_space_holds(a->probe->suite, &changed) &&
-           !ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS) && !ts_probe_is_spent(a->probe);
+    int64_t answers = a->probe->answers;
+    return !ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS) && a->probe->answers > answers &&
+           !ts_probe_is_spent(a->probe);
 }
 
 static bool length_cures(asking *a, ts_specimen changed, int dim, int64_t length) {
@@ -39,7 +49,7 @@ static bool needs_only_span(asking *a, const ts_specimen *dense, int input) {
     for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
         longest = dims[dim] > dims[longest] ? dim : longest;
     }
-    return ts_specimen_is_plain(dense) && dims[longest] > TS_MAX_PINS &&
+    return ts_specimen_is_plain(dense) && dims[longest] > LONG_DIM &&
            ts_space_set_dim(a->probe->suite, dims, longest, dims[longest] * times) &&
            ts_probe_fails(a->probe, &longer);
 }
@@ -64,10 +74,13 @@ static void ask_values(asking *a, int input) {
     ts_fill usual = ts_fill_for(a->problem.op, input, ts_fill_usual(TS_NORMAL));
     bool is_usual = ts_fill_equal(&usual, &changed.recipe.fills[input]);
     ts_specimen_refill(&changed, input, &usual);
+    /* A NaN often only marks an element that is mishandled whatever its value. */
+    bool nonfinite = ts_specimen_has_nonfinite(a->specimen, input);
+    a->probe->is_lenient = nonfinite;
     if (!is_usual && ts_space_is_free(a->probe->suite, input) && cures(a, changed)) {
-        bool nonfinite = ts_specimen_has_nonfinite(a->specimen, input);
         *(nonfinite ? &a->needs.nonfinite : &a->needs.unusual) |= 1U << input;
     }
+    a->probe->is_lenient = false;
 }
 
 static void ask_input(asking *a, int input) {
@@ -121,15 +134,9 @@ static bool needs_very_values(asking *a) {
     ts_specimen changed = *a->specimen;
     changed.pin_count = 0;
     changed.is_cut = false;
-    for (int round = 0; round < 2; round++) {
-        changed.recipe.seed = ~changed.recipe.seed + (uint64_t)round * TS_MAX_PINS;
-        if (ts_probe_fails(a->probe, &changed)) {
-            return false;
-        }
-    }
-    /* Shrinking chose its seed from the small ones, so these lie well past those. */
-    for (uint64_t seed = 1000; seed < 1032 && ts_case_work(&changed.recipe) < 4096; seed++) {
-        changed.recipe.seed = seed;
+    double seeds = fmax(2, SEEDS_WORK / ts_case_work(&changed.recipe) / a->probe->calls);
+    for (int i = 1; i <= seeds; i++) {
+        changed.recipe.seed = ~a->specimen->recipe.seed - (uint64_t)i;
         if (ts_probe_fails(a->probe, &changed)) {
             return false;
         }

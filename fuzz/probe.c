@@ -15,6 +15,13 @@ bool ts_probe_is_spent(const ts_probe *probe) {
            ts_job_should_stop(probe->job);
 }
 
+static bool recurs(const ts_probe *probe, const ts_trial *trial, unsigned *outputs) {
+    ts_symptom other;
+    return ts_symptom_recurs(probe->lineup, trial, &probe->symptom, outputs) ||
+           (probe->is_lenient && ts_symptom_read(probe->lineup, trial, 0, &other) &&
+            ts_symptoms_are_akin(&other, &probe->symptom));
+}
+
 bool ts_probe_call(ts_probe *probe, const ts_specimen *specimen) {
     ts_arena *arena = &probe->job->arena;
     ts_mark mark = ts_arena_mark(arena);
@@ -25,8 +32,8 @@ bool ts_probe_call(ts_probe *probe, const ts_specimen *specimen) {
     if (!probe->broken && ts_specimen_make(specimen, arena, &trial.instance, &refusal)) {
         probe->work += ts_case_work(&specimen->recipe);
         probe->broken = !ts_run_trials(probe->pool, probe->lineup, &trial, 1, arena, probe->error);
-        fails =
-            !probe->broken && ts_symptom_recurs(probe->lineup, &trial, &probe->symptom, &outputs);
+        probe->answers += !probe->broken && trial.outcomes[0].status != TS_UNSUPPORTED;
+        fails = !probe->broken && recurs(probe, &trial, &outputs);
     }
     probe->outputs |= fails ? outputs : 0;
     if (fails && probe->seen) {

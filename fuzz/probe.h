@@ -17,11 +17,14 @@ typedef struct ts_probe {
     bool restarts; /* each question gets a fresh worker, */
     const ts_specimen *predecessor; /* which first runs this, if it is not NULL */
 
+    bool is_lenient; /* any failure of the same sort will do */
+
     /* The count keeps a run repeatable, and the clock bounds a slow kernel. */
     int questions_left;
     double deadline;
 
     double work;      /* that has been done */
+    int64_t answers;  /* calls that the kernel did not decline */
     unsigned outputs; /* every output that has failed */
     ts_buffer *seen;  /* if not NULL, gets a ts_sighting of each failure in place of the last */
     bool broken;      /* the work cannot go on, for the reason in `error` */

@@ -5,7 +5,8 @@
 enum {
     MOST_PASSES = 6,
     SHORT_SEED = 100,
-    /* A longer dim is bisected only to within this share of its length. */
+    /* Past this length a dim is bisected only to within a share of itself. */
+    LONGEST_EXACT = 1024,
     BISECTION_SHARE = 16,
     MOST_ELEMENTS_TO_ROUND = 16
 };
@@ -155,7 +156,7 @@ static void shorten_dim(shrinking *s, int dim) {
          rung = ts_space_next_length(s->suite, dim, next_rung(rung))) {
         passes = rung;
     }
-    while (*length - passes > ts_max(1, *length / BISECTION_SHARE)) {
+    while (*length - passes > (*length > LONGEST_EXACT ? *length / BISECTION_SHARE : 1)) {
         int64_t middle = (passes + *length) / 2;
         if (!try_length(s, dim, ts_space_next_length(s->suite, dim, middle))) {
             passes = middle;

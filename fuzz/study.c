@@ -9,7 +9,8 @@ enum {
     RERUNS_AFTER = 3,
     /* A failure that comes and goes is called this often to learn its rate. */
     ERRATIC_RERUNS = 64,
-    MOST_CALLS = 48
+    MOST_CALLS = 48,
+    LARGE_WORK = 1 << 14 /* past which a case is rerun less often */
 };
 
 /* The parts of a study's time by which shrinking and the needs must end. */
@@ -32,14 +33,26 @@ static void allow(studying *s, double until) {
     s->probe.deadline = s->start + until * s->seconds;
 }
 
+static bool is_large(const studying *s) {
+    return ts_case_work(&s->specimen.recipe) > LARGE_WORK;
+}
+
+/* Recording a failure costs several times the call. */
+static bool call(studying *s, bool records) {
+    s->probe.seen = records ? &s->seen : NULL;
+    bool fails = ts_probe_call(&s->probe, &s->specimen);
+    s->probe.seen = NULL;
+    return fails;
+}
+
 /* Sets how many calls a question needs, so that a failing case is seldom taken to pass. */
 static bool gauge(studying *s) {
     int runs = 0;
     int failures = 0;
-    int wanted = ts_symptom_is_fatal(&s->first->symptom) ? 1 : RERUNS / 2;
+    int wanted = ts_symptom_is_fatal(&s->first->symptom) || is_large(s) ? 1 : RERUNS / 2;
     for (; runs < (failures == runs ? wanted : ERRATIC_RERUNS) && !ts_probe_is_spent(&s->probe);
          runs++) {
-        failures += ts_probe_call(&s->probe, &s->specimen);
+        failures += call(s, failures == 0);
     }
     s->report.cause.is_erratic = failures < runs;
     s->probe.calls = failures == runs ? 1 : (int)ts_min(MOST_CALLS, 4 * runs / ts_max(failures, 1));
@@ -56,16 +69,21 @@ static bool has_akin_cause(const studying *s) {
 }
 
 /* The first of its sort may slip to any defect, since the one that it leaves will be met again. */
-static void shrink(studying *s, double shrinking_ends, double needs_end) {
+static void shrink(studying *s) {
     ts_cause *cause = &s->report.cause;
-    allow(s, shrinking_ends);
+    allow(s, SHRINKING_ENDS);
+    /* Only a failure that is cheap and sure to come again can be recorded at the end. */
+    bool is_sure = s->probe.calls == 1 && !ts_symptom_is_fatal(&cause->symptom);
+    s->probe.seen = is_sure ? NULL : &s->seen;
     ts_shrink(&s->probe, has_akin_cause(s) ? TS_PLAIN_FILLS : TS_WILD_FILLS, &s->specimen);
+    if (is_sure && !call(s, true)) {
+        s->specimen = TS_ITEMS(&s->seen, ts_sighting)->specimen;
+    }
     cause->symptom.outputs |= s->probe.outputs;
     cause->elements = ts_specimen_elements(&s->specimen);
-    allow(s, needs_end);
+    allow(s, NEEDS_END);
     s->probe.seen = NULL;
     cause->needs = cause->is_erratic ? (ts_needs){0} : ts_needs_find(&s->probe, &s->specimen);
-    s->probe.seen = &s->seen;
 }
 
 static void place_among_known(studying *s) {
@@ -91,8 +109,9 @@ static void rerun(studying *s) {
     *r = (ts_repeats){0};
     probe->pool = &s->fresh;
     ts_pool_close(&s->fresh);
-    while (r->runs < (r->failures == r->runs ? RERUNS : ERRATIC_RERUNS) && has_time(s, r->runs)) {
-        bool fails = ts_probe_call(probe, &s->specimen);
+    int wanted = is_large(s) ? RERUNS / 2 : RERUNS;
+    while (r->runs < (r->failures == r->runs ? wanted : ERRATIC_RERUNS) && has_time(s, r->runs)) {
+        bool fails = call(s, r->failures == 0);
         r->at_first_call |= fails && r->runs == 0;
         r->failures += fails;
         r->runs++;
@@ -103,10 +122,8 @@ static void rerun(studying *s) {
     }
     while (s->first->has_predecessor && r->runs_after < RERUNS_AFTER &&
            has_time(s, r->runs_after + (r->at_first_call ? 2 : 0))) {
-        probe->seen = NULL;
         ts_probe_call(probe, &s->first->predecessor);
-        probe->seen = &s->seen;
-        r->failures_after += ts_probe_call(probe, &s->specimen);
+        r->failures_after += call(s, r->failures + r->failures_after == 0);
         r->runs_after++;
     }
 }
@@ -120,6 +137,7 @@ static bool shrink_without_history(studying *s) {
     probe->calls = 2;
     s->start = ts_now();
     allow(s, SHRINKING_ENDS);
+    probe->seen = &s->seen;
     bool fails = ts_probe_fails(probe, &s->first->specimen);
     if (!fails && s->first->has_predecessor) {
         probe->predecessor = &s->first->predecessor;
@@ -127,8 +145,9 @@ static bool shrink_without_history(studying *s) {
     }
     if (fails) {
         s->specimen = s->first->specimen;
-        shrink(s, SHRINKING_ENDS, NEEDS_END);
+        shrink(s);
     }
+    probe->seen = NULL;
     return fails;
 }
 
@@ -153,12 +172,12 @@ bool ts_study(const ts_bench *bench, const ts_study_order *order,
     double start = ts_now();
     studying s = {bench, &first, start, order->seconds, .specimen = first.specimen};
     s.fresh.settings = bench->job->pool->settings;
-    s.probe = (ts_probe){bench->suite,  &bench->lineup,  bench->job,    bench->job->pool,
-                         first.symptom, .seen = &s.seen, .error = error};
+    s.probe = (ts_probe){bench->suite,     &bench->lineup, bench->job,
+                         bench->job->pool, first.symptom,  .error = error};
     s.report.cause = (ts_cause){first.symptom, .elements = ts_specimen_elements(&s.specimen)};
     allow(&s, SHRINKING_ENDS);
     if (gauge(&s)) {
-        shrink(&s, SHRINKING_ENDS, NEEDS_END);
+        shrink(&s);
     }
     place_among_known(&s);
     if (!s.probe.broken && (s.report.cause.finding == 0 || s.report.is_better)) {
