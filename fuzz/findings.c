@@ -67,6 +67,13 @@ static void add_story(json_t *object, const ts_ledger *ledger, const ts_finding 
     set_text(object, "summary", ts_finding_summary(ledger, finding, arena));
     set_text(object, "reason",
              seen->symptom.verdict == TS_BUG ? ts_reasons[seen->symptom.reason].name : NULL);
+    json_object_set_new(
+        object, "worst",
+        seen->index < 0
+            ? json_null()
+            : json_pack("{ss sI so so}", "output", lineup->op->outputs[seen->symptom.output].name,
+                        "index", (json_int_t)seen->index, "actual", ts_json_real(seen->actual),
+                        "expected", ts_json_real(seen->expected)));
     set_text(object, "message", seen->message);
     set_text(object, "excuse", seen->excuse);
     set_text(object, "rule",

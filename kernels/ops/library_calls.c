@@ -1,13 +1,15 @@
-#include "kernels/ops/torch_calls.h"
+#include "kernels/ops/library_calls.h"
 
 /* An op's call is each of its rows whose conditions hold, in order. A condition is an input that is
  * present or a choice that is not its first; after a !, one that is not; after a =, the output that
  * is wanted. */
-static const struct {
+typedef struct row {
     const char *ops;
     const char *when;
     const char *lines;
-} rows[] = {
+} row;
+
+static const row torch_rows[] = {
     {"batch_norm", "",
      "y, mean, rstd = torch.native_batch_norm(x, weight, bias, running_mean, running_var, "
      "training, "
@@ -104,6 +106,119 @@ static const struct {
      "scale=scale)"},
 };
 
+#define NORMS "batch_norm layer_norm rms_norm group_norm"
+#define NORM_BACKWARDS \
+    "batch_norm_backward layer_norm_backward rms_norm_backward group_norm_backward"
+
+static const row onednn_rows[] = {
+    {"batch_norm batch_norm_backward", "",
+     "norm, middle, statistics = \"batch_normalization\", lambda: (), x.shape[1:2]"},
+    {"layer_norm layer_norm_backward rms_norm rms_norm_backward", "",
+     "norm, middle, statistics = \"layer_normalization\", lambda: (md(variance),), x.shape[:1]"},
+    {"group_norm group_norm_backward", "",
+     "norm, statistics = \"group_normalization\", (x.shape[0], groups)\n"
+     "middle = lambda: (C.c_int64(groups),)"},
+    {NORMS " " NORM_BACKWARDS, "",
+     "weight, m, variance = f32(weight), np.zeros(statistics, \"f4\"), np.zeros(statistics, "
+     "\"f4\")"},
+    {"rms_norm " NORM_BACKWARDS, "", "bias = None"},
+    {NORMS " " NORM_BACKWARDS, "",
+     "flags = 2 * (weight is not None) + 4 * (bias is not None)  # use_scale, use_shift"},
+    {"rms_norm rms_norm_backward", "", "flags, m = flags + 32, None  # rms_norm"},
+    {"batch_norm batch_norm_backward", "!training", "flags += 1  # use_global_stats"},
+    {"batch_norm", "!training", "m, variance = f32(running_mean), f32(running_var)"},
+    {NORM_BACKWARDS, "mean", "m = f32(mean)"},
+    {NORM_BACKWARDS, "rstd", "variance, eps = f32(rstd.astype(\"f8\") ** -2), 0"},
+    {NORM_BACKWARDS, "!rstd", "y = dx"},
+    {NORMS " " NORM_BACKWARDS, "",
+     "def forward(y):\n"
+     "    return plan(norm + \"_forward\", TRAINING, md(x), md(y), *middle(), C.c_float(eps), "
+     "flags)"},
+    {NORMS " " NORM_BACKWARDS, "!rstd",
+     "execute(forward(y), src=x, dst=y, scale=weight, shift=f32(bias), mean=m, variance=variance)"},
+    {NORMS, "=mean", "mean[...] = m"},
+    {NORMS, "=rstd", "rstd[...] = (variance.astype(\"f8\") + np.float32(eps)) ** -0.5"},
+    {NORM_BACKWARDS, "!weight", "kind, dw, db = BACKWARD_DATA, None, None"},
+    {NORM_BACKWARDS, "weight",
+     "kind, dw, db = BACKWARD, np.zeros_like(weight), np.zeros_like(weight)"},
+    {"rms_norm_backward", "", "db = None"},
+    {"batch_norm_backward layer_norm_backward group_norm_backward", "weight", "flags += 4"},
+    {NORM_BACKWARDS, "",
+     "backward = plan(norm + \"_backward\", kind, md(dx), md(dy), md(x), *middle(), "
+     "C.c_float(eps),\n"
+     "                flags, forward(dy))\n"
+     "execute(backward, diff_dst=dy, src=x, scale=weight, mean=m, variance=variance,\n"
+     "        diff_src=dx, diff_scale=dw, diff_shift=db)"},
+    {NORM_BACKWARDS, "=dweight", "dweight[...] = dw"},
+    {NORM_BACKWARDS, "=dbias", "dbias[...] = db"},
+    {"softmax softmax_backward", "", "kind = 0x30000  # softmax_accurate"},
+    {"log_softmax", "", "kind = 0x30001  # softmax_log"},
+    {"softmax log_softmax", "",
+     "execute(plan(\"softmax_forward\", TRAINING, kind, md(x), md(y), 1), src=x, dst=y)"},
+    {"softmax_backward", "",
+     "forward = plan(\"softmax_forward\", TRAINING, kind, md(y), md(y), 1)\n"
+     "execute(plan(\"softmax_backward\", kind, md(dx), md(dy), md(y), 1, forward),\n"
+     "        diff_dst=dy, dst=y, diff_src=dx)"},
+    {"sum", "",
+     "column, kind = y.reshape(-1, 1), 0x2FFF4  # reduction_sum\n"
+     "execute(plan(\"reduction\", kind, md(x), md(column), C.c_float(0), C.c_float(0)), src=x, "
+     "dst=column)"},
+    {"matmul", "", "attributes = new(\"primitive_attr_create\")"},
+    {"matmul", "c",
+     "d[...], steps = c, new(\"post_ops_create\")\n"
+     "dnnl.dnnl_post_ops_append_sum(steps, C.c_float(1), 0, 0)\n"
+     "dnnl.dnnl_primitive_attr_set_post_ops(attributes, steps)"},
+    {"matmul", "",
+     "execute(plan(\"matmul\", md(a), md(b), None, md(d), attributes=attributes), src=a, "
+     "weights=b, dst=d)"},
+};
+
+const char ts_onednn_helpers[] =
+    "dnnl = C.CDLL(os.environ.get(\"DNNL_LIBRARY\", \"libdnnl.so.3\"))\n"
+    "DTYPES = {\"float16\": 1, \"bfloat16\": 2, \"float32\": 3, \"float8_e5m2\": 9, "
+    "\"float8_e4m3fn\": 10}\n"
+    "ARGS = dict(src=1, dst=17, weights=33, mean=49, variance=50, scale=51, shift=52,\n"
+    "            diff_src=129, diff_dst=145, diff_scale=255, diff_shift=256)\n"
+    "TRAINING, BACKWARD, BACKWARD_DATA = 64, 128, 160\n"
+    "\n"
+    "\n"
+    "def new(function, *arguments):\n"
+    "    made = C.c_void_p()\n"
+    "    status = getattr(dnnl, \"dnnl_\" + function)(C.byref(made), *arguments)\n"
+    "    if status != 0:\n"
+    "        raise RuntimeError(f\"dnnl_{function} gave status {status}\")\n"
+    "    return made\n"
+    "\n"
+    "\n"
+    "def md(a):\n"
+    "    dims = C.c_int64 * 12\n"
+    "    strides = dims(*(s // a.itemsize for s in a.strides))\n"
+    "    return new(\"memory_desc_create_with_strides\", a.ndim, dims(*a.shape), "
+    "DTYPES[a.dtype.name], strides)\n"
+    "\n"
+    "\n"
+    "def plan(primitive, *arguments, attributes=None):\n"
+    "    return new(primitive + \"_primitive_desc_create\", engine, *arguments, attributes)\n"
+    "\n"
+    "\n"
+    "def execute(planned, **arrays):\n"
+    "    words = [word for name, a in arrays.items() if a is not None for word in\n"
+    "             (ARGS[name], new(\"memory_create\", md(a), engine, "
+    "C.c_void_p(a.ctypes.data)).value)]\n"
+    "    arguments = (C.c_int64 * len(words))(*words)\n"
+    "    primitive = new(\"primitive_create\", planned)\n"
+    "    if dnnl.dnnl_primitive_execute(primitive, stream, len(words) // 2, arguments) != 0:\n"
+    "        raise RuntimeError(\"dnnl_primitive_execute failed\")\n"
+    "    dnnl.dnnl_stream_wait(stream)\n"
+    "\n"
+    "\n"
+    "def f32(a):\n"
+    "    return None if a is None else np.ascontiguousarray(a, np.float32)\n"
+    "\n"
+    "\n"
+    "engine = new(\"engine_create\", 1, C.c_size_t(0))\n"
+    "stream = new(\"stream_create\", engine, 1)\n";
+
 /* Takes the next word of a list with spaces. False after the last. */
 static bool next_word(const char **at, char *word, size_t size) {
     size_t length = strcspn(*at, " ");
@@ -127,10 +242,11 @@ static bool holds(const ts_problem *problem, int output, const char *condition) 
                       : option >= 0 && problem->options[option] != 0;
 }
 
-bool ts_torch_call(const ts_problem *problem, int output, ts_buffer *text) {
+static bool print_rows(const row *rows, int count, const ts_problem *problem, int output,
+                       ts_buffer *text) {
     size_t start = text->size;
     char word[32];
-    for (int i = 0; i < TS_COUNT(rows); i++) {
+    for (int i = 0; i < count; i++) {
         bool applies = false;
         for (const char *at = rows[i].ops; next_word(&at, word, sizeof word);) {
             applies = applies || strcmp(word, problem->op->name) == 0;
@@ -143,4 +259,12 @@ bool ts_torch_call(const ts_problem *problem, int output, ts_buffer *text) {
         }
     }
     return text->size > start;
+}
+
+bool ts_torch_call(const ts_problem *problem, int output, ts_buffer *text) {
+    return print_rows(torch_rows, TS_COUNT(torch_rows), problem, output, text);
+}
+
+bool ts_onednn_call(const ts_problem *problem, int output, ts_buffer *text) {
+    return print_rows(onednn_rows, TS_COUNT(onednn_rows), problem, output, text);
 }

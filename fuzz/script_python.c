@@ -1,0 +1,103 @@
+/* The calls of kernels that are Python already: PyTorch's, and users' callables. */
+#include "core/system.h"
+#include "fuzz/script_parts.h"
+#include "kernels/ops/library_calls.h"
+
+/* A variant is the same lines, as a function that runs in another way. */
+static void print_torch_variant(ts_script *w, const char *lines) {
+    static const struct {
+        const char *variant, *back_end;
+    } back_ends[] = {{"+math", "MATH"},
+                     {"+flash", "FLASH_ATTENTION"},
+                     {"+efficient", "EFFICIENT_ATTENTION"},
+                     {"+cudnn", "CUDNN_ATTENTION"}};
+    const ts_op *op = w->problem->op;
+    ts_buffer names = {0};
+    for (int i = 0; i < ts_op_input_count(op) + ts_op_option_count(op); i++) {
+        int option = i - ts_op_input_count(op);
+        ts_buffer_print(&names, "%s%s", i > 0 ? ", " : "",
+                        option < 0 ? op->inputs[i].name : op->options[option].name);
+    }
+    ts_buffer_print(&w->setup, "\n\n%sdef run(%s):\n",
+                    strstr(w->kernel, "+compile") ? "@torch.compile(dynamic=False)\n" : "",
+                    names.data);
+    ts_script_indent(lines, &w->setup);
+    ts_buffer_print(&w->setup, "    return %s\n\n", ts_script_output(w));
+    if (strstr(w->kernel, "+decomp")) {
+        ts_buffer_print(&w->imports,
+                        "from torch.utils._python_dispatch import TorchDispatchMode\n");
+        ts_buffer_print(&w->setup,
+                        "\nclass Decomposed(TorchDispatchMode):\n"
+                        "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
+                        "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
+                        "\"addmm\", \"baddbmm\")\n"
+                        "        if any(word in op.name() for word in words):\n"
+                        "            op = torch._decomp.decomposition_table.get(op, op)\n"
+                        "        return op(*args, **(kwargs or {}))\n\n");
+    }
+    const char *back_end = strstr(w->kernel, "+decomp") ? "MATH" : NULL;
+    for (int i = 0; i < TS_COUNT(back_ends); i++) {
+        back_end = strstr(w->kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
+    }
+    if (back_end) {
+        ts_buffer_print(&w->imports, "from torch.nn.attention import SDPBackend, sdpa_kernel\n");
+        ts_buffer_print(&w->call, "with sdpa_kernel(SDPBackend.%s)%s:\n    ", back_end,
+                        strstr(w->kernel, "+decomp") ? ", Decomposed()" : "");
+    }
+    ts_buffer_print(&w->call, "result = run(%s)\n", names.data);
+    ts_buffer_free(&names);
+}
+
+bool ts_script_torch(ts_script *w) {
+    ts_buffer lines = {0};
+    if (!ts_torch_call(w->problem, w->seen->symptom.output, &lines)) {
+        return false;
+    }
+    w->has_variables = true;
+    w->python.on_cuda = w->order->device == TS_CUDA;
+    ts_buffer_print(&w->setup, "torch.set_num_threads(1)\n");
+    ts_script_arguments(w);
+    const ts_repeats *repeats = &w->order->finding->repeats;
+    if (strchr(w->kernel, '+') || repeats->failures < repeats->runs) {
+        print_torch_variant(w, lines.data);
+    } else {
+        ts_buffer_print(&w->call, "%sresult = %s\n", lines.data, ts_script_output(w));
+    }
+    ts_buffer_free(&lines);
+    return true;
+}
+
+void ts_script_callable(ts_script *w, const char *source, const char *name) {
+    size_t length = strlen(source);
+    bool is_file = strchr(source, '/') || (length > 3 && strcmp(source + length - 3, ".py") == 0);
+    w->python.on_cuda = w->order->device == TS_CUDA && w->python.library == TS_TORCH;
+    ts_buffer_print(&w->imports, "import inspect\nimport %s\nimport sys\n",
+                    is_file ? "runpy" : "importlib");
+    ts_script_arguments(w);
+    ts_buffer_print(&w->setup, "\nsys.path.insert(0, ");
+    ts_python_string(&w->python,
+                     is_file ? ts_folder_of(w->arena, source) : w->order->ledger->config->folder);
+    ts_buffer_print(&w->setup, ")\nkernel = %s(",
+                    is_file ? "runpy.run_path" : "vars(importlib.import_module");
+    ts_python_string(&w->python, source);
+    ts_buffer_print(&w->setup, is_file ? ")[" : "))[");
+    int first = (int)strcspn(name, ".");
+    ts_python_string(&w->python, ts_arena_copy_text(w->arena, name, (size_t)first));
+    ts_buffer_print(&w->setup, "]\n");
+    if (name[first]) {
+        ts_buffer_print(&w->imports, "import operator\n");
+        ts_buffer_print(&w->setup, "kernel = operator.attrgetter(");
+        ts_python_string(&w->python, name + first + 1);
+        ts_buffer_print(&w->setup, ")(kernel)\n");
+    }
+    ts_buffer_print(&w->setup,
+                    "taken = inspect.signature(kernel).parameters\n"
+                    "if all(p.kind != p.VAR_KEYWORD for p in taken.values()):\n"
+                    "    arguments = {k: v for k, v in arguments.items() if k in taken}\n");
+    w->python.text = &w->call;
+    ts_buffer_print(&w->call, "result = kernel(**arguments)\n"
+                              "if isinstance(result, (dict, tuple, list)):\n"
+                              "    result = result[");
+    ts_python_string(&w->python, ts_script_output(w));
+    ts_buffer_print(&w->call, " if isinstance(result, dict) else %d]\n", w->seen->symptom.output);
+}
