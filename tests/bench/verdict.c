@@ -234,18 +234,22 @@ static double reliable_error(const ts_config *config, int output, int64_t cases)
     return step < 0 ? INFINITY : error_at(step);
 }
 
-static double share_caught(const ts_config *config, int output, int64_t cases, double wrong_by) {
-    double caught = 0;
+static void show_shares(const ts_config *config, int output, int64_t cases, double wrong_by) {
+    static const ts_verdict columns[] = {TS_BUG, TS_SUSPECT, TS_UNJUDGED};
+    double counts[TS_VERDICT_COUNT] = {0};
     double total = 0;
     for (int64_t index = 0; index < cases; index++) {
         ts_reference reference;
         ts_problem problem = solved_case(config, index, &reference);
         if (can_be_wrong(&problem, &reference, output, wrong_by)) {
-            caught += verdict_on_scaled(&problem, &reference, output, wrong_by) == TS_BUG;
+            counts[verdict_on_scaled(&problem, &reference, output, wrong_by)]++;
             total++;
         }
     }
-    return caught / total;
+    for (int i = 0; i < TS_COUNT(columns); i++) {
+        printf(" %.0f%% |", 100 * counts[columns[i]] / total);
+    }
+    printf("\n");
 }
 
 static void show_reach(const ts_op *op, int64_t cases, uint64_t seed) {
@@ -257,7 +261,7 @@ static void show_reach(const ts_op *op, int64_t cases, uint64_t seed) {
             printf(" %.1e |", reliable_error(&config, output, cases));
         }
         ts_config config = config_of(op, wild, seed);
-        printf(" %.0f%% |\n", 100 * share_caught(&config, output, 5 * cases, 0.1));
+        show_shares(&config, output, 5 * cases, 0.1);
     }
 }
 
@@ -277,7 +281,7 @@ int main(int argc, char **argv) {
     only_kernel = argc > 5 ? argv[5] : NULL;
     bool is_reach = strcmp(modes[mode], "reach") == 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    puts(is_reach ? "| Op | Output | f32 | f16 | bf16 | 10% on wild inputs |"
+    puts(is_reach ? "| Op | Output | f32 | f16 | bf16 | Wild: `bug` | `suspect` | `unjudged` |"
                   : "| Op | Kernels | Cases | `bug` | `suspect` | `unjudged` | Most sigmas | Most "
                     "of W |");
     int64_t findings = 0;
