@@ -5,7 +5,7 @@ Our time is the whole process tree's, from start to exit: inputs, reference, ker
 hashes, the journal and run.h5. The peer's leaves out its imports and a warm-up.
 
 With --torch we sweep the peer's own kernels as `torch:` callables, in place of `fused`. The time
-of a sweep of one case, which is nearly all imports, is then left out of ours too.
+of a sweep of one tiny case, which is nearly all imports, is then left out of ours too.
 """
 
 import argparse
@@ -56,10 +56,11 @@ def sweep(options, name, cases):
         return children_cpu_seconds() - before, json.loads(done.stdout)
 
 
-def cases_for(options, name, start_up):
+def cases_for(options, name, peer):
+    if options.torch:  # trial sweeps would be mostly imports
+        return round(2 * peer * options.seconds) + 1
     cases = 1
-    enough = max(options.seconds / 10, start_up / 3)
-    while (spent := sweep(options, name, cases)[0] - start_up) < enough:
+    while (spent := sweep(options, name, cases)[0]) < options.seconds / 10:
         cases *= 6
     return max(1, round(cases * options.seconds / spent))
 
@@ -74,14 +75,15 @@ def peer_rate(options, name):
     return json.loads(done.stdout)["cases_per_cpu_s"]
 
 
-def measure(options, name):
-    start_up = min(sweep(options, name, 1)[0] for _ in range(2)) if options.torch else 0
-    cases = cases_for(options, name, start_up)
-    ours, theirs = [], []
-    for _ in range(options.rounds):
+def measure(options, name, start_up):
+    theirs = [peer_rate(options, name)]
+    cases = cases_for(options, name, theirs[0])
+    ours = []
+    for turn in range(options.rounds):
+        if turn > 0:
+            theirs.append(peer_rate(options, name))
         spent, account = sweep(options, name, cases)
-        ours.append((cases - options.torch) / (spent - start_up))
-        theirs.append(peer_rate(options, name))
+        ours.append(cases / (spent - start_up))
     phases = {**account["phase_seconds"], "export": account["export_seconds"]}
     return statistics.median(ours), statistics.median(theirs), phases
 
@@ -98,10 +100,11 @@ def main():
     options = parser.parse_args()
     os.environ["TOLSWEEP_PYTHON"] = options.python
     options.tolsweep = options.tolsweep.resolve()
+    start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
     print("| Workload | tolsweep | PyTorch script | Ratio | Where our time goes |")
     print("|---|---|---|---|---|")
     for name in options.workloads:
-        ours, theirs, phases = measure(options, name)
+        ours, theirs, phases = measure(options, name, start_up)
         total = sum(phases.values())
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
         print(f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} | {shares} |")
