@@ -22,7 +22,7 @@ if(TOLSWEEP_WERROR)
 endif()
 if(TOLSWEEP_SANITIZE)
   list(APPEND c_flags -fsanitize=address,undefined -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+                      -fno-omit-frame-pointer -DTS_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>")

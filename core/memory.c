@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#ifdef __SANITIZE_ADDRESS__
+/* Under ASan an arena's padding is poisoned, so that an overrun is seen as it is with malloc. */
+#ifdef TS_SANITIZE
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
