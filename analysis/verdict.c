@@ -92,7 +92,8 @@ static ts_reason reason_to_abstain(judge *j, const ts_account *account, const ts
     if (scale->edges & TS_EDGE_UNKNOWN) {
         return TS_NO_SCALE;
     }
-    if (scale->edges & TS_EDGE_DISPUTED) {
+    if (scale->edges & TS_EDGE_DISPUTED ||
+        (scale->edges & TS_EDGE_MAY_SPOIL && !isfinite(account->actual))) {
         return TS_NONFINITE_INPUT;
     }
     if (scale->edges & TS_EDGE_ILL_CONDITIONED) {

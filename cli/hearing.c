@@ -1,8 +1,6 @@
 #include "cli/hearing.h"
 
-#include "analysis/run_file.h"
 #include "cli/launch_flags.h"
-#include "sweep/config.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */
 static const int64_t LARGEST_UNASKED = 1 << 19;
@@ -22,30 +20,7 @@ static bool read_pairs(const ts_hearing *hearing, const char *flag, const char *
     return true;
 }
 
-/* A run holds its config, so the lines that replay its cases need no other file. */
-static bool read_config_of_run(const char *path, ts_arena *arena, ts_config *config,
-                               ts_error *error) {
-    ts_run_file run;
-    bool read = ts_run_file_open(path, (ts_selection){0}, arena, &run, error) &&
-                ts_config_parse(path, run.manifest->config, strlen(run.manifest->config), arena,
-                                config, error);
-    ts_run_file_close(&run);
-    return read;
-}
-
-static bool read_config(ts_hearing *hearing, ts_error *error) {
-    const char *path = ts_arg(hearing->args, "config");
-    ts_config *config = TS_ZEROS(hearing->arena, ts_config, 1);
-    if (path && !(ts_is_run_file(path, hearing->arena) ? read_config_of_run : ts_config_load_ops)(
-                    path, hearing->arena, config, error)) {
-        return false;
-    }
-    hearing->overrides.custom = &config->ops;
-    hearing->pool.settings.folder = config->folder;
-    return true;
-}
-
-bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
+bool ts_hearing_read_flags(ts_hearing *hearing, ts_error *error) {
     const ts_args *args = hearing->args;
     ts_file_overrides *overrides = &hearing->overrides;
     ts_metadatum *settings = TS_TAKE(hearing->arena, ts_metadatum, args->given_count);
@@ -57,8 +32,7 @@ bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
     return read_pairs(hearing, "option", "", settings, &overrides->setting_count, error) &&
            read_pairs(hearing, "precision", "precision.", settings, &overrides->setting_count,
                       error) &&
-           read_pairs(hearing, "map", "", maps, &overrides->map_count, error) &&
-           read_config(hearing, error) && ts_ops_start(error);
+           read_pairs(hearing, "map", "", maps, &overrides->map_count, error);
 }
 
 bool ts_hearing_lineup(ts_hearing *hearing, ts_lineup *lineup, ts_error *error) {
@@ -114,37 +88,8 @@ static bool explain(ts_hearing *hearing, ts_error *error) {
     return true;
 }
 
-static ts_exit status_of(const ts_hearing *hearing) {
-    const ts_outcome *outcome = hearing->review.outcome;
-    const ts_outcome *baseline = hearing->review.trial.baseline;
-    if (ts_verdict_is_finding(outcome->verdict, ts_arg(hearing->args, "strict") != NULL) ||
-        (hearing->rules_were_stated && ts_review_breaks_a_rule(&hearing->review)) ||
-        (baseline && ts_verdict_is_finding(baseline->status, false))) {
-        return TS_EXIT_FINDING;
-    }
-    bool measured = outcome->status == TS_OK && outcome->result_count > 0;
-    bool compared = !hearing->rules_were_stated;
-    for (int i = 0; i < outcome->result_count; i++) {
-        compared |= !(outcome->results[i].flags & TS_NO_COMPARISON);
-    }
-    return measured && compared ? TS_EXIT_FINE : TS_EXIT_UNFINISHED;
-}
-
-ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error) {
-    const ts_review *review = &hearing->review;
-    if (!describe_kernels(hearing, error) || !explain(hearing, error)) {
-        return TS_EXIT_FAILED;
-    }
-    if (hearing->kernel) {
-        hearing->of_file =
-            ts_likeness_of(review->outcome, hearing->file.outputs, &review->trial.reference);
-    }
-    if (hearing->args->json) {
-        ts_print_json(ts_hearing_json(hearing));
-    } else {
-        ts_hearing_print(hearing);
-    }
-    return status_of(hearing);
+bool ts_hearing_study(ts_hearing *hearing, ts_error *error) {
+    return describe_kernels(hearing, error) && explain(hearing, error);
 }
 
 const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output) {

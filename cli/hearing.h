@@ -49,10 +49,16 @@ typedef struct ts_hearing {
 /* Reads the flags that do not depend on the op. Close the pool afterwards, whatever happens. */
 bool ts_hearing_start(ts_hearing *hearing, ts_error *error);
 
+/* The part of that which opens no file: all but --config. */
+bool ts_hearing_read_flags(ts_hearing *hearing, ts_error *error);
+
 /* The lineup that the flags ask for, with no kernels, once the instance is known. */
 bool ts_hearing_lineup(ts_hearing *hearing, ts_lineup *lineup, ts_error *error);
 
-/* Explains the review if that is wanted, prints it, and gives the exit status. */
+/* Explains the review, if that is wanted. */
+bool ts_hearing_study(ts_hearing *hearing, ts_error *error);
+
+/* Studies the review, prints it, and gives the exit status. */
 ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error);
 
 /* An output in the shape that its user knows, for naming a place in it. */

@@ -14,7 +14,6 @@ enum {
     LONGEST_HEADER = 100000000 /* the format's own limit */
 };
 
-static const size_t LARGEST_FILE = (size_t)64 << 30;
 static const int64_t MOST_ELEMENTS = (int64_t)1
                                      << 40; /* leaves strides and sizes far from overflow */
 
@@ -183,18 +182,19 @@ static bool read_entries(json_t *header, body all, ts_arena *arena, ts_safetenso
 }
 
 static const char *other_format(const ts_buffer *contents) {
-    if (contents->size >= 4 && memcmp(contents->data, "PK\3\4", 4) == 0) {
-        return "; it is a zip archive, as torch.save and numpy.savez write. Use safetensors' "
-               "save_file";
+    if (contents->size >= 2 && contents->data[0] == '\x80' && contents->data[1] <= 5) {
+        return "; it is a bare pickle, which tolsweep never loads. Use torch.save in its usual, "
+               "zipped form";
     }
     if (contents->size >= 6 && memcmp(contents->data, "\x93NUMPY", 6) == 0) {
-        return "; it is a .npy file. Use safetensors.numpy.save_file";
+        return "; it is a .npy file, which holds one array. Use numpy.savez";
     }
     return "";
 }
 
-static bool parse(const ts_buffer *contents, ts_arena *arena, ts_safetensors *file,
-                  ts_error *error) {
+bool ts_safetensors_parse(const ts_buffer *contents, ts_arena *arena, ts_safetensors *file,
+                          ts_error *error) {
+    *file = (ts_safetensors){0};
     uint64_t length = 0;
     if (contents->size <= PREFIX_BYTES) {
         return ts_fail(error, TS_BAD_INPUT,
@@ -231,8 +231,9 @@ static bool parse(const ts_buffer *contents, ts_arena *arena, ts_safetensors *fi
 bool ts_safetensors_read(const char *path, ts_arena *arena, ts_safetensors *file, ts_error *error) {
     *file = (ts_safetensors){0};
     ts_buffer contents = {0};
-    bool read = ts_read_file(path, LARGEST_FILE, &contents, error) &&
-                (parse(&contents, arena, file, error) || ts_fail_in(error, "%s", path));
+    bool read =
+        ts_read_file(path, TS_LARGEST_TENSOR_FILE, &contents, error) &&
+        (ts_safetensors_parse(&contents, arena, file, error) || ts_fail_in(error, "%s", path));
     ts_buffer_free(&contents);
     return read;
 }

@@ -4,6 +4,8 @@
 
 #include "core/tensor.h"
 
+#define TS_LARGEST_TENSOR_FILE ((size_t)64 << 30)
+
 typedef struct ts_metadatum {
     const char *key;
     const char *value;
@@ -22,6 +24,10 @@ typedef struct ts_safetensors {
 /* Everything comes from the arena, and each tensor's data is aligned. Narrower integers and
  * booleans are widened to i64. A failure names the path. */
 bool ts_safetensors_read(const char *path, ts_arena *arena, ts_safetensors *file, ts_error *error);
+
+/* The same for a file's contents. */
+bool ts_safetensors_parse(const ts_buffer *contents, ts_arena *arena, ts_safetensors *file,
+                          ts_error *error);
 
 /* Tensors may have any strides, and are stored dense. `unusable` is not read. */
 bool ts_safetensors_write(const char *path, const ts_safetensors *file, ts_error *error);

@@ -18,6 +18,10 @@ on() {
 on '\.(c|h|cc|cpp|cu|cuh)$' clang-format --dry-run --Werror
 on '\.py$' ruff check --quiet
 on '\.py$' ruff format --quiet --check
+# All at once, since they import each other. Tests have no types.
+if printf '%s\n' "${files[@]}" | grep -E '^python/.*\.py$' >/dev/null; then
+    mypy --no-error-summary --cache-dir "$build/mypy"
+fi
 on '\.(sh|sbatch)$|^\.ci/run$' shellcheck
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v 'warnings\? generated' >&2)

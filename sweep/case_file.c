@@ -1,5 +1,6 @@
 /* Reading a case file. A slip in a file must not become a verdict of `bug`, so whatever looks like
  * a misnamed operand or option is refused, and whatever else goes unused is noted. */
+#include "sweep/archive/tensor_file.h"
 #include "sweep/case_file_reader.h"
 
 static const char *list_names(ts_names names, ts_arena *arena) {
@@ -273,7 +274,7 @@ bool ts_case_file_interpret(const ts_safetensors *tensors, const ts_file_overrid
 bool ts_case_file_read(const char *path, const ts_file_overrides *overrides, ts_arena *arena,
                        ts_case_file *file, ts_error *error) {
     ts_safetensors tensors;
-    return ts_safetensors_read(path, arena, &tensors, error) &&
+    return ts_tensor_file_read(path, overrides, arena, &tensors, error) &&
            (ts_case_file_interpret(&tensors, overrides, arena, file, error) ||
             ts_fail_in(error, "%s", path));
 }

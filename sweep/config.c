@@ -208,6 +208,29 @@ static bool start_suite(const ts_config *config, const ts_node *node, ts_suite *
            ts_node_fail(error, node, "this suite has no `kernels`; try kernels: [fused, unfused]");
 }
 
+/* A custom op's reference may mean nothing outside the sizes that its author gave, so those count
+ * as stated, and wild draws and the fuzzer keep to them. */
+static void state_declared_dims(ts_suite *suite, ts_arena *arena) {
+    const ts_op *op = suite->lineup.op;
+    if (suite->shape_count == 0) {
+        suite->shape_count = 1;
+        suite->shapes = TS_ZEROS(arena, ts_shape_space, 1);
+        for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
+            suite->shapes->copies[dim] = -1;
+        }
+    }
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        ts_range *range = TS_TAKE(arena, ts_range, 1);
+        *range = (ts_range){(double)op->dims[dim].low, (double)op->dims[dim].high};
+        for (ts_shape_space *shape = suite->shapes; shape < suite->shapes + suite->shape_count;
+             shape++) {
+            if (shape->dims[dim].count == 0 && shape->copies[dim] < 0) {
+                shape->dims[dim] = (ts_values){1, range};
+            }
+        }
+    }
+}
+
 static bool read_suite(const ts_suite_reader *r, const ts_config *config, const ts_node *root,
                        const ts_node *node) {
     if (!start_suite(config, node, r->suite, r->error)) {
@@ -224,6 +247,9 @@ static bool read_suite(const ts_suite_reader *r, const ts_config *config, const 
             !suite_keys[i].read(r, value)) {
             return false;
         }
+    }
+    if (ts_custom_of(r->suite->lineup.op)) {
+        state_declared_dims(r->suite, r->arena);
     }
     if (ts_name_find(TS_NAMES(config->suites, config->suite_count), r->suite->name) >= 0) {
         return ts_node_fail(r->error, node, "two suites are named \"%s\"; give each its own `name`",

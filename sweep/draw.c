@@ -51,7 +51,7 @@ static void draw_dims(const ts_suite *suite, ts_random *random, int64_t *dims) {
             dims[i] = TS_ABSENT;
         } else {
             dims[i] = ts_random_between(random, dim->low, dim->high);
-            open |= (unsigned)(dim->low < dim->high) << i;
+            open |= 1U << i;
         }
     }
     if (open && (suite->explores || has_wild_inputs(suite))) {

@@ -64,9 +64,10 @@ enum {
     /* Under these three, an element that is not within rounding of the reference is unjudged. */
     TS_EDGE_RANGE = 2,
     TS_EDGE_ILL_CONDITIONED = 4,
-    TS_EDGE_DISPUTED = 8, /* correct kernels treat a non-finite input differently */
-    TS_EDGE_FREE = 16,    /* the op does not define the element */
-    TS_EDGE_UNKNOWN = 32  /* no bound could be estimated, so this too leaves it unjudged */
+    TS_EDGE_DISPUTED = 8,   /* correct kernels treat a non-finite input differently */
+    TS_EDGE_FREE = 16,      /* the op does not define the element */
+    TS_EDGE_MAY_SPOIL = 32, /* as TS_EDGE_DISPUTED, but only for a value that is not finite */
+    TS_EDGE_UNKNOWN = 64    /* no bound could be estimated, so this too leaves it unjudged */
 };
 
 /* The edge of an element none of whose intermediates exceeds `size`, which must not be finite if an

@@ -187,16 +187,49 @@ ts_sensed ts_probe_bend(ts_prober *p, double step) {
     return bend;
 }
 
+/* Calls the reference on the moved inputs, rounded to f32: in f32, and in fp64. */
+static bool ask_both(const ts_prober *p, ts_reference *single, ts_reference *exact) {
+    ts_problem narrow = ts_problem_in(&p->moved, TS_F32, p->arena);
+    ts_problem wide = ts_problem_in(&narrow, TS_F64, p->arena);
+    return ask(p, &narrow, single) && ask(p, &wide, exact);
+}
+
+/* A reference in C may take f32 for fp64 unawares. Its nonsense would excuse any error, so it must
+ * first be within 1% on mild inputs. */
+static bool works_in_f32(const ts_prober *p) {
+    for (int i = 0; i < p->inputs; i++) {
+        double *mild = p->moved.inputs[i].data;
+        int64_t count = ts_tensor_count(&p->moved.inputs[i]);
+        const uint32_t *words = random_words(p, SINGLE, 0, i, count);
+        for (int64_t j = 0; j < count; j++) {
+            mild[j] = 0.75 + centred(words[j]) / 4;
+        }
+    }
+    ts_reference single, exact;
+    bool works = ask_both(p, &single, &exact);
+    for (int i = 0; works && i < p->outputs; i++) {
+        double errors = 0;
+        double sizes = 0;
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            if (isfinite(exact.values[i][j])) {
+                errors += fabs(single.values[i][j] - exact.values[i][j]);
+                sizes += fabs(exact.values[i][j]) + 0x1p-10;
+            }
+        }
+        works = errors <= sizes / 100;
+    }
+    return works;
+}
+
 /* One rounding may happen to be exact, so all but the first pair run some way from the inputs. */
 ts_sensed ts_probe_f32(const ts_prober *p) {
     ts_sensed errors = sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
-    for (int k = 0; k < SINGLE_PAIRS; k++) {
-        disturb(p, SINGLE, k, k == 0 ? 0 : 0x1p-6);
-        ts_problem narrow = ts_problem_in(&p->moved, TS_F32, p->arena);
-        ts_problem wide = ts_problem_in(&narrow, TS_F64, p->arena);
+    bool works = works_in_f32(p);
+    for (int k = 0; works && k < SINGLE_PAIRS; k++) {
         ts_reference single, exact;
-        if (!ask(p, &narrow, &single) || !ask(p, &wide, &exact)) {
+        disturb(p, SINGLE, k, k == 0 ? 0 : 0x1p-6);
+        if (!ask_both(p, &single, &exact)) {
             break;
         }
         for (int i = 0; i < p->outputs; i++) {
@@ -209,4 +242,28 @@ ts_sensed ts_probe_f32(const ts_prober *p) {
         ts_arena_rewind(p->arena, mark);
     }
     return errors;
+}
+
+/* Such an element changes when a large number of one sign or the other takes that input's place. */
+ts_sensed ts_probe_spoiled(const ts_prober *p) {
+    ts_sensed spoiled = sensed_start(p, 0);
+    for (int sign = -1; sign <= 1; sign += 2) {
+        for (int i = 0; i < p->inputs; i++) {
+            const double *x = p->wide.inputs[i].data;
+            double *moved = p->moved.inputs[i].data;
+            double large = sign * 0x1p10 * (1 + ts_largest_finite(&p->wide.inputs[i]));
+            for (int64_t j = 0, count = ts_tensor_count(&p->wide.inputs[i]); j < count; j++) {
+                moved[j] = ts_is_stray(x[j], p->wide.op->inputs[i].role) ? large : x[j];
+            }
+        }
+        ts_reference answer;
+        bool answered = ask(p, &p->moved, &answer);
+        for (int i = 0; i < p->outputs; i++) {
+            for (int64_t j = 0; j < p->counts[i]; j++) {
+                bool same = answered && answer.values[i][j] == p->reference->values[i][j];
+                spoiled.of[i][j] = same ? spoiled.of[i][j] : 1;
+            }
+        }
+    }
+    return spoiled;
 }

@@ -42,6 +42,14 @@ ts_sensed ts_probe_bend(ts_prober *prober, double step);
  * it overflows. Zero if it cannot run in f32. */
 ts_sensed ts_probe_f32(const ts_prober *prober);
 
+/* 1 for each element that depends on an input that is not finite, and else 0. */
+ts_sensed ts_probe_spoiled(const ts_prober *prober);
+
+/* Whether a value is a NaN or an infinity, other than a logit of -inf. */
+static inline bool ts_is_stray(double x, ts_role role) {
+    return !isfinite(x) && !(role == TS_LOGITS && x < 0);
+}
+
 /* probes_dims.c */
 
 /* The dims, as TS_AXIS bits, whose slices are problems of their own: a norm's rows. */

@@ -32,7 +32,7 @@ typedef struct output_facts {
 static bool has_stray_nonfinite(const ts_tensor *input, ts_role role) {
     const double *x = input->data;
     for (int64_t i = 0, count = ts_tensor_count(input); i < count; i++) {
-        if (!isfinite(x[i]) && !(role == TS_LOGITS && x[i] < 0)) {
+        if (ts_is_stray(x[i], role)) {
             return true;
         }
     }
@@ -49,14 +49,17 @@ static allowance allow(const ts_problem *problem, const ts_prober *p, const ts_e
     allowance all = {rounding, ts_summing_products(&deeper, chain + OTHER_ROUNDINGS),
                      ts_narrowing_to(size == 1 ? TS_BF16 : problem->dtype, size <= 2),
                      rounding->rounded & TS_ROUNDED_INTERMEDIATES, 1};
+    double product = 1;
     for (int i = 0; i < p->inputs; i++) {
         ts_role role = problem->op->inputs[i].role;
-        all.reach = fmax(all.reach, role == TS_LOGITS ? 1 : ts_largest_finite(&p->wide.inputs[i]));
-        all.edges |= has_stray_nonfinite(&p->wide.inputs[i], role) ? TS_EDGE_DISPUTED : 0;
+        double largest = role == TS_LOGITS ? 1 : fmax(1, ts_largest_finite(&p->wide.inputs[i]));
+        all.reach = fmax(all.reach, largest);
+        product *= largest;
+        all.edges |= has_stray_nonfinite(&p->wide.inputs[i], role) ? TS_EDGE_MAY_SPOIL : 0;
     }
-    double square = ts_square(all.reach);
-    if (all.summing.n * square * all.reach >= rounding->range ||
-        (all.narrows && square >= all.narrowing.largest)) {
+    /* A term may have a factor from each input, and one of them squared. */
+    if (4 * all.summing.n * product * all.reach >= rounding->range ||
+        (all.narrows && ts_square(all.reach) >= all.narrowing.largest)) {
         all.edges |= TS_EDGE_RANGE;
     }
     return all;
@@ -126,7 +129,7 @@ static double bound_of(const allowance *all, const output_facts *facts, const el
 
 static ts_scale scale_of(const allowance *all, const output_facts *facts, const element *e) {
     if (!isfinite(e->y)) {
-        unsigned why = all->edges & TS_EDGE_DISPUTED ? TS_EDGE_DISPUTED : TS_EDGE_RANGE;
+        unsigned why = all->edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : TS_EDGE_RANGE;
         return (ts_scale){NAN, INFINITY, NAN, TS_EDGE_SPOILED | why};
     }
     /* T is three times its estimate, within what Cauchy and Schwarz allow. */
@@ -192,6 +195,7 @@ static void estimate_finely(const ts_problem *problem, const ts_reference *refer
     add_doubled(problem, &p, &all, known->separable, &r);
     ts_sensed spread = ts_probe_magnitudes(&p, &r.S);
     ts_sensed single = ts_probe_f32(&p);
+    ts_sensed spoiled = all.edges & TS_EDGE_MAY_SPOIL ? ts_probe_spoiled(&p) : (ts_sensed){0};
     for (int i = 0; i < p.outputs; i++) {
         const double *y = reference->values[i];
         output_facts facts = study_output(&all, y, r.S.of[i], single.of[i], p.counts[i]);
@@ -205,6 +209,7 @@ static void estimate_finely(const ts_problem *problem, const ts_reference *refer
                          known->rough[i][j]};
             ts_scale none = {e.rough, INFINITY, NAN, TS_EDGE_UNKNOWN};
             known->fine[i][j] = p.failed ? none : scale_of(&all, &facts, &e);
+            known->fine[i][j].edges |= spoiled.of[i] && spoiled.of[i][j] > 0 ? TS_EDGE_DISPUTED : 0;
         }
     }
     known->has_fine = true;

@@ -75,7 +75,7 @@ NO_SUCH_DTYPE = ("not implemented for '", "Promotion for Float8", "Unsupported d
 MOST_GRAPHS = 128
 
 
-class Decomposing(TorchDispatchMode):
+class Decomposing(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         aten = torch.ops.aten
@@ -92,7 +92,8 @@ def eagerly(function: Callable[..., Any], *arguments: Any) -> Any:
 @cache
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     # Static shapes make a case's code independent of the cases that came before it.
-    return torch.compile(function, fullgraph=True, dynamic=False)
+    compiled: Callable[..., Any] = torch.compile(function, fullgraph=True, dynamic=False)
+    return compiled
 
 
 class Compiled:

@@ -1,0 +1,181 @@
+/* What tolsweep/_library.py calls: `tolsweep judge`, for tensors that are in memory. Each function
+ * that can fail returns NULL or false, and leaves the reason in the session's error. */
+#include "cli/hearing.h"
+#include "core/json.h"
+#include "sweep/config.h"
+
+#include <cblas.h>
+
+/* Kept between calls, so that a custom op's reference is loaded once. One thread at a time. */
+typedef struct ts_session {
+    ts_arena lasting;
+    ts_config config;
+    ts_pool pool;
+    ts_arena arena; /* of the current call */
+    ts_error error;
+} ts_session;
+
+/* Dense and aligned. `position` is -1 for an input; an output with no name is the op's output of
+ * that number. */
+typedef struct ts_given_tensor {
+    const char *name;
+    int64_t position;
+    const char *dtype; /* torch's name for it */
+    int64_t rank;
+    const int64_t *shape;
+    void *data;
+    const char *strides; /* that it had, as a case file's metadata has them; or NULL */
+} ts_given_tensor;
+
+typedef struct ts_given_case {
+    int64_t word_count;
+    char **words; /* the flags of `tolsweep judge` */
+    int64_t tensor_count;
+    const ts_given_tensor *tensors;
+} ts_given_case;
+
+ts_session *ts_python_open(void);
+bool ts_python_read_config(ts_session *session, const char *path);
+const char *ts_python_judge(ts_session *session, const ts_given_case *given);
+bool ts_python_save(ts_session *session, const ts_given_case *given, const char *path);
+const char *ts_python_error(const ts_session *session);
+void ts_python_close(ts_session *session);
+
+static const ts_command judge_flags = {.name = "judge", .flags = {TS_HEARING_FLAGS}};
+
+ts_session *ts_python_open(void) {
+    ts_arena lasting = {0};
+    ts_session *session = TS_ZEROS(&lasting, ts_session, 1);
+    session->lasting = lasting;
+    return session;
+}
+
+bool ts_python_read_config(ts_session *session, const char *path) {
+    bool read = ts_config_load_ops(path, &session->lasting, &session->config, &session->error);
+    session->pool.settings.folder = session->config.folder;
+    return read;
+}
+
+static bool name_tensor(const ts_op *op, const ts_given_tensor *given, const char **name,
+                        ts_error *error) {
+    if (!given->name) {
+        int count = ts_op_output_count(op);
+        *name = given->position < count ? op->outputs[given->position].name : NULL;
+        return *name ||
+               ts_fail(error, TS_BAD_INPUT, "too many outputs: %s has %d", op->name, count);
+    }
+    bool is_input = given->position < 0;
+    ts_names known = is_input ? TS_ALL_NAMES(op->inputs) : TS_ALL_NAMES(op->outputs);
+    *name = given->name;
+    return ts_name_find(known, *name) >= 0 ||
+           ts_fail_unknown(error, is_input ? "input" : "output", *name, known);
+}
+
+/* Aliases are not taken: ml_dtypes' float8_e4m3, for one, is not the format of that name here. */
+static bool describe_tensor(const ts_given_tensor *given, ts_tensor *tensor, ts_error *error) {
+    if (given->rank > TS_MAX_RANK) {
+        return ts_fail(error, TS_BAD_INPUT, "%s has more than %d axes", tensor->name, TS_MAX_RANK);
+    }
+    for (int dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
+        if (strcmp(ts_formats[dtype].torch_name, given->dtype) == 0) {
+            *tensor = (ts_tensor){tensor->name, given->data, 1, (ts_dtype)dtype, (int)given->rank};
+            memcpy(tensor->shape, given->shape, (size_t)given->rank * sizeof(int64_t));
+            ts_tensor_set_dense_strides(tensor);
+            return true;
+        }
+    }
+    return ts_fail(error, TS_BAD_INPUT, "%s is %s, a dtype that tolsweep does not have",
+                   tensor->name, given->dtype);
+}
+
+static bool gather(const ts_given_case *given, const ts_op *op, ts_arena *arena,
+                   ts_safetensors *file, ts_error *error) {
+    *file = (ts_safetensors){.tensor_count = (int)given->tensor_count,
+                             .tensors = TS_ZEROS(arena, ts_tensor, given->tensor_count),
+                             .metadata = TS_TAKE(arena, ts_metadatum, given->tensor_count)};
+    for (int i = 0; i < file->tensor_count; i++) {
+        const ts_given_tensor *from = &given->tensors[i];
+        ts_tensor *to = &file->tensors[i];
+        if (!name_tensor(op, from, &to->name, error) || !describe_tensor(from, to, error)) {
+            return false;
+        }
+        if (from->strides) {
+            file->metadata[file->metadata_count++] =
+                (ts_metadatum){ts_arena_format(arena, "strides.%s", to->name), from->strides};
+        }
+    }
+    return true;
+}
+
+static bool read_case(ts_session *session, const ts_given_case *given, ts_hearing *hearing) {
+    ts_arena *arena = &session->arena;
+    ts_error *error = &session->error;
+    ts_arena_clear(arena);
+    ts_args *args = TS_TAKE(arena, ts_args, 1);
+    bool help;
+    *hearing = (ts_hearing){.command = "judge", .args = args, .arena = arena, .is_file = true};
+    if (!ts_args_parse(&judge_flags, (int)given->word_count, given->words, arena, args, &help,
+                       error) ||
+        !ts_hearing_read_flags(hearing, error)) {
+        return false;
+    }
+    const ts_op *op;
+    ts_safetensors tensors;
+    hearing->overrides.custom = &session->config.ops;
+    return ts_op_lookup(&session->config.ops, hearing->overrides.op, &op, error) &&
+           gather(given, op, arena, &tensors, error) &&
+           ts_case_file_interpret(&tensors, &hearing->overrides, arena, &hearing->file, error);
+}
+
+static bool hear(ts_hearing *hearing, ts_error *error) {
+    ts_lineup lineup;
+    bool has_output = false;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        has_output |= hearing->file.outputs[i].present;
+    }
+    return (has_output || ts_fail(error, TS_BAD_INPUT, "there is no output to judge")) &&
+           ts_ops_start(error) && ts_hearing_lineup(hearing, &lineup, error) &&
+           ts_review_outputs(&hearing->pool, &lineup, &hearing->file.instance,
+                             hearing->file.outputs, hearing->arena, &hearing->review, error) &&
+           ts_hearing_study(hearing, error);
+}
+
+/* The JSON lasts until the session's next call. */
+const char *ts_python_judge(ts_session *session, const ts_given_case *given) {
+    ts_hearing hearing;
+    if (!read_case(session, given, &hearing)) {
+        return NULL;
+    }
+    int threads = openblas_get_num_threads(); /* numpy may share this OpenBLAS */
+    hearing.pool = session->pool;
+    bool heard = hear(&hearing, &session->error);
+    session->pool = hearing.pool;
+    openblas_set_num_threads(threads);
+    return heard ? ts_json_finish(ts_hearing_json(&hearing), &session->arena) : NULL;
+}
+
+bool ts_python_save(ts_session *session, const ts_given_case *given, const char *path) {
+    ts_hearing hearing;
+    return read_case(session, given, &hearing) &&
+           ts_case_file_write(path, &hearing.file.instance, hearing.file.outputs, NULL,
+                              &session->error);
+}
+
+const char *ts_python_error(const ts_session *session) {
+    return session->error.message;
+}
+
+void ts_python_close(ts_session *session) {
+    ts_arena lasting = session->lasting;
+    ts_pool_close(&session->pool);
+    ts_arena_free(&session->arena);
+    ts_arena_free(&lasting);
+}
+
+#ifdef __SANITIZE_ADDRESS__
+/* The interpreter is not built with the sanitiser, so here its runtime loads late. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0:detect_leaks=0";
+}
+#endif

@@ -1,0 +1,96 @@
+"""The assertion for tests, which needs no tolerance."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import warnings
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from ._command import Error, StrPath, command, run
+from ._judge import Case, Judgement
+
+_VERDICTS = ("suspect", "unjudged")
+
+
+class UnjudgedWarning(UserWarning):
+    """Part of an output has no bound, so the assertion passed without checking it."""
+
+
+def _save(case: Case, op: str, folder: Path) -> Path:
+    """Named by the test and the contents, so that one failure never overwrites another."""
+    test = os.environ.get("PYTEST_CURRENT_TEST", op).rpartition("::")[2].removesuffix(" (call)")
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", test).strip("-")[:80]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        saved = case.save(Path(scratch) / "case")
+        digest = hashlib.blake2b(saved.read_bytes(), digest_size=4).hexdigest()
+        return saved.replace(folder / f"{stem}-{digest}.safetensors")
+
+
+def _line(*words: str) -> str:
+    on_path = shutil.which("tolsweep")
+    is_ours = on_path is not None and os.path.samefile(on_path, command())
+    return shlex.join(["tolsweep" if is_ours else command(), *words])
+
+
+def _report(case: Case, op: str, folder: Path, kernel: str | None, explain: bool) -> str:
+    path = str(_save(case, op, folder))
+    config = ["--config", case.config] if case.config else []
+    judging = ["judge", path, *config, *(["--explain"] if explain and not config else [])]
+    return (
+        f"{run(judging).rstrip()}\n\n"
+        f"The case is saved. To judge these outputs again:\n  {_line(*judging)}\n"
+        f"To run a kernel on these inputs:\n"
+        f"  {_line('replay', path, *config, '--kernel', kernel or 'torch:FILE.py:FUNCTION')}"
+    )
+
+
+def assert_correct(
+    op: str,
+    inputs: Mapping[str, Any],
+    outputs: Any,
+    *,
+    options: Mapping[str, object] | None = None,
+    precision: Mapping[str, object] | None = None,
+    config: StrPath | None = None,
+    allow: Collection[str] = ("unjudged",),
+    kernel: str | None = None,
+    folder: StrPath | None = None,
+    explain: bool = True,
+) -> Judgement:
+    """Fails unless the outputs differ from the exact answer by no more than rounding makes.
+
+    The first six arguments are `judge`'s. `allow` lists which of "suspect" and "unjudged" pass.
+    A failure is explained, and its case is saved in `folder`, else $TOLSWEEP_CASES, else
+    ./tolsweep-cases. `kernel` is the name to put in the line that replays it.
+    """
+    __tracebackhide__ = True
+    allowed = {allow} if isinstance(allow, str) else set(allow)
+    if not allowed.issubset(_VERDICTS):
+        raise ValueError(f"allow takes only {' and '.join(_VERDICTS)}, not {sorted(allowed)}")
+    case = Case(op, inputs, outputs, options, precision, config)
+    judgement = case.judge()
+    if judgement.verdict == "unsupported":
+        raise Error(f"the reference of {op} declined this case, so nothing was checked")
+    # An allowed `suspect` must not hide an `unjudged` that is not allowed.
+    counts = [output["element_verdicts"] for output in judgement.details["outputs"]]
+    unjudged = sum(count["unjudged"] for count in counts)
+    if judgement.verdict in {"ok", *allowed} and (not unjudged or "unjudged" in allowed):
+        if unjudged:
+            message = f"{op}: {unjudged} elements have no bound on these inputs, and pass unchecked"
+            warnings.warn(message, UnjudgedWarning, stacklevel=2)
+        return judgement
+    where = Path(os.path.abspath(folder or os.environ.get("TOLSWEEP_CASES") or "tolsweep-cases"))
+    try:
+        report = _report(case, op, where, kernel, explain)
+    except (OSError, Error) as error:
+        lines = [judgement.verdict, *map(str, judgement.outputs.values())]
+        report = "\n".join([*lines, f"The case could not be saved or explained: {error}"])
+    raise AssertionError(f"{op}: {report}")

@@ -1,0 +1,122 @@
+"""Judges tensors in memory, and saves them as a case file."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ._command import StrPath, flags, word
+from ._library import INPUT, Operand, session
+from ._tensors import dense
+
+
+@dataclass(frozen=True)
+class OutputJudgement:
+    name: str
+    verdict: str
+    reason: str | None
+    max_abs_err: float | None
+    score: float | None
+    """The largest error beyond the output's own rounding, in sigmas. None when it is infinite."""
+    rules: list[dict[str, Any]] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: str
+    """The worst of the outputs': "ok", "suspect", "bug" or "unjudged"; or "unsupported" where a
+    custom op's reference declines the case."""
+    outputs: dict[str, OutputJudgement]
+    details: dict[str, Any] = field(repr=False)
+    """All that `tolsweep judge --json` prints."""
+
+
+def _operands(inputs: Mapping[str, Any], outputs: Any) -> list[Operand]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError('inputs are given by name, as in {"x": x}')
+    given: list[tuple[str | None, int, Any]] = [(k, INPUT, v) for k, v in inputs.items()]
+    if isinstance(outputs, Mapping):
+        given += [(name, 0, value) for name, value in outputs.items()]
+    else:
+        ordered = outputs if isinstance(outputs, (tuple, list)) else [outputs]
+        given += [(None, position, value) for position, value in enumerate(ordered)]
+    return [Operand(name, at, dense(value)) for name, at, value in given if value is not None]
+
+
+class Case:
+    """Tensors and settings, ready for the library."""
+
+    def __init__(
+        self,
+        op: str,
+        inputs: Mapping[str, Any],
+        outputs: Any,
+        options: Mapping[str, object] | None,
+        precision: Mapping[str, object] | None,
+        config: StrPath | None,
+    ) -> None:
+        self.operands = _operands(inputs, outputs)
+        self.config = None if config is None else os.path.abspath(config)
+        self.words = [f"--op={op}"]
+        for flag, settings in (("option", options), ("precision", precision)):
+            self.words += [
+                f"--{flag}={key}={word(value)}"
+                for key, value in (settings or {}).items()
+                if value is not None
+            ]
+
+    def judge(self, more_words: Sequence[str] = ()) -> Judgement:
+        with session(self.config) as library:
+            details = json.loads(library.judge([*self.words, *more_words], self.operands))
+        fields = OutputJudgement.__dataclass_fields__
+        outputs = {
+            output["name"]: OutputJudgement(**{name: output[name] for name in fields})
+            for output in details["outputs"]
+        }
+        return Judgement(details["verdict"], outputs, details)
+
+    def save(self, path: StrPath) -> Path:
+        with session(self.config) as library:
+            library.save(self.words, self.operands, os.fspath(path))
+        return Path(path)
+
+
+def judge(
+    op: str,
+    inputs: Mapping[str, Any],
+    outputs: Any,
+    *,
+    options: Mapping[str, object] | None = None,
+    precision: Mapping[str, object] | None = None,
+    config: StrPath | None = None,
+    rules: Sequence[str] = (),
+    against: str | None = None,
+    explain: bool = False,
+) -> Judgement:
+    """Tells whether a kernel's outputs differ from the exact answer by rounding or by a bug.
+
+    Tensors are torch's, numpy's or JAX's, on any device. `outputs` is one tensor, a tuple in the
+    op's order, or a dict; None stands for an operand that is absent. `config` is a file that
+    declares `op`, if that is a custom one. The rest are the flags of `tolsweep judge`.
+    """
+    words = [f"--rule={rule}" for rule in ([rules] if isinstance(rules, str) else rules)]
+    words += flags({"against": against, "explain": explain})
+    return Case(op, inputs, outputs, options, precision, config).judge(words)
+
+
+def save_case(
+    path: StrPath,
+    op: str,
+    inputs: Mapping[str, Any],
+    outputs: Any = None,
+    *,
+    options: Mapping[str, object] | None = None,
+    precision: Mapping[str, object] | None = None,
+    config: StrPath | None = None,
+) -> Path:
+    """Writes a case file for `tolsweep judge` and `tolsweep replay`, with the inputs' strides."""
+    return Case(op, inputs, outputs, options, precision, config).save(path)

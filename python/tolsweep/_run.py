@@ -1,0 +1,143 @@
+"""Starts a sweep, and reads what it found. The command does the work."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._command import Error, StrPath, ask, command, failure, flags, run, word
+
+if TYPE_CHECKING:
+    import pandas
+    from numpy.typing import NDArray
+
+_COUNTS = re.compile(r"dim_.*|.*index|elements|nonfinite|unmatched|flags|rule\d+_mismatches")
+_HASHES = ("input_hash", "output_hash")
+_TEXTS = ("reason", "message", "replay")  # which may be missing from every row
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """With `confidence`, a fresh case fails this tolerance with probability at most `rate`."""
+
+    suite: str
+    kernel: str
+    dtype: str
+    atol: float | None
+    """None where the rule has none, or where no tolerance can be promised."""
+    rtol: float | None
+    rate: float | None
+    confidence: float
+    cases: int
+    verdicts: dict[str, int]
+    """Of those cases. A tolerance from cases that hold a `bug` may be wide enough to hide it."""
+    details: dict[str, Any] = field(repr=False)
+    """All that `tolsweep recommend --json` says of it."""
+
+
+def _column(name: str, values: list[Any]) -> NDArray[Any]:
+    import numpy
+
+    kinds = set(map(type, values))
+    if name in _HASHES:
+        return numpy.array([int(value or "0", 16) for value in values], numpy.uint64)
+    if str in kinds or name in _TEXTS:
+        return numpy.array(["" if value is None else value for value in values], object)
+    is_whole = kinds == {bool} or (kinds == {int} and _COUNTS.fullmatch(name))
+    return numpy.array(values, None if is_whole else numpy.float64)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run.h5, finished or not. Keyword arguments are flags: `dtype="bf16"`, `by="output"`."""
+
+    path: Path
+
+    def summary(self, **options: object) -> dict[str, Any]:
+        """All that `tolsweep summary --json` prints."""
+        return ask("summary", self.path, options)
+
+    def recommend(
+        self, rate: float | None = None, confidence: float | None = None, **options: object
+    ) -> list[Recommendation]:
+        """Raises Error when the run has too few cases for `rate`, and says how many it needs."""
+        answer = ask("recommend", self.path, {"rate": rate, "confidence": confidence, **options})
+        names = [name for name in Recommendation.__dataclass_fields__ if name != "details"]
+        return [
+            Recommendation(**{name: row.get(name) for name in names}, details=row)
+            for row in answer["recommendations"]
+        ]
+
+    def rows(self, **options: object) -> Iterator[dict[str, Any]]:
+        """A dict for each case, kernel and output, as `tolsweep export` gives them."""
+        words = [command(), "export", "--format=jsonl", *flags(options), "--", word(self.path)]
+        with tempfile.TemporaryFile() as errors:
+            with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors) as export:
+                assert export.stdout is not None
+                yield from map(json.loads, export.stdout)
+            if export.returncode:
+                errors.seek(0)
+                raise failure(errors.read().decode(errors="replace"), export.returncode)
+
+    def columns(self, *names: str, **options: object) -> dict[str, NDArray[Any]]:
+        """The rows as numpy arrays: all columns, or those named. A missing number is NaN."""
+        lists: dict[str, list[Any]] = {}
+        for row in self.rows(**options):
+            for name in names or row:
+                if name not in row:
+                    raise Error(f'there is no column "{name}"; expected one of: {", ".join(row)}')
+                lists.setdefault(name, []).append(row[name])
+        return {name: _column(name, values) for name, values in lists.items()}
+
+    def dataframe(self, *names: str, **options: object) -> pandas.DataFrame:
+        import pandas
+
+        return pandas.DataFrame(self.columns(*names, **options))
+
+
+def load(path: StrPath) -> Run:
+    """A run that a sweep has written, or is still writing."""
+    whole = Path(os.path.abspath(path))
+    if not whole.exists() and not whole.with_name(f"{whole.name}.journal").exists():
+        raise Error(f"there is no run {whole}")
+    return Run(whole)
+
+
+def sweep(
+    config: StrPath | Mapping[str, Any],
+    output: StrPath,
+    *,
+    cases: int | None = None,
+    time: str | float | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    launcher: Sequence[str] = (),
+) -> Run:
+    """Runs or resumes a sweep, and waits for it.
+
+    Paths in a config that is a dict start at the working folder. `launcher` is what to run it
+    under, such as `["mpirun", "-n", "4"]`.
+    """
+    whole = os.path.abspath(output)
+    settings = {"cases": cases, "time": time, "seed": seed, "jobs": jobs, "device": device}
+    words = ["sweep", "--json", *flags({"output": whole, **settings}), "--"]
+    if not isinstance(config, Mapping):
+        run([*words, word(config)], launcher)
+        return load(whole)
+    # Beside the output, which a launcher's first rank can see wherever it starts.
+    stated = {**config, "folder": os.path.abspath(config.get("folder", "."))}
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", prefix="config-", suffix=".json", dir=os.path.dirname(whole)
+    ) as file:
+        json.dump(stated, file, indent=1, ensure_ascii=False, default=word)
+        file.flush()
+        run([*words, file.name], launcher)
+    return load(whole)
