@@ -23,20 +23,13 @@ extern const ts_command ts_export_command;
 extern const ts_command ts_report_command;
 
 static const ts_command *const commands[] = {
-    &ts_sweep_command,
-    &ts_fuzz_command,
-    &ts_replay_command,
-    &ts_judge_command,
-    &ts_merge_command,
-    &ts_list_command,
-    &ts_selftest_command,
-    &ts_summary_command,
-    &ts_recommend_command,
-    &ts_audit_command,
-    &ts_diff_command,
-    &ts_export_command,
-    &ts_report_command,
-    NULL,
+    &ts_sweep_command,     &ts_fuzz_command,
+    &ts_replay_command,    &ts_judge_command,
+    &ts_merge_command,     &ts_list_command,
+    &ts_selftest_command,  &ts_summary_command,
+    &ts_recommend_command, &ts_audit_command,
+    &ts_diff_command,      &ts_export_command,
+    &ts_report_command,    NULL,
 };
 
 static void print_overview(FILE *out) {

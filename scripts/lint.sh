@@ -7,12 +7,14 @@ build=$1
 shift
 if [ $# -gt 0 ]; then files=("$@"); else mapfile -t files < <(git ls-files); fi
 
-# Runs a command on the files that match a pattern, on all cores.
+# Runs a command on the files that match a pattern, on all cores. A failure is kept for the end, so
+# that one run shows all that is wrong.
+status=0
 on() {
     local pattern=$1
     shift
     printf '%s\n' "${files[@]}" | { grep -E "$pattern" || true; } |
-        xargs -r -d '\n' -n 4 -P "$(nproc)" "$@"
+        xargs -r -d '\n' -n 4 -P "$(nproc)" "$@" || status=1
 }
 
 on '\.(c|h|cc|cpp|cu|cuh)$' clang-format --dry-run --Werror
@@ -20,8 +22,9 @@ on '\.py$' ruff check --quiet
 on '\.py$' ruff format --quiet --check
 # All at once, since they import each other. Tests have no types.
 if printf '%s\n' "${files[@]}" | grep -E '^python/.*\.py$' >/dev/null; then
-    mypy --no-error-summary --cache-dir "$build/mypy"
+    mypy --no-error-summary --cache-dir "$build/mypy" || status=1
 fi
 on '\.(sh|sbatch)$|^\.ci/run$' shellcheck
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v 'warnings\? generated' >&2)
+exit "$status"

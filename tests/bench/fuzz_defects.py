@@ -59,7 +59,7 @@ def add_flags(parser):
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--limit", type=int, default=100_000, help="cases before giving up")
     parser.add_argument("--cases", type=int, help="search this far, and count the findings")
-    parser.add_argument("--only", default="", help="a pattern for \"DEFECT OP\"")
+    parser.add_argument("--only", default="", help='a pattern for "DEFECT OP"')
     parser.add_argument("--no-climbing", action="store_true")
     parser.add_argument("--verbose", action="store_true")
 

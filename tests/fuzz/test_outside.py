@@ -12,10 +12,19 @@ CALLABLES = HERE / "callables.py"
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
     """The library's name tries the quoting of scripts and replay lines."""
-    library = tmp_path_factory.mktemp("plugin") / "it's \"a\" \\lib.so"
+    library = tmp_path_factory.mktemp("plugin") / 'it\'s "a" \\lib.so'
     include = HERE.parents[1] / "core" / "include"
     compiler = os.environ.get("CC", "cc")
-    command = [compiler, "-O1", "-shared", "-fPIC", f"-I{include}", HERE / "faulty.c", "-o", library]
+    command = [
+        compiler,
+        "-O1",
+        "-shared",
+        "-fPIC",
+        f"-I{include}",
+        HERE / "faulty.c",
+        "-o",
+        library,
+    ]
     subprocess.run(command, check=True)
     return lambda name: f"plugin:{library}:{name}"
 
