@@ -1,14 +1,9 @@
 #include "analysis/hull.h"
 
-#include "core/simd.h"
+#include "analysis/sieve.h"
 
 #include <math.h>
 #include <string.h>
-
-enum {
-    LANES = 16, /* points that are held against the edges together */
-    COARSE_LINES = 3
-};
 
 /* Covers the roundings in deciding that a point lies under an edge. */
 #define ROUNDING_SLACK 0x1p-48
@@ -99,90 +94,23 @@ static void cut_outward(ts_hull_builder *hull) {
 }
 
 static void add_point(ts_hull_builder *hull, double ref, double err) {
+    if (err <= height_at(hull->points, hull->size, ref)) {
+        return;
+    }
     insert(hull, (ts_point){ref, err});
     if (hull->size >= TS_HULL_WORKING_SIZE) {
         cut_outward(hull);
     }
+    ts_sieve_set(&hull->sieve, hull->points, hull->size);
 }
-
-/* Lines whose least height lies on or under the hull's, from `first` on. A point under them all
- * cannot be a vertex. */
-typedef struct sieve {
-    double first, top;
-    ts_point starts[TS_HULL_WORKING_SIZE];
-    double slopes[TS_HULL_WORKING_SIZE];
-} sieve;
-
-/* The line is a hair low, so that no rounding drops a point that `insert` would keep. One that is
- * too steep for fp64 is taken as level, which only lets more points through. */
-static inline void set_line(sieve *s, int line, ts_point left, ts_point right) {
-    double slope = slope_of(left, right);
-    s->starts[line] = (ts_point){left.ref, left.err * (1 - 0x1p-40)};
-    s->slopes[line] = slope < INFINITY ? slope * (1 - 0x1p-40) : 0;
-}
-
-/* Whether any of LANES points gets past the first `lines` lines. */
-static inline bool any_above(const sieve *s, int lines, const double *ref, const double *err) {
-    double height[LANES];
-#pragma GCC unroll 4
-    for (int lane = 0; lane < LANES; lane++) {
-        height[lane] = ref[lane] < s->first ? 0 : s->top;
-    }
-    for (int i = 0; i < lines; i++) {
-#pragma GCC unroll 4
-        for (int lane = 0; lane < LANES; lane++) {
-            double line = s->starts[i].err + s->slopes[i] * (ref[lane] - s->starts[i].ref);
-            height[lane] = line < height[lane] ? line : height[lane];
-        }
-    }
-    int64_t above = 0;
-#pragma GCC unroll 4
-    for (int lane = 0; lane < LANES; lane++) {
-        above |= err[lane] > height[lane];
-    }
-    return above != 0;
-}
-
-/* Advances *at past whole groups of LANES points that lie under the hull. Most points have a large
- * ref, so the last edges and one chord for all the others stop nearly every group. */
-static inline void skip_hidden_loop(const ts_hull_builder *hull, const double *ref,
-                                    const double *err, int count, int *at) {
-    const ts_point *v = hull->points;
-    int edges = hull->size - 1;
-    sieve fine;
-    sieve coarse;
-    fine.first = coarse.first = v[0].ref;
-    fine.top = coarse.top = v[edges].err;
-    for (int i = 0; i < edges; i++) {
-        set_line(&fine, i, v[i], v[i + 1]);
-    }
-    for (int i = 0; edges > COARSE_LINES && i < COARSE_LINES; i++) {
-        int end = edges - COARSE_LINES + 1 + i;
-        set_line(&coarse, i, v[i == 0 ? 0 : end - 1], v[end]);
-    }
-    int i = *at;
-    while (i + LANES <= count &&
-           ((edges > COARSE_LINES && !any_above(&coarse, COARSE_LINES, ref + i, err + i)) ||
-            !any_above(&fine, edges, ref + i, err + i))) {
-        i += LANES;
-    }
-    *at = i;
-}
-
-TS_VECTORISED(skip_hidden, skip_hidden_loop,
-              (const ts_hull_builder *hull, const double *ref, const double *err, int count,
-               int *at),
-              (hull, ref, err, count, at))
 
 void ts_hull_add(ts_hull_builder *builder, const double *ref, const double *err, int count) {
-    for (int at = 0; at < count;) {
-        if (builder->size > 0 && at + LANES <= count) {
-            skip_hidden(builder, ref, err, count, &at);
+    for (int at = 0; at < count; at++) {
+        if (builder->size > 0) {
+            at = ts_sieve_next(&builder->sieve, ref, err, at, count);
         }
-        for (int end = (int)ts_min(at + LANES, count); at < end; at++) {
-            if (err[at] > 0) {
-                add_point(builder, ref[at], err[at]);
-            }
+        if (at < count && err[at] > 0) {
+            add_point(builder, ref[at], err[at]);
         }
     }
 }

@@ -21,13 +21,27 @@ typedef struct ts_hull {
 } ts_hull;
 
 enum {
-    TS_HULL_WORKING_SIZE = 48
+    TS_HULL_WORKING_SIZE = 48,
+    TS_COARSE_LINES = 3
 };
+
+typedef struct ts_line {
+    double intercept, slope;
+} ts_line;
+
+/* Two sets of lines, each with a least height that is on or under a hull's from `first` on. */
+typedef struct ts_sieve {
+    double first, top;
+    int edge_count;
+    ts_line coarse[TS_COARSE_LINES];
+    ts_line edges[TS_HULL_WORKING_SIZE];
+} ts_sieve;
 
 /* A hull that is being built. Set `size` to 0 to start. */
 typedef struct ts_hull_builder {
     int size;
     ts_point points[TS_HULL_WORKING_SIZE + 1];
+    ts_sieve sieve; /* of those points, once there are any */
 } ts_hull_builder;
 
 /* Adds the points (ref[i], err[i]), which are finite and not negative. */

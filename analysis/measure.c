@@ -90,12 +90,18 @@ static void measure_tile(measuring *m, int64_t first, int count) {
     if (count % TS_TALLY_LANES != 0) {
         tile->expected = memcpy(m->spare, tile->expected, (size_t)count * sizeof(double));
     }
-    ts_round_run(dtype, tile->expected, count, m->rounded);
-    int64_t listed = m->inexact_count;
-    list_unequal(tile->actual, m->rounded, count, first, m);
     ts_tally_add(&m->truth, tile, first, dtype);
-    if (m->truth.skipped > 0 || m->truth.sums.max_ref > ts_formats[dtype].largest) {
-        sift_nonfinite(m, listed, first);
+    /* An error under half an ulp is that of the correctly rounded value, and in a narrow output
+     * most tiles have no other. */
+    bool in_range = tile->is_ordinary && tile->sums.max_ref <= ts_formats[dtype].largest;
+    bool all_exact = in_range && tile->sums.max_ulps < 0.5 && ts_formats[dtype].is_float;
+    if (!all_exact || m->comparison->against == TS_AGAINST_ROUNDED) {
+        int64_t listed = m->inexact_count;
+        ts_round_run(dtype, tile->expected, count, m->rounded);
+        list_unequal(tile->actual, m->rounded, count, first, m);
+        if (!in_range) {
+            sift_nonfinite(m, listed, first);
+        }
     }
     if (m->compares) {
         compare_tile(m, first);

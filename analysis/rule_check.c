@@ -47,11 +47,23 @@ static void add_benchdnn(ts_rule_check *check, const ts_tile *tile) {
     }
 }
 
+/* Whether the tile's maxima alone show that no element misses. An ulp is at most this share of the
+ * magnitude, or of the smallest normal number. */
+static bool passes_plainly(const ts_rule_check *check, const ts_tile *tile) {
+    const ts_format *format = &ts_formats[check->dtype];
+    double share = tile->sums.max_ulps / (double)(1LL << format->fraction_bits) * (1 + 0x1p-50);
+    return tile->sums.max_err <= check->rule.atol ||
+           (format->size < sizeof(double) && share <= check->rule.rtol &&
+            ldexp(share, format->min_exponent) <= check->rule.atol);
+}
+
 void ts_rule_check_add(ts_rule_check *check, const ts_tile *tile) {
     ts_rule_kind kind = check->rule.kind;
+    bool is_elementwise =
+        kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH || kind == TS_RULE_EITHER;
     if (kind == TS_RULE_BENCHDNN) {
         add_benchdnn(check, tile);
-    } else if (kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH || kind == TS_RULE_EITHER) {
+    } else if (is_elementwise && !passes_plainly(check, tile)) {
         count_misses(&check->rule, tile, &check->mismatches);
     }
 }

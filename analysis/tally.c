@@ -51,11 +51,27 @@ static inline void add_sums(const double *restrict actual, const double *restric
     sums->sum_sq_actual = sum_of(sq_actual);
 }
 
-static inline void add_maxima(const ts_tile *tile, int count, const ts_format *format,
-                              ts_sums *sums) {
-    double least_binade = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
-    lanes err = {0};
+static inline double largest_relative_error(const ts_tile *tile, int count) {
     lanes rel = {0};
+    for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
+            double magnitude = tile->magnitude[start + lane];
+            double ratio = tile->error[start + lane] / magnitude;
+            rel[lane] = larger(rel[lane], magnitude > 0 ? ratio : 0);
+        }
+    }
+    return max_of(rel);
+}
+
+/* A division costs more than all the rest, and few tiles hold a new largest relative error. So
+ * `max_rel` is left at 0 unless some element comes within a hair of the largest so far. */
+static inline void add_maxima(const ts_tile *tile, int count, const ts_format *format,
+                              double rel_so_far, ts_sums *sums) {
+    double least_binade = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
+    double near_rel = rel_so_far * (1 - 0x1p-50);
+    lanes err = {0};
+    lanes near = {0};
     lanes binades = {0};
     lanes ref = {0};
     for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
@@ -67,31 +83,30 @@ static inline void add_maxima(const ts_tile *tile, int count, const ts_format *f
             uint64_t binade = ts_f64_bits(larger(magnitude, least_binade)) & EXPONENT_BITS;
             double inverse = ts_f64_of_bits(EXPONENT_BITS - binade);
             err[lane] = larger(err[lane], error);
-            rel[lane] = larger(rel[lane], magnitude > 0 ? error / magnitude : 0);
+            near[lane] = larger(near[lane], error >= near_rel * magnitude ? error : 0);
             binades[lane] = larger(binades[lane], error * inverse);
             ref[lane] = larger(ref[lane], magnitude);
         }
     }
     sums->max_err = max_of(err);
-    sums->max_rel = max_of(rel);
+    sums->max_rel = max_of(near) > 0 ? largest_relative_error(tile, count) : 0;
     sums->max_ulps = max_of(binades) / 2 * (double)(1LL << format->fraction_bits);
     sums->max_ref = max_of(ref);
 }
 
 static inline void sum_tile_loops(const double *actual, const double *expected, int count,
-                                  ts_dtype dtype, ts_tile *tile, ts_sums *sums) {
-    add_sums(actual, expected, count, tile, sums);
-    add_maxima(tile, count, &ts_formats[dtype], sums);
+                                  ts_dtype dtype, double rel_so_far, ts_tile *tile) {
+    add_sums(actual, expected, count, tile, &tile->sums);
+    add_maxima(tile, count, &ts_formats[dtype], rel_so_far, &tile->sums);
 }
 
 TS_VECTORISED(sum_tile, sum_tile_loops,
               (const double *actual, const double *expected, int count, ts_dtype dtype,
-               ts_tile *tile, ts_sums *sums),
-              (actual, expected, count, dtype, tile, sums))
+               double rel_so_far, ts_tile *tile),
+              (actual, expected, count, dtype, rel_so_far, tile))
 
 /* Sums again, with zeros in place of the elements that are not finite, and counts those. */
-static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype dtype,
-                            ts_sums *sums) {
+static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype dtype) {
     double actual[TS_TILE];
     double expected[TS_TILE];
     for (int i = 0; i < padded; i++) {
@@ -107,7 +122,7 @@ static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype
             tally->shared_nans += isnan(a) && isnan(e);
         }
     }
-    sum_tile(actual, expected, padded, dtype, tile, sums);
+    sum_tile(actual, expected, padded, dtype, tally->sums.max_rel, tile);
 }
 
 void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype) {
@@ -115,11 +130,12 @@ void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype)
     for (int i = tile->count; i < padded; i++) {
         tile->actual[i] = tile->expected[i] = 0;
     }
-    ts_sums part;
-    sum_tile(tile->actual, tile->expected, padded, dtype, tile, &part);
-    if (!isfinite(part.sum_sq_err)) {
-        sum_finite_part(tally, tile, padded, dtype, &part);
+    sum_tile(tile->actual, tile->expected, padded, dtype, tally->sums.max_rel, tile);
+    tile->is_ordinary = isfinite(tile->sums.sum_sq_err);
+    if (!tile->is_ordinary) {
+        sum_finite_part(tally, tile, padded, dtype);
     }
+    ts_sums part = tile->sums;
     ts_sums *sums = &tally->sums;
     if (part.max_err > sums->max_err) {
         int worst = 0;

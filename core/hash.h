@@ -8,4 +8,7 @@
 /* Pass one hash as the next one's seed to cover several pieces. */
 uint64_t ts_hash(const void *data, size_t size, uint64_t seed);
 
+/* The same value. Private to hash.c. */
+uint64_t ts_hash_avx2(const void *data, size_t size, uint64_t seed);
+
 #endif

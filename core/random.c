@@ -100,13 +100,51 @@ TS_FOR_AVX2 static void make_groups_avx2(uint64_t seed, uint64_t stream, uint64_
         }
     }
 }
+
+/* The same on a whole group. The round's two XORs are one instruction. */
+TS_FOR_AVX512 static inline void philox_round_avx512(__m512i word[4], const __m512i keys[2]) {
+    __m512i product0 = _mm512_mul_epu32(word[0], _mm512_set1_epi64(PHILOX_M4x32_0));
+    __m512i product1 = _mm512_mul_epu32(word[2], _mm512_set1_epi64(PHILOX_M4x32_1));
+    word[0] = _mm512_ternarylogic_epi64(_mm512_srli_epi64(product1, 32), word[1], keys[0], 0x96);
+    word[2] = _mm512_ternarylogic_epi64(_mm512_srli_epi64(product0, 32), word[3], keys[1], 0x96);
+    word[1] = product1;
+    word[3] = product0;
+}
+
+TS_FOR_AVX512 static void make_groups_avx512(uint64_t seed, uint64_t stream, uint64_t start,
+                                             int64_t count, uint32_t *words) {
+    __m512i keys[ROUNDS][2];
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        keys[round][0] = _mm512_set1_epi32((int)((uint32_t)seed + round * PHILOX_W32_0));
+        keys[round][1] = _mm512_set1_epi32((int)((uint32_t)(seed >> 32) + round * PHILOX_W32_1));
+    }
+    const __m512i evens = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
+    for (int64_t group = 0; group < count; group++) {
+        uint64_t position = start + GROUP_BLOCKS * (uint64_t)group;
+        __m512i even[4] = {_mm512_set1_epi64((int64_t)position) + evens,
+                           _mm512_set1_epi64((int64_t)(position >> 32)),
+                           _mm512_set1_epi64((int64_t)stream),
+                           _mm512_set1_epi64((int64_t)(stream >> 32))};
+        __m512i odd[4] = {even[0] + _mm512_set1_epi64(1), even[1], even[2], even[3]};
+#pragma GCC unroll 10
+        for (int round = 0; round < ROUNDS; round++) {
+            philox_round_avx512(even, keys[round]);
+            philox_round_avx512(odd, keys[round]);
+        }
+        for (int64_t part = 0; part < 4; part++) {
+            __m512i both = _mm512_mask_shuffle_epi32(even[part], 0xaaaa, odd[part], _MM_PERM_CCAA);
+            _mm512_storeu_si512(words + group * TS_RANDOM_GROUP + part * GROUP_BLOCKS, both);
+        }
+    }
+}
 #endif
 
 void ts_random_words(uint64_t seed, uint64_t stream, int64_t first, int64_t count,
                      uint32_t *words) {
 #if defined(__x86_64__)
     if (ts_simd_path != TS_SIMD_PORTABLE) {
-        make_groups_avx2(seed, stream, (uint64_t)first * GROUP_BLOCKS, count, words);
+        (ts_simd_path == TS_SIMD_AVX512 ? make_groups_avx512 : make_groups_avx2)(
+            seed, stream, (uint64_t)first * GROUP_BLOCKS, count, words);
         return;
     }
 #endif

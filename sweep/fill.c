@@ -27,11 +27,9 @@ static double saturate(ts_dtype dtype, double value) {
 static void draw_values(const ts_fill *fill, uint64_t seed, uint64_t stream,
                         const ts_tensor *tensor) {
     int64_t count = ts_tensor_count(tensor);
-    double values[TS_VARIATE_TILE];
     for (int64_t first = 0; first < count; first += TS_VARIATE_TILE) {
         int length = (int)ts_min(TS_VARIATE_TILE, count - first);
-        ts_variates(fill, tensor->dtype, seed, stream, first, length, values);
-        ts_store_f64(tensor->dtype, tensor->data, first, length, values);
+        ts_variates(fill, seed, stream, first, length, tensor);
     }
 }
 

@@ -38,23 +38,24 @@ static inline void normal_pair(uint32_t radial, uint32_t angular, float *x, floa
     *y = angular & 0x40000000U ? across : along;
 }
 
-static inline void normals_loop(const uint32_t *restrict words, int groups,
-                                double *restrict values) {
+static inline void singles_loop(const uint32_t *restrict words, int groups, float *restrict z) {
     for (int group = 0; group < groups; group++) {
-        float z[TS_RANDOM_GROUP];
         for (int i = 0; i < PAIRS; i++) {
             normal_pair(words[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
         }
-        for (int i = 0; i < TS_RANDOM_GROUP; i++) {
-            values[i] = z[i];
-        }
         words += TS_RANDOM_GROUP;
-        values += TS_RANDOM_GROUP;
+        z += TS_RANDOM_GROUP;
     }
 }
 
-TS_VECTORISED(normals, normals_loop, (const uint32_t *words, int groups, double *values),
-              (words, groups, values))
+TS_VECTORISED(single_normals, singles_loop, (const uint32_t *words, int groups, float *z),
+              (words, groups, z))
+
+static void normals(const uint32_t *words, int groups, double *values) {
+    _Alignas(64) float z[TS_VARIATE_TILE];
+    single_normals(words, groups, z);
+    ts_load_f64(TS_F32, z, 0, (int64_t)groups * TS_RANDOM_GROUP, values);
+}
 
 /* In (0, 1). */
 static inline double unit_of(uint32_t word) {
@@ -108,7 +109,7 @@ TS_VECTORISED(shape, shape_loop, (const ts_fill *fill, ts_dtype dtype, int count
 /* What needs a second word for each value: the Cauchy's divisor, and the low bits of an f64. */
 static void refine(const ts_fill *fill, const uint32_t *words, int groups, int count,
                    double *values) {
-    double second[TS_VARIATE_TILE];
+    double second[TS_VARIATE_TILE] = {0};
     if (fill->dist == TS_CAUCHY) {
         normals(words, groups, second);
     } else {
@@ -134,7 +135,12 @@ static void constants(const ts_fill *fill, ts_dtype dtype, int count, double *va
     }
 }
 
-void ts_variates(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t stream, int64_t first,
+/* They fit every storage dtype as they are. */
+static bool is_standard_normal(const ts_fill *fill) {
+    return fill->dist == TS_NORMAL && fill->a == 0 && fill->b == 1 && fill->sign == TS_ANY_SIGN;
+}
+
+static void draw(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t stream, int64_t first,
                  int count, double *values) {
     if (fill->dist == TS_CONSTANT) {
         constants(fill, dtype, count, values);
@@ -153,8 +159,24 @@ void ts_variates(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t st
         ts_random_words(seed, stream + 1, first / TS_RANDOM_GROUP, groups, words);
         refine(fill, words, groups, count, values);
     }
-    /* Standard normals fit every dtype as they are. */
-    if (fill->dist != TS_NORMAL || fill->a != 0 || fill->b != 1 || fill->sign != TS_ANY_SIGN) {
+    if (!is_standard_normal(fill)) {
         shape(fill, dtype, count, values);
     }
+}
+
+void ts_variates(const ts_fill *fill, uint64_t seed, uint64_t stream, int64_t first, int count,
+                 const ts_tensor *tensor) {
+    if (is_standard_normal(fill) && tensor->dtype != TS_F64) {
+        /* The commonest fill by far. It is made in f32, and need not be widened. */
+        _Alignas(64) uint32_t words[TS_VARIATE_TILE];
+        _Alignas(64) float z[TS_VARIATE_TILE];
+        int groups = (count + TS_RANDOM_GROUP - 1) / TS_RANDOM_GROUP;
+        ts_random_words(seed, stream, first / TS_RANDOM_GROUP, groups, words);
+        single_normals(words, groups, z);
+        ts_store_f32(tensor->dtype, tensor->data, first, count, z);
+        return;
+    }
+    _Alignas(64) double values[TS_VARIATE_TILE];
+    draw(fill, tensor->dtype, seed, stream, first, count, values);
+    ts_store_f64(tensor->dtype, tensor->data, first, count, values);
 }

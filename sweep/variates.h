@@ -9,9 +9,9 @@ enum {
     TS_VARIATE_TILE = 512
 };
 
-/* Draws first .. first + count - 1, where `first` is a multiple of the tile and `count` at most one
- * tile. `values` has room for a whole tile. `stream` and `stream + 1` are used. */
-void ts_variates(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t stream, int64_t first,
-                 int count, double *values);
+/* Draws elements first .. first + count - 1 of a dense tensor, where `first` is a multiple of the
+ * tile and `count` at most one tile. `stream` and `stream + 1` are used. */
+void ts_variates(const ts_fill *fill, uint64_t seed, uint64_t stream, int64_t first, int count,
+                 const ts_tensor *tensor);
 
 #endif

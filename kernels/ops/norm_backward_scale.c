@@ -21,7 +21,24 @@ typedef struct backward_scales {
     ts_moment_narrowing narrowing;
     ts_piece piece;
     double largest_w;
+    ts_group_sizes *sizes; /* of each group, once its `a` is not 0; NULL where they do not serve */
 } backward_scales;
+
+/* The short way to a group's sums, or NULL. It regroups products, so it is only for numbers that
+ * are all finite, and far from the ends of fp64's range. */
+static const ts_group_sizes *sizes_of(backward_scales *s, int64_t group,
+                                      const ts_moment_errors *e) {
+    const ts_tensor *weight = s->norm.weight;
+    if (!s->sizes || !isfinite(e->Wm + e->Vm + e->Wr + e->Vr + e->R) ||
+        !isfinite(ts_norm_parameter(&s->norm, weight, group * s->norm.segment, 1))) {
+        return NULL;
+    }
+    ts_group_sizes *sizes = &s->sizes[group];
+    if (sizes->a == 0) {
+        *sizes = ts_group_sizes_of(&s->norm, &s->piece, group, &s->moments[group]);
+    }
+    return isfinite(sizes->a + sizes->dy_a2 + sizes->dy2) ? sizes : NULL;
+}
 
 static ts_moment_errors moment_errors(backward_scales *s, int64_t group) {
     return ts_moment_errors_of(&s->norm, s->rounding, &s->narrowing, &s->piece, group,
@@ -37,26 +54,45 @@ TS_INLINE void times_a_loop(const double *x, double m, int64_t count, double *va
 TS_VECTORISED(times_a, times_a_loop, (const double *x, double m, int64_t count, double *values),
               (x, m, count, values))
 
-/* The errors of m and r are common to the group, so they move c by r mean(G) and by c times
- * themselves, and not by sums of magnitudes. */
-static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
-    const ts_moments *moments = &s->moments[group];
+/* The sums of the squares of G and of G a. */
+typedef struct squares {
+    double G, Ga;
+} squares;
+
+static squares measure_gradients(backward_scales *s, int64_t group, group_errors *e) {
+    double n = (double)s->norm.n;
+    const ts_group_sizes *sizes = sizes_of(s, group, &e->moments);
+    if (sizes) {
+        double w = fabs(ts_norm_parameter(&s->norm, s->norm.weight, group * s->norm.segment, 1));
+        e->mean_abs_G = w * sizes->dy / n;
+        e->mean_abs_Ga = w * sizes->dy_a / n;
+        e->largest_dy = sizes->largest_dy;
+        e->largest_a = sizes->largest_x;
+        return (squares){w * w * sizes->dy2, w * w * sizes->dy_a2};
+    }
     ts_piece *piece = &s->piece;
-    ts_summing sum = ts_summing_plain(s->rounding, s->norm.n);
-    double n = sum.n;
-    double G2 = 0;
-    double Ga2 = 0;
+    squares sums = {0};
     for (int64_t at = 0; ts_piece_load(&s->norm, piece, group, at); at += piece->count) {
         double *G = piece->work;
         ts_run_multiply(piece->dy, piece->w, piece->count, G);
         e->mean_abs_G += ts_run_sum_abs(G, piece->count) / n;
-        G2 += ts_run_dot(G, G, piece->count);
-        times_a(piece->x, moments->mean, piece->count, G);
+        sums.G += ts_run_dot(G, G, piece->count);
+        times_a(piece->x, s->moments[group].mean, piece->count, G);
         e->mean_abs_Ga += ts_run_sum_abs(G, piece->count) / n;
-        Ga2 += ts_run_dot(G, G, piece->count);
+        sums.Ga += ts_run_dot(G, G, piece->count);
         e->largest_dy = fmax(e->largest_dy, ts_run_max_abs(piece->dy, piece->count));
         e->largest_a = fmax(e->largest_a, ts_run_max_abs(piece->x, piece->count));
     }
+    return sums;
+}
+
+/* The errors of m and r are common to the group, so they move c by r mean(G) and by c times
+ * themselves, and not by sums of magnitudes. */
+static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
+    const ts_moments *moments = &s->moments[group];
+    ts_summing sum = ts_summing_plain(s->rounding, s->norm.n);
+    double n = (double)s->norm.n;
+    squares S2 = measure_gradients(s, group, e);
     const ts_moment_errors *m = &e->moments;
     double r = fabs(moments->rstd);
     double mean_G = fabs(moments->mean_G);
@@ -64,12 +100,12 @@ static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
     e->largest_a += fabs(moments->mean) + m->Wm;
     if (s->norm.centred) {
         e->W_mean_G = sum.g * e->mean_abs_G;
-        e->V_mean_G = ts_sum_variance(sum, mean_G, G2 / n / n);
+        e->V_mean_G = ts_sum_variance(sum, mean_G, S2.G / n / n);
     }
     e->Wc = mean_G * m->Wm * m->R + (m->Wr == 0 ? 0 : c * m->Wr / r) +
             (sum.g + 4 * s->rounding->u) * m->R * (e->mean_abs_Ga + m->Wm * e->mean_abs_G);
     e->Vc = ts_square(mean_G * r) * m->Vm +
-            ts_sum_variance(sum, c + mean_G * fabs(moments->mean) * r, Ga2 * ts_square(r / n));
+            ts_sum_variance(sum, c + mean_G * fabs(moments->mean) * r, S2.Ga * ts_square(r / n));
 }
 
 static ts_scale scale_of_frozen_dx(const backward_scales *s, int64_t index, double dx,
@@ -193,6 +229,30 @@ typedef struct channel_sums {
     unsigned *edges;
 } channel_sums;
 
+/* Adds what terms_loop would, for a whole group in one channel. */
+static void add_sizes(const backward_scales *s, const ts_group_sizes *S, const ts_moments *m,
+                      const ts_moment_errors *e, int64_t channel, channel_sums *sums) {
+    double n = (double)s->norm.n;
+    double u = s->rounding->u;
+    double g = sums->summing.g;
+    double a = sums->summing.a;
+    double r = fabs(m->rstd);
+    const double terms[TERM_COUNT] = {
+        [ABS_DY] = S->dy,
+        [DY_SQUARED] = S->dy2,
+        [MAGNITUDE] = S->dy_d * r,
+        [BOUND] =
+            (e->Wm * S->dy + (4 * u + g) * (S->dy_a + e->Wm * S->dy)) * e->R + S->dy_d * e->Wr,
+        [VARIANCE] = r * r * (e->Vm * S->dy2 + (a + u * u) * S->dy_a2) + S->dy_d2 * e->Vr,
+        [COMMON] = n * r * r * (e->Vm + a * m->mean * m->mean),
+        [R_VARIANCE] = e->Vr == 0 ? 0 : n * (e->Vr / r / r),
+        [SIZE] = ((n + S->dy) * (1 + e->Wm) + S->a + S->dy_a) * (1 + e->R),
+    };
+    for (int term = 0; term < TERM_COUNT; term++) {
+        sums->of[term][channel] += terms[term];
+    }
+}
+
 static channel_sums sum_channels(backward_scales *s, const ts_scale_request *request,
                                  ts_arena *arena) {
     const ts_norm *norm = &s->norm;
@@ -217,6 +277,11 @@ static channel_sums sum_channels(backward_scales *s, const ts_scale_request *req
         ts_moment_errors e = moment_errors(s, group);
         for (int64_t channel = first; e.edges && channel < first + span; channel++) {
             sums.edges[channel] |= e.edges;
+        }
+        const ts_group_sizes *sizes = sizes_of(s, group, &e);
+        if (sizes) {
+            add_sizes(s, sizes, &s->moments[group], &e, first, &sums);
+            continue;
         }
         for (int64_t at = 0; ts_piece_load(norm, &s->piece, group, at); at += s->piece.count) {
             work_out_terms(&s->piece, &s->moments[group], &e, sums.summing, s->rounding->u, terms);
@@ -258,11 +323,22 @@ static void give_parameters(backward_scales *s, const ts_reference *reference,
     }
 }
 
+static bool has_f64_input(const ts_problem *problem) {
+    bool found = false;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        found |= problem->inputs[i].present && problem->inputs[i].dtype == TS_F64;
+    }
+    return found;
+}
+
 void ts_norm_backward_scale(const ts_problem *problem, const ts_reference *reference,
                             const ts_scale_request *request, ts_arena *arena) {
     backward_scales s = {ts_norm_of_backward(problem), &request->rounding, reference->kept};
     s.narrowing = ts_moment_narrowing_of(&s.norm, problem, s.rounding);
     s.piece = ts_piece_start(&s.norm, arena);
+    if (ts_norm_has_one_channel(&s.norm) && !has_f64_input(problem)) {
+        s.sizes = TS_ZEROS(arena, ts_group_sizes, s.norm.groups);
+    }
     if (request->wanted[TS_NORMB_DX].count > 0) {
         give_dx(&s, reference->values[TS_NORMB_DX], request, arena);
     }

@@ -46,11 +46,14 @@ static int64_t channel_span(const ts_norm *norm, const ts_piece *piece, int64_t 
     return ts_min(norm->repeat - (piece->first + at) % norm->repeat, piece->count - at);
 }
 
-static void fill(double *values, int64_t count, double value) {
+TS_INLINE void fill_loop(double *values, int64_t count, double value) {
     for (int64_t i = 0; i < count; i++) {
         values[i] = value;
     }
 }
+
+TS_VECTORISED(fill, fill_loop, (double *values, int64_t count, double value),
+              (values, count, value))
 
 void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor *parameter,
                      double *values) {

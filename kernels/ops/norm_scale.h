@@ -31,6 +31,17 @@ ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rou
                                      const ts_moment_narrowing *narrowing, ts_piece *piece,
                                      int64_t group, const ts_moments *moments);
 
+/* Sums of magnitudes over a group, with d = x - m and a = |x| + |m|. A 2 marks a sum of squares.
+ * Where the group has one weight, every sum that a gradient's scale needs follows from these. */
+typedef struct ts_group_sizes {
+    double dy, a, dy_a, dy_d;
+    double dy2, dy_a2, dy_d2;
+    double largest_dy, largest_x;
+} ts_group_sizes;
+
+ts_group_sizes ts_group_sizes_of(const ts_norm *norm, ts_piece *piece, int64_t group,
+                                 const ts_moments *moments);
+
 /* The worst-case error of h. */
 static inline double ts_h_bound(const ts_moment_errors *e, double u, double a, double d) {
     return (e->Wm + 4 * u * (a + e->Wm)) * e->R + fabs(d) * e->Wr;

@@ -128,6 +128,10 @@ bool ts_op_find(const char *name, const ts_op **op, ts_error *error);
  * first reference. */
 bool ts_ops_start(ts_error *error);
 
+/* Ends the threads that OpenBLAS starts as it loads, each of which would spin on a core for a tenth
+ * of a second. Only for a process in which nobody else uses the BLAS. */
+void ts_ops_dismiss_blas_threads(void);
+
 int ts_op_dim_count(const ts_op *op);
 int ts_op_input_count(const ts_op *op);
 int ts_op_output_count(const ts_op *op);

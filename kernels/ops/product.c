@@ -6,6 +6,7 @@
 
 #include <cblas.h>
 #include <limits.h>
+#include <math.h>
 #include <pthread.h>
 
 enum {
@@ -47,35 +48,27 @@ static void multiply_plainly(unsigned form, int64_t m, int64_t n, int64_t k, con
     }
 }
 
-/* Half of a tile's row. The compiler keeps vectors in registers, as it does not arrays. */
-typedef double quad __attribute__((vector_size(TILE_COLS / 2 * sizeof(double))));
-
 /* Adds to TILE_ROWS by TILE_COLS sums. Rows past the last repeat it. */
 TS_INLINE void add_whole_tile(matrix a, const double *panel, int64_t depth, int64_t rows, double *c,
                               int64_t c_step) {
-    quad left[TILE_ROWS];
-    quad right[TILE_ROWS];
-#pragma GCC unroll 4
+    double sums[TILE_ROWS][TILE_COLS];
+#pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++) {
-        memcpy(&left[i], c + i * c_step, sizeof(quad));
-        memcpy(&right[i], c + i * c_step + TILE_COLS / 2, sizeof(quad));
+        memcpy(sums[i], c + i * c_step, sizeof sums[i]);
     }
     for (int64_t l = 0; l < depth; l++) {
-        quad b_left;
-        quad b_right;
-        memcpy(&b_left, panel + l * TILE_COLS, sizeof(quad));
-        memcpy(&b_right, panel + l * TILE_COLS + TILE_COLS / 2, sizeof(quad));
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int i = 0; i < TILE_ROWS; i++) {
             double factor = at(a, ts_min(i, rows - 1), l);
-            left[i] += factor * b_left;
-            right[i] += factor * b_right;
+#pragma GCC unroll 2
+            for (int j = 0; j < TILE_COLS; j++) {
+                sums[i][j] = fma(factor, panel[l * TILE_COLS + j], sums[i][j]);
+            }
         }
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++) {
-        memcpy(c + i * c_step, &left[i], sizeof(quad));
-        memcpy(c + i * c_step + TILE_COLS / 2, &right[i], sizeof(quad));
+        memcpy(c + i * c_step, sums[i], sizeof sums[i]);
     }
 }
 
@@ -178,8 +171,20 @@ static bool blas_agrees(unsigned form, int64_t m, int64_t n, int64_t k, ts_arena
     return true;
 }
 
-bool ts_ops_start(ts_error *error) {
+/* OpenBLAS exports this for its own use around fork. Its serial build lacks it. */
+int blas_thread_shutdown_(void) __attribute__((weak));
+
+void ts_ops_dismiss_blas_threads(void) {
     openblas_set_num_threads(1);
+    if (blas_thread_shutdown_) {
+        blas_thread_shutdown_();
+    }
+}
+
+bool ts_ops_start(ts_error *error) {
+    if (openblas_get_num_threads() != 1) {
+        openblas_set_num_threads(1);
+    }
     needs_lock = openblas_get_parallel() == 0;
 
     /* Every form at a size with ragged edges, and one too large for the small-matrix kernels. */

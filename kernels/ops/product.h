@@ -17,7 +17,7 @@ typedef void ts_product_fn(unsigned form, int64_t m, int64_t n, int64_t k, const
 
 ts_product_fn ts_product;
 
-/* Adds each element's terms in order of k, with no FMA. */
+/* Adds each element's terms in order of k, each by an FMA. */
 ts_product_fn ts_product_in_order;
 
 #endif

@@ -231,34 +231,53 @@ static const double log2_low = 0x1.a39ef35793c76p-33;
 TS_INLINE double exp_near_zero(double r) {
     double r2 = r * r;
     double r4 = r2 * r2;
-    double low = (1. / 2 + r * (1. / 6)) + r2 * (1. / 24 + r * (1. / 120));
-    double middle = (1. / 720 + r * (1. / 5040)) + r2 * (1. / 40320 + r * (1. / 362880));
+    double low = fma(r2, fma(r, 1. / 120, 1. / 24), fma(r, 1. / 6, 1. / 2));
+    double middle = fma(r2, fma(r, 1. / 362880, 1. / 40320), fma(r, 1. / 5040, 1. / 720));
     double high =
-        (1. / 3628800 + r * (1. / 39916800)) + r2 * (1. / 479001600 + r * (1. / 6227020800));
-    return 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
+        fma(r2, fma(r, 1. / 6227020800, 1. / 479001600), fma(r, 1. / 39916800, 1. / 3628800));
+    return 1 + fma(r2, fma(r4, fma(r4, high, middle), low), r);
 }
 
-/* exp(x) = 2^k exp(r), with r = x - k log 2. 2^k is held as two factors, so that subnormals come
- * out right. Masked scores are common, and some processors underflow slowly, so they get a factor
- * of 0 instead. Two short loops overlap their steps better than one long one. */
-TS_INLINE void exp_block(const double *x, double shift, int64_t count, double *y) {
-    const double integers = 0x1.8p52; /* adding it rounds to an integer, in the low bits */
-    double r[BLOCK];
-    double first[BLOCK];
-    double second[BLOCK];
-    for (int64_t i = 0; i < count; i++) {
-        double z = x[i] - shift;
-        double inside = z < -746 ? 0 : z > 710 ? 710 : z;
-        double shifted = inside * 0x1.71547652b82fep0 + integers;
-        double k = shifted - integers;
-        uint64_t twice_biased = (ts_f64_bits(shifted) + 2046) & 0xfff;
-        uint64_t half = twice_biased >> 1;
-        r[i] = (inside - k * log2_high) - k * log2_low;
-        first[i] = ts_f64_of_bits(half << 52);
-        second[i] = z < -746 ? 0 : ts_f64_of_bits((twice_biased - half) << 52);
+/* exp(z) = 2^k exp(r), with r = z - k log 2. Adding `integers` rounds k into the low bits. */
+static const double integers = 0x1.8p52;
+
+TS_INLINE double shifted_exponent(double z) {
+    return fma(z, 0x1.71547652b82fep0, integers);
+}
+
+TS_INLINE double exp_of_rest(double z, double shifted) {
+    double k = shifted - integers;
+    return exp_near_zero(fma(k, -log2_low, fma(k, -log2_high, z)));
+}
+
+/* For any z. 2^k is held as two factors, so that subnormals come out right. */
+static double exp_anywhere(double z) {
+    if (z < -746 || z > 710) {
+        return z < 0 ? 0 : INFINITY;
     }
+    double shifted = shifted_exponent(z);
+    uint64_t twice_biased = (ts_f64_bits(shifted) + 2046) & 0xfff;
+    uint64_t half = twice_biased >> 1;
+    return exp_of_rest(z, shifted) * ts_f64_of_bits(half << 52) *
+           ts_f64_of_bits((twice_biased - half) << 52);
+}
+
+/* The same, with one factor wherever the result is normal or 0, as for masked scores. Masks and not
+ * branches choose, or the compiler would make a path of each case. */
+TS_INLINE void exp_block(const double *x, double shift, int64_t count, double *y) {
+    double z[BLOCK];
+    uint64_t any_rare = 0;
     for (int64_t i = 0; i < count; i++) {
-        y[i] = exp_near_zero(r[i]) * first[i] * second[i];
+        z[i] = x[i] - shift;
+        uint64_t is_normal = -(uint64_t)(fabs(z[i]) < 700);
+        any_rare |= ~(is_normal | -(uint64_t)(z[i] < -746));
+        double inside = ts_f64_of_bits(ts_f64_bits(z[i]) & is_normal);
+        double shifted = shifted_exponent(inside);
+        uint64_t scaled = ts_f64_bits(exp_of_rest(inside, shifted)) + (ts_f64_bits(shifted) << 52);
+        y[i] = ts_f64_of_bits(scaled & is_normal);
+    }
+    for (int64_t i = 0; any_rare && i < count; i++) {
+        y[i] = fabs(z[i]) < 700 ? y[i] : exp_anywhere(z[i]);
     }
 }
 

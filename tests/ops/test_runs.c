@@ -74,8 +74,8 @@ TEST(the_ordered_product_is_the_plain_loop_bit_for_bit) {
             int j = at % N;
             double sum = 0;
             for (int l = 0; l < K; l++) {
-                sum += a[form & TS_A_TRANSPOSED ? l * M + i : i * K + l] *
-                       b[form & TS_B_TRANSPOSED ? j * K + l : l * N + j];
+                sum = fma(a[form & TS_A_TRANSPOSED ? l * M + i : i * K + l],
+                          b[form & TS_B_TRANSPOSED ? j * K + l : l * N + j], sum);
             }
             assert_true(c[at] == sum);
         }

@@ -1,0 +1,69 @@
+#include "core/float_bits.h"
+#include "core/simd.h"
+#include "kernels/ops/norm_scale.h"
+
+enum {
+    LANES = 8 /* separate sums, in the same order on every SIMD path */
+};
+
+typedef struct size_lanes {
+    double dy[LANES], a[LANES], dy_a[LANES], dy_d[LANES];
+    double dy2[LANES], dy_a2[LANES], dy_d2[LANES];
+    double largest_dy[LANES], largest_x[LANES];
+} size_lanes;
+
+TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient, ts_moments m) {
+    double dy = fabs(gradient);
+    double a = fabs(x) + fabs(m.mean);
+    double dy_d = dy * fabs((x - m.mean) - m.mean_low);
+    sums->dy[lane] += dy;
+    sums->a[lane] += a;
+    sums->dy_a[lane] += dy * a;
+    sums->dy_d[lane] += dy_d;
+    sums->dy2[lane] += dy * dy;
+    sums->dy_a2[lane] += ts_square(dy * a);
+    sums->dy_d2[lane] += ts_square(dy_d);
+    sums->largest_dy[lane] = dy > sums->largest_dy[lane] ? dy : sums->largest_dy[lane];
+    sums->largest_x[lane] = fabs(x) > sums->largest_x[lane] ? fabs(x) : sums->largest_x[lane];
+}
+
+TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
+    size_lanes sums = *total;
+    const double *x = piece->x;
+    const double *dy = piece->dy;
+    int64_t whole = piece->count - piece->count % LANES;
+    for (int64_t start = 0; start < whole; start += LANES) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < LANES; lane++) {
+            add_element(&sums, lane, x[start + lane], dy[start + lane], m);
+        }
+    }
+    *total = sums;
+    for (int64_t i = whole; i < piece->count; i++) {
+        add_element(total, 0, x[i], dy[i], m);
+    }
+}
+
+TS_VECTORISED(add_sizes, sizes_loop, (const ts_piece *piece, ts_moments m, size_lanes *total),
+              (piece, m, total))
+
+ts_group_sizes ts_group_sizes_of(const ts_norm *norm, ts_piece *piece, int64_t group,
+                                 const ts_moments *moments) {
+    size_lanes lanes = {0};
+    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+        add_sizes(piece, *moments, &lanes);
+    }
+    ts_group_sizes sizes = {0};
+    for (int lane = 0; lane < LANES; lane++) {
+        sizes.dy += lanes.dy[lane];
+        sizes.a += lanes.a[lane];
+        sizes.dy_a += lanes.dy_a[lane];
+        sizes.dy_d += lanes.dy_d[lane];
+        sizes.dy2 += lanes.dy2[lane];
+        sizes.dy_a2 += lanes.dy_a2[lane];
+        sizes.dy_d2 += lanes.dy_d2[lane];
+        sizes.largest_dy = fmax(sizes.largest_dy, lanes.largest_dy[lane]);
+        sizes.largest_x = fmax(sizes.largest_x, lanes.largest_x[lane]);
+    }
+    return sizes;
+}
