@@ -14,7 +14,7 @@ typedef struct ts_fuzz_screen {
 } ts_fuzz_screen;
 
 /* A watcher for ts_fuzz_settings, whose context is the screen. */
-void ts_fuzz_screen_show(void *screen, const ts_fuzz_state *state);
+void ts_fuzz_screen_show(void *context, const ts_fuzz_state *state);
 
 /* Takes it down, before anything else is printed. */
 void ts_fuzz_screen_close(ts_fuzz_screen *screen);

@@ -13,7 +13,7 @@ typedef struct ts_progress_view {
 } ts_progress_view;
 
 /* A watcher for ts_sweep_settings, whose context is the view. */
-void ts_progress_show(void *view, const ts_sweep_state *state);
+void ts_progress_show(void *context, const ts_sweep_state *state);
 
 /* Takes the bar down, before anything else is printed. */
 void ts_progress_clear(ts_progress_view *view);

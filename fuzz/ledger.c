@@ -99,23 +99,22 @@ static bool says_the_same(const ts_cause *a, const ts_cause *b) {
 
 /* Causes keep their places, since rounds in flight count their hits by place. */
 static void add_cause(ts_lane *lane, const ts_cause *cause) {
-    ts_cause *twin = NULL;
+    int place = lane->cause_count;
     for (int i = 0; i < lane->cause_count; i++) {
         ts_cause *known = &lane->causes[i];
         if (known->finding == cause->finding) {
             known->is_first = known->is_first && !cause->is_first;
             known->symptom.outputs |= cause->symptom.outputs;
         }
-        twin = says_the_same(known, cause) ? known : twin;
+        place = says_the_same(known, cause) ? i : place;
     }
-    for (int i = 0;
-         !twin && cause->is_first && lane->cause_count == TS_MAX_CAUSES && i < TS_MAX_CAUSES; i++) {
-        twin = lane->causes[i].is_first ? NULL : &lane->causes[i];
+    for (int i = 0; cause->is_first && place == TS_MAX_CAUSES && i < TS_MAX_CAUSES; i++) {
+        place = lane->causes[i].is_first ? place : i;
     }
-    if (twin && cause->is_first) {
-        *twin = *cause;
-    } else if (!twin && lane->cause_count < TS_MAX_CAUSES) {
-        lane->causes[lane->cause_count++] = *cause;
+    bool is_new = place == lane->cause_count;
+    if (place < TS_MAX_CAUSES && (is_new || cause->is_first)) {
+        lane->causes[place] = *cause;
+        lane->cause_count += is_new;
     }
 }
 

@@ -55,7 +55,8 @@ static bool gauge(studying *s) {
         failures += call(s, failures == 0);
     }
     s->report.cause.is_erratic = failures < runs;
-    s->probe.calls = failures == runs ? 1 : (int)ts_min(MOST_CALLS, 4 * runs / ts_max(failures, 1));
+    s->probe.calls =
+        failures == runs ? 1 : (int)ts_min(MOST_CALLS, 4L * runs / ts_max(failures, 1));
     return failures > 0;
 }
 

@@ -192,9 +192,9 @@ void ts_team_send(int rank, ts_buffer *message) {
     pending_send *send = TS_PUSH(&team.sends, pending_send);
     send->message = *message;
     *message = (ts_buffer){0};
-    /* ts_team_is_sending completes it. NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker) */
     MPI_Isend(send->message.data, (int)send->message.size, MPI_BYTE, rank, MESSAGE_TAG,
               MPI_COMM_WORLD, &send->request);
+    /* ts_team_is_sending completes it. NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker) */
 }
 
 bool ts_team_is_sending(void) {

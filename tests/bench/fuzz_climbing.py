@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Evaluations to the first broken rule, with climbing on and off, on five margins.
 
 The five were written down before any was run. A search that reaches the limit counts as the limit,

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Fuzzes every pair of planted defect and op from a config that names only the two.
 
 For each it reports the median CPU time to find and shrink the defect, the cases to the first hit,
@@ -52,7 +53,7 @@ def measure(tool, op, kernel, options):
         for finding in found if options.verbose else []:
             print(f"    {finding['outputs']} {finding['reason']} {finding['needs']}")
             print(f"      {finding['case']}")
-    return [statistics.median(column) for column in zip(*rows)]
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
 def add_flags(parser):
@@ -76,7 +77,7 @@ def report(tool, pairs, options):
         line = f"{name:22} {op:21} {seconds:6.2f} {first:7.0f} {size:7.0f} {needs:6} {count:3.0f}"
         print(line + note, flush=True)
         rows.append((seconds, first, size <= 2 * needs, count))
-    seconds, first, small, count = zip(*rows)
+    seconds, first, small, count = zip(*rows, strict=True)
     print(f"{sum(c > 0 for c in count)} of {len(rows)} found, {sum(small)} within twice the size")
     print(f"CPU seconds: median {statistics.median(seconds):.2f}, most {max(seconds):.2f}")
     print(f"cases to the first hit: median {statistics.median(first):.0f}, most {max(first):.0f}")

@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
-"""The time and memory of each reading command on a run of ten million results (2 GB of disk)."""
+"""The time and memory of sweeping ten million results, and of each command that reads them.
 
+A sweep of a tenth as many comes first, to show how both grow. It needs 6 GB of disk.
+"""
+
+import json
 import os
 import subprocess
 import time
@@ -16,16 +20,17 @@ SUITE = {
     "rules": ["torch"],
 }
 OUTPUTS = 3
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def measure(tool, *args):
+def measure(tool, *args, label=None):
     start = time.monotonic()
-    process = subprocess.Popen(tool.command(*args), cwd=tool.folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(tool.command(*args), cwd=tool.folder, **QUIET)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode in (0, 1)
     print(
-        f"{args[0]:10} {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
+        f"{label or args[0]:28} {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
         f"{time.monotonic() - start:5.1f} s of wall time, {usage.ru_maxrss / 1024:5.0f} MiB",
         flush=True,
     )
@@ -37,12 +42,17 @@ def main():
     parser.add_argument("--run", type=Path, help="a run to use, instead of sweeping one")
     options = parser.parse_args()
     with campaign.scratch_tool(options) as tool:
-        config = {"suites": [{**SUITE, "cases": options.results // OUTPUTS}]}
-        run = options.run.resolve() if options.run else tool.sweep(config)
+        run = options.run.resolve() if options.run else "run.h5"
+        config = tool.write("large.yaml", json.dumps({"suites": [SUITE]}))
+        for results, output in ((options.results // 10, "tenth.h5"), (options.results, run)):
+            if not options.run:
+                flags = ["-o", output, "--cases", results // OUTPUTS, "--jobs", 1]
+                measure(tool, "sweep", config, *flags, label=f"sweep of {results:,} results")
         measure(tool, "summary", run)
         measure(tool, "recommend", run)
         measure(tool, "audit", run, "--rule", "torch")
         measure(tool, "report", run, "-o", "report.html")
+        measure(tool, "export", run, "--format", "csv")
         print(f"The report has {(tool.folder / 'report.html').stat().st_size:,} bytes.")
 
 

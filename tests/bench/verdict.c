@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 enum {
-
     BATCH = 8,
     MOST_ALARMS = 8, /* printed for one op */
     FINEST = 26 * 4  /* relative errors are tried in quarters of a bit, down to 2^-26 */
@@ -147,7 +146,8 @@ static int64_t count_false_alarms(const ts_op *op, const char *space, int64_t ca
     tally t = {.is_strict = space == ordinary};
     /* A case that its kernel declines, for a dtype that a card lacks, does not count. */
     for (int64_t batch = 0; t.judged < cases && batch < cases; batch++) {
-        lineup.kernels = TS_ITEMS(&names, const char *) + batch % TS_LENGTH(&names, const char *);
+        int64_t turn = batch % ts_max(TS_LENGTH(&names, const char *), 1);
+        lineup.kernels = TS_ITEMS(&names, const char *) + turn;
         run_batch(&config, &lineup, batch * BATCH, (int)ts_min(BATCH, cases - t.judged), &t);
     }
     int64_t findings =
