@@ -26,6 +26,10 @@ include(Package)
 
 install(DIRECTORY configs DESTINATION share/tolsweep)
 install(PROGRAMS scripts/sweep.sbatch DESTINATION share/tolsweep)
+install(PROGRAMS scripts/make_gqa_case.py scripts/make_two_sample_case.py
+        DESTINATION share/tolsweep/scripts)
+install(FILES README.md LICENSE DESTINATION share/doc/tolsweep)
+install(DIRECTORY docs DESTINATION share/doc/tolsweep)
 
 if(TOLSWEEP_TESTS)
   enable_testing()

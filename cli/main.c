@@ -1,5 +1,6 @@
 /* Finds the command, runs it, and turns its failure into a message and an exit status. */
 #include "cli/command.h"
+#include "cli/man_page.h"
 #include "core/simd.h"
 #include "core/text.h"
 #include "kernels/ops/op.h"
@@ -33,10 +34,12 @@ static const ts_command *const commands[] = {
     &ts_report_command,    NULL,
 };
 
+static const char purpose[] =
+    "Measures how far kernels lie from an fp64 reference, tells rounding from bugs,\n"
+    "and recommends test tolerances with a stated flake rate.\n";
+
 static void print_overview(FILE *out) {
-    fprintf(out, "usage: tolsweep COMMAND [flags]\n\n"
-                 "Measures how far kernels lie from an fp64 reference, tells rounding from bugs,\n"
-                 "and recommends test tolerances with a stated flake rate.\n\n");
+    fprintf(out, "usage: tolsweep COMMAND [flags]\n\n%s\n", purpose);
     for (int i = 0; commands[i]; i++) {
         fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     }
@@ -65,6 +68,10 @@ static ts_exit run(int count, char **words, ts_arena *arena, ts_error *error) {
     }
     if (strcmp(words[0], "--version") == 0) {
         printf("tolsweep %s\n", TS_VERSION);
+        return TS_EXIT_FINE;
+    }
+    if (strcmp(words[0], "--man-page") == 0) {
+        ts_print_man_page(purpose, commands);
         return TS_EXIT_FINE;
     }
     const ts_command *command = find_command(words[0], error);

@@ -24,7 +24,7 @@ on '\.py$' ruff format --quiet --check
 if printf '%s\n' "${files[@]}" | grep -E '^python/.*\.py$' >/dev/null; then
     mypy --no-error-summary --cache-dir "$build/mypy" || status=1
 fi
-on '\.(sh|sbatch)$|^\.ci/run$' shellcheck
+on '\.(sh|bash|sbatch)$|^\.ci/run$' shellcheck
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v 'warnings\? generated' >&2)
 exit "$status"

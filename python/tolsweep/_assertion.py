@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import sysconfig
 import tempfile
 import warnings
 from collections.abc import Collection, Mapping
@@ -36,7 +37,8 @@ def _save(case: Case, op: str, folder: Path) -> Path:
 
 def _line(*words: str) -> str:
     on_path = shutil.which("tolsweep")
-    is_ours = on_path is not None and os.path.samefile(on_path, command())
+    ours = (command(), os.path.join(sysconfig.get_path("scripts"), "tolsweep"))
+    is_ours = on_path is not None and os.path.realpath(on_path) in map(os.path.realpath, ours)
     return shlex.join(["tolsweep" if is_ours else command(), *words])
 
 

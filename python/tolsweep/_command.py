@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -25,9 +26,11 @@ class Error(Exception):
 def prefix() -> Path:
     """The install, or build tree, that holds bin/tolsweep and lib/tolsweep."""
     # Links are not followed: in a build tree, the package is a link to its source.
-    above = list(Path(os.path.abspath(__file__)).parents)[4:5]
+    package = Path(os.path.abspath(__file__)).parent
+    in_wheel = package / "_prefix"
+    above = list(package.parents)[3:4]
     on_path = shutil.which("tolsweep")
-    for found in [*above, *([Path(on_path).resolve().parent.parent] if on_path else [])]:
+    for found in [in_wheel, *above, *([Path(on_path).resolve().parent.parent] if on_path else [])]:
         if (found / "bin" / "tolsweep").is_file():
             return found
     raise Error(
@@ -43,6 +46,13 @@ def command() -> str:
 def environment() -> dict[str, str]:
     """Python kernels and references run in this interpreter, unless the user has chosen another."""
     return {**os.environ, "TOLSWEEP_PYTHON": os.environ.get("TOLSWEEP_PYTHON") or sys.executable}
+
+
+def main() -> None:
+    """The command of a wheel. It becomes the real one, so that launchers and signals reach that."""
+    # Python ignores SIGPIPE, and the new program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execve(command(), ["tolsweep", *sys.argv[1:]], environment())
 
 
 def word(value: object) -> str:
