@@ -14,6 +14,7 @@ suites:
   - {op: log_softmax, kernels: *kernels, dtype: *dtypes}
   - {op: softmax_backward, kernels: *kernels, dtype: *dtypes}
   - {op: cross_entropy, kernels: *kernels, dtype: *dtypes}
+  - {op: cross_entropy_backward, kernels: *kernels, dtype: *dtypes}
   - {op: matmul, kernels: *kernels, dtype: *dtypes}
   - {op: sdpa, kernels: *kernels, dtype: *dtypes}
   - {op: sdpa_backward, kernels: *kernels, dtype: *dtypes}

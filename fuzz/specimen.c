@@ -6,9 +6,11 @@
 static const double WORK_OF_A_CALL = 400;
 
 /* An input's index, as it was before cutting. Each axis is a product of dims, the last fastest. */
-static int64_t index_in_whole(const ts_specimen *specimen, int input, int64_t index) {
+static int64_t index_in_whole(const ts_specimen *specimen, const ts_problem *problem, int input,
+                              int64_t index) {
     const ts_outline *outline = &specimen->recipe.outline;
-    if (!specimen->is_cut) {
+    /* An option may have made a single number of it, whatever its axes say. */
+    if (!specimen->is_cut || problem->inputs[input].rank == 0) {
         return index;
     }
     int64_t place = 0;
@@ -52,7 +54,7 @@ static bool cut_inputs(const ts_specimen *specimen, const ts_problem *problem, t
         int64_t count = to->present ? ts_tensor_count(to) : 0;
         for (int64_t index = 0; index < count; index++) {
             double value = ts_load(to->dtype, whole.problem.inputs[i].data,
-                                   index_in_whole(specimen, i, index));
+                                   index_in_whole(specimen, problem, i, index));
             ts_store(to->dtype, to->data, index, value);
         }
     }
@@ -97,7 +99,9 @@ const char *ts_specimen_text(const ts_specimen *specimen, ts_arena *arena) {
 }
 
 bool ts_specimen_pin(ts_specimen *specimen, int input, int64_t index, double value) {
-    ts_pin pin = {input, index_in_whole(specimen, input, index), value};
+    ts_problem problem;
+    ts_problem_shape(&problem, &specimen->recipe.outline);
+    ts_pin pin = {input, index_in_whole(specimen, &problem, input, index), value};
     int slot = 0;
     while (slot < specimen->pin_count &&
            (specimen->pins[slot].input != input || specimen->pins[slot].index != pin.index)) {

@@ -31,8 +31,10 @@ enum { TS_VAR_MEAN_CORRECTION };
 enum { TS_SOFTMAXB_DY, TS_SOFTMAXB_Y };
 enum { TS_SOFTMAXB_DX };
 
-enum { TS_XENT_X, TS_XENT_TARGET };
+/* The backward op adds dloss, which has the shape of the loss. */
+enum { TS_XENT_X, TS_XENT_TARGET, TS_XENTB_DLOSS };
 enum { TS_XENT_LOSS };
+enum { TS_XENTB_DX };
 enum { TS_XENT_REDUCTION, TS_XENT_LABEL_SMOOTHING, TS_XENT_IGNORE_INDEX };
 enum { TS_REDUCTION_MEAN, TS_REDUCTION_SUM, TS_REDUCTION_NONE };
 

@@ -100,6 +100,7 @@ static const struct {
     {"group_norm_backward", "native_group_norm_backward.default"},
     {"sum", "sum.dim_IntList"},
     {"cross_entropy", "cross_entropy_loss.default"},
+    {"cross_entropy_backward", "_log_softmax_backward_data.default"},
 };
 
 const char *ts_decomp_rows(const ts_manifest *manifest, const ts_advice *advice, ts_arena *arena) {

@@ -23,6 +23,8 @@
     X(softmax_backward, ts_softmax_backward_parameters) \
     X(cross_entropy, ts_cross_entropy_parameters)       \
     X(total_loss, ts_total_loss_parameters)             \
+    X(count_targets, ts_loss_gradient_parameters)       \
+    X(loss_gradient, ts_loss_gradient_parameters)       \
     X(matmul, ts_matmul_parameters)                     \
     X(attention, ts_attention)                          \
     X(attention_backward, ts_attention_backward)
@@ -134,6 +136,17 @@ typedef struct ts_total_loss_parameters {
     int64_t rows;
     ts_view losses, counted, loss;
 } ts_total_loss_parameters;
+
+/* loss_gradient has a block for each row. For a mean, one block of count_targets goes first. */
+typedef struct ts_loss_gradient_parameters {
+    int64_t rows, cols;
+    int64_t ignore_index;
+    double smoothing;
+    ts_view x, target;
+    ts_view dloss;   /* stretched to an element a row */
+    ts_view counted; /* one element: the rows that are not ignored. Absent unless for a mean */
+    ts_view dx;
+} ts_loss_gradient_parameters;
 
 /* Element (i, j) lies offset + i * row_step + j * col_step elements after data. */
 typedef struct ts_matrix {

@@ -54,6 +54,10 @@ static ts_view temporary_by_row(ts_plan *plan, int64_t rows) {
     return ts_view_of(&tensor);
 }
 
+static int64_t ignore_index_of(const ts_option *options) {
+    return (int64_t)fmax(-0x1p62, fmin(options[TS_XENT_IGNORE_INDEX].value, 0x1p62));
+}
+
 void ts_plan_cross_entropy(ts_plan *plan) {
     const ts_option *options = plan->call->options;
     const ts_tensor *x = &plan->inputs[TS_XENT_X];
@@ -62,7 +66,7 @@ void ts_plan_cross_entropy(ts_plan *plan) {
     ts_view loss = ts_view_of(&plan->outputs[TS_XENT_LOSS]);
     ts_cross_entropy_parameters p = {
         .cols = x->shape[1],
-        .ignore_index = (int64_t)fmax(-0x1p62, fmin(options[TS_XENT_IGNORE_INDEX].value, 0x1p62)),
+        .ignore_index = ignore_index_of(options),
         .smoothing = options[TS_XENT_LABEL_SMOOTHING].value,
         .x = ts_view_of(x),
         .target = ts_view_of(&plan->inputs[TS_XENT_TARGET]),
@@ -76,4 +80,26 @@ void ts_plan_cross_entropy(ts_plan *plan) {
         ts_total_loss_parameters total = {rows, p.losses, p.counted, loss};
         ts_plan_launch(plan, TS_KERNEL_total_loss, 1, ts_threads_for(rows), &total);
     }
+}
+
+void ts_plan_cross_entropy_backward(ts_plan *plan) {
+    const ts_option *options = plan->call->options;
+    const ts_tensor *x = &plan->inputs[TS_XENT_X];
+    const ts_tensor *dloss = &plan->inputs[TS_XENTB_DLOSS];
+    ts_loss_gradient_parameters p = {
+        .rows = x->shape[0],
+        .cols = x->shape[1],
+        .ignore_index = ignore_index_of(options),
+        .smoothing = options[TS_XENT_LABEL_SMOOTHING].value,
+        .x = ts_view_of(x),
+        .target = ts_view_of(&plan->inputs[TS_XENT_TARGET]),
+        .dloss = ts_view_start(dloss),
+        .dx = ts_view_of(&plan->outputs[TS_XENTB_DX]),
+    };
+    ts_view_add_axis(&p.dloss, p.rows, dloss->rank > 0 ? dloss->strides[0] : 0);
+    if (options[TS_XENT_REDUCTION].value == TS_REDUCTION_MEAN) {
+        p.counted = temporary_by_row(plan, 1);
+        ts_plan_launch(plan, TS_KERNEL_count_targets, 1, ts_threads_for(p.rows), &p);
+    }
+    launch_rows(plan, TS_KERNEL_loss_gradient, &p);
 }

@@ -26,6 +26,7 @@ static const fused_op ops[] = {
     {"group_norm_backward", ts_plan_group_norm_backward, "tree sums, and one FMA for dx"},
     {"sum", ts_plan_sum, "a tree sum"},
     {"cross_entropy", ts_plan_cross_entropy, "an online maximum and sum"},
+    {"cross_entropy_backward", ts_plan_cross_entropy_backward, "an online maximum and sum"},
     {"matmul", ts_plan_matmul, "a chain of FMAs in order of k", true},
     {"sdpa", ts_plan_sdpa, "tiles of 32 keys, an online softmax, and P rounded", true},
     {"sdpa_backward", ts_plan_sdpa_backward, "P, dS and each head's dK and dV are rounded", true},

@@ -3,63 +3,14 @@
  *     a row's loss = -(1 - a) y[target] - a mean(y)
  *
  * A row whose target is ignore_index has a loss of 0, and does not count toward the mean. */
-#include "core/random.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/logits.h"
 #include "kernels/ops/runs.h"
-
-#include <inttypes.h>
-
-static int64_t target_of(const ts_problem *problem, int64_t row) {
-    int64_t target;
-    memcpy(&target, (const char *)problem->inputs[TS_XENT_TARGET].data + 8 * row, sizeof target);
-    return target;
-}
-
-static bool is_ignored(const ts_problem *problem, int64_t row) {
-    return target_of(problem, row) == (int64_t)problem->options[TS_XENT_IGNORE_INDEX];
-}
+#include "kernels/ops/targets.h"
 
 static void settle(ts_problem *problem) {
     if (problem->options[TS_XENT_REDUCTION] != TS_REDUCTION_NONE) {
         problem->outputs[TS_XENT_LOSS].rank = 0;
-    }
-}
-
-static bool check(const ts_problem *problem, ts_error *error) {
-    ts_dtype dtype = problem->inputs[TS_XENT_TARGET].dtype;
-    if (dtype != TS_I64) {
-        return ts_fail(error, TS_BAD_INPUT, "target is %s; expected class numbers in i64",
-                       ts_formats[dtype].name);
-    }
-    int64_t cols = problem->dims[TS_DIM_COLS];
-    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
-        int64_t target = target_of(problem, row);
-        if (!is_ignored(problem, row) && (target < 0 || target >= cols)) {
-            return ts_fail(error, TS_BAD_INPUT,
-                           "target[%" PRId64 "] is %" PRId64 ", but x has %" PRId64
-                           " classes; expected one of them, or ignore_index (%.0f)",
-                           row, target, cols, problem->options[TS_XENT_IGNORE_INDEX]);
-        }
-    }
-    return true;
-}
-
-/* Half of all cases ignore about a quarter of their rows. */
-static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
-    (void)arena;
-    if (!(which >> TS_XENT_TARGET & 1)) {
-        return;
-    }
-    const ts_tensor *targets = &problem->inputs[TS_XENT_TARGET];
-    int64_t cols = problem->dims[TS_DIM_COLS];
-    ts_random random = ts_random_start(seed, TS_DERIVE_STREAM);
-    double ignored_share = ts_random_chance(&random, 0.5) ? 0.25 : 0;
-    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
-        bool ignored = cols == 0 || ts_random_chance(&random, ignored_share);
-        ts_store(targets->dtype, targets->data, row,
-                 ignored ? problem->options[TS_XENT_IGNORE_INDEX]
-                         : (double)ts_random_between(&random, 0, cols - 1));
     }
 }
 
@@ -74,7 +25,7 @@ static double row_loss(const ts_problem *problem, int64_t row, double *z, double
     ts_logits_load(&problem->inputs[TS_XENT_X], row, cols, z);
     double mean_z = ts_run_sum(z, cols) / (double)cols;
     return ts_logits_log_sum(z, cols, work) -
-           blend(problem->options[TS_XENT_LABEL_SMOOTHING], z[target_of(problem, row)], mean_z);
+           blend(problem->options[TS_XENT_LABEL_SMOOTHING], z[ts_target_of(problem, row)], mean_z);
 }
 
 static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
@@ -86,7 +37,7 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     double *work = TS_TAKE(arena, double, problem->dims[TS_DIM_COLS]);
     double counted = 0;
     for (int64_t row = 0; row < rows; row++) {
-        bool ignored = is_ignored(problem, row);
+        bool ignored = ts_is_ignored(problem, row);
         losses[row] = ignored ? 0 : row_loss(problem, row, z, work);
         counted += !ignored;
     }
@@ -106,14 +57,14 @@ static ts_scale scale_of_row(const ts_problem *problem, const ts_rounding *round
     double a = problem->options[TS_XENT_LABEL_SMOOTHING];
     ts_logit_errors e =
         ts_logit_errors_of(rounding, &problem->inputs[TS_XENT_X], row, cols, z, work);
-    if (is_ignored(problem, row)) {
+    if (ts_is_ignored(problem, row)) {
         return (ts_scale){.edges = e.edges & TS_EDGE_SPOILED};
     }
     ts_scale scale = {e.V + 4 * ts_square(u * loss), e.L + e.loaded + 4 * u * loss, loss,
                       e.edges | ts_edge_of_size(rounding, loss)};
     if (a > 0) {
         double log_sum = ts_logits_log_sum(z, cols, work);
-        double of_target = log_sum - z[target_of(problem, row)];
+        double of_target = log_sum - z[ts_target_of(problem, row)];
         double mean = log_sum - ts_run_sum(z, cols) / sum.n;
         double squares = ts_run_dot(z, z, cols) / sum.n / sum.n;
         scale.variance += a * a * (ts_sum_variance(sum, mean, squares) + ts_square(u * of_target));
@@ -137,7 +88,7 @@ static ts_scale scale_of_total(const ts_problem *problem, const ts_rounding *rou
         sigma += sqrt(part.variance);
         scale.bound += (1 + sum.g) * part.bound;
         scale.edges |= part.edges;
-        counted += !is_ignored(problem, row);
+        counted += !ts_is_ignored(problem, row);
     }
     double n = problem->options[TS_XENT_REDUCTION] == TS_REDUCTION_MEAN ? counted : 1;
     return (ts_scale){(scale.variance + sigma * sigma) / n / n, scale.bound / n, total / n,
@@ -165,13 +116,11 @@ const ts_op ts_cross_entropy = {
     .dims = TS_ROW_DIMS,
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}, {"target", TS_EACH_ROW, TS_TARGET}},
     .outputs = {{"loss", TS_EACH_ROW}},
-    .options = {{"reduction", TS_CHOICE, TS_REDUCTION_MEAN, 0, 2, {"mean", "sum", "none"}},
-                {"label_smoothing", TS_REAL, 0, 0, 1, {0}, 3, {0.1, 0.5, 1}},
-                {"ignore_index", TS_INTEGER, -100, -0x1p53, 0x1p53, {0}, 3, {-1, 0, 1}}},
+    .options = TS_LOSS_OPTIONS,
     .folds_rows = true,
     .settle = settle,
-    .check = check,
-    .derive = derive,
+    .check = ts_targets_check,
+    .derive = ts_targets_derive,
     .reference = solve,
     .scale = scale,
 };

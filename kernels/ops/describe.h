@@ -12,7 +12,8 @@ extern const ts_op ts_layer_norm, ts_layer_norm_backward;
 extern const ts_op ts_rms_norm, ts_rms_norm_backward;
 extern const ts_op ts_group_norm, ts_group_norm_backward;
 extern const ts_op ts_var_mean, ts_sum;
-extern const ts_op ts_softmax, ts_log_softmax, ts_softmax_backward, ts_cross_entropy;
+extern const ts_op ts_softmax, ts_log_softmax, ts_softmax_backward;
+extern const ts_op ts_cross_entropy, ts_cross_entropy_backward;
 extern const ts_op ts_matmul, ts_sdpa, ts_sdpa_backward;
 
 /* The random stream of `derive`: far from the small numbers that fills use. */

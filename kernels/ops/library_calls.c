@@ -76,10 +76,12 @@ static const row torch_rows[] = {
     {"softmax", "", "y = torch.softmax(x, -1)"},
     {"log_softmax", "", "y = torch.log_softmax(x, -1)"},
     {"softmax_backward", "", "dx = torch.ops.aten._softmax_backward_data(dy, y, -1, y.dtype)"},
-    {"cross_entropy", "",
+    {"cross_entropy_backward", "", "x = x.detach().requires_grad_()"},
+    {"cross_entropy cross_entropy_backward", "",
      "loss = torch.nn.functional.cross_entropy(\n"
      "    x, target, ignore_index=ignore_index, reduction=reduction, "
      "label_smoothing=label_smoothing)"},
+    {"cross_entropy_backward", "", "(dx,) = torch.autograd.grad(loss, x, dloss)"},
     {"matmul", "!c", "d = a @ b"},
     {"matmul", "c", "d = (torch.addmm if a.dim() == 2 else torch.baddbmm)(c, a, b)"},
 

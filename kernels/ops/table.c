@@ -19,6 +19,7 @@ const ts_op *const ts_ops[] = {
     &ts_group_norm_backward,
     &ts_sum,
     &ts_cross_entropy,
+    &ts_cross_entropy_backward,
     NULL,
 };
 

@@ -41,7 +41,11 @@ void ts_plant_empty_tile_nan(ts_recipe *recipe);
 void ts_plant_nan_dropped(ts_recipe *recipe);
 void ts_plant_wrong_head_map(ts_recipe *recipe);
 void ts_plant_causal_off_by_one(ts_recipe *recipe);
+
+/* wrong_loss.c: likewise. */
 void ts_plant_ignored_rows_counted(ts_recipe *recipe);
+void ts_plant_mean_over_all_rows(ts_recipe *recipe);
+void ts_plant_unsmoothed_gradient(ts_recipe *recipe);
 
 /* wrong_memory.c: wrappers. They read the wrong elements of a tensor, but never past its span, so
  * that their answers repeat. */

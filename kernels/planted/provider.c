@@ -54,7 +54,7 @@ static const defect defects[] = {
     {"ignored-stride", "the first strided input is read as if it were dense", TS_ON_ALL, NULL,
      ts_wrap_ignored_stride},
     {"layout-confusion", "the upstream gradient is read with the next input's strides",
-     TS_ON_BACKWARD, NULL, ts_wrap_layout_confusion},
+     TS_ON_BACKWARD & ~TS_ON_LOSSES, NULL, ts_wrap_layout_confusion},
     {"index-wrap", "offsets into the inputs wrap at 16 bits", TS_ON_ALL, NULL, ts_wrap_index_wrap},
     {"stale-workspace", "the last output is added to what earlier calls left behind",
      TS_ON_BACKWARD, NULL, ts_wrap_stale_workspace},
@@ -63,7 +63,11 @@ static const defect defects[] = {
     {"causal-off-by-one", "the causal mask lets each query see one key too many", TS_ON_ATTENTION,
      ts_plant_causal_off_by_one},
     {"ignored-rows-counted", "label smoothing counts the rows whose target is ignored",
-     TS_ON_CROSS_ENTROPY, ts_plant_ignored_rows_counted},
+     TS_ON_LOSSES, ts_plant_ignored_rows_counted},
+    {"mean-over-all-rows", "the mean divides by all rows, the ignored ones too", TS_ON_LOSSES,
+     ts_plant_mean_over_all_rows},
+    {"unsmoothed-gradient", "the gradient leaves label smoothing out", TS_ON_CROSS_ENTROPY_BACKWARD,
+     ts_plant_unsmoothed_gradient},
 };
 
 static ts_status run(ts_call *call) {

@@ -127,7 +127,7 @@ void ts_wrap_ignored_stride(ts_planted *planted, ts_call *call) {
     run_on(planted, call, inputs, call->outputs);
 }
 
-/* Every backward op has the upstream gradient first, and then an input of the same shape. */
+/* These backward ops have the upstream gradient first, and then an input of the same shape. */
 void ts_wrap_layout_confusion(ts_planted *planted, ts_call *call) {
     ts_tensor inputs[TS_MAX_INPUTS] = {0};
     copy_inputs(call, inputs);

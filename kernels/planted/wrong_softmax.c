@@ -1,4 +1,4 @@
-/* Defects in softmax, and in the losses and attention that are built on it. */
+/* Defects in softmax, and in the attention that is built on it. */
 #include "kernels/planted/defect.h"
 
 static const double SENTINEL = -5e4;
@@ -95,12 +95,4 @@ static int64_t one_key_ahead(int causal, int64_t q_len, int64_t kv_len) {
 
 void ts_plant_causal_off_by_one(ts_recipe *recipe) {
     recipe->steps.diagonal = one_key_ahead;
-}
-
-static double smooths_every_row(ts_work *work, ts_loss_terms terms) {
-    return terms.ignored ? terms.smoothing : ts_step_row_loss(work, terms);
-}
-
-void ts_plant_ignored_rows_counted(ts_recipe *recipe) {
-    recipe->steps.row_loss = smooths_every_row;
 }

@@ -23,18 +23,20 @@ enum {
     TS_ON_MATMUL = 1 << 14,
     TS_ON_SDPA = 1 << 15,
     TS_ON_SDPA_BACKWARD = 1 << 16,
+    TS_ON_CROSS_ENTROPY_BACKWARD = 1 << 17,
 
-    TS_ON_ALL = (1 << 17) - 1,
+    TS_ON_ALL = (1 << 18) - 1,
     TS_ON_CENTRED_FORWARD = TS_ON_BATCH_NORM | TS_ON_LAYER_NORM | TS_ON_GROUP_NORM,
     TS_ON_CENTRED_BACKWARD =
         TS_ON_BATCH_NORM_BACKWARD | TS_ON_LAYER_NORM_BACKWARD | TS_ON_GROUP_NORM_BACKWARD,
     TS_ON_CENTRED_NORMS = TS_ON_CENTRED_FORWARD | TS_ON_CENTRED_BACKWARD,
     TS_ON_NORMS = TS_ON_CENTRED_NORMS | TS_ON_RMS_NORM | TS_ON_RMS_NORM_BACKWARD,
-    TS_ON_LOGITS = TS_ON_SOFTMAX | TS_ON_LOG_SOFTMAX | TS_ON_CROSS_ENTROPY,
+    TS_ON_LOSSES = TS_ON_CROSS_ENTROPY | TS_ON_CROSS_ENTROPY_BACKWARD,
+    TS_ON_LOGITS = TS_ON_SOFTMAX | TS_ON_LOG_SOFTMAX | TS_ON_LOSSES,
     TS_ON_ATTENTION = TS_ON_SDPA | TS_ON_SDPA_BACKWARD,
     TS_ON_PRODUCTS = TS_ON_MATMUL | TS_ON_ATTENTION,
     TS_ON_BACKWARD = TS_ON_CENTRED_BACKWARD | TS_ON_RMS_NORM_BACKWARD | TS_ON_SOFTMAX_BACKWARD |
-                     TS_ON_SDPA_BACKWARD
+                     TS_ON_SDPA_BACKWARD | TS_ON_CROSS_ENTROPY_BACKWARD
 };
 
 typedef struct ts_decomposition {
@@ -46,7 +48,7 @@ typedef struct ts_decomposition {
 } ts_decomposition;
 
 enum {
-    TS_DECOMPOSITION_COUNT = 17
+    TS_DECOMPOSITION_COUNT = 18
 };
 
 extern const ts_decomposition ts_decompositions[TS_DECOMPOSITION_COUNT];
@@ -111,13 +113,18 @@ double ts_logarithm(ts_arithmetic in, double value);
 double ts_step_maximum(ts_work *work, const double *x, int64_t n);
 ts_normaliser ts_step_exponentials(ts_work *work, const double *x, double *e, int64_t n);
 void ts_step_log_probabilities(ts_work *work, double *x, int64_t n, ts_normaliser row);
-double ts_step_row_loss(ts_work *work, ts_loss_terms terms);
-double ts_step_total_loss(ts_work *work, const double *losses, int64_t n);
 void ts_divide_line(ts_arithmetic in, double *x, double divisor, int64_t n);
 void ts_unfused_softmax(ts_work *work);
 void ts_unfused_log_softmax(ts_work *work);
 void ts_unfused_softmax_backward(ts_work *work);
+
+/* loss.c */
+double ts_step_counted(ts_work *work, const double *targets, int64_t rows);
+double ts_step_row_loss(ts_work *work, ts_loss_terms terms);
+double ts_step_total_loss(ts_work *work, const double *losses, int64_t n);
+ts_loss_terms ts_step_loss_shares(ts_work *work, bool ignored);
 void ts_unfused_cross_entropy(ts_work *work);
+void ts_unfused_cross_entropy_backward(ts_work *work);
 
 /* attention.c */
 int64_t ts_step_kv_head(int64_t head, int64_t kv_heads, int64_t group);

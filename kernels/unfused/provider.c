@@ -9,6 +9,7 @@ enum {
     RECIPROCAL,
     EXP2,
     EXP2_SCALED,
+    SAVED_LSE,
     FOLDED,
     SEQUENTIAL,
     REVERSED,
@@ -32,6 +33,7 @@ static const ts_kernel_entry variants[VARIANT_COUNT] = {
     [RECIPROCAL] = {"reciprocal", "each division is a product with a reciprocal"},
     [EXP2] = {"exp2", "exp2 for exp, after subtracting the maximum"},
     [EXP2_SCALED] = {"exp2-scaled", "exp2 for exp, with scores and maximum scaled apart"},
+    [SAVED_LSE] = {"saved-lse", "p is exp(x - lse), as from an lse that the forward pass saved"},
     [FOLDED] = {"folded", "the statistics, weight and bias folded into x * scale + shift"},
     [SEQUENTIAL] = {"sequential", "every sum from first term to last"},
     [REVERSED] = {"reversed", "every sum from last term to first"},
@@ -53,10 +55,10 @@ static const ts_kernel_entry variants[VARIANT_COUNT] = {
 static const unsigned changes[VARIANT_COUNT] = {
     [FMA] = TS_ON_ALL & ~(TS_ON_SUM | TS_ON_LOGITS),
     [TWO_PASS] = TS_ON_CENTRED_NORMS | TS_ON_VAR_MEAN,
-    [RECIPROCAL] =
-        TS_ON_NORMS | TS_ON_VAR_MEAN | TS_ON_SOFTMAX | TS_ON_CROSS_ENTROPY | TS_ON_ATTENTION,
+    [RECIPROCAL] = TS_ON_NORMS | TS_ON_VAR_MEAN | TS_ON_SOFTMAX | TS_ON_LOSSES | TS_ON_ATTENTION,
     [EXP2] = TS_ON_LOGITS | TS_ON_ATTENTION,
     [EXP2_SCALED] = TS_ON_ATTENTION,
+    [SAVED_LSE] = TS_ON_CROSS_ENTROPY_BACKWARD,
     [FOLDED] = TS_ON_CENTRED_FORWARD | TS_ON_RMS_NORM,
     [SEQUENTIAL] = TS_ON_ALL & ~TS_ON_MATMUL,
     [REVERSED] = TS_ON_ALL,
@@ -108,6 +110,7 @@ static void apply_variants(unsigned chosen, const ts_decomposition *op, ts_style
     style->reciprocal = has[RECIPROCAL];
     style->exp2 = has[EXP2];
     style->exp2_scaled = has[EXP2_SCALED];
+    style->saved_lse = has[SAVED_LSE];
     style->folded = has[FOLDED];
     style->wide = has[F64];
     style->truncating = has[TRUNCATING];

@@ -1,4 +1,4 @@
-/* softmax, log_softmax, softmax_backward and cross_entropy, a row at a time. */
+/* softmax, log_softmax and softmax_backward, a row at a time. */
 #include "core/simd.h"
 #include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
@@ -98,57 +98,4 @@ void ts_unfused_softmax_backward(ts_work *work) {
         ts_line_write(dxs, row, cols, dy);
     }
     ts_work_finish(dxs, output);
-}
-
-double ts_step_row_loss(ts_work *work, ts_loss_terms terms) {
-    return terms.ignored ? 0 : add(work->in, terms.target, terms.smoothing);
-}
-
-double ts_step_total_loss(ts_work *work, const double *losses, int64_t n) {
-    return work->steps->sum(work, losses, n);
-}
-
-/* A term whose weight is zero is left out, since log p may be -inf. */
-static ts_loss_terms loss_terms(ts_work *work, const double *log_p, int64_t cols, double target) {
-    const ts_option *options = work->call->options;
-    ts_arithmetic in = work->in;
-    double smoothing = options[TS_XENT_LABEL_SMOOTHING].value;
-    ts_loss_terms terms = {.ignored = target == options[TS_XENT_IGNORE_INDEX].value};
-    if (!terms.ignored) {
-        bool is_class = target >= 0 && target < (double)cols;
-        terms.target = is_class ? multiply(in, 1 - smoothing, -log_p[(int64_t)target]) : NAN;
-    }
-    if (smoothing > 0) {
-        double mean = divide(in, work->steps->sum(work, log_p, cols), (double)cols);
-        terms.smoothing = multiply(in, smoothing, -mean);
-    }
-    return terms;
-}
-
-void ts_unfused_cross_entropy(ts_work *work) {
-    const ts_call *call = work->call;
-    const ts_tensor *input = &call->inputs[TS_XENT_X];
-    int64_t rows = ts_axes_length(input, 0, input->rank - 1);
-    int64_t cols = input->shape[input->rank - 1];
-    int reduction = (int)call->options[TS_XENT_REDUCTION].value;
-    const double *targets = ts_work_read(work, &call->inputs[TS_XENT_TARGET]);
-    ts_dense xs = ts_work_input(work, input);
-    double *x = ts_work_take(work, cols);
-    double *e = ts_work_take(work, cols);
-    double *losses = ts_work_take(work, rows);
-    int64_t counted = 0;
-    for (int64_t row = 0; row < rows; row++) {
-        ts_line_read(xs, row, cols, x);
-        work->steps->log_probabilities(work, x, cols, work->steps->exponentials(work, x, e, cols));
-        ts_loss_terms terms = loss_terms(work, x, cols, targets[row]);
-        losses[row] = work->steps->row_loss(work, terms);
-        counted += !terms.ignored;
-    }
-    if (reduction == TS_REDUCTION_NONE) {
-        ts_work_write(work, &call->outputs[TS_XENT_LOSS], losses);
-        return;
-    }
-    double total = work->steps->total_loss(work, losses, rows);
-    double loss = reduction == TS_REDUCTION_MEAN ? divide(work->in, total, (double)counted) : total;
-    ts_work_write(work, &call->outputs[TS_XENT_LOSS], &loss);
 }

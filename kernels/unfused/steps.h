@@ -27,6 +27,7 @@ typedef struct ts_style {
     bool folded;      /* a norm is x scale + shift */
     bool exp2;        /* exp(x - max) is exp2((x - max) log2 e) */
     bool exp2_scaled; /* or exp2(x log2 e - max log2 e) */
+    bool saved_lse;   /* a loss's backward takes p = exp(x - lse) */
     bool tf32;
     bool tf32_nearest;
     bool truncating;
@@ -79,6 +80,10 @@ typedef struct ts_steps {
     void (*log_probabilities)(ts_work *work, double *x, int64_t n, ts_normaliser row);
     double (*row_loss)(ts_work *work, ts_loss_terms terms);
     double (*total_loss)(ts_work *work, const double *losses, int64_t n);
+    /* What a mean loss is divided by. */
+    double (*counted)(ts_work *work, const double *targets, int64_t rows);
+    /* The weights of a row's two terms, in its gradient. */
+    ts_loss_terms (*loss_shares)(ts_work *work, bool ignored);
 
     int64_t (*kv_head)(int64_t head, int64_t kv_heads, int64_t group);
     /* Under a causal mask, query i sees the keys up to i + diagonal. */

@@ -12,14 +12,14 @@ OPS = [
         for way in ("", "_backward")
     ),
     *("var_mean", "sum", "softmax", "log_softmax", "softmax_backward", "cross_entropy"),
-    *("matmul", "sdpa", "sdpa_backward"),
+    *("cross_entropy_backward", "matmul", "sdpa", "sdpa_backward"),
 ]
 
 # A variant that does not apply to an op leaves it as it is, so these cover every harmless change.
 KERNELS = [
     "fused",
     "unfused+fma+two-pass+reciprocal+exp2+narrow-p+scrambled",
-    "unfused+folded+exp2-scaled+p-rounded+split-k",
+    "unfused+folded+exp2-scaled+saved-lse+p-rounded+split-k",
 ]
 TENSOR_CORES = ["fused+h100+tf32", "unfused+truncating+tf32+reversed"]
 

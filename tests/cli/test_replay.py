@@ -16,6 +16,8 @@ CASES = [
     "rms_norm_backward dtype=e5m2 rows=3 cols=17 layout.dy=broadcast:1",
     "softmax_backward dtype=bf16 rows=2 cols=9",
     "cross_entropy rows=5 cols=7 label_smoothing=0.1",
+    "cross_entropy_backward rows=5 cols=7 label_smoothing=0.1 layout.dloss=stepped:2+1",
+    "cross_entropy_backward rows=5 cols=7 reduction=none",
     "matmul dtype=e4m3 batch=2 m=3 n=4 k=5 c=normal dtypes.d=f32",
     "sdpa_backward dtype=f16 batch=1 kv_heads=2 group=3 q_len=4 kv_len=6 head_dim=8 "
     "causal=bottom-right mask=normal axes.mask=1nn",

@@ -160,9 +160,18 @@ static ts_outline affordable_outline(const ts_op *op, ts_dtype dtype, ts_random 
     }
 }
 
+/* Some kernels run only under an op's default options, which a few draws may miss. */
+static void check_defaults(const ts_op *op, ts_dtype dtype, ts_random *random) {
+    ts_outline outline = affordable_outline(op, dtype, random);
+    memcpy(outline.options, ts_outline_start(op, dtype).options, sizeof outline.options);
+    check("fused", &outline, false, random);
+}
+
 static void check_every_op(int rounds, uint64_t seed) {
     for (int i = 0; ts_ops[i]; i++) {
         ts_random random = ts_random_start(seed, (uint64_t)i);
+        check_defaults(ts_ops[i], TS_F32, &random);
+        check_defaults(ts_ops[i], TS_F64, &random);
         for (int round = 0; round < rounds; round++) {
             for (ts_dtype dtype = 0; dtype < TS_I64; dtype++) {
                 ts_outline outline = affordable_outline(ts_ops[i], dtype, &random);

@@ -87,7 +87,7 @@ static void compare_broadcasts(const char *kernel, const ts_problem *problem, ts
     operands written = dense_operands(problem);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         ts_tensor *input = &broadcast.inputs[i];
-        if (input->present) {
+        if (input->present && input->rank > 0) {
             input->strides[ts_random_between(random, 0, input->rank - 1)] = 0;
             written.inputs[i] = ts_tensor_dense(input, &test_arena);
         }

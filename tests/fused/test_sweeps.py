@@ -5,7 +5,8 @@ import numpy as np
 
 PRODUCT_OPS = ["matmul", "sdpa", "sdpa_backward"]
 NORMS = ["batch_norm", "layer_norm", "rms_norm", "group_norm"]
-ROW_OPS = ["var_mean", "softmax", "log_softmax", "softmax_backward", "sum", "cross_entropy"]
+ROW_OPS = ["var_mean", "softmax", "log_softmax", "softmax_backward", "sum"]
+ROW_OPS += ["cross_entropy", "cross_entropy_backward"]
 OPS = [*NORMS, *(f"{norm}_backward" for norm in NORMS), *ROW_OPS, *PRODUCT_OPS]
 CARDS = ["fused+v100", "fused+a100+tf32", "fused+ada+f16-acc", "fused+h100+wgmma+p-rounded"]
 

@@ -1,16 +1,13 @@
 #include "tests/ops/oracle.h"
 
 #include "kernels/operands.h"
+#include "tests/ops/oracle_parts.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
-
-#include <mpfr.h>
 
 enum {
     BITS = 256
 };
-
-typedef mpfr_ptr num;
 
 static const ts_problem *problem;
 static ts_reference answer;
@@ -18,14 +15,14 @@ static oracle_noise noise;
 static ts_random dice;
 static ts_arena numbers;
 
-static num of(double value) {
+num of(double value) {
     num x = ts_arena_take(&numbers, 1, sizeof(mpfr_t) + mpfr_custom_get_size(BITS));
     mpfr_custom_init_set(x, MPFR_ZERO_KIND, 0, BITS, x + 1);
     mpfr_set_d(x, value, MPFR_RNDN);
     return x;
 }
 
-static double value_of(num x) {
+double value_of(num x) {
     return mpfr_get_d(x, MPFR_RNDN);
 }
 
@@ -38,39 +35,43 @@ static num shaken(num x, double u) {
     return moved;
 }
 
-static num binary(int (*operation)(num, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t), num a, num b) {
+num binary(int (*operation)(num, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t), num a, num b) {
     num result = of(0);
     operation(result, a, b, MPFR_RNDN);
     return mpfr_zero_p(a) || mpfr_zero_p(b) ? result : shaken(result, noise.u);
 }
 
-static num unary(int (*operation)(num, mpfr_srcptr, mpfr_rnd_t), num a) {
+num unary(int (*operation)(num, mpfr_srcptr, mpfr_rnd_t), num a) {
     num result = of(0);
     operation(result, a, MPFR_RNDN);
     return shaken(result, noise.u);
 }
 
-static num plus(num a, num b) {
+num plus(num a, num b) {
     return binary(mpfr_add, a, b);
 }
 
-static num minus(num a, num b) {
+num minus(num a, num b) {
     return binary(mpfr_sub, a, b);
 }
 
-static num times(num a, num b) {
+num times(num a, num b) {
     return binary(mpfr_mul, a, b);
 }
 
-static num over(num a, double b) {
+num over(num a, double b) {
     return binary(mpfr_div, a, of(b));
 }
 
-static num narrowed(num x) {
+num narrowed(num x) {
     return shaken(x, noise.u_narrow);
 }
 
-static num *zeros(int64_t count) {
+bool narrows(void) {
+    return noise.u_narrow > noise.u;
+}
+
+num *zeros(int64_t count) {
     num *values = TS_TAKE(&numbers, num, count);
     for (int64_t i = 0; i < count; i++) {
         values[i] = of(0);
@@ -78,33 +79,33 @@ static num *zeros(int64_t count) {
     return values;
 }
 
-static const ts_tensor *tensor_named(const char *name) {
+const ts_tensor *tensor_named(const char *name) {
     int at = ts_name_find(TS_ALL_NAMES(problem->op->inputs), name);
     return at >= 0 && problem->inputs[at].present ? &problem->inputs[at] : NULL;
 }
 
-static num input_or(const char *name, int64_t index, double absent) {
+num input_or(const char *name, int64_t index, double absent) {
     const ts_tensor *tensor = tensor_named(name);
     return of(tensor ? ts_tensor_get(tensor, index) : absent);
 }
 
-static num input(const char *name, int64_t index) {
+num input(const char *name, int64_t index) {
     return input_or(name, index, NAN);
 }
 
-static void output(const char *name, int64_t index, num value) {
+void output(const char *name, int64_t index, num value) {
     int at = ts_name_find(TS_ALL_NAMES(problem->op->outputs), name);
     if (at >= 0 && answer.values[at]) {
         answer.values[at][index] = value_of(value);
     }
 }
 
-static int64_t dim(const char *name) {
+int64_t dim(const char *name) {
     int at = dim_at(problem->op, name);
     return at < 0 || problem->dims[at] == TS_ABSENT ? 1 : problem->dims[at];
 }
 
-static double option(const char *name, double absent) {
+double option(const char *name, double absent) {
     int at = option_at(problem->op, name);
     return at < 0 ? absent : problem->options[at];
 }
@@ -210,7 +211,7 @@ static void norm_backward(void) {
     }
 }
 
-static num *input_row(const char *name, int64_t row, int64_t length) {
+num *input_row(const char *name, int64_t row, int64_t length) {
     num *values = zeros(length);
     for (int64_t i = 0; i < length; i++) {
         values[i] = input(name, row * length + i);
@@ -218,7 +219,7 @@ static num *input_row(const char *name, int64_t row, int64_t length) {
     return values;
 }
 
-static num total(const num *x, int64_t count) {
+num total(const num *x, int64_t count) {
     num sum = of(0);
     for (int64_t i = 0; i < count; i++) {
         sum = plus(sum, x[i]);
@@ -226,7 +227,7 @@ static num total(const num *x, int64_t count) {
     return sum;
 }
 
-static num dot(const num *x, const num *y, int64_t count) {
+num dot(const num *x, const num *y, int64_t count) {
     num sum = of(0);
     for (int64_t i = 0; i < count; i++) {
         sum = plus(sum, times(x[i], y[i]));
@@ -234,12 +235,7 @@ static num dot(const num *x, const num *y, int64_t count) {
     return sum;
 }
 
-typedef struct softmax_row {
-    num *p, *log_p;
-    num lse;
-} softmax_row;
-
-static softmax_row softmax_of(const num *x, int64_t count) {
+softmax_row softmax_of(const num *x, int64_t count) {
     softmax_row row = {zeros(count), zeros(count)};
     num max = of(-INFINITY);
     for (int64_t i = 0; i < count; i++) {
@@ -311,6 +307,28 @@ static void cross_entropy(void) {
     }
 }
 
+static void cross_entropy_backward(void) {
+    int64_t cols = dim("cols");
+    double reduction = option("reduction", 0);
+    num smoothing = of(option("label_smoothing", 0));
+    double counted = 0;
+    for (int64_t row = 0; row < dim("rows"); row++) {
+        counted += value_of(input("target", row)) != option("ignore_index", 0);
+    }
+    for (int64_t row = 0; row < dim("rows"); row++) {
+        double target = value_of(input("target", row));
+        num G = input("dloss", reduction == TS_REDUCTION_NONE ? row : 0);
+        G = reduction == TS_REDUCTION_MEAN ? over(G, counted) : G;
+        num *p = softmax_of(input_row("x", row, cols), cols).p;
+        for (int64_t i = 0; i < cols; i++) {
+            num T = plus(over(smoothing, (double)cols),
+                         (double)i == target ? minus(of(1), smoothing) : of(0));
+            output("dx", row * cols + i,
+                   target == option("ignore_index", 0) ? of(0) : times(G, minus(p[i], T)));
+        }
+    }
+}
+
 static void matmul(void) {
     int64_t m = dim("m");
     int64_t n = dim("n");
@@ -322,111 +340,6 @@ static void matmul(void) {
                               input("b", (at / n / m * k + l) * n + at % n)));
         }
         output("d", at, d);
-    }
-}
-
-static num mask_at(int64_t head, int64_t i, int64_t j) {
-    double causal = option("causal", 0);
-    int64_t shift = causal == TS_CAUSAL_BOTTOM_RIGHT ? dim("kv_len") - dim("q_len") : 0;
-    if (causal != TS_CAUSAL_NO && j > i + shift) {
-        return of(-INFINITY);
-    }
-    const ts_tensor *mask = tensor_named("mask");
-    int64_t heads = dim("kv_heads") * dim("group");
-    int64_t place[] = {head / heads, head % heads, i, j};
-    int64_t index = 0;
-    for (int axis = 0; mask && axis < mask->rank; axis++) {
-        index = index * mask->shape[axis] + place[4 - mask->rank + axis] % mask->shape[axis];
-    }
-    return input_or("mask", index, 0);
-}
-
-typedef struct query {
-    int64_t first_key;
-    num *q, *s, *o;
-    num lse;
-    num sum_p; /* of the P that went into O */
-} query;
-
-static query attend(int64_t head, int64_t i) {
-    int64_t keys = dim("kv_len");
-    int64_t width = dim("head_dim");
-    query row = {head / dim("group") * keys, input_row("q", head * dim("q_len") + i, width),
-                 zeros(keys), zeros(width)};
-    for (int64_t j = 0; j < keys; j++) {
-        num product = dot(row.q, input_row("k", row.first_key + j, width), width);
-        row.s[j] = plus(times(of(option("scale", 0)), product), mask_at(head, i, j));
-    }
-    softmax_row result = softmax_of(row.s, keys);
-    row.lse = result.lse;
-    row.sum_p = of(0);
-    for (int64_t j = 0; !mpfr_inf_p(row.lse) && j < keys; j++) {
-        num p = narrowed(result.p[j]);
-        row.sum_p = plus(row.sum_p, p);
-        for (int64_t d = 0; d < width; d++) {
-            row.o[d] = plus(row.o[d], times(p, input("v", (row.first_key + j) * width + d)));
-        }
-    }
-    return row;
-}
-
-static void sdpa(void) {
-    int64_t length = dim("q_len");
-    for (int64_t at = 0; at < dim("batch") * dim("kv_heads") * dim("group") * length; at++) {
-        query row = attend(at / length, at % length);
-        bool sums_narrow_p = noise.u_narrow > noise.u;
-        output("lse", at, sums_narrow_p ? plus(row.lse, unary(mpfr_log, row.sum_p)) : row.lse);
-        for (int64_t d = 0; d < dim("head_dim"); d++) {
-            output("out", at * dim("head_dim") + d, row.o[d]);
-        }
-    }
-}
-
-static void sdpa_backward_row(int64_t head, int64_t i, num *dk, num *dv) {
-    int64_t width = dim("head_dim");
-    int64_t at = head * dim("q_len") + i;
-    query row = attend(head, i);
-    num lse = tensor_named("lse") ? input("lse", at) : row.lse;
-    for (int64_t d = 0; d < width; d++) {
-        row.o[d] = tensor_named("out") ? input("out", at * width + d) : narrowed(row.o[d]);
-    }
-    num *dout = input_row("dout", at, width);
-    num *dq = zeros(width);
-    num D = dot(dout, row.o, width);
-    for (int64_t j = 0; j < dim("kv_len"); j++) {
-        num p = mpfr_inf_p(row.s[j]) ? of(0) : unary(mpfr_exp, minus(row.s[j], lse));
-        num dp = dot(dout, input_row("v", row.first_key + j, width), width);
-        num ds = narrowed(times(of(option("scale", 0)), times(p, minus(dp, D))));
-        p = narrowed(p);
-        for (int64_t d = 0; d < width; d++) {
-            dq[d] = plus(dq[d], times(ds, input("k", (row.first_key + j) * width + d)));
-            dk[j * width + d] = plus(dk[j * width + d], times(ds, row.q[d]));
-            dv[j * width + d] = plus(dv[j * width + d], times(p, dout[d]));
-        }
-    }
-    for (int64_t d = 0; d < width; d++) {
-        output("dq", at * width + d, dq[d]);
-    }
-}
-
-static void sdpa_backward(void) {
-    int64_t size = dim("kv_len") * dim("head_dim");
-    int64_t group = dim("group");
-    for (int64_t kv_head = 0; kv_head < dim("batch") * dim("kv_heads"); kv_head++) {
-        num *both = zeros(2 * size); /* dk, then dv */
-        for (int64_t head = kv_head * group; head < (kv_head + 1) * group; head++) {
-            num *of_head = zeros(2 * size);
-            for (int64_t i = 0; i < dim("q_len"); i++) {
-                sdpa_backward_row(head, i, of_head, of_head + size);
-            }
-            for (int64_t i = 0; i < 2 * size; i++) {
-                both[i] = plus(both[i], group > 1 ? narrowed(of_head[i]) : of_head[i]);
-            }
-        }
-        for (int64_t i = 0; i < size; i++) {
-            output("dk", kv_head * size + i, both[i]);
-            output("dv", kv_head * size + i, both[size + i]);
-        }
     }
 }
 
@@ -448,9 +361,10 @@ static const struct {
     {"log_softmax", softmax},
     {"softmax_backward", softmax_backward},
     {"cross_entropy", cross_entropy},
+    {"cross_entropy_backward", cross_entropy_backward},
     {"matmul", matmul},
-    {"sdpa", sdpa},
-    {"sdpa_backward", sdpa_backward},
+    {"sdpa", oracle_sdpa},
+    {"sdpa_backward", oracle_sdpa_backward},
 };
 
 ts_reference oracle_solve(const ts_problem *posed, oracle_noise wanted_noise, ts_arena *arena) {

@@ -5,8 +5,8 @@
 
 static ts_arena arena;
 
-static const char *const forwards[] = {"batch_norm", "layer_norm", "rms_norm",
-                                       "group_norm", "softmax",    "sdpa"};
+static const char *const forwards[] = {"batch_norm", "layer_norm", "rms_norm",     "group_norm",
+                                       "softmax",    "sdpa",       "cross_entropy"};
 
 static int input_at(const ts_op *op, const char *name) {
     return ts_name_find(TS_ALL_NAMES(op->inputs), name);
@@ -24,6 +24,11 @@ static double saved_value(const ts_problem *forward, const ts_reference *results
     }
     return 1 / sqrt(ts_tensor_get(&forward->inputs[TS_NORM_RUNNING_VAR], index) +
                     forward->options[TS_NORM_EPS]);
+}
+
+static bool is_saved(const ts_problem *problem, int input) {
+    ts_role role = problem->op->inputs[input].role;
+    return problem->inputs[input].present && (role == TS_RESULT || role == TS_STATISTIC);
 }
 
 typedef struct pair {
@@ -44,18 +49,26 @@ static pair random_pair(const char *name, int64_t high, ts_random *random) {
         back.options[option_at(op, "saved")] = ts_random_chance(random, 0.5);
     }
     p.backward = random_problem(&back, 0, random, &arena);
+    unsigned saved = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         int shared = input_at(outline.op, op->inputs[i].name);
         if (shared >= 0) {
             p.backward.inputs[i] = p.forward.inputs[shared];
         }
+        saved |= (unsigned)is_saved(&p.backward, i) << i;
     }
-    derive_inputs(&p.backward, 1, &arena);
+    if (saved) {
+        op->derive(&p.backward, saved, 1, &arena);
+    }
     return p;
 }
 
-static bool is_saved(const ts_problem *problem, int input) {
-    return problem->inputs[input].present && ts_role_is_derived(problem->op->inputs[input].role);
+static const ts_tensor *upstream_of(const ts_problem *backward) {
+    int input = 0;
+    while (backward->op->inputs[input].role != TS_GRADIENT) {
+        input++;
+    }
+    return &backward->inputs[input];
 }
 
 /* The sum of the upstream gradient times the forward result. */
@@ -65,10 +78,10 @@ static double loss_of(const pair *p) {
     ts_problem_solve(&p->forward, &results, &arena);
     double loss = 0;
     for (int64_t i = 0; i < ts_tensor_count(&p->forward.outputs[0]); i++) {
-        loss += ts_tensor_get(&p->backward.inputs[0], i) * results.values[0][i];
+        loss += ts_tensor_get(upstream_of(&p->backward), i) * results.values[0][i];
     }
     ts_arena_rewind(&arena, mark);
-    return loss;
+    return isnan(loss) && p->forward.outputs[0].rank == 0 ? 0 : loss; /* a mean of no rows */
 }
 
 /* Five points, so that the error is of order step^4. */

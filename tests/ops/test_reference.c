@@ -66,8 +66,9 @@ TEST(an_offset_of_1e7_spreads_costs_no_accuracy) {
 }
 
 TEST(nonfinite_logits_and_data_go_where_mpfr_takes_them) {
-    static const char *const names[] = {"softmax",    "log_softmax", "sum",        "var_mean",
-                                        "layer_norm", "rms_norm",    "batch_norm", "matmul"};
+    static const char *const names[] = {"softmax",    "log_softmax", "sum",
+                                        "var_mean",   "layer_norm",  "rms_norm",
+                                        "batch_norm", "matmul",      "cross_entropy_backward"};
     static const double specials[] = {NAN, INFINITY, -INFINITY};
     ts_random random = ts_random_start(4, 0);
     for (int round = 0; round < 12 * TS_COUNT(names); round++) {

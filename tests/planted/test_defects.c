@@ -5,7 +5,7 @@
 
 enum {
     SEEDS = 2,
-    DEFECT_COUNT = 24
+    DEFECT_COUNT = 26
 };
 
 static ts_pool pool;
@@ -122,6 +122,9 @@ TEST(a_defect_is_silent_without_its_trigger) {
                                      "layout.dy=padded:3"},
         {"planted:missed-rescale", "softmax rows=8 cols=64 x=normal(0,1,order=falling-rows)"},
         {"planted:ignored-rows-counted", "cross_entropy rows=64 cols=4 ignore_index=1"},
+        {"planted:ignored-rows-counted", "cross_entropy_backward rows=64 cols=4 ignore_index=1"},
+        {"planted:mean-over-all-rows", "cross_entropy_backward rows=8 cols=4 target=constant(1)"},
+        {"planted:unsmoothed-gradient", "cross_entropy_backward rows=64 cols=4"},
         {"planted:no-max-subtraction", "softmax rows=8 cols=64"},
         {"planted:wrong-head-map", attention},
         {"planted:causal-off-by-one", attention},

@@ -72,6 +72,8 @@ static const struct {
     {"narrow-accumulator", "sdpa_backward", LONG, "q_len=768 kv_len=4 dout=uniform(0,1)"},
     {"narrow-accumulator", "sdpa", LONG, "q=normal(0,0.1) v=uniform(1,2)"},
     {"narrow-accumulator", "softmax_backward " NORM_BACKWARDS, LONG, "dy=uniform(0,0.5)"},
+    {"narrow-accumulator", "cross_entropy_b", LONG,
+     "x=uniform(0,0.5) reduction=none dloss=constant(64)"},
     {"narrow-accumulator", "", LONG, "x=uniform(0,0.5)"},
     {"narrow-group-sum", "", SHORT,
      "kv_heads=1 group=128 q_len=1 kv_len=2 head_dim=8 q=uniform(0,0.5) dout=uniform(1,2)"},
@@ -118,6 +120,8 @@ static const struct {
     {"wrong-head-map", "", USUAL, "group=3"},
     {"causal-off-by-one", "", USUAL, "causal=true"},
     {"ignored-rows-counted", "", SHORT, "label_smoothing=0.1 ignore_index=1 reduction=none"},
+    {"mean-over-all-rows", "", SHORT, "ignore_index=1"},
+    {"unsmoothed-gradient", "", SHORT, "label_smoothing=0.1 reduction=none"},
 };
 
 static bool is_among(const char *op, const char *prefixes) {

@@ -30,6 +30,7 @@ SPACES = {
     "log_softmax": ({}, {}),
     "softmax_backward": ({}, {}),
     "cross_entropy": (LOSS, {}),
+    "cross_entropy_backward": (LOSS, {}),
     "matmul": ({}, {"c": MAYBE}),
     "sdpa": (ATTENTION, {"mask": MAYBE}),
     "sdpa_backward": ({**ATTENTION, "saved": SAVED}, {"mask": MAYBE}),

@@ -35,6 +35,7 @@ OPS: dict[str, Callable[..., Any]] = {
     "log_softmax": torch_ops.log_softmax,
     "softmax_backward": torch_ops.softmax_backward,
     "cross_entropy": torch_ops.cross_entropy,
+    "cross_entropy_backward": torch_ops.cross_entropy_backward,
     "matmul": torch_ops.matmul,
     "sdpa": torch_attention.sdpa,
     "sdpa_backward": torch_attention.sdpa_backward,
@@ -63,7 +64,9 @@ DECOMPOSED = (
     "_safe_softmax",
     "_log_softmax",
     "_softmax_backward_data",
+    "_log_softmax_backward_data",
     "nll_loss_forward",
+    "nll_loss_backward",
     "addmm",
     "baddbmm",
 )

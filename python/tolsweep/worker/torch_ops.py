@@ -265,6 +265,24 @@ def cross_entropy(
     return route(_cross_entropy, x, target, reduction, label_smoothing, ignore_index)
 
 
+def _loss_alone(*arguments: Any) -> Any:
+    return (_cross_entropy(*arguments),)
+
+
+def cross_entropy_backward(
+    route: Route,
+    x: Tensor,
+    target: Tensor,
+    dloss: Tensor,
+    reduction: str,
+    label_smoothing: float,
+    ignore_index: int,
+) -> Any:
+    need_one_dtype(dloss, x)
+    options = (reduction, label_smoothing, ignore_index)
+    return gradients(route, _loss_alone, dloss, (x,), target, *options)
+
+
 def matmul(route: Route, a: Tensor, b: Tensor, c: Maybe) -> Any:
     need_one_dtype(a, b, c)
     if c is None:
