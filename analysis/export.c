@@ -18,6 +18,7 @@ typedef struct exporting {
     ts_arena *arena;
     ts_words dims, options; /* of all suites */
     int rule_count;
+    bool has_params;
     bool heading; /* the row in hand is CSV's first, of names */
     int cells;    /* so far in that row */
     ts_buffer text;
@@ -188,6 +189,10 @@ static void put_row(exporting *out, const ts_record *record, const ts_result *re
     put_text(out, "verdict", ts_verdicts[result->verdict].name);
     put_text(out, "reason", result->reason ? ts_reasons[result->reason].name : NULL);
     put_shape(out, suite, record);
+    if (out->has_params) {
+        put_text(out, "params",
+                 suite->settings.count > 0 ? suite->settings.items[record->setting] : NULL);
+    }
     put_metrics(out, result);
     put_rules(out, suite, result);
     put_integer(out, "flags", result->flags, true);
@@ -242,6 +247,7 @@ bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *are
         if (ts_run_file_selects(run, s)) {
             add_columns(&out.dims, "dim_", manifest->suites[s].dims, arena);
             add_columns(&out.options, "option_", manifest->suites[s].options, arena);
+            out.has_params |= manifest->suites[s].settings.count > 0;
             out.rule_count = (int)ts_max(out.rule_count, manifest->suites[s].rule_count);
         }
     }

@@ -33,6 +33,7 @@ typedef struct ts_suite_info {
     const char *shapes;               /* for people: "n 2..32, c 1|3|16" */
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
+    ts_words settings; /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */
 } ts_suite_info;
 
 /* A host and device that computed part of a run. */

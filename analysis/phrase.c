@@ -1,5 +1,7 @@
 #include "analysis/phrase.h"
 
+#include "analysis/settings.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -115,6 +117,11 @@ static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_
     }
     ts_buffer_print(&text, ".%s",
                     worst->flags & TS_DID_NOT_REPEAT ? " It did not repeat when run alone." : "");
+    const char *shared = ts_shared_setting_sentence(
+        &manifest->suites[worst->suite], counts->settings[verdict], counts->counts[verdict], arena);
+    if (shared) {
+        ts_buffer_print(&text, " %s", shared);
+    }
     return ts_buffer_finish(&text, arena);
 }
 

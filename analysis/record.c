@@ -8,7 +8,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-e
 typedef struct packed_case {
     uint64_t input_hash;
     int64_t elements;
-    uint32_t dtype;
+    uint16_t dtype, setting;
     uint32_t result_count;
 } packed_case;
 
@@ -56,8 +56,8 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
 }
 
 void ts_record_pack(const ts_record *record, const ts_suite_info *suite, ts_buffer *bytes) {
-    packed_case packed = {record->input_hash, record->elements, record->dtype,
-                          (uint32_t)record->result_count};
+    packed_case packed = {record->input_hash, record->elements, (uint16_t)record->dtype,
+                          (uint16_t)record->setting, (uint32_t)record->result_count};
     ts_buffer_append(bytes, &packed, sizeof packed);
     ts_buffer_append(bytes, record->dims, (size_t)suite->dims.count * sizeof(int64_t));
     ts_buffer_append(bytes, record->options, (size_t)suite->options.count * sizeof(double));
@@ -124,6 +124,7 @@ bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *sui
     memset(record->options, 0, sizeof record->options);
     packed_case packed;
     if (!take(at, end, &packed, sizeof packed) || packed.dtype >= TS_DTYPE_COUNT ||
+        packed.setting >= ts_max(suite->settings.count, 1) ||
         packed.result_count > (uint32_t)(suite->kernels.count * suite->outputs.count) ||
         !take(at, end, record->dims, (size_t)suite->dims.count * sizeof(int64_t)) ||
         !take(at, end, record->options, (size_t)suite->options.count * sizeof(double))) {
@@ -132,6 +133,7 @@ bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *sui
     record->input_hash = packed.input_hash;
     record->elements = packed.elements;
     record->dtype = packed.dtype;
+    record->setting = packed.setting;
     record->result_count = (int)packed.result_count;
     record->results = TS_TAKE(arena, ts_result, record->result_count);
     for (int i = 0; i < record->result_count; i++) {

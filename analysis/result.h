@@ -127,6 +127,7 @@ typedef struct ts_record {
     double options[TS_MAX_OPTIONS];
     int result_count;
     ts_result *results;
+    int setting; /* a row of the suite's, or 0 if it has none */
 } ts_record;
 
 #endif

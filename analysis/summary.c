@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "analysis/settings.h"
 #include "analysis/stats/binomial.h"
 
 #include <math.h>
@@ -13,14 +14,23 @@ typedef struct summing {
     const ts_run_file *run;
     const ts_manifest *manifest;
     ts_arena *arena;
-    ts_kernel_summary ***slots; /* for each suite, by kernel and dtype */
+    ts_kernel_summary ***slots;  /* for each suite, by kernel, dtype and params */
+    ts_setting_groups *settings; /* for each suite */
     int64_t cases;
     ts_record_visitor also;
     void *context;
 } summing;
 
+static int slot_count(const summing *sums, int suite) {
+    return sums->manifest->suites[suite].kernels.count * TS_DTYPE_COUNT *
+           sums->settings[suite].count;
+}
+
 static ts_kernel_summary *slot_of(summing *sums, const ts_record *record, int kernel) {
-    ts_kernel_summary **slot = &sums->slots[record->suite][kernel * TS_DTYPE_COUNT + record->dtype];
+    const ts_setting_groups *settings = &sums->settings[record->suite];
+    int group = settings->of_setting[record->setting];
+    int row = (kernel * TS_DTYPE_COUNT + (int)record->dtype) * settings->count + group;
+    ts_kernel_summary **slot = &sums->slots[record->suite][row];
     if (*slot) {
         return *slot;
     }
@@ -29,6 +39,7 @@ static ts_kernel_summary *slot_of(summing *sums, const ts_record *record, int ke
     *made = (ts_kernel_summary){.suite = record->suite,
                                 .kernel = kernel,
                                 .dtype = record->dtype,
+                                .params = settings->names[group],
                                 .outputs = TS_ZEROS(sums->arena, ts_output_summary, output_count)};
     for (int i = 0; i < output_count && sums->manifest->origin_count > 1; i++) {
         made->outputs[i].origins =
@@ -211,15 +222,16 @@ static void add_up(ts_summary *summary) {
     }
 }
 
-bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_arena *arena,
-                  ts_summary *summary, ts_error *error) {
+bool ts_summarise(ts_run_file *run, ts_words by, ts_record_visitor also, void *context,
+                  ts_arena *arena, ts_summary *summary, ts_error *error) {
     const ts_manifest *manifest = run->manifest;
     summing sums = {
         .run = run, .manifest = manifest, .arena = arena, .also = also, .context = context};
     sums.slots = TS_TAKE(arena, ts_kernel_summary **, manifest->suite_count);
+    sums.settings = TS_TAKE(arena, ts_setting_groups, manifest->suite_count);
     for (int s = 0; s < manifest->suite_count; s++) {
-        int slot_count = manifest->suites[s].kernels.count * TS_DTYPE_COUNT;
-        sums.slots[s] = TS_ZEROS(arena, ts_kernel_summary *, slot_count);
+        sums.settings[s] = ts_group_settings(&manifest->suites[s], by, arena);
+        sums.slots[s] = TS_ZEROS(arena, ts_kernel_summary *, slot_count(&sums, s));
     }
     unsigned parts = TS_PART_ERRORS | TS_PART_RELATIVE | TS_PART_TIMES | TS_PART_RULES |
                      (also ? TS_PART_SHAPES : 0);
@@ -228,7 +240,7 @@ bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_ar
     }
     ts_buffer kernels = {0};
     for (int s = 0; s < manifest->suite_count; s++) {
-        for (int i = 0; i < manifest->suites[s].kernels.count * TS_DTYPE_COUNT; i++) {
+        for (int i = 0; i < slot_count(&sums, s); i++) {
             if (sums.slots[s][i]) {
                 *TS_PUSH(&kernels, ts_kernel_summary *) = sums.slots[s][i];
             }
@@ -274,8 +286,9 @@ const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_s
 const char *ts_kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
                             ts_arena *arena) {
     const ts_suite_info *suite = &manifest->suites[kernel->suite];
-    return ts_arena_format(arena, "%s, %s, %s", suite->name, suite->kernels.items[kernel->kernel],
-                           ts_formats[kernel->dtype].name);
+    const char *parts[] = {suite->name, suite->kernels.items[kernel->kernel],
+                           ts_formats[kernel->dtype].name, kernel->params};
+    return ts_join(arena, ", ", parts, TS_COUNT(parts));
 }
 
 ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summary,

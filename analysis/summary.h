@@ -39,6 +39,7 @@ typedef struct ts_output_summary {
 typedef struct ts_kernel_summary {
     int suite, kernel;
     ts_dtype dtype;
+    const char *params;        /* the values that its cases were chosen by, or NULL */
     ts_verdict_count verdicts; /* of cases, each by its worst output */
     ts_sketch seconds;
     ts_rule_count rules[TS_MAX_RULES]; /* a case fails when any output does */
@@ -61,16 +62,17 @@ typedef struct ts_outlier {
 typedef struct ts_summary {
     int64_t cases;
     int kernel_count;
-    ts_kernel_summary **kernels; /* in order of suite, kernel and dtype */
+    ts_kernel_summary **kernels; /* in order of suite, kernel, dtype and params */
     int outlier_count;
     ts_outlier *outliers;   /* at most one for each origin */
     ts_verdict_count calls; /* of all kernels, with no examples */
     int64_t broken_rules;   /* calls that fail a listed rule, once for each rule */
 } ts_summary;
 
-/* `also`, unless NULL, sees every record of the same walk, with its shape. */
-bool ts_summarise(ts_run_file *run, ts_record_visitor also, void *context, ts_arena *arena,
-                  ts_summary *summary, ts_error *error);
+/* Splits by the parameters in `by` too. `also`, unless NULL, sees every record of the same walk,
+ * with its shape. */
+bool ts_summarise(ts_run_file *run, ts_words by, ts_record_visitor also, void *context,
+                  ts_arena *arena, ts_summary *summary, ts_error *error);
 
 /* The share of an output's elements that are correctly rounded, in the average case. */
 double ts_mean_exact_share(const ts_output_summary *output);

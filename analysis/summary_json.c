@@ -72,11 +72,12 @@ static json_t *rules_json(const ts_suite_info *suite, const ts_rule_count *count
 /* What the rows of kernels and of outputs have in common. */
 static json_t *row_json(const ts_suite_info *suite, const ts_kernel_summary *kernel,
                         const ts_verdict_count *verdicts) {
-    return json_pack(
-        "{so so so ss sI so so}", "suite", ts_json_text(suite->name), "op", ts_json_text(suite->op),
-        "kernel", ts_json_text(suite->kernels.items[kernel->kernel]), "dtype",
-        ts_formats[kernel->dtype].name, "cases", (json_int_t)verdicts->cases, "verdicts",
-        ts_verdicts_json(verdicts), "seconds", quantiles_json(&kernel->seconds));
+    return json_pack("{so so so ss so sI so so}", "suite", ts_json_text(suite->name), "op",
+                     ts_json_text(suite->op), "kernel",
+                     ts_json_text(suite->kernels.items[kernel->kernel]), "dtype",
+                     ts_formats[kernel->dtype].name, "params", ts_json_text(kernel->params),
+                     "cases", (json_int_t)verdicts->cases, "verdicts", ts_verdicts_json(verdicts),
+                     "seconds", quantiles_json(&kernel->seconds));
 }
 
 static json_t *output_json(const ts_manifest *manifest, const ts_kernel_summary *kernel, int row,

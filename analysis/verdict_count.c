@@ -1,5 +1,7 @@
 #include "analysis/verdict_count.h"
 
+#include "core/params.h"
+
 ts_example ts_example_of(const ts_record *record, const ts_result *result, ts_arena *arena) {
     return (ts_example){.present = true,
                         .suite = record->suite,
@@ -21,9 +23,15 @@ void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
     verdicts->cases++;
     verdicts->counts[result->verdict]++;
     ts_example *worst = &verdicts->worst[result->verdict];
-    if (result->verdict != TS_OK && (!worst->present || result->score > worst->score)) {
+    if (result->verdict == TS_OK) {
+        return;
+    }
+    if (!worst->present || result->score > worst->score) {
         *worst = ts_example_of(record, result, arena);
     }
+    uint64_t **settings = &verdicts->settings[result->verdict];
+    *settings = *settings ? *settings : TS_ZEROS(arena, uint64_t, TS_MAX_SETTINGS / 64);
+    (*settings)[record->setting / 64] |= 1ULL << record->setting % 64;
 }
 
 const ts_result *ts_answer_worst(ts_answer answer) {

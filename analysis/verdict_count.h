@@ -27,7 +27,8 @@ typedef struct ts_replayer {
 typedef struct ts_verdict_count {
     int64_t cases;
     int64_t counts[TS_VERDICT_COUNT];
-    ts_example worst[TS_VERDICT_COUNT]; /* by score; none for `ok` */
+    ts_example worst[TS_VERDICT_COUNT];   /* by score; none for `ok` */
+    uint64_t *settings[TS_VERDICT_COUNT]; /* a bit for each that those cases have */
 } ts_verdict_count;
 
 /* What a walk must read for these. */

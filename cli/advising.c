@@ -1,5 +1,6 @@
 #include "cli/advising.h"
 
+#include "analysis/settings.h"
 #include "analysis/tolerance/explain.h"
 #include "sweep/power.h"
 
@@ -12,22 +13,14 @@ enum {
     MOST_POWER_CASES = 100000
 };
 
-/* The words of every use of a flag, each of which may be a list with commas. */
-static ts_words listed_words(const ts_args *args, const char *flag, ts_arena *arena) {
-    ts_buffer words = {0};
-    int cursor = 0;
-    for (const char *at; (at = ts_arg_next(args, flag, &cursor));) {
-        for (size_t size; *(at += strspn(at, ", ")); at += size) {
-            size = strcspn(at, ", ");
-            *TS_PUSH(&words, const char *) = ts_arena_copy_text(arena, at, size);
-        }
-    }
-    int count = (int)TS_LENGTH(&words, const char *);
-    return (ts_words){count, ts_buffer_finish(&words, arena)};
-}
-
-static bool read_split(ts_words words, ts_split *split, ts_error *error) {
+static bool read_split(const ts_reading *reading, ts_words words, ts_split *split,
+                       ts_error *error) {
+    split->by_params.items = TS_TAKE(reading->arena, const char *, words.count);
     for (int i = 0; i < words.count; i++) {
+        if (ts_names_params(reading->run.manifest, words.items[i])) {
+            split->by_params.items[split->by_params.count++] = words.items[i];
+            continue;
+        }
         int facet = ts_name_find(TS_ALL_NAMES(ts_facet_names), words.items[i]);
         split->by_output |= facet == TS_FACET_OUTPUT;
         split->by_device |= facet == TS_FACET_DEVICE;
@@ -45,6 +38,7 @@ static bool read_split(ts_words words, ts_split *split, ts_error *error) {
 
 /* A tolerance that holds across a facet must hold for each part of it, so that is split too. */
 static bool read_across(ts_words words, ts_tolerance_request *request, ts_error *error) {
+    static const char *all_params[] = {TS_ALL_PARAMS};
     ts_split *split = &request->split;
     for (int i = 0; i < words.count; i++) {
         int facet;
@@ -55,6 +49,9 @@ static bool read_across(ts_words words, ts_tolerance_request *request, ts_error 
             request->across |= 1U << facet;
             split->by_output |= facet == TS_FACET_OUTPUT;
             split->by_device |= facet == TS_FACET_DEVICE;
+            if (facet == TS_FACET_PARAMS && split->by_params.count == 0) {
+                split->by_params = (ts_words){1, all_params};
+            }
             split->by_size =
                 facet == TS_FACET_SIZE && !split->by_size ? "elements" : split->by_size;
         } else {
@@ -75,7 +72,7 @@ static bool read_probability(const ts_args *args, const char *flag, double least
                    least);
 }
 
-bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena *arena,
+bool ts_request_from_args(const ts_args *args, const char *usual_rule, const ts_reading *reading,
                           ts_tolerance_request *request, ts_error *error) {
     *request = (ts_tolerance_request){.rate = NAN, .confidence = 0.95, .test_cases = 1};
     const char *rule = ts_arg(args, "rule");
@@ -87,8 +84,9 @@ bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena 
            read_probability(args, "confidence", 0.01, &request->confidence, error) &&
            ts_arg_integer(args, "test-cases", 1, TS_MAX_CASES, &request->test_cases, error) &&
            ts_arg_integer(args, "power", 0, MOST_POWER_CASES, &checked_early, error) &&
-           read_split(listed_words(args, "by", arena), &request->split, error) &&
-           read_across(listed_words(args, "across", arena), request, error);
+           read_split(reading, ts_listed_words(args, "by", reading->arena), &request->split,
+                      error) &&
+           read_across(ts_listed_words(args, "across", reading->arena), request, error);
 }
 
 /* Reading a run must not start a user's code, or a GPU, unasked. */

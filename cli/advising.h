@@ -14,10 +14,10 @@
         TS_SELECTION_FLAGS
 
 #define TS_SPLIT_FLAG \
-    { "by", "LIST", "split by output, device, size or a dim's name", 0 }
+    { "by", "LIST", "split by output, device, size, params, or a dim's or a parameter's name", 0 }
 
 /* Reads those flags and --across. The rule is `usual_rule` unless --rule is given. */
-bool ts_request_from_args(const ts_args *args, const char *usual_rule, ts_arena *arena,
+bool ts_request_from_args(const ts_args *args, const char *usual_rule, const ts_reading *reading,
                           ts_tolerance_request *request, ts_error *error);
 
 /* Runs the planted defects as --power asks. Without the flag they run only if `by_default`. There

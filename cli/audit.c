@@ -41,7 +41,7 @@ static void print_heading(const ts_calibration *calibration, const ts_advice *ad
 static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) {
     ts_arena *arena = reading->arena;
     ts_tolerance_request request;
-    if (!ts_request_from_args(args, "allclose", arena, &request, error) ||
+    if (!ts_request_from_args(args, "allclose", reading, &request, error) ||
         !read_rule(args, &request.rule, error)) {
         return TS_EXIT_FAILED;
     }

@@ -32,6 +32,7 @@ bool ts_hearing_read_flags(ts_hearing *hearing, ts_error *error) {
     return read_pairs(hearing, "option", "", settings, &overrides->setting_count, error) &&
            read_pairs(hearing, "precision", "precision.", settings, &overrides->setting_count,
                       error) &&
+           read_pairs(hearing, "param", "params.", settings, &overrides->setting_count, error) &&
            read_pairs(hearing, "map", "", maps, &overrides->map_count, error);
 }
 
@@ -40,6 +41,7 @@ bool ts_hearing_lineup(ts_hearing *hearing, ts_lineup *lineup, ts_error *error) 
     *lineup = ts_lineup_start(hearing->file.instance.problem.op);
     lineup->against = ts_arg(args, "against") ? ts_arg(args, "against") : lineup->against;
     lineup->against_place = "--against";
+    lineup->params = hearing->file.instance.setting.text;
     int cursor = 0;
     for (const char *text; (text = ts_arg_next(args, "rule", &cursor));) {
         ts_rule rule;

@@ -13,6 +13,7 @@
     {"rule", "R", "a rule that must pass: torch, or allclose,atol=1e-3,rtol=1e-2 (repeatable)"}, \
     {"explain", NULL, "look for the rounding choice or the defect that reproduces the output"}, \
     {"precision", "KEY=VALUE", "a rounding that is allowed, such as tf32=true (repeatable)"}, \
+    {"param", "NAME=VALUE", "a tuning parameter for the kernel, such as BLOCK_M=64 (repeatable)"}, \
     {"strict", NULL, "exit 1 for suspect and unjudged too"}, \
     {"op", "NAME", "the op of a case file"}, \
     {"option", "KEY=VALUE", "an option, or other metadata, of a case file (repeatable)"}, \

@@ -174,6 +174,8 @@ json_t *ts_hearing_json(const ts_hearing *hearing) {
         json_object_set_new(json, "against_verdict",
                             json_string(ts_verdicts[review->trial.baseline->verdict].name));
     }
+    const char *setting = review->trial.instance.setting.text;
+    json_object_set_new(json, "params", ts_json_text(setting[0] ? setting : NULL));
     if (hearing->kernel) {
         add_run(hearing, json);
     }

@@ -65,6 +65,9 @@ static void print_case(const ts_hearing *hearing) {
     if (hearing->kernel) {
         print_kernel("kernel", hearing->kernel, hearing->kernel_description);
     }
+    if (review->trial.instance.setting.text[0]) {
+        printf("%-10s %s\n", "params", review->trial.instance.setting.text);
+    }
     if (review->trial.baseline) {
         print_kernel("against", review->lineup.against, hearing->against_description);
     }

@@ -87,6 +87,19 @@ ts_replayer ts_reading_replayer(ts_reading *reading) {
     return (ts_replayer){replay_line, reading};
 }
 
+ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena) {
+    ts_buffer words = {0};
+    int cursor = 0;
+    for (const char *at; (at = ts_arg_next(args, flag, &cursor));) {
+        for (size_t size; *(at += strspn(at, ", ")); at += size) {
+            size = strcspn(at, ", ");
+            *TS_PUSH(&words, const char *) = ts_arena_copy_text(arena, at, size);
+        }
+    }
+    int count = (int)TS_LENGTH(&words, const char *);
+    return (ts_words){count, ts_buffer_finish(&words, arena)};
+}
+
 static bool same_file(const char *first, const char *second) {
     struct stat a;
     struct stat b;

@@ -34,6 +34,9 @@ ts_exit ts_with_run(ts_reading_job job, const ts_args *args, ts_arena *arena, ts
 
 ts_replayer ts_reading_replayer(ts_reading *reading);
 
+/* The words of every use of a flag, each of which may be a list with commas. */
+ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena);
+
 /* Refuses to write over a run. */
 bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error);
 

@@ -54,8 +54,8 @@ static ts_exit recommend(ts_reading *reading, const ts_args *args, ts_error *err
     ts_tolerance_request request;
     ts_calibration calibration;
     if (!read_syntax(args, &syntax, error) ||
-        !ts_request_from_args(args, syntax == TS_SYNTAX_DECOMP ? "decomp" : "allclose",
-                              reading->arena, &request, error) ||
+        !ts_request_from_args(args, syntax == TS_SYNTAX_DECOMP ? "decomp" : "allclose", reading,
+                              &request, error) ||
         (syntax < TS_SYNTAX_COUNT && !ts_syntax_check(syntax, request.rule.kind, error)) ||
         !ts_calibrate(&reading->run, &request, reading->arena, &calibration, error)) {
         return TS_EXIT_FAILED;

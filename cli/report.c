@@ -11,7 +11,7 @@ static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *
     ts_tolerance_request request;
     ts_calibration calibration;
     if (!ts_check_output(reading, path, error) ||
-        !ts_request_from_args(args, "allclose", arena, &request, error) ||
+        !ts_request_from_args(args, "allclose", reading, &request, error) ||
         !ts_calibrate(&reading->run, &request, arena, &calibration, error)) {
         return TS_EXIT_FAILED;
     }

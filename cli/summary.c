@@ -1,5 +1,6 @@
 /* tolsweep summary */
 #include "analysis/documents.h"
+#include "analysis/settings.h"
 #include "cli/reading.h"
 
 #include <stdio.h>
@@ -22,8 +23,13 @@ typedef struct section {
     int count;
 } section;
 
+static const char *kernel_name(const section *part, const ts_kernel_summary *kernel) {
+    const char *parts[] = {part->suite->kernels.items[kernel->kernel], kernel->params};
+    return ts_join(part->reading->arena, " ", parts, TS_COUNT(parts));
+}
+
 static void start_row(ts_table *table, const section *part, const ts_kernel_summary *kernel) {
-    ts_table_cell(table, "%s", part->suite->kernels.items[kernel->kernel]);
+    ts_table_cell(table, "%s", kernel_name(part, kernel));
     ts_table_cell(table, "%s", ts_formats[kernel->dtype].name);
 }
 
@@ -115,9 +121,8 @@ static void print_rules(const section *part) {
 
 static void print_worst(const section *part, const ts_kernel_summary *kernel) {
     const ts_suite_info *suite = part->suite;
-    const char *name =
-        ts_arena_format(part->reading->arena, "%s, %s", suite->kernels.items[kernel->kernel],
-                        ts_formats[kernel->dtype].name);
+    const char *name = ts_arena_format(part->reading->arena, "%s, %s", kernel_name(part, kernel),
+                                       ts_formats[kernel->dtype].name);
     const ts_example *largest = ts_largest_error(suite, kernel);
     if (largest->present) {
         ts_print_paragraph(2, "%s: the largest error, %s in %s", name,
@@ -190,9 +195,23 @@ static void print_summary(ts_reading *reading, const ts_summary *summary) {
     ts_print_next(reading, "recommend", "");
 }
 
+static bool check_split(const ts_manifest *manifest, ts_words by, ts_error *error) {
+    for (int i = 0; i < by.count; i++) {
+        if (!ts_names_params(manifest, by.items[i])) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "--by %s: no suite has that under `params`; give a parameter's name, or "
+                           "params for them all",
+                           by.items[i]);
+        }
+    }
+    return true;
+}
+
 static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *error) {
     ts_summary summary;
-    if (!ts_summarise(&reading->run, NULL, NULL, reading->arena, &summary, error)) {
+    ts_words by = ts_listed_words(args, "by", reading->arena);
+    if (!check_split(reading->run.manifest, by, error) ||
+        !ts_summarise(&reading->run, by, NULL, NULL, reading->arena, &summary, error)) {
         return TS_EXIT_FAILED;
     }
     if (args->json) {
@@ -217,7 +236,9 @@ const ts_command ts_summary_command = {
     .operands = "run.h5",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {TS_SELECTION_FLAGS, TS_STRICT_FLAG},
+    .flags = {{"by", "LIST", "split by these kernel parameters, or by all `params`", 0},
+              TS_SELECTION_FLAGS,
+              TS_STRICT_FLAG},
     .example = "tolsweep summary run.h5 --dtype bf16",
     .run = run,
 };

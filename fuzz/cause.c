@@ -20,7 +20,8 @@ bool ts_needs_equal(const ts_needs *a, const ts_needs *b) {
     return memcmp(a, b, offsetof(ts_needs, mixed_dtypes)) == 0 &&
            a->mixed_dtypes == b->mixed_dtypes && a->very_values == b->very_values &&
            memcmp(a->over, b->over, sizeof a->over) == 0 &&
-           memcmp(a->only, b->only, sizeof a->only) == 0;
+           memcmp(a->only, b->only, sizeof a->only) == 0 &&
+           strcmp(a->setting.text, b->setting.text) == 0;
 }
 
 static bool input_meets(const ts_needs *needs, const ts_specimen *specimen,
@@ -41,7 +42,8 @@ static bool input_meets(const ts_needs *needs, const ts_specimen *specimen,
 
 bool ts_needs_are_met(const ts_needs *needs, const ts_specimen *specimen,
                       const ts_problem *problem) {
-    bool met = !(needs->spared_dtypes >> problem->dtype & 1);
+    bool met = !(needs->spared_dtypes >> problem->dtype & 1) &&
+               ts_setting_includes(specimen->recipe.setting.text, needs->setting.text);
     for (int i = 0; met && i < TS_MAX_DIMS; i++) {
         met = ts_dim_or_1(problem, i) >= needs->over[i] + (needs->over[i] > 0) &&
               (needs->only[i] == 0 || ts_dim_or_1(problem, i) == needs->only[i]);

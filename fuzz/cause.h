@@ -20,6 +20,7 @@ typedef struct ts_needs {
     bool very_values;          /* no other seed shows it */
     int64_t over[TS_MAX_DIMS]; /* a length at which it does not fail, or 0 */
     int64_t only[TS_MAX_DIMS]; /* the one length near which it fails, or 0 */
+    ts_setting setting;        /* the parameters that no other value will do for */
 } ts_needs;
 
 typedef struct ts_cause {

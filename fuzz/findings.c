@@ -105,6 +105,7 @@ static json_t *finding_json(const ts_folder *folder, const ts_ledger *ledger,
     json_object_set_new(object, "outputs", outputs);
     set_text(object, "verdict", ts_verdicts[seen->verdict].name);
     set_text(object, "case", ts_specimen_text(&seen->specimen, arena));
+    set_text(object, "params", seen->specimen.recipe.setting.text);
     set_text(object, "file", file);
     set_count(object, "elements", ts_specimen_elements(&seen->specimen));
     set_count(object, "number", finding->number);

@@ -54,7 +54,12 @@ static bool borrow(const mutation *m) {
     ts_case donor = ts_draw_from(m->suite, m->random);
     ts_case *recipe = &m->child->recipe;
     ts_outline *outline = &recipe->outline;
-    int part = (int)ts_random_between(m->random, 0, 3);
+    int part = (int)ts_random_between(m->random, 0, m->suite->settings.count > 1 ? 4 : 3);
+    if (part == 4) {
+        bool is_new = strcmp(recipe->setting.text, donor.setting.text) != 0;
+        recipe->setting = donor.setting;
+        return is_new;
+    }
     if (part == 0) {
         return resize(m, donor.outline.dims[m->dim]);
     }

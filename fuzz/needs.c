@@ -130,6 +130,35 @@ static void ask_dim(asking *a, int dim) {
     }
 }
 
+/* A value is needed if some setting without it passes, and none without it fails. */
+static void ask_setting(asking *a) {
+    const ts_suite *suite = a->probe->suite;
+    const char *own = a->specimen->recipe.setting.text;
+    ts_setting in_every_failure = a->specimen->recipe.setting;
+    ts_setting in_every_pass = a->specimen->recipe.setting;
+    for (int i = 0; i < suite->settings.count && in_every_failure.text[0]; i++) {
+        const char *other = suite->settings.items[i];
+        if (!ts_space_setting_is_near(suite, own, other)) {
+            continue;
+        }
+        ts_specimen changed = ts_specimen_under(a->specimen, other);
+        int64_t answers = a->probe->answers;
+        if (ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS)) {
+            in_every_failure = ts_setting_shared(in_every_failure.text, other);
+        } else if (a->probe->answers > answers) {
+            in_every_pass = ts_setting_shared(in_every_pass.text, other);
+        }
+    }
+    ts_param_text param, unused;
+    ts_error cannot_fail;
+    const char *at = ts_probe_is_spent(a->probe) ? "" : in_every_failure.text;
+    while (ts_setting_next(&at, &param)) {
+        if (!ts_setting_find(in_every_pass.text, param.name, &unused)) {
+            ts_setting_set(&a->needs.setting, param.name, param.value, &cannot_fail);
+        }
+    }
+}
+
 static bool needs_very_values(asking *a) {
     ts_specimen changed = *a->specimen;
     changed.pin_count = 0;
@@ -149,6 +178,7 @@ ts_needs ts_needs_find(ts_probe *probe, const ts_specimen *specimen) {
     const ts_op *op = probe->lineup->op;
     ts_problem_shape(&a.problem, &specimen->recipe.outline);
     a.needs.very_values = needs_very_values(&a);
+    ask_setting(&a);
     for (int i = 0; i < ts_op_input_count(op); i++) {
         ask_input(&a, i);
     }
@@ -211,6 +241,10 @@ void ts_needs_print(const ts_needs *needs, const ts_specimen *specimen, ts_buffe
     const ts_case *recipe = &specimen->recipe;
     const ts_op *op = recipe->outline.op;
     listing list = {text};
+    ts_param_text param;
+    for (const char *at = needs->setting.text; ts_setting_next(&at, &param);) {
+        ts_buffer_print(next_item(&list), "%s is %s", param.name, param.value);
+    }
     print_inputs(&list, op, needs->strided, "is not contiguous");
     print_inputs(&list, op, needs->misaligned, "is not aligned");
     print_inputs(&list, op, needs->nonfinite, "holds a NaN or an infinity");

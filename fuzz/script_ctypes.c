@@ -11,8 +11,10 @@ static const char plugin_structs[] =
     "    _fields_ = [(\"name\", C.c_char_p), (\"data\", C.c_void_p), (\"present\", C.c_int),\n"
     "                (\"dtype\", C.c_int), (\"rank\", C.c_int),\n"
     "                (\"shape\", C.c_int64 * 8), (\"strides\", C.c_int64 * 8)]\n"
-    "\n\nclass Option(C.Structure):\n"
+    "\n\nclass Param(C.Structure):\n"
     "    _fields_ = [(\"name\", C.c_char_p), (\"value\", C.c_double), (\"text\", C.c_char_p)]\n"
+    "\n\nclass Option(C.Structure):\n"
+    "    _fields_ = [*Param._fields_, (\"is_default\", C.c_int)]\n"
     "\n\nScratch = C.CFUNCTYPE(C.c_void_p, C.c_void_p, C.c_size_t)\n"
     "\n\nclass Call(C.Structure):\n"
     "    _fields_ = [(\"op\", C.c_char_p), (\"device\", C.c_int), (\"stream\", C.c_void_p),\n"
@@ -20,7 +22,8 @@ static const char plugin_structs[] =
     "                (\"outputs\", C.POINTER(Tensor)), (\"options\", C.POINTER(Option)),\n"
     "                (\"scratch\", Scratch), (\"seconds\", C.c_double), (\"message\", "
     "C.c_char_p),\n"
-    "                (\"message_size\", C.c_size_t), (\"state\", C.c_void_p)]\n"
+    "                (\"message_size\", C.c_size_t), (\"state\", C.c_void_p),\n"
+    "                (\"param_count\", C.c_int), (\"params\", C.POINTER(Param))]\n"
     "\n\ndef tensors(arrays):\n"
     "    dtypes = \"float32 float16 bfloat16 float64 float8_e4m3fn float8_e5m2 int64\".split()\n"
     "    return (Tensor * len(arrays))(*(\n"
@@ -64,6 +67,17 @@ static void print_outputs(ts_script *w) {
     ts_buffer_print(&w->call, w->has_variables ? "" : "}\n");
 }
 
+static void print_params(ts_script *w) {
+    ts_param_text param;
+    ts_buffer_print(&w->setup, "params = [");
+    for (const char *at = w->order->instance->setting.text; ts_setting_next(&at, &param);) {
+        ts_buffer_print(&w->setup, "(b\"%s\", float(\"%s\"), b\"%s\")%s", param.name,
+                        ts_show_real(ts_param_number(param.value)).text, param.value,
+                        *at ? ", " : "");
+    }
+    ts_buffer_print(&w->setup, "]\n");
+}
+
 void ts_script_plugin(ts_script *w, const char *path, const char *name) {
     const ts_op *op = w->problem->op;
     ts_buffer_print(&w->imports, "import ctypes as C\n");
@@ -88,13 +102,15 @@ void ts_script_plugin(ts_script *w, const char *path, const char *name) {
         ts_buffer_print(&w->setup, ")");
     }
     ts_buffer_print(&w->setup, ")\n");
+    print_params(w);
     print_outputs(w);
     ts_buffer_print(&w->call, "call = Call(");
     ts_python_string(&w->python, op->name);
     ts_buffer_print(
         &w->call,
         ".encode(), 0, None, (len(inputs), len(outputs), len(options)), tensors(inputs),\n"
-        "            tensors(outputs), options, scratch, -1, C.cast(message, C.c_char_p), 512)\n"
+        "            tensors(outputs), options, scratch, -1, C.cast(message, C.c_char_p), 512,\n"
+        "            None, len(params), (Param * len(params))(*params))\n"
         "assert kernel(C.byref(call)) == 0, message.value\n" MARGIN_CHECK "result = outputs[");
     ts_python_string(&w->python, ts_script_output(w));
     ts_buffer_print(&w->call, "]\n");

@@ -3,6 +3,8 @@
 #include "fuzz/script_parts.h"
 #include "kernels/ops/library_calls.h"
 
+#include <math.h>
+
 /* A variant is the same lines, as a function that runs in another way. */
 static void print_torch_variant(ts_script *w, const char *lines) {
     static const struct {
@@ -67,6 +69,25 @@ bool ts_script_torch(ts_script *w) {
     return true;
 }
 
+/* With the types that the Python worker gives them. */
+static void print_params(ts_script *w) {
+    ts_param_text param;
+    for (const char *at = w->order->instance->setting.text; ts_setting_next(&at, &param);) {
+        const char *value = param.value;
+        double number = ts_param_number(value);
+        ts_buffer_print(&w->setup, "arguments[\"%s\"] = ", param.name);
+        if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0) {
+            ts_buffer_print(&w->setup, "%s\n", value[0] == 't' ? "True" : "False");
+        } else if (isnan(number)) {
+            ts_buffer_print(&w->setup, "\"%s\"\n", value);
+        } else if (strspn(value, "+-0123456789_") == strlen(value)) {
+            ts_buffer_print(&w->setup, "%.0f\n", number);
+        } else {
+            ts_buffer_print(&w->setup, "float(\"%s\")\n", ts_show_real(number).text);
+        }
+    }
+}
+
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
     size_t length = strlen(source);
     bool is_file = strchr(source, '/') || (length > 3 && strcmp(source + length - 3, ".py") == 0);
@@ -74,6 +95,7 @@ void ts_script_callable(ts_script *w, const char *source, const char *name) {
     ts_buffer_print(&w->imports, "import inspect\nimport %s\nimport sys\n",
                     is_file ? "runpy" : "importlib");
     ts_script_arguments(w);
+    print_params(w);
     ts_buffer_print(&w->setup, "\nsys.path.insert(0, ");
     ts_python_string(&w->python,
                      is_file ? ts_folder_of(w->arena, source) : w->order->ledger->config->folder);

@@ -109,6 +109,19 @@ static void simplify_options(shrinking *s) {
     }
 }
 
+/* The earlier in the suite, the simpler. Each try keeps all values but one, unless they are few. */
+static void simplify_setting(shrinking *s) {
+    ts_words settings = s->suite->settings;
+    const char *own = s->best->recipe.setting.text;
+    for (int i = 0; i < settings.count && strcmp(settings.items[i], own) != 0; i++) {
+        ts_specimen candidate = ts_specimen_under(s->best, settings.items[i]);
+        if (ts_space_setting_is_near(s->suite, own, settings.items[i]) &&
+            try_exactly(s, &candidate)) {
+            return;
+        }
+    }
+}
+
 static void drop_operands(shrinking *s) {
     for (int i = 0; i < ts_op_input_count(s->op); i++) {
         const ts_outline *outline = &s->best->recipe.outline;
@@ -354,6 +367,7 @@ static void repeat_passes(shrinking *s, bool with_values) {
         simplify_layouts(s);
         shorten_dims(s);
         simplify_options(s);
+        simplify_setting(s);
         drop_operands(s);
         simplify_dtypes(s);
         if (with_values) {

@@ -7,6 +7,10 @@
 /* A pinned element of a stated normal stays where a test's own draws may fall. */
 static const double NORMAL_REACH = 4;
 
+enum {
+    FEW_SETTINGS = 64
+};
+
 static bool is_among(const ts_values *values, double value) {
     bool found = values->count == 0;
     for (int i = 0; !found && i < values->count; i++) {
@@ -92,6 +96,15 @@ void ts_space_least_dims(const ts_suite *suite, int shape, int64_t *dims) {
         }
     }
     tie_dims(space, dims);
+}
+
+bool ts_space_setting_is_near(const ts_suite *suite, const char *setting, const char *other) {
+    int differing = 0;
+    ts_param_text own, theirs;
+    while (ts_setting_next(&setting, &own) && ts_setting_next(&other, &theirs)) {
+        differing += strcmp(own.value, theirs.value) != 0;
+    }
+    return differing == 1 || (differing > 1 && suite->settings.count <= FEW_SETTINGS);
 }
 
 /* NULL for an input that is left to the op to derive. */

@@ -17,6 +17,10 @@ int64_t ts_space_next_length(const ts_suite *suite, int dim, int64_t least);
 /* The smallest dims of one of the suite's shapes; with no shapes, `shape` is 0. */
 void ts_space_least_dims(const ts_suite *suite, int shape, int64_t *dims);
 
+/* Whether another setting is worth a try in place of one: every other is, unless there are many,
+ * and then only those that differ in one value. */
+bool ts_space_setting_is_near(const ts_suite *suite, const char *setting, const char *other);
+
 /* Whether an input may have any fill. */
 bool ts_space_is_free(const ts_suite *suite, int input);
 

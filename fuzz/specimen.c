@@ -1,6 +1,7 @@
 #include "fuzz/specimen.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Drawing a case, sending it and judging it cost about as much as this many elements. */
 static const double WORK_OF_A_CALL = 400;
@@ -124,6 +125,12 @@ void ts_specimen_refill(ts_specimen *specimen, int input, const ts_fill *fill) {
     }
     specimen->pin_count = kept;
     specimen->recipe.fills[input] = *fill;
+}
+
+ts_specimen ts_specimen_under(const ts_specimen *specimen, const char *setting) {
+    ts_specimen copy = *specimen;
+    snprintf(copy.recipe.setting.text, sizeof copy.recipe.setting.text, "%s", setting);
+    return copy;
 }
 
 void ts_specimen_densify(ts_specimen *specimen, int input, bool may_pin) {

@@ -43,6 +43,9 @@ bool ts_specimen_pin(ts_specimen *specimen, int input, int64_t index, double val
 /* Gives an input another fill, without its pins. */
 void ts_specimen_refill(ts_specimen *specimen, int input, const ts_fill *fill);
 
+/* A copy with another of its suite's settings. */
+ts_specimen ts_specimen_under(const ts_specimen *specimen, const char *setting);
+
 /* Makes an input dense. A broadcast one keeps the values that it repeated: pinned if `may_pin` and
  * they fit, and otherwise as a constant of the first. */
 void ts_specimen_densify(ts_specimen *specimen, int input, bool may_pin);

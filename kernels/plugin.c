@@ -100,6 +100,7 @@ static bool find_kernel(const ts_kernel_request *request, ts_arena *arena, ts_ke
     memcpy(&kernel->run, &symbol, sizeof symbol);
     kernel->device =
         dlsym(library, ts_arena_format(arena, "tolsweep_cuda_%s", name)) ? TS_CUDA : TS_CPU;
+    kernel->taken_params = dlsym(library, ts_arena_format(arena, "tolsweep_params_%s", name));
     kernel->version = fingerprint(path, arena);
     return kernel->device == TS_CPU || request->device == TS_CUDA ||
            ts_fail(error, TS_BAD_INPUT, "it is a CUDA kernel; add --device cuda");

@@ -23,6 +23,9 @@ typedef struct ts_kernel {
     const char *version;    /* of the library behind it; NULL for tolsweep's own */
     /* A bit for each input, and each option away from its default, that makes it decline. */
     unsigned lacked_inputs, lacked_options;
+    /* Lists of names, or NULL: the parameters that it takes, with * for any, and those of them
+     * that have no default. */
+    const char *taken_params, *needed_params;
 } ts_kernel;
 
 /* A built-in kernel worth naming: for `list`, and as a candidate for `--explain`. */

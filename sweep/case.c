@@ -38,6 +38,16 @@ bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *err
                    operand->name);
 }
 
+bool ts_param_name_is_free(const ts_op *op, const char *name, ts_error *error) {
+    bool is_taken = ts_name_find(TS_ALL_NAMES(op->dims), name) >= 0 ||
+                    ts_name_find(TS_ALL_NAMES(op->inputs), name) >= 0 ||
+                    ts_name_find(TS_ALL_NAMES(op->options), name) >= 0;
+    return !is_taken || ts_fail(error, TS_BAD_INPUT,
+                                "%s is a dim, an input or an option of %s, so it cannot be a "
+                                "parameter too",
+                                name, op->name);
+}
+
 bool ts_storage_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error) {
     return ts_dtype_parse(text, dtype, error) &&
            (ts_formats[*dtype].is_float ||
@@ -125,6 +135,7 @@ bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance,
     ts_problem *problem = &instance->problem;
     ts_problem_shape(problem, &recipe->outline);
     instance->precision = recipe->precision;
+    instance->setting = recipe->setting;
     place_outputs(recipe, instance);
     unsigned derived = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {

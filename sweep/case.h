@@ -3,6 +3,7 @@
 #ifndef TS_SWEEP_CASE_H
 #define TS_SWEEP_CASE_H
 
+#include "core/params.h"
 #include "core/precision.h"
 #include "kernels/ops/op.h"
 #include "sweep/fill.h"
@@ -19,6 +20,7 @@ typedef struct ts_case {
     bool channels_last_outputs;
     ts_precision precision;
     uint64_t seed;
+    ts_setting setting; /* for the kernel; it changes no input */
 } ts_case;
 
 /* The problem holds dense inputs, which only the judge sees. A kernel gets copies, placed so. */
@@ -27,6 +29,7 @@ typedef struct ts_instance {
     ts_precision precision;
     ts_placement inputs[TS_MAX_INPUTS];
     ts_placement outputs[TS_MAX_OUTPUTS];
+    ts_setting setting;
 } ts_instance;
 
 /* The ops that names can refer to besides the built-in ones: a config's own. May be NULL. */
@@ -45,6 +48,9 @@ ts_fill ts_usual_fill(const ts_operand *operand);
 
 /* Refuses `derived` for an operand that the op cannot make. */
 bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *error);
+
+/* Refuses a parameter's name that already means something for the op. */
+bool ts_param_name_is_free(const ts_op *op, const char *name, ts_error *error);
 
 /* A case's own dtype, which must be a float format. */
 bool ts_storage_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);

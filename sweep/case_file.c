@@ -246,6 +246,7 @@ static bool interpret(ts_file_reader *reader, const ts_safetensors *tensors,
     settle_saved(reader);
     ts_problem_shape(problem, &reader->outline);
     file->instance.precision = reader->precision;
+    file->instance.setting = reader->setting;
     return attach_all(reader, tensors, file, error) &&
            check_spares(reader, tensors, rows, overrides->map_count > 0, problem, error) &&
            (!reader->op->check || reader->op->check(problem, error));

@@ -45,6 +45,10 @@ static bool set_key(ts_file_reader *reader, const char *key, const char *value, 
         return ts_precision_set(&reader->precision, name, value, error) ||
                ts_fail_in(error, "precision");
     }
+    if ((name = after(key, "params."))) {
+        return ts_param_name_is_free(reader->op, name, error) &&
+               ts_setting_set(&reader->setting, name, value, error);
+    }
     if ((name = after(key, "dtypes."))) {
         if (!ts_operand_dtype_parse(reader->op, name, value, &operand, &dtype, error)) {
             return ts_fail_in(error, "%.100s", key);
@@ -70,7 +74,7 @@ static bool set_key(ts_file_reader *reader, const char *key, const char *value, 
 static bool is_ours(const ts_op *op, const char *key) {
     return ts_name_find(TS_ALL_NAMES(op->options), key) >= 0 || strcmp(key, "dtype") == 0 ||
            after(key, "precision.") || after(key, "dtypes.") || after(key, "strides.") ||
-           after(key, "offset.");
+           after(key, "offset.") || after(key, "params.");
 }
 
 /* The option that a key such as "epsilon", "is_causal" or "casual" seems to mean, or NULL. */

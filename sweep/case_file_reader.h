@@ -9,6 +9,7 @@ typedef struct ts_file_reader {
     const ts_op *op;
     ts_outline outline;
     ts_precision precision;
+    ts_setting setting;
     unsigned stated_options;              /* a bit each */
     bool stated_dtype;                    /* of the whole case */
     ts_tensor found[TS_MAX_OPERANDS];     /* as the file has them; not present where it has none */

@@ -80,6 +80,10 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
         const char *key = ts_precision_keys[i];
         put(&out, "precision.", key, ts_precision_get(&instance->precision, key, &out.arena));
     }
+    ts_param_text param;
+    for (const char *at = instance->setting.text; ts_setting_next(&at, &param);) {
+        put(&out, "params.", param.name, param.value);
+    }
     for (int i = 0; i < ts_op_input_count(op); i++) {
         const ts_tensor *input = &problem->inputs[i];
         put_operand(&out, problem, &op->inputs[i], input, input, &instance->inputs[i]);

@@ -95,6 +95,10 @@ const char *ts_case_text(const ts_case *recipe, ts_arena *arena) {
             ts_buffer_print(&text, " precision.%s=%s", ts_precision_keys[i], value);
         }
     }
+    ts_param_text param;
+    for (const char *at = recipe->setting.text; ts_setting_next(&at, &param);) {
+        ts_buffer_print(&text, " params.%s=%s", param.name, param.value);
+    }
     ts_buffer_print(&text, " seed=%" PRIu64, recipe->seed);
     return ts_buffer_finish(&text, arena);
 }
@@ -143,7 +147,7 @@ static bool parse_operand_dtype(ts_outline *outline, const char *name, const cha
 
 static bool parse_dotted(ts_case *recipe, const char *group, const char *name, const char *value,
                          ts_error *error) {
-    static const char *const groups[] = {"precision", "dtypes", "layout", "axes"};
+    static const char *const groups[] = {"precision", "dtypes", "layout", "axes", "params"};
     int which;
     int input;
     if (!ts_parse_name("prefix", group, TS_ALL_NAMES(groups), &which, error)) {
@@ -154,6 +158,10 @@ static bool parse_dotted(ts_case *recipe, const char *group, const char *name, c
     }
     if (which == 1) {
         return parse_operand_dtype(&recipe->outline, name, value, error);
+    }
+    if (which == 4) {
+        return ts_param_name_is_free(recipe->outline.op, name, error) &&
+               ts_setting_set(&recipe->setting, name, value, error);
     }
     if (!ts_parse_name("input", name, TS_ALL_NAMES(recipe->outline.op->inputs), &input, error)) {
         return false;

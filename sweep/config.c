@@ -142,7 +142,7 @@ static bool read_unstated(const ts_suite_reader *r, const ts_node *node) {
     return known || fail_on_value(r, node, "unstated");
 }
 
-/* Read in this order: rules need `against`. */
+/* Read in this order: rules need `against`, and params the kernels. */
 static const struct {
     const char *name;
     bool (*read)(const ts_suite_reader *r, const ts_node *node);
@@ -158,6 +158,7 @@ static const struct {
     {"options", ts_read_options},
     {"inputs", ts_read_inputs},
     {"layout", ts_read_layout},
+    {"params", ts_read_params},
     {"unstated", read_unstated, true},
     {"against", read_against, true},
     {"rules", read_rules},

@@ -71,6 +71,7 @@ typedef struct ts_suite {
     ts_input_space inputs[TS_MAX_INPUTS];
     ts_values layouts; /* of ts_layout_mode */
     ts_precision precision;
+    ts_words settings; /* of `params`, each as likely as the others */
 } ts_suite;
 
 typedef struct ts_config {

@@ -17,6 +17,7 @@ bool ts_read_shape(const ts_suite_reader *r, const ts_node *node);
 bool ts_read_options(const ts_suite_reader *r, const ts_node *node);
 bool ts_read_inputs(const ts_suite_reader *r, const ts_node *node);
 bool ts_read_layout(const ts_suite_reader *r, const ts_node *node);
+bool ts_read_params(const ts_suite_reader *r, const ts_node *node); /* config_params.c */
 
 /* Fails unless the node is one value, or a list that is not empty. */
 bool ts_expect_choices(const ts_node *node, const char *what, ts_error *error);

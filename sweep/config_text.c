@@ -107,6 +107,19 @@ static json_t *inputs_json(const ts_suite *suite, ts_arena *arena) {
     return inputs;
 }
 
+static json_t *params_json(const ts_suite *suite) {
+    json_t *list = json_array();
+    for (int i = 0; i < suite->settings.count; i++) {
+        json_t *setting = json_object();
+        ts_param_text param;
+        for (const char *at = suite->settings.items[i]; ts_setting_next(&at, &param);) {
+            json_object_set_new(setting, param.name, json_string(param.value));
+        }
+        json_array_append_new(list, setting);
+    }
+    return unwrapped(list);
+}
+
 static void add_space(const ts_suite *suite, json_t *map, ts_arena *arena) {
     const ts_op *op = suite->lineup.op;
     json_t *dtypes = json_object();
@@ -128,6 +141,7 @@ static void add_space(const ts_suite *suite, json_t *map, ts_arena *arena) {
     set_stated(map, "options", options);
     set_stated(map, "inputs", inputs_json(suite, arena));
     set_stated(map, "layout", values_json(&suite->layouts, show_layout, NULL, arena));
+    set_stated(map, "params", params_json(suite));
     set_stated(map, "unstated", json_string(suite->explores ? "wild" : "default"));
 }
 
@@ -291,6 +305,7 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
             plainly(inputs_json(suite, arena), suite->explores ? "wild" : "normal(0,1)", arena),
         .shapes = plainly(shapes_json(suite, arena), "the op's default ranges", arena),
         .rule_count = lineup->rule_count,
+        .settings = suite->settings,
     };
     for (int i = 0; i < info.options.count; i++) {
         info.choices[i] = words_of(TS_ALL_NAMES(op->options[i].choices), arena);

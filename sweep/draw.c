@@ -4,11 +4,15 @@
 #include "sweep/wild.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum {
     /* A space passes if one of this many draws fits, so a case takes at most about as many. */
     FIT_PROBES = 4000
 };
+
+/* Settings have a sequence of their own, so that adding `params` to a suite changes no input. */
+#define SETTING_STREAM 0x706172616d73ULL
 
 static int pick(ts_random *random, int count) {
     return count == 1 ? 0 : (int)ts_random_between(random, 0, count - 1);
@@ -152,6 +156,11 @@ static void draw_layouts(const ts_suite *suite, ts_random *random, ts_case *reci
     }
 }
 
+int ts_setting_row(const ts_suite *suite, const ts_case *recipe) {
+    ts_random random = ts_random_start(recipe->seed, SETTING_STREAM);
+    return suite->settings.count > 0 ? pick(&random, suite->settings.count) : 0;
+}
+
 ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
     ts_dtype dtype = TS_F32;
     if (suite->dtypes.count > 0) {
@@ -167,6 +176,10 @@ ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
     draw_dtypes(suite, random, &recipe.outline);
     draw_inputs(suite, random, &recipe);
     draw_layouts(suite, random, &recipe);
+    if (suite->settings.count > 0) {
+        snprintf(recipe.setting.text, sizeof recipe.setting.text, "%s",
+                 suite->settings.items[ts_setting_row(suite, &recipe)]);
+    }
     return recipe;
 }
 

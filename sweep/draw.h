@@ -11,6 +11,9 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index);
 /* One draw from any sequence. It may be larger than max_case_bytes. */
 ts_case ts_draw_from(const ts_suite *suite, ts_random *random);
 
+/* The row of the suite's settings that a drawn case has, or 0 if there are none. */
+int ts_setting_row(const ts_suite *suite, const ts_case *recipe);
+
 /* Whether `layout: channels_last` applies to an input. */
 bool ts_operand_has_channels(const ts_operand *operand);
 

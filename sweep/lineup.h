@@ -18,7 +18,8 @@ typedef struct ts_lineup {
         *against; /* "reference", "rounded" or a kernel, which need not be among the others */
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
-    double timeout; /* seconds, for each call */
+    double timeout;     /* seconds, for each call */
+    const char *params; /* one of the cases' settings, which all have its names; or NULL */
     /* Where each name was written, for errors about it. Either may be NULL. */
     const char **places;
     const char *against_place;

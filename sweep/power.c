@@ -85,6 +85,7 @@ bool ts_power_run(const ts_power_request *request, ts_arena *arena, ts_defect_ru
         lineup.kernel_count = kernels.count;
         lineup.kernels = kernels.items;
         lineup.against = own->against;
+        lineup.params = own->params;
         int64_t count = affordable_cases(request, lineup.kernel_count + 1);
         fine = count == 0 || run_cases(request, &pool, &lineup, count, arena, runs, error);
     }

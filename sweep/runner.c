@@ -3,6 +3,7 @@
 #include "sweep/custom/declaration.h"
 #include "sweep/custom/reference.h"
 
+#include "sweep/param_check.h"
 #include "sweep/phase.h"
 
 typedef struct running {
@@ -20,7 +21,9 @@ typedef struct running {
 static bool open_at(ts_pool *pool, const ts_lineup *lineup, const char *name, const char *place,
                     ts_error *error) {
     ts_open_kernel *kernel;
-    if (ts_pool_open(pool, name, lineup->op, &kernel, error)) {
+    bool is_listed = ts_name_find(TS_NAMES(lineup->kernels, lineup->kernel_count), name) >= 0;
+    if (ts_pool_open(pool, name, lineup->op, &kernel, error) &&
+        ts_kernel_check_params(kernel, lineup->params, is_listed, error)) {
         return true;
     }
     return place && error->fault == TS_BAD_INPUT ? ts_fail_in(error, "%s", place) : false;

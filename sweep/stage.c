@@ -81,6 +81,7 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
     int operands = stage->inputs + stage->outputs;
     ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, call));
     memcpy(wire->options, stage->trials[call].instance.problem.options, sizeof wire->options);
+    wire->setting = stage->trials[call].instance.setting;
     wire->default_options = default_options(&stage->trials[call].instance.problem);
     for (int i = 0; i < operands; i++) {
         const ts_tensor *tensor = tensor_of(stage, call, i);

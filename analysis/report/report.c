@@ -65,7 +65,7 @@ bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *run
     ts_run_file *run = calibration->groups.run;
     drawings all = {ts_charts_start(run->manifest, arena), ts_sliders_start(calibration, arena)};
     ts_summary summary;
-    if (!ts_summarise(run, add_record, &all, arena, &summary, error)) {
+    if (!ts_summarise(run, (ts_words){0}, add_record, &all, arena, &summary, error)) {
         return false;
     }
     const char *slash = strrchr(run->path, '/');

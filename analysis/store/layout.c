@@ -17,6 +17,7 @@ typedef struct field_row {
 static const field_row case_rows[] = {
     {"index", TS_CELL_I64, OF_CASE(index), 0},
     {"origin", TS_CELL_I32, OF_CASE(origin), 0},
+    {"setting", TS_CELL_I32, OF_CASE(setting), 0, true},
     {"input_hash", TS_CELL_U64, OF_CASE(input_hash), TS_PART_HASHES},
     {"elements", TS_CELL_I64, OF_CASE(elements), TS_PART_SHAPES},
 };
@@ -117,11 +118,22 @@ static ts_column *choice_column(ts_h5_file *file, ts_layout *layout, const ts_ma
     return shape_column(file, layout, path, TS_CELL_TEXT, width);
 }
 
+static void lay_out_params(ts_h5_file *file, const ts_suite_info *suite, ts_layout *layout,
+                           ts_column **columns) {
+    const char *at = suite->settings.count > 0 ? suite->settings.items[0] : "";
+    ts_param_text param;
+    for (int i = 0; i < TS_MAX_PARAMS && ts_setting_next(&at, &param); i++) {
+        const char *path = shape_path(&file->arena, "param", param.name);
+        columns[i] = shape_column(file, layout, path, TS_CELL_TEXT, TS_PARAM_WORD);
+    }
+}
+
 static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_layout *layout) {
     ts_arena *arena = &file->arena;
     layout->suites = TS_ZEROS(arena, ts_suite_layout, manifest->suite_count);
-    layout->shapes = TS_TAKE(arena, ts_column *,
-                             (int64_t)manifest->suite_count * (TS_MAX_DIMS + TS_MAX_OPTIONS));
+    layout->shapes =
+        TS_TAKE(arena, ts_column *,
+                (int64_t)manifest->suite_count * (TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_PARAMS));
     for (int s = 0; s < manifest->suite_count; s++) {
         const ts_suite_info *suite = &manifest->suites[s];
         for (int i = 0; i < suite->dims.count; i++) {
@@ -135,6 +147,7 @@ static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_lay
                     ? choice_column(file, layout, manifest, name)
                     : shape_column(file, layout, shape_path(arena, "option", name), TS_CELL_F64, 0);
         }
+        lay_out_params(file, suite, layout, layout->suites[s].params);
     }
 }
 

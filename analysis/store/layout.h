@@ -5,6 +5,7 @@
 
 #include "analysis/store.h"
 #include "analysis/store/column.h"
+#include "core/params.h"
 
 /* A number that is stored as it lies in a ts_record or a ts_result. */
 typedef struct ts_field {
@@ -22,6 +23,7 @@ typedef struct ts_fields {
 typedef struct ts_suite_layout {
     ts_column *dims[TS_MAX_DIMS];
     ts_column *options[TS_MAX_OPTIONS];
+    ts_column *params[TS_MAX_PARAMS]; /* for people: tolsweep reads /cases/setting */
 } ts_suite_layout;
 
 typedef struct ts_layout {

@@ -205,6 +205,9 @@ static void read_case(ts_store_reader *reader, cursor *at) {
     if (record->origin < 0 || record->origin >= reader->manifest.origin_count) {
         ts_h5_fail(&reader->file, "/cases/origin");
     }
+    if (record->setting < 0 || record->setting >= ts_max(at->suite->settings.count, 1)) {
+        ts_h5_fail(&reader->file, "/cases/setting");
+    }
 }
 
 static bool walk_suite(ts_store_reader *reader, int s, ts_record_visitor visit, void *context,

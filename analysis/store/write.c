@@ -193,6 +193,11 @@ static void push_case(ts_store_writer *writer, const ts_record *record) {
             *(double *)ts_column_push(own->options[i]) = record->options[i];
         }
     }
+    const char *setting = suite->settings.count > 0 ? suite->settings.items[record->setting] : "";
+    ts_param_text param;
+    for (int i = 0; i < TS_MAX_PARAMS && own->params[i] && ts_setting_next(&setting, &param); i++) {
+        ts_column_push_text(own->params[i], param.value);
+    }
     push_absent_shapes(layout, writer->case_count);
 }
 
@@ -238,7 +243,7 @@ static bool fits_manifest(const ts_manifest *manifest, const ts_record *record) 
         return false;
     }
     const ts_suite_info *suite = &manifest->suites[record->suite];
-    bool fits = true;
+    bool fits = is_row(record->setting, (int)ts_max(suite->settings.count, 1));
     for (int i = 0; i < suite->options.count; i++) {
         fits &= suite->choices[i].count == 0 || is_row(record->options[i], suite->choices[i].count);
     }

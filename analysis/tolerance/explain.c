@@ -29,9 +29,17 @@ const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena) {
 }
 
 const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
-    return ts_arena_format(arena, "This holds for %s against %s. Inputs: %s. Shapes: %s.",
-                           suite->op, ts_against_phrase(suite, arena), suite->inputs,
-                           suite->shapes);
+    ts_buffer text = {0};
+    ts_buffer_print(&text, "This holds for %s against %s. Inputs: %s. Shapes: %s.", suite->op,
+                    ts_against_phrase(suite, arena), suite->inputs, suite->shapes);
+    if (suite->settings.count == 1) {
+        ts_buffer_print(&text, " Params: %s.", suite->settings.items[0]);
+    } else if (suite->settings.count > 1) {
+        ts_buffer_print(&text,
+                        " Params: any that are not named are drawn at random from %d settings.",
+                        suite->settings.count);
+    }
+    return ts_buffer_finish(&text, arena);
 }
 
 const char *ts_promise_sentence(const ts_calibration *calibration, double rate, ts_arena *arena) {

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-const char *const ts_facet_names[TS_FACET_COUNT] = {"suite",  "kernel", "dtype",
-                                                    "output", "size",   "device"};
+const char *const ts_facet_names[TS_FACET_COUNT] = {"suite", "kernel", "dtype",      "output",
+                                                    "size",  "device", TS_ALL_PARAMS};
 
 ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record) {
     ts_sizes sizes = {{0}};
@@ -99,7 +99,8 @@ static bool find_bands(ts_groups *groups, ts_arena *arena, ts_error *error) {
     }
     if (!named) {
         return ts_fail(error, TS_BAD_INPUT,
-                       "--by %s: no suite has that dim; give output, device, size or a dim's name",
+                       "--by %s: no suite has that dim or parameter; give output, device, size, "
+                       "params, or the name of one",
                        name);
     }
     size_census census = {groups, TS_ZEROS(arena, octave, manifest->suite_count * OCTAVES)};
@@ -122,7 +123,8 @@ static int device_slots(const ts_groups *groups) {
 
 static int64_t slot_count(const ts_groups *groups, int suite) {
     return (int64_t)groups->run->manifest->suites[suite].kernels.count * TS_DTYPE_COUNT *
-           output_slots(groups) * groups->bands[suite].count * device_slots(groups);
+           output_slots(groups) * groups->bands[suite].count * device_slots(groups) *
+           groups->settings[suite].count;
 }
 
 /* One answer's part in one group: all of it, or one output. */
@@ -144,6 +146,7 @@ static void for_each_member(const ts_groups *groups, const ts_record *record, me
         at.band = ts_band_of(bands, &sizes);
     }
     int device = groups->split.by_device ? groups->device_of_origin[record->origin] : 0;
+    const ts_setting_groups *settings = &groups->settings[record->suite];
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         int part = groups->split.by_output ? 1 : answer.count;
         for (int first = 0; first < answer.count; first += part) {
@@ -152,6 +155,7 @@ static void for_each_member(const ts_groups *groups, const ts_record *record, me
             slot = slot * output_slots(groups) +
                    (groups->split.by_output ? answer.results[first].output : 0);
             slot = (slot * bands->count + at.band) * device_slots(groups) + device;
+            slot = slot * settings->count + settings->of_setting[record->setting];
             at.slot = &groups->slots[record->suite][slot];
             step(context, &at);
         }
@@ -197,6 +201,8 @@ static ts_group *new_group(const finding *with, const member *first) {
     if (groups->split.by_device) {
         group->names[TS_FACET_DEVICE] = groups->run->manifest->origins[record->origin].device;
     }
+    const ts_setting_groups *settings = &groups->settings[record->suite];
+    group->names[TS_FACET_PARAMS] = settings->names[settings->of_setting[record->setting]];
     return group;
 }
 
@@ -241,12 +247,14 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
     *groups = (ts_groups){.run = run,
                           .split = split,
                           .bands = TS_TAKE(arena, ts_bands, suite_count),
+                          .settings = TS_TAKE(arena, ts_setting_groups, suite_count),
                           .slots = TS_TAKE(arena, ts_group **, suite_count)};
     groups->devices = ts_manifest_devices(run->manifest, arena, &groups->device_of_origin);
     if (!find_bands(groups, arena, error)) {
         return false;
     }
     for (int s = 0; s < suite_count; s++) {
+        groups->settings[s] = ts_group_settings(&run->manifest->suites[s], split.by_params, arena);
         groups->slots[s] = TS_ZEROS(arena, ts_group *, slot_count(groups, s));
     }
     finding with = {groups, arena};

@@ -2,6 +2,7 @@
 #ifndef TS_ANALYSIS_TOLERANCE_GROUPS_H
 #define TS_ANALYSIS_TOLERANCE_GROUPS_H
 
+#include "analysis/settings.h"
 #include "analysis/tolerance/need.h"
 #include "analysis/verdict_count.h"
 
@@ -13,6 +14,7 @@ typedef enum ts_facet {
     TS_FACET_OUTPUT,
     TS_FACET_SIZE,
     TS_FACET_DEVICE,
+    TS_FACET_PARAMS,
     TS_FACET_COUNT
 } ts_facet;
 
@@ -21,6 +23,7 @@ extern const char *const ts_facet_names[TS_FACET_COUNT];
 typedef struct ts_split {
     bool by_output, by_device;
     const char *by_size; /* a dim's name, "elements", or NULL */
+    ts_words by_params;
 } ts_split;
 
 enum {
@@ -71,7 +74,8 @@ typedef struct ts_group {
 typedef struct ts_groups {
     ts_run_file *run;
     ts_split split;
-    ts_bands *bands; /* for each suite */
+    ts_bands *bands;             /* for each suite */
+    ts_setting_groups *settings; /* the same */
     int count;
     ts_group **items; /* in order of their facets */
 

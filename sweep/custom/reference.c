@@ -2,6 +2,7 @@
 
 #include "kernels/ops/runs.h"
 #include "sweep/custom/declaration.h"
+#include "sweep/param_check.h"
 
 #include <inttypes.h>
 
@@ -41,8 +42,9 @@ static bool open_reference(ts_pool *pool, const ts_lineup *lineup, ts_oracle *or
 }
 
 bool ts_oracle_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
-    ts_oracle unused;
-    return !ts_custom_of(lineup->op) || open_reference(pool, lineup, &unused, error);
+    ts_oracle oracle;
+    return !ts_custom_of(lineup->op) || (open_reference(pool, lineup, &oracle, error) &&
+                                         ts_kernel_check_params(oracle.kernel, NULL, false, error));
 }
 
 /* Why what came back cannot serve as a reference, or NULL. */

@@ -12,11 +12,22 @@ typedef struct local_call {
     ts_arena *scratch;
     ts_tensor tensors[TS_MAX_INPUTS + TS_MAX_OUTPUTS];
     ts_option options[TS_MAX_OPTIONS];
+    ts_param params[TS_MAX_PARAMS];
+    ts_param_text param_texts[TS_MAX_PARAMS];
     char message[TS_WIRE_TEXT];
 } local_call;
 
 static void *take_scratch(ts_call *call, size_t bytes) {
     return ts_arena_take(((local_call *)call)->scratch, bytes, 1);
+}
+
+static int unpack_params(const char *setting, local_call *local) {
+    int count = 0;
+    ts_param_text *text = local->param_texts;
+    for (; count < TS_MAX_PARAMS && ts_setting_next(&setting, text); count++, text++) {
+        local->params[count] = (ts_param){text->name, ts_param_number(text->value), text->value};
+    }
+    return count;
 }
 
 /* `data` is where the kernel sees the region's byte `data_start`. */
@@ -49,7 +60,9 @@ static void unpack_call(const ts_slot *slot, const ts_wire_call *wire, char *dat
                             .seconds = -1,
                             .message = local->message,
                             .message_size = sizeof local->message,
-                            .state = slot->kernel.state};
+                            .state = slot->kernel.state,
+                            .param_count = unpack_params(wire->setting.text, local),
+                            .params = local->params};
 }
 
 static void pack_answer(const ts_slot *slot, const local_call *local, ts_status status,

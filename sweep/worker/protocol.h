@@ -5,6 +5,7 @@
 #define TS_SWEEP_WORKER_PROTOCOL_H
 
 #include "core/error.h"
+#include "core/params.h"
 #include "core/precision.h"
 
 #include <stdatomic.h>
@@ -14,6 +15,7 @@ enum {
     TS_WORKER_REGION = 4,
     TS_WIRE_NAME = 64,
     TS_WIRE_TEXT = 4096,
+    TS_WIRE_LIST = 1024,
     TS_WIRE_CHOICES = 8
 };
 
@@ -53,6 +55,7 @@ typedef struct ts_kernel_facts {
     ts_device device;
     ts_precision precision;
     uint32_t lacked_inputs, lacked_options; /* as in ts_kernel */
+    char taken_params[TS_WIRE_LIST], needed_params[TS_WIRE_LIST];
     char version[256];
     char card[256];         /* for a kernel on a GPU: its name, */
     char card_details[256]; /* and its UUID, driver and toolkit */
@@ -80,6 +83,7 @@ typedef struct ts_wire_call {
     uint32_t default_options; /* a bit for each */
     double seconds;
     double options[TS_MAX_OPTIONS];
+    ts_setting setting;
     /* The inputs, then the outputs. `offsets` stands for their pointers, which mean nothing here.
      */
     uint64_t offsets[TS_MAX_INPUTS + TS_MAX_OUTPUTS];

@@ -10,6 +10,7 @@ typedef struct opened_kernel {
     ts_device device;
     uint32_t lacked_inputs, lacked_options;
     char text[2048]; /* the library's version, or else why it failed */
+    char taken_params[TS_WIRE_LIST], needed_params[TS_WIRE_LIST];
 } opened_kernel;
 
 typedef void python_open_fn(const char *request, opened_kernel *answer);
@@ -71,7 +72,9 @@ static bool open_in_python(const ts_open_request *names, ts_arena *arena, ts_ker
                           .device = answer.device,
                           .version = ts_arena_format(arena, "%s", answer.text),
                           .lacked_inputs = answer.lacked_inputs,
-                          .lacked_options = answer.lacked_options};
+                          .lacked_options = answer.lacked_options,
+                          .taken_params = ts_arena_format(arena, "%s", answer.taken_params),
+                          .needed_params = ts_arena_format(arena, "%s", answer.needed_params)};
     return true;
 }
 

@@ -33,6 +33,13 @@ static bool read_names(ts_open_request *names, ts_error *error) {
            ts_fail(error, TS_SYSTEM, "a request was cut short");
 }
 
+static void describe_params(const ts_kernel *kernel, ts_kernel_facts *facts) {
+    snprintf(facts->taken_params, sizeof facts->taken_params, "%s",
+             kernel->taken_params ? kernel->taken_params : "");
+    snprintf(facts->needed_params, sizeof facts->needed_params, "%s",
+             kernel->needed_params ? kernel->needed_params : "");
+}
+
 static bool open_kernel(worker *w, ts_error *error) {
     ts_slot *slot = TS_ZEROS(&w->kernels, ts_slot, 1);
     if (!read_names(&slot->names, error)) {
@@ -50,6 +57,7 @@ static bool open_kernel(worker *w, ts_error *error) {
         answer.facts.precision = slot->kernel.precision;
         answer.facts.lacked_inputs = slot->kernel.lacked_inputs;
         answer.facts.lacked_options = slot->kernel.lacked_options;
+        describe_params(&slot->kernel, &answer.facts);
         snprintf(answer.facts.version, sizeof answer.facts.version, "%s",
                  slot->kernel.version ? slot->kernel.version : "tolsweep " TS_VERSION);
     }

@@ -40,6 +40,13 @@ const int32_t tolsweep_abi_version = TS_ABI_VERSION;
     const int32_t tolsweep_cuda_##name = 1;       \
     TS_KERNEL(name)
 
+/* Name the tuning parameters that a kernel reads. A suite that sets any other is refused:
+ *
+ *     TS_PARAMS(my_softmax, "BLOCK_M, num_warps"); */
+#define TS_PARAMS(name, names)                     \
+    TS_EXPORT const char tolsweep_params_##name[]; \
+    const char tolsweep_params_##name[] = names
+
 #define TS_MAX_RANK 8
 
 typedef enum ts_dtype {
@@ -82,6 +89,12 @@ typedef struct ts_option {
     int32_t is_default; /* so a kernel that knows nothing of this option may ignore it */
 } ts_option;
 
+typedef struct ts_param {
+    const char *name;
+    double value;     /* false is 0 and true is 1; any other word that is no number is NaN */
+    const char *text; /* the value as the config has it */
+} ts_param;
+
 typedef struct ts_call {
     const char *op;
     ts_device device; /* where the tensors' data lives */
@@ -111,6 +124,10 @@ typedef struct ts_call {
 
     /* The provider's own data for this kernel. NULL for a plugin. */
     void *state;
+
+    /* The case's setting of the suite's `params`. */
+    int32_t param_count;
+    const ts_param *params;
 } ts_call;
 
 typedef ts_status (*ts_kernel_fn)(ts_call *call);
@@ -140,6 +157,16 @@ static inline double ts_call_option(const ts_call *call, const char *name, doubl
     for (int32_t i = 0; i < call->option_count; i++) {
         if (strcmp(call->options[i].name, name) == 0) {
             return call->options[i].value;
+        }
+    }
+    return fallback;
+}
+
+/* The named parameter's value, or `fallback` when the case lacks it. */
+static inline double ts_call_param(const ts_call *call, const char *name, double fallback) {
+    for (int32_t i = 0; i < call->param_count; i++) {
+        if (strcmp(call->params[i].name, name) == 0) {
+            return call->params[i].value;
         }
     }
     return fallback;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import struct
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +19,10 @@ SIZES = (4, 2, 2, 8, 1, 1, 8)
 _TENSOR = struct.Struct("PPiii8q8q")  # name, data, present, dtype, rank, shape, strides
 _OPTION = struct.Struct("PdPi0P")  # name, value, text, is_default
 _PRESENT_AT = struct.calcsize("PP")
+
+
+class Param(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char_p), ("value", ctypes.c_double), ("text", ctypes.c_char_p))
 
 
 class Call(ctypes.Structure):
@@ -36,6 +41,8 @@ class Call(ctypes.Structure):
         ("message", ctypes.c_void_p),
         ("message_size", ctypes.c_size_t),
         ("state", ctypes.c_size_t),
+        ("param_count", ctypes.c_int32),
+        ("params", ctypes.POINTER(Param)),
     )
 
 
@@ -46,6 +53,8 @@ class Opened(ctypes.Structure):
         ("lacked_inputs", ctypes.c_uint32),
         ("lacked_options", ctypes.c_uint32),
         ("text", ctypes.c_char * 2048),
+        ("taken_params", ctypes.c_char * 1024),
+        ("needed_params", ctypes.c_char * 1024),
     )
 
 
@@ -97,6 +106,21 @@ def options(call: Call) -> list[tuple[float, bool]]:
     """Each option's value, and whether that is its default."""
     fields = _OPTION.iter_unpack(ctypes.string_at(call.options, call.option_count * _OPTION.size))
     return [(value, is_default) for _, value, _, is_default in fields]
+
+
+def _param_value(text: str, number: float) -> bool | int | float | str:
+    if text in ("true", "false"):
+        return text == "true"
+    if text.lstrip("+-").replace("_", "").isdigit() and not math.isnan(number):
+        return int(text.replace("_", ""))
+    return text if math.isnan(number) else number
+
+
+def params(call: Call) -> dict[str, bool | int | float | str]:
+    return {
+        param.name.decode(): _param_value(param.text.decode(), param.value)
+        for param in call.params[: call.param_count]
+    }
 
 
 def set_output(call: Call, output: int, present: bool, dtype: int) -> None:

@@ -33,30 +33,23 @@ class Request:
     statistics: list[str]  # the outputs that may come back in the storage dtype
 
 
-def _names_taken(function: Callable[..., Any], request: Request) -> set[str]:
-    offered = request.inputs + request.options
+def _keywords(function: Callable[..., Any], offered: list[str]) -> dict[str, bool]:
+    """The names that it takes, with * for any, and whether each must be given."""
     example = f"def kernel({', '.join(offered)})"
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         raise Refused(f"its signature cannot be read; wrap it in `{example}`") from None
-    taken: set[str] = set()
+    keywords = {}
     for parameter in parameters:
         name = parameter.name
         if parameter.kind is parameter.VAR_KEYWORD:
-            taken.update(offered)
+            keywords["*"] = False
         elif parameter.kind is parameter.POSITIONAL_ONLY and parameter.default is parameter.empty:
             raise Refused(f'its parameter "{name}" takes no keyword; wrap it in `{example}`')
-        elif name in offered:
-            taken.add(name)
-        elif (
-            parameter.kind is not parameter.VAR_POSITIONAL and parameter.default is parameter.empty
-        ):
-            raise Refused(
-                f'its parameter "{name}" is no operand or option of {request.op}'
-                f"{suggest(name, offered)}"
-            )
-    return taken
+        elif parameter.kind is not parameter.VAR_POSITIONAL:
+            keywords[name] = parameter.default is parameter.empty
+    return keywords
 
 
 def _bits(names: list[str], chosen: set[str]) -> int:
@@ -79,8 +72,13 @@ class Kernel:
         self.request = request
         self.function = function
         self.arrays = arrays
-        self.taken = _names_taken(function, request)
-        self.lacked = set(request.inputs + request.options) - self.taken - {"saved"}
+        offered = request.inputs + request.options
+        keywords = _keywords(function, offered)
+        self.taken = {name for name in offered if name in keywords or "*" in keywords}
+        # Any other keyword is a tuning parameter. The judge checks those against each suite's.
+        self.taken_params = [name for name in keywords if name not in offered]
+        self.needed_params = [name for name in self.taken_params if keywords[name]]
+        self.lacked = set(offered) - self.taken - {"saved"}
         self.lacked_inputs = _bits(request.inputs, self.lacked)
         self.lacked_options = _bits(request.options, self.lacked)
 
@@ -88,6 +86,8 @@ class Kernel:
         arguments = self._operands(call)
         if self.request.options:
             arguments.update(self._options(call))
+        if call.param_count:
+            arguments.update(self._params(call))
         self.arrays.wait()
         start = clock.now()
         results = self._by_output(self.compute(arguments))
@@ -130,6 +130,12 @@ class Kernel:
             else:
                 options[name] = int(value) if name in self.request.integers else value
         return options
+
+    def _params(self, call: abi.Call) -> dict[str, Any]:
+        taken = self.taken_params
+        return {
+            name: value for name, value in abi.params(call).items() if name in taken or "*" in taken
+        }
 
     def _by_output(self, answer: Any) -> list[Any]:
         """An array or None for each of the op's outputs."""

@@ -42,6 +42,10 @@ def _open(text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
     opened.device = abi.DEVICES.index(kernel.arrays.device)
     opened.lacked_inputs = kernel.lacked_inputs
     opened.lacked_options = kernel.lacked_options
+    opened.taken_params = abi.to_bytes(" ".join(kernel.taken_params), abi.Opened.taken_params.size)
+    opened.needed_params = abi.to_bytes(
+        " ".join(kernel.needed_params), abi.Opened.needed_params.size
+    )
     opened.text = f"{kernel.arrays.version}, Python {platform.python_version()}".encode()
     _kernels.append(kernel)
     gc.freeze()  # or each full collection would walk all of torch
