@@ -2,12 +2,14 @@
 
 #include "analysis/rule_check.h"
 #include "core/hash.h"
+#include "core/parallel.h"
 #include "core/simd.h"
 
 #include <math.h>
 
 enum {
-    SCAN_STEP = 32 /* elements that are passed over together when all are exact */
+    STRETCH = 1 << 19, /* elements that are measured apart from the rest, perhaps on another core */
+    SCAN_STEP = 32     /* elements that are passed over together when all are exact */
 };
 
 typedef struct measuring {
@@ -173,31 +175,73 @@ static void finish(measuring *m, int64_t elements, ts_result *result) {
     }
 }
 
+typedef struct stretches {
+    const ts_comparison *comparison;
+    const ts_tensor *output;
+    int64_t elements;
+    int64_t *inexact; /* each stretch lists its own from its first element's place on */
+    measuring *each;
+} stretches;
+
+static void measure_stretches(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    (void)arena;
+    const stretches *all = context;
+    const ts_comparison *comparison = all->comparison;
+    for (int64_t start = first * STRETCH; start < end * STRETCH; start += STRETCH) {
+        /* Set field by field: zeroing the tile would cost more than measuring a tiny output. */
+        measuring *m = &all->each[start / STRETCH];
+        m->comparison = comparison;
+        m->output = all->output;
+        m->compares = comparison->against != TS_AGAINST_KERNEL || comparison->baseline;
+        m->truth = m->other = (ts_tally){0};
+        m->inexact = all->inexact + start;
+        m->inexact_count = m->nonfinite = 0;
+        m->hull.size = 0;
+        for (int i = 0; i < comparison->rule_count; i++) {
+            m->checks[i] =
+                ts_rule_check_start(&comparison->rules[i], m->output->dtype, all->elements);
+        }
+        for (int64_t at = start; at < ts_min(start + STRETCH, all->elements); at += TS_TILE) {
+            measure_tile(m, at, (int)ts_min(TS_TILE, all->elements - at));
+        }
+    }
+}
+
+static void merge(measuring *m, const measuring *later) {
+    ts_tally_merge(&m->truth, &later->truth);
+    ts_tally_merge(&m->other, &later->other);
+    memmove(m->inexact + m->inexact_count, later->inexact,
+            (size_t)later->inexact_count * sizeof *m->inexact);
+    m->inexact_count += later->inexact_count;
+    m->nonfinite += later->nonfinite;
+    for (int i = 0; i < later->hull.size; i++) {
+        ts_hull_add(&m->hull, &later->hull.points[i].ref, &later->hull.points[i].err, 1);
+    }
+    for (int i = 0; i < m->comparison->rule_count; i++) {
+        ts_rule_check_merge(&m->checks[i], &later->checks[i]);
+    }
+}
+
 bool ts_measure(const ts_comparison *comparison, ts_observed *observed, ts_result *result,
                 ts_arena *arena) {
     const ts_tensor *output = &observed->tensor;
     int64_t elements = ts_tensor_count(output);
-    /* Set field by field: zeroing the tile would cost more than measuring a tiny output. */
-    measuring m;
-    m.comparison = comparison;
-    m.output = output;
-    m.compares = comparison->against != TS_AGAINST_KERNEL || comparison->baseline;
-    m.truth = m.other = (ts_tally){0};
-    m.inexact = TS_TAKE(arena, int64_t, elements);
-    m.inexact_count = m.nonfinite = 0;
-    m.hull.size = 0;
-    for (int i = 0; i < comparison->rule_count; i++) {
-        m.checks[i] = ts_rule_check_start(&comparison->rules[i], output->dtype, elements);
+    int64_t count = ts_max(elements - 1, 0) / STRETCH + 1;
+    stretches all = {comparison, output, elements, TS_TAKE(arena, int64_t, elements)};
+    ts_mark mark = ts_arena_mark(arena);
+    measuring *m = all.each = TS_TAKE(arena, measuring, count);
+    ts_share_out(count, STRETCH, measure_stretches, &all, arena);
+    for (int64_t i = 1; i < count; i++) {
+        merge(m, &all.each[i]);
     }
-    for (int64_t first = 0; first < elements; first += TS_TILE) {
-        measure_tile(&m, first, (int)ts_min(TS_TILE, elements - first));
-    }
-    finish(&m, elements, result);
+    finish(m, elements, result);
+    bool has_nan = m->truth.actual_nan;
+    observed->inexact = all.inexact;
+    observed->inexact_count = m->inexact_count;
+    ts_arena_rewind(arena, mark);
     result->dtype = output->dtype;
-    result->output_hash = hash_output(output, m.truth.actual_nan, arena);
-    observed->inexact = m.inexact;
-    observed->inexact_count = m.inexact_count;
-    return m.truth.actual_nan;
+    result->output_hash = hash_output(output, has_nan, arena);
+    return has_nan;
 }
 
 void ts_measure_nothing(const ts_tensor *output, int rule_count, ts_result *result) {

@@ -68,6 +68,14 @@ void ts_rule_check_add(ts_rule_check *check, const ts_tile *tile) {
     }
 }
 
+void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later) {
+    check->mismatches += later->mismatches;
+    check->unmatched += later->unmatched;
+    check->max_failing_diff = fmax(check->max_failing_diff, later->max_failing_diff);
+    check->sum_sq_diff += later->sum_sq_diff;
+    check->sum_sq_expected += later->sum_sq_expected;
+}
+
 static ts_rule_outcome finish_benchdnn(const ts_rule_check *check) {
     bool close_in_norm =
         sqrt(check->sum_sq_diff) <= check->rule.limit * sqrt(check->sum_sq_expected);

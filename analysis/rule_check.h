@@ -20,6 +20,8 @@ ts_rule_check ts_rule_check_start(const ts_rule *rule, ts_dtype dtype, int64_t e
 /* The tile has been through ts_tally_add. */
 void ts_rule_check_add(ts_rule_check *check, const ts_tile *tile);
 
+void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later);
+
 /* `tally` is of the same tiles, and `metrics` is complete. */
 ts_rule_outcome ts_rule_check_finish(const ts_rule_check *check, const ts_tally *tally,
                                      const ts_metrics *metrics);

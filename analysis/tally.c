@@ -125,6 +125,18 @@ static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype
     sum_tile(actual, expected, padded, dtype, tally->sums.max_rel, tile);
 }
 
+static void merge_sums(ts_sums *sums, const ts_sums *part) {
+    sums->max_err = larger(sums->max_err, part->max_err);
+    sums->max_rel = larger(sums->max_rel, part->max_rel);
+    sums->max_ulps = larger(sums->max_ulps, part->max_ulps);
+    sums->max_ref = larger(sums->max_ref, part->max_ref);
+    sums->sum_ref += part->sum_ref;
+    sums->sum_signed += part->sum_signed;
+    sums->sum_sq_err += part->sum_sq_err;
+    sums->sum_sq_ref += part->sum_sq_ref;
+    sums->sum_sq_actual += part->sum_sq_actual;
+}
+
 void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype) {
     int padded = (int)ts_align_up((size_t)tile->count, TS_TALLY_LANES);
     for (int i = tile->count; i < padded; i++) {
@@ -135,24 +147,25 @@ void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype)
     if (!tile->is_ordinary) {
         sum_finite_part(tally, tile, padded, dtype);
     }
-    ts_sums part = tile->sums;
-    ts_sums *sums = &tally->sums;
-    if (part.max_err > sums->max_err) {
+    if (tile->sums.max_err > tally->sums.max_err) {
         int worst = 0;
-        while (tile->error[worst] != part.max_err) {
+        while (tile->error[worst] != tile->sums.max_err) {
             worst++;
         }
         tally->worst_index = first + worst;
-        sums->max_err = part.max_err;
     }
-    sums->max_rel = larger(sums->max_rel, part.max_rel);
-    sums->max_ulps = larger(sums->max_ulps, part.max_ulps);
-    sums->max_ref = larger(sums->max_ref, part.max_ref);
-    sums->sum_ref += part.sum_ref;
-    sums->sum_signed += part.sum_signed;
-    sums->sum_sq_err += part.sum_sq_err;
-    sums->sum_sq_ref += part.sum_sq_ref;
-    sums->sum_sq_actual += part.sum_sq_actual;
+    merge_sums(&tally->sums, &tile->sums);
+}
+
+void ts_tally_merge(ts_tally *tally, const ts_tally *later) {
+    if (later->sums.max_err > tally->sums.max_err) {
+        tally->worst_index = later->worst_index;
+    }
+    merge_sums(&tally->sums, &later->sums);
+    tally->skipped += later->skipped;
+    tally->unmatched += later->unmatched;
+    tally->shared_nans += later->shared_nans;
+    tally->actual_nan |= later->actual_nan;
 }
 
 void ts_round_run(ts_dtype dtype, const double *values, int count, double *rounded) {

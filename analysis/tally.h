@@ -42,6 +42,8 @@ typedef struct ts_tally {
 /* `first` is the index of the tile's first element, and `dtype` gives the ulp. */
 void ts_tally_add(ts_tally *tally, ts_tile *tile, int64_t first, ts_dtype dtype);
 
+void ts_tally_merge(ts_tally *tally, const ts_tally *later);
+
 /* Rounds values to a dtype, and back to fp64. */
 void ts_round_run(ts_dtype dtype, const double *values, int count, double *rounded);
 

@@ -1,7 +1,9 @@
 /* The start and the end of a hearing that is a command. The Python package has its own. */
 #include "analysis/run_file.h"
 #include "cli/hearing.h"
+#include "core/parallel.h"
 #include "sweep/config.h"
+#include "sweep/driver/cores.h"
 
 /* A run holds its config, so the lines that replay its cases need no other file. */
 static bool read_config_of_run(const char *path, ts_arena *arena, ts_config *config,
@@ -27,6 +29,7 @@ static bool read_config(ts_hearing *hearing, ts_error *error) {
 }
 
 bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
+    ts_cores_spare(ts_claim_cores() - 1);
     return ts_hearing_read_flags(hearing, error) && read_config(hearing, error) &&
            ts_ops_start(error);
 }

@@ -1,5 +1,6 @@
 #include "sweep/fill.h"
 
+#include "core/parallel.h"
 #include "core/random.h"
 #include "sweep/variates.h"
 
@@ -24,12 +25,19 @@ static double saturate(ts_dtype dtype, double value) {
     return fmax(-largest, fmin(value, largest));
 }
 
-static void draw_values(const ts_fill *fill, uint64_t seed, uint64_t stream,
-                        const ts_tensor *tensor) {
-    int64_t count = ts_tensor_count(tensor);
-    for (int64_t first = 0; first < count; first += TS_VARIATE_TILE) {
-        int length = (int)ts_min(TS_VARIATE_TILE, count - first);
-        ts_variates(fill, seed, stream, first, length, tensor);
+typedef struct drawing {
+    const ts_fill *fill;
+    uint64_t seed, stream;
+    const ts_tensor *tensor;
+    int64_t count;
+} drawing;
+
+static void draw_tiles(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    (void)arena;
+    const drawing *d = context;
+    for (int64_t at = first * TS_VARIATE_TILE; at < end * TS_VARIATE_TILE; at += TS_VARIATE_TILE) {
+        int length = (int)ts_min(TS_VARIATE_TILE, d->count - at);
+        ts_variates(d->fill, d->seed, d->stream, at, length, d->tensor);
     }
 }
 
@@ -127,7 +135,8 @@ void ts_fill_tensor(const ts_fill *fill, uint64_t seed, int stream, const ts_ten
     if (count == 0) {
         return;
     }
-    draw_values(fill, seed, streams + VALUE_STREAM, tensor);
+    ts_share_out((count - 1) / TS_VARIATE_TILE + 1, TS_VARIATE_TILE, draw_tiles,
+                 &(drawing){fill, seed, streams + VALUE_STREAM, tensor, count}, arena);
     int64_t cols = tensor->rank > 0 ? tensor->shape[tensor->rank - 1] : 1;
     grid g = {tensor, count / cols, cols};
     if (fill->row_spread > 0) {

@@ -1,4 +1,5 @@
 /* d = a b + c, for each matrix of a batch. */
+#include "core/parallel.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/product.h"
 #include "kernels/ops/scale.h"
@@ -69,12 +70,28 @@ static void multiply(const ts_problem *problem, view as, part p, double *d, ts_a
     ts_arena_rewind(arena, mark);
 }
 
-static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    part p = {.rows = problem->dims[M], .cols = problem->dims[N]};
-    for (; p.matrix < ts_dim_or_1(problem, BATCH); p.matrix++) {
-        multiply(problem, (view){0}, p, reference->values[TS_MATMUL_D] + p.matrix * p.rows * p.cols,
-                 arena);
+static int64_t bands_in_matrix(const ts_problem *problem) {
+    return (problem->dims[M] + BLOCK - 1) / BLOCK;
+}
+
+static void solve_bands(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const ts_solving *s = context;
+    int64_t m = s->problem->dims[M];
+    int64_t n = s->problem->dims[N];
+    int64_t bands = bands_in_matrix(s->problem);
+    for (int64_t band = first; band < end; band++) {
+        part p = {band / bands, band % bands * BLOCK, .cols = n};
+        p.rows = ts_min(BLOCK, m - p.row);
+        double *d = s->reference->values[TS_MATMUL_D] + (p.matrix * m + p.row) * n;
+        multiply(s->problem, (view){0}, p, d, arena);
     }
+}
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    int64_t elements = ts_min(BLOCK, problem->dims[M]) * problem->dims[N];
+    ts_share_out(ts_dim_or_1(problem, BATCH) * bands_in_matrix(problem),
+                 elements * (1 + problem->dims[K] / TS_PRODUCTS_PER_PASS), solve_bands,
+                 &(ts_solving){problem, reference}, arena);
 }
 
 /* Gives the scales of the wanted elements, all of which lie in the part. */

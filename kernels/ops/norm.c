@@ -2,6 +2,7 @@
 #include "kernels/ops/norm.h"
 
 #include "core/float_bits.h"
+#include "core/parallel.h"
 #include "core/simd.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/runs.h"
@@ -96,15 +97,29 @@ static ts_moments moments_of_group(const ts_norm *norm, ts_piece *piece, int64_t
     return moments;
 }
 
-ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena) {
-    ts_norm bare = *norm;
-    bare.dy = bare.weight = NULL;
-    ts_moments *moments = TS_TAKE(arena, ts_moments, norm->groups);
-    ts_piece piece = ts_piece_start(&bare, arena);
-    for (int64_t group = 0; group < norm->groups; group++) {
-        moments[group] = measure_group(&bare, &piece, group);
+/* What a loop over groups works with. */
+typedef struct grouping {
+    ts_norm norm;
+    ts_moments *moments;
+    const ts_reference *reference;
+    /* For a backward op: each block of groups has its own dweight and then dbias. */
+    int64_t block;
+    double *channel_sums;
+} grouping;
+
+static void measure_groups(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const grouping *g = context;
+    ts_piece piece = ts_piece_start(&g->norm, arena);
+    for (int64_t group = first; group < end; group++) {
+        g->moments[group] = measure_group(&g->norm, &piece, group);
     }
-    return moments;
+}
+
+ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena) {
+    grouping bare = {*norm, TS_TAKE(arena, ts_moments, norm->groups)};
+    bare.norm.dy = bare.norm.weight = NULL;
+    ts_share_out(norm->groups, norm->n, measure_groups, &bare, arena);
+    return bare.moments;
 }
 
 void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
@@ -145,25 +160,29 @@ static void write_y(const ts_norm *norm, ts_piece *piece, int64_t group, const t
     }
 }
 
-void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    ts_norm norm = ts_norm_of_forward(problem);
-    double *mean = norm.centred ? reference->values[norm.mean_at] : NULL;
-    double *rstd = reference->values[norm.rstd_at];
-    ts_moments *moments = TS_TAKE(arena, ts_moments, norm.groups);
-    ts_mark mark = ts_arena_mark(arena);
-    ts_piece piece = ts_piece_start(&norm, arena);
-    for (int64_t group = 0; group < norm.groups; group++) {
-        moments[group] = moments_of_group(&norm, &piece, group);
-        write_y(&norm, &piece, group, &moments[group], reference->values[TS_NORM_Y]);
+static void forward_groups(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const grouping *g = context;
+    const ts_norm *norm = &g->norm;
+    double *mean = norm->centred ? g->reference->values[norm->mean_at] : NULL;
+    double *rstd = g->reference->values[norm->rstd_at];
+    ts_piece piece = ts_piece_start(norm, arena);
+    for (int64_t group = first; group < end; group++) {
+        ts_moments *moments = &g->moments[group];
+        *moments = moments_of_group(norm, &piece, group);
+        write_y(norm, &piece, group, moments, g->reference->values[TS_NORM_Y]);
         if (mean) {
-            mean[group] = moments[group].mean;
+            mean[group] = moments->mean;
         }
         if (rstd) {
-            rstd[group] = moments[group].rstd;
+            rstd[group] = moments->rstd;
         }
     }
-    ts_arena_rewind(arena, mark);
-    reference->kept = moments;
+}
+
+void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    grouping g = {ts_norm_of_forward(problem), .reference = reference};
+    reference->kept = g.moments = TS_TAKE(arena, ts_moments, g.norm.groups);
+    ts_share_out(g.norm.groups, g.norm.n, forward_groups, &g, arena);
 }
 
 typedef struct gradient_sums {
@@ -225,25 +244,44 @@ TS_INLINE void dx_loop(const ts_piece *piece, ts_moments m, bool frozen, double 
 TS_VECTORISED(work_out_dx, dx_loop, (const ts_piece *piece, ts_moments m, bool frozen, double *dx),
               (piece, m, frozen, dx))
 
-void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    ts_norm norm = ts_norm_of_backward(problem);
-    double *dweight = reference->values[TS_NORMB_DWEIGHT];
-    double *dbias = reference->values[TS_NORMB_DBIAS];
-    memset(dweight, 0, (size_t)norm.channels * sizeof *dweight);
-    if (norm.centred) {
-        memset(dbias, 0, (size_t)norm.channels * sizeof *dbias);
-    }
-    ts_moments *moments = TS_TAKE(arena, ts_moments, norm.groups);
-    ts_mark mark = ts_arena_mark(arena);
-    ts_piece piece = ts_piece_start(&norm, arena);
-    for (int64_t group = 0; group < norm.groups; group++) {
-        moments[group] = moments_of_group(&norm, &piece, group);
-        sum_gradients(&norm, &piece, group, &moments[group], dweight, dbias);
-        for (int64_t at = 0; ts_piece_load(&norm, &piece, group, at); at += piece.count) {
-            work_out_dx(&piece, moments[group], norm.frozen, piece.work);
-            ts_piece_scatter(&norm, &piece, piece.work, reference->values[TS_NORMB_DX]);
+static void backward_blocks(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const grouping *g = context;
+    const ts_norm *norm = &g->norm;
+    ts_piece piece = ts_piece_start(norm, arena);
+    for (int64_t group = first * g->block; group < ts_min(end * g->block, norm->groups); group++) {
+        double *dweight = g->channel_sums + group / g->block * 2 * norm->channels;
+        ts_moments *moments = &g->moments[group];
+        *moments = moments_of_group(norm, &piece, group);
+        sum_gradients(norm, &piece, group, moments, dweight, dweight + norm->channels);
+        for (int64_t at = 0; ts_piece_load(norm, &piece, group, at); at += piece.count) {
+            work_out_dx(&piece, *moments, norm->frozen, piece.work);
+            ts_piece_scatter(norm, &piece, piece.work, g->reference->values[TS_NORMB_DX]);
         }
     }
+}
+
+/* `sums` holds one run of channels for each block, with the other output's between them. */
+static void add_blocks(const double *sums, int64_t blocks, int64_t channels, double *total) {
+    memset(total, 0, (size_t)channels * sizeof *total);
+    for (int64_t block = 0; block < blocks; block++) {
+        ts_run_add(sums + block * 2 * channels, channels, total);
+    }
+}
+
+void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    grouping g = {ts_norm_of_backward(problem), .reference = reference};
+    int64_t channels = g.norm.channels;
+    reference->kept = g.moments = TS_TAKE(arena, ts_moments, g.norm.groups);
+    ts_mark mark = ts_arena_mark(arena);
+    /* The blocks depend on the shape alone, and are long enough that their sums take little room.
+     */
+    g.block = ts_max(1 << 16, 32 * channels) / ts_max(g.norm.n, 1) + 1;
+    int64_t blocks = (g.norm.groups + g.block - 1) / g.block;
+    g.channel_sums = TS_ZEROS(arena, double, ts_max(blocks, 1) * 2 * channels);
+    ts_share_out(blocks, g.block * g.norm.n, backward_blocks, &g, arena);
+    add_blocks(g.channel_sums, blocks, channels, reference->values[TS_NORMB_DWEIGHT]);
+    if (g.norm.centred) {
+        add_blocks(g.channel_sums + channels, blocks, channels, reference->values[TS_NORMB_DBIAS]);
+    }
     ts_arena_rewind(arena, mark);
-    reference->kept = moments;
 }

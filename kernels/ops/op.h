@@ -182,6 +182,12 @@ ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
 /* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
 void ts_problem_shape(ts_problem *problem, const ts_outline *outline);
 
+/* The context of a reference's loop, when it is shared out: see core/parallel.h. */
+typedef struct ts_solving {
+    const ts_problem *problem;
+    const ts_reference *reference;
+} ts_solving;
+
 /* Allocates the answer from the arena, and computes it. */
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 

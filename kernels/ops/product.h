@@ -12,6 +12,10 @@ enum {
     TS_ADD_TO_C = 4
 };
 
+enum {
+    TS_PRODUCTS_PER_PASS = 32 /* that cost about as much as a pass over one element */
+};
+
 typedef void ts_product_fn(unsigned form, int64_t m, int64_t n, int64_t k, const double *a,
                            const double *b, double *c);
 

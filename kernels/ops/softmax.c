@@ -1,26 +1,28 @@
 /* softmax and log_softmax of each row. logits.h has the formulas. */
+#include "core/parallel.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/logits.h"
 #include "kernels/ops/runs.h"
 
-static void solve_softmax(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    (void)arena;
-    int64_t cols = problem->dims[TS_DIM_COLS];
-    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
-        double *y = reference->values[TS_ROW_Y] + row * cols;
-        ts_logits_load(&problem->inputs[TS_ROW_X], row, cols, y);
-        ts_logits_softmax(y, cols, y);
+static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const ts_solving *s = context;
+    int64_t cols = s->problem->dims[TS_DIM_COLS];
+    bool takes_log = s->problem->op == &ts_log_softmax;
+    double *work = takes_log ? TS_TAKE(arena, double, cols) : NULL;
+    for (int64_t row = first; row < end; row++) {
+        double *y = s->reference->values[TS_ROW_Y] + row * cols;
+        ts_logits_load(&s->problem->inputs[TS_ROW_X], row, cols, y);
+        if (takes_log) {
+            ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
+        } else {
+            ts_logits_softmax(y, cols, y);
+        }
     }
 }
 
-static void solve_log_softmax(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    int64_t cols = problem->dims[TS_DIM_COLS];
-    double *work = TS_TAKE(arena, double, cols);
-    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
-        double *y = reference->values[TS_ROW_Y] + row * cols;
-        ts_logits_load(&problem->inputs[TS_ROW_X], row, cols, y);
-        ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
-    }
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_share_out(problem->dims[TS_DIM_ROWS], problem->dims[TS_DIM_COLS], solve_rows,
+                 &(ts_solving){problem, reference}, arena);
 }
 
 static ts_scale scale_of_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
@@ -72,7 +74,7 @@ const ts_op ts_softmax = {
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
-    .reference = solve_softmax,
+    .reference = solve,
     .scale = scale,
 };
 
@@ -83,6 +85,6 @@ const ts_op ts_log_softmax = {
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
-    .reference = solve_log_softmax,
+    .reference = solve,
     .scale = scale,
 };

@@ -1,5 +1,7 @@
 #include "sweep/driver/crew.h"
 
+#include "core/parallel.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -62,6 +64,7 @@ bool ts_job_should_stop(const ts_job *job) {
 static ts_buffer await_item(member *m) {
     ts_crew *crew = m->job.crew;
     post(crew, ts_letter_make(TS_LETTER_IDLE, m->job.number, NULL, 0));
+    ts_cores_spare(1);
     pthread_mutex_lock(&crew->lock);
     while (m->item.size == 0 && !atomic_load(&halted)) {
         pthread_cond_wait(&m->wake, &crew->lock);
@@ -69,6 +72,7 @@ static ts_buffer await_item(member *m) {
     ts_buffer item = m->item;
     m->item = (ts_buffer){0};
     pthread_mutex_unlock(&crew->lock);
+    ts_cores_spare(-1);
     return item;
 }
 

@@ -4,8 +4,11 @@
 #include "core/simd.h"
 #include "tests/support/check.h"
 
+#include <stdio.h>
+
 enum {
-    MOST = 2100
+    SHORT = 2100,
+    MOST = 1200000 /* several stretches */
 };
 
 typedef struct bench {
@@ -89,7 +92,7 @@ static void check_against_formulas(void) {
 TEST(metrics_follow_their_formulas_with_the_same_bits_on_every_path) {
     ts_random random = ts_random_start(4, 0);
     for (int trial = 0; trial < 120; trial++) {
-        start((ts_dtype)(trial % 6), (int)ts_random_between(&random, 1, trial % 5 ? MOST : 9), 0,
+        start((ts_dtype)(trial % 6), (int)ts_random_between(&random, 1, trial % 5 ? SHORT : 9), 0,
               TS_AGAINST_REFERENCE);
         for (int i = 0; i < b.count; i++) {
             b.reference[i] =
@@ -105,6 +108,28 @@ TEST(metrics_follow_their_formulas_with_the_same_bits_on_every_path) {
             first = path == 0 ? b.result.metrics : first;
             assert_memory_equal(&first, &b.result.metrics, sizeof first);
         }
+    }
+}
+
+/* Whole tiles are then passed over on the strength of their maxima. */
+TEST(a_long_output_with_few_wrong_elements_is_measured_in_full) {
+    ts_random random = ts_random_start(5, 0);
+    for (ts_dtype dtype = TS_F32; dtype <= TS_BF16; dtype++) {
+        start(dtype, MOST, 0, TS_AGAINST_REFERENCE);
+        double rtol = ts_ulp(dtype, 1) * 0.75;
+        int64_t misses = 0;
+        for (int i = 0; i < b.count; i++) {
+            b.reference[i] = ldexp(ts_random_unit(&random) - 0.5, i % 23 - 16);
+            double off =
+                i % 9973 == 0 ? ts_ulp(dtype, b.reference[i]) * ts_random_unit(&random) : 0;
+            b.actual[i] = ts_round_to(dtype, b.reference[i] + off);
+            misses += fabs(b.actual[i] - b.reference[i]) > 1e-8 + rtol * fabs(b.reference[i]);
+        }
+        char rule[80];
+        snprintf(rule, sizeof rule, "allclose,atol=1e-8,rtol=%.17g", rtol);
+        assert_true(misses > 0);
+        assert_int_equal(measure(rule).mismatches, misses);
+        check_against_formulas();
     }
 }
 
@@ -200,6 +225,7 @@ TEST(values_that_both_sides_share_are_no_error) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(metrics_follow_their_formulas_with_the_same_bits_on_every_path),
+        cmocka_unit_test(a_long_output_with_few_wrong_elements_is_measured_in_full),
         cmocka_unit_test(elementwise_rules_pass_at_their_limit_and_fail_past_it),
         cmocka_unit_test(against_decides_what_is_compared),
         cmocka_unit_test(rules_on_the_whole_output),

@@ -175,3 +175,21 @@ def test_list_names_every_op_with_its_kernels(tool):
 def test_an_f64_case_with_only_narrow_operands_is_held_to_f32(tool):
     text = "sum dtype=f64 rows=8 cols=500 dtypes.x=f32 dtypes.y=f32"
     assert tool.json("replay", text, "--kernel", "fused")["verdict"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("op", "shape"),
+    [
+        ("batch_norm_backward", {"n": 40, "c": 7, "w": 4001}),
+        ("layer_norm_backward", {"rows": 3001, "cols": 401}),
+        ("group_norm", {"n": 9, "groups": 5, "group_size": 3, "w": 9001}),
+        ("log_softmax", {"rows": 1201, "cols": 1001}),
+        ("matmul", {"batch": 2, "m": 600, "n": 999, "k": 70}),
+    ],
+)
+def test_idle_jobs_help_with_a_large_case_and_change_nothing(tool, op, shape):
+    suite = {"op": op, "kernels": "fused", "dtype": "bf16", "shape": shape, "rules": "benchdnn"}
+    config = {"suites": [{**suite, "cases": 1}]}
+    alone = tool.sweep(config, "--jobs", 1, output="alone.h5")
+    assert set(columns(alone)["results/verdict"]) == {b"ok"}
+    assert_same_rows(tool.sweep(config, "--jobs", 4), alone)
