@@ -51,7 +51,7 @@ last_line() {
 }
 
 check_selftest() {
-    if limited 120 selftest "$tolsweep" selftest --device "$device"; then
+    if limited 100 selftest "$tolsweep" selftest --device "$device"; then
         record ok selftest "$(last_line selftest)"
     else
         record FAILED selftest "$(last_line selftest)"
@@ -82,6 +82,23 @@ check_sweep() { # SECONDS STEP CONFIG CASES [LAUNCHER...]
     fi
 }
 
+# One job, since the peer has one thread. The phases are that job's.
+measure_speed() {
+    if ! limited 10 speed "$tolsweep" sweep "$root/share/tolsweep/configs/speed.yaml" --json \
+        -o "$folder/speed.h5" --device "$device" --jobs 1 --time 3s; then
+        record FAILED speed "$(last_line speed)"
+        return
+    fi
+    figures=$(sed -n -E 's/^ *"(cases|seconds|inputs|reference|kernel|measure|verdict|record)": ([0-9]+(\.[0-9]{1,3})?)[0-9]*(e-[0-9]+)?,?$/\1 \2\4/p' \
+        "$folder/speed.log" | tr '\n' ' ')
+    record note speed "bn_bwd_mid, with each phase's seconds: $figures"
+}
+
+measure_peer() {
+    limited 25 peer "$python" "$root/share/tolsweep/torch_peer.py" bn_bwd_mid 3 "$device"
+    record note peer "the same job as a PyTorch script: $(last_line peer)"
+}
+
 has_module() {
     limited 15 python "$python" -c "import $1"
 }
@@ -94,6 +111,7 @@ check_python() {
         record skipped triton "it needs torch"
         return
     fi
+    measure_peer
     sed 's/\[fused\]/[torch]/' "$every_op" >"$folder/torch.yaml"
     check_sweep 60 torch "$folder/torch.yaml" 50
     if [ "$device" = cuda ] && has_module triton; then
@@ -131,8 +149,9 @@ check_with_sanitizer() { # TOOL
 start=$(date +%s)
 say "$("$tolsweep" --version), device $device, $(uname -srm), $(date -u '+%Y-%m-%d %H:%M UTC')"
 if check_selftest; then
-    check_sweep 85 sweep "$every_op" 1000 \
+    check_sweep 70 sweep "$every_op" 1000 \
         "$root/bin/mpirun" --allow-run-as-root --oversubscribe --bind-to none -n 2
+    measure_speed
     check_python
     check_with_sanitizer memcheck
     check_with_sanitizer racecheck

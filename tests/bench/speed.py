@@ -18,7 +18,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from workloads import WORKLOADS, config
+from workloads import SIZES, WORKLOADS, config, floor_seconds
 
 HERE = Path(__file__).resolve().parent
 
@@ -65,14 +65,15 @@ def cases_for(options, name, peer):
     return max(1, round(cases * options.seconds / spent))
 
 
+def ask_peer(options, peer, *words):
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    command = [options.python, peer, *map(str, words)]
+    done = subprocess.run(command, env=os.environ | threads, capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
 def peer_rate(options, name):
-    done = subprocess.run(
-        [options.python, str(options.peer), name, str(options.seconds)],
-        env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
-        capture_output=True,
-        check=True,
-    )
-    return json.loads(done.stdout)["cases_per_cpu_s"]
+    return ask_peer(options, options.peer, name, options.seconds)["cases_per_cpu_s"]
 
 
 def measure(options, name, start_up):
@@ -84,7 +85,8 @@ def measure(options, name, start_up):
             theirs.append(peer_rate(options, name))
         spent, account = sweep(options, name, cases)
         ours.append(cases / (spent - start_up))
-    phases = {**account["phase_seconds"], "export": account["export_seconds"]}
+    seconds = {**account["phase_seconds"], "export": account["export_seconds"]}
+    phases = {phase: spent / cases for phase, spent in seconds.items()}
     return statistics.median(ours), statistics.median(theirs), phases
 
 
@@ -101,13 +103,24 @@ def main():
     os.environ["TOLSWEEP_PYTHON"] = options.python
     options.tolsweep = options.tolsweep.resolve()
     start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
-    print("| Workload | tolsweep | PyTorch script | Ratio | Where our time goes |")
-    print("|---|---|---|---|---|")
+    rates = ask_peer(options, HERE / "torch_peer.py", "rates")
+    print(
+        f"One core does {rates['f32'] / 1e9:.0f} GFlop/s in f32 and {rates['f64'] / 1e9:.0f} in "
+        f"fp64, and moves {rates['bytes'] / 1e9:.0f} GB/s.\n\n"
+        "| Workload | tolsweep | PyTorch script | Ratio | Times the floor | Where our time goes "
+        "| ns an element, to fill and to measure |\n|---|---|---|---|---|---|---|"
+    )
     for name in options.workloads:
         ours, theirs, phases = measure(options, name, start_up)
         total = sum(phases.values())
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
-        print(f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} | {shares} |")
+        inputs, outputs, _ = SIZES[name]
+        print(
+            f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} "
+            f"| {1 / ours / floor_seconds(name, rates):,.1f} | {shares} "
+            f"| {1e9 * phases['inputs'] / inputs:.2f}, {1e9 * phases['measure'] / outputs:.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@
 Each case draws bf16 inputs, runs the kernel, runs it again in float64, and compares the outputs.
 It prints one line of JSON for each workload. Imports and a warm-up are not counted.
 
-usage: torch_peer.py WORKLOAD SECONDS
+usage: torch_peer.py WORKLOAD SECONDS [DEVICE]
+       torch_peer.py rates          this machine's flops and bytes a second, for the floors
 """
 
 import ctypes
@@ -86,18 +87,43 @@ def run_case(workload, seed):
     return [errors(*pair) for pair in zip(actual, exact, strict=True)]
 
 
-def main(name, seconds):
+def best_rate(amount, action):
+    def once():
+        start = time.process_time()
+        action()
+        return amount / (time.process_time() - start)
+
+    return max(once() for _ in range(10))
+
+
+def rates():
+    """MKL is slow on some processors, so the products are numpy's too, and the best counts."""
+    side, found = 768, {}
+    for name, dtype in (("f32", torch.float32), ("f64", torch.float64)):
+        a = torch.randn(side, side, dtype=dtype)
+        found[name] = max(best_rate(2 * side**3, lambda m=m: m @ m) for m in (a, a.numpy()))
+    source, copy = torch.ones(1 << 24), torch.ones(1 << 24)
+    return found | {"bytes": best_rate(2 * source.nbytes, lambda: copy.copy_(source))}
+
+
+def main(name, seconds=0, device="cpu"):
     # Without these, glibc hands each large tensor back to the system, and page faults dominate.
     trim_threshold, mmap_max = -1, -4
     ctypes.CDLL(None).mallopt(trim_threshold, 0x7FFFFFFF)
     ctypes.CDLL(None).mallopt(mmap_max, 0)
     torch.set_num_threads(1)
+    if name == "rates":
+        print(json.dumps(rates()))
+        return
+    torch.set_default_device(device)
+    # A wait for a card may cost no CPU time.
+    clock = time.process_time if device == "cpu" else time.monotonic
     run_case(WORKLOADS[name], 0)
-    start, cases = time.process_time(), 0
-    while cases == 0 or time.process_time() - start < float(seconds):
+    start, cases = clock(), 0
+    while cases == 0 or clock() - start < float(seconds):
         cases += 1
         run_case(WORKLOADS[name], cases)
-    print(json.dumps({"case": name, "cases_per_cpu_s": cases / (time.process_time() - start)}))
+    print(json.dumps({"case": name, "cases_per_cpu_s": cases / (clock() - start)}))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,28 @@ WORKLOADS = {
 }
 
 
+# The elements of each workload's inputs and outputs, and the flops of its matrix products. Attention
+# has two products forward and five backward, and causal masking halves them.
+SIZES = {
+    "bn_bwd_tiny": (4, 2, 0),
+    "bn_bwd_mid": (2 * 32768, 32768, 0),
+    "bn_bwd_large": (2 * 6553600, 6553600, 0),
+    "softmax": (65536, 65536, 0),
+    "matmul": (2 * 65536, 65536, 2 * 256**3),
+    "sdpa": (4 * 262144 + 4 * 32768, 2 * 262144 + 2 * 32768, 7 * 32 * 128 * 128 * 64),
+}
+
+
+def floor_seconds(name, rates):
+    """The kernel's and the reference's flops, or else their bytes if those take longer.
+
+    Each reads the bf16 inputs once, and writes the outputs once, in bf16 or in fp64.
+    """
+    inputs, outputs, flops = SIZES[name]
+    moved = 2 * 2 * inputs + (2 + 8) * outputs
+    return max(flops / rates["f32"] + flops / rates["f64"], moved / rates["bytes"])
+
+
 def config(name, kernel="fused"):
     common = {"kernels": [kernel], "dtype": "bf16", "rules": ["torch"]}
     return {"seed": 1, "suites": [{**suite, **common} for suite in WORKLOADS[name]]}

@@ -1,6 +1,7 @@
 """The bundle's hardware check, with few cases, on stand-in cards and with a mock sanitizer."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ def hardware_check(machine, kernel="fused", sanitizer=None, **scene):
     (configs / "every-op.yaml").write_text(
         f'suites: [{{op: sum, kernels: ["{kernel}"], shape: {{rows: 2, cols: 19}}}}]'
     )
+    shutil.copy(configs / "every-op.yaml", configs / "speed.yaml")
     (root / "bin").mkdir()
     script = shutil.copy(machine.tool.root / "scripts/bundle/hardware-check.sh", root / "bin")
     tool = shlex.quote(str(machine.tool.path))
@@ -41,7 +43,10 @@ def test_a_sound_machine_passes(machine):
     assert steps == {
         **dict.fromkeys(["selftest", "sweep", "memcheck", "racecheck"], "ok"),
         **dict.fromkeys(["torch", "triton"], "skipped"),
+        "speed": "note",
     }
+    report = (machine.folder / "tolsweep-check" / "report.txt").read_text()
+    assert re.search(r"cases 1 .*seconds \d.* reference \d", report)
 
 
 def test_no_driver_fails(machine):
