@@ -8,7 +8,7 @@ from fuzz_defects import add_flags, report
 
 KERNELS = Path(__file__).resolve().with_name("unseen_kernels.py")
 
-# Each kernel's op, and the elements of the largest input in the smallest case that shows its defect.
+# Each kernel's op, and the size of the largest input in the smallest case that shows its defect.
 DEFECTS = {
     "finite_causal_mask": ("sdpa", 2),
     "one_causal_alignment": ("sdpa", 2),

@@ -21,8 +21,8 @@ WORKLOADS = {
 }
 
 
-# The elements of each workload's inputs and outputs, and the flops of its matrix products. Attention
-# has two products forward and five backward, and causal masking halves them.
+# The elements of each workload's inputs and outputs, and the flops of its matrix products.
+# Attention has two products forward and five backward, and causal masking halves them.
 SIZES = {
     "bn_bwd_tiny": (4, 2, 0),
     "bn_bwd_mid": (2 * 32768, 32768, 0),

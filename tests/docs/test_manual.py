@@ -1,8 +1,8 @@
 """Runs the manual, from an installed tree that has been moved.
 
-A block that follows a line such as `mine.py`: is a file. In a `console` block, each line that starts
-with $ is run, and the lines after it must be in its output, in order. Where PyTorch or numpy does the
-arithmetic, the digits depend on the processor, and are not compared.
+A block that follows a line such as `mine.py`: is a file. In a `console` block, each line that
+starts with $ is run, and the lines after it must be in its output, in order. Where PyTorch or numpy
+does the arithmetic, the digits depend on the processor, and are not compared.
 """
 
 import os
