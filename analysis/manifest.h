@@ -34,6 +34,7 @@ typedef struct ts_suite_info {
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
     ts_words settings; /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */
+    int64_t captures;  /* the distinct files that its cases come from, one each; or 0 */
 } ts_suite_info;
 
 /* A host and device that computed part of a run. */

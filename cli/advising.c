@@ -227,6 +227,19 @@ int64_t ts_calibration_findings(const ts_calibration *calibration, const ts_args
     return findings;
 }
 
+static const char *how_to_extend(const ts_reading *reading, int suite, int64_t cases) {
+    ts_arena *arena = reading->arena;
+    int64_t captures = reading->run.manifest->suites[suite].captures;
+    if (captures > 0 && cases > captures) {
+        return ts_arena_format(
+            arena,
+            "Each of the %s distinct captured calls counts once. Capture %s, and sweep those.",
+            ts_show_count(captures).text, ts_show_count(cases).text);
+    }
+    return ts_arena_format(arena, "To extend the run: tolsweep sweep CONFIG -o %s --cases %lld",
+                           ts_shell_word(arena, reading->run.path), (long long)cases);
+}
+
 bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
                            ts_error *error) {
     const ts_promise *neediest = NULL;
@@ -242,10 +255,8 @@ bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *cali
         }
     }
     ts_arena *arena = reading->arena;
-    return !neediest ||
-           ts_fail(error, TS_TOO_LITTLE,
-                   "%s: %s\nTo extend the run: tolsweep sweep CONFIG -o %s --cases %lld",
-                   ts_plain_text(arena, ts_facet_label(neediest->group->names, arena)),
-                   ts_refusal_sentence(calibration, neediest, arena),
-                   ts_shell_word(arena, reading->run.path), (long long)most);
+    return !neediest || ts_fail(error, TS_TOO_LITTLE, "%s: %s\n%s",
+                                ts_plain_text(arena, ts_facet_label(neediest->group->names, arena)),
+                                ts_refusal_sentence(calibration, neediest, arena),
+                                how_to_extend(reading, neediest->group->suite, most));
 }

@@ -160,13 +160,15 @@ static void ask_setting(asking *a) {
 }
 
 static bool needs_very_values(asking *a) {
+    const ts_case *own = &a->specimen->recipe;
     ts_specimen changed = *a->specimen;
     changed.pin_count = 0;
     changed.is_cut = false;
     double seeds = fmax(2, SEEDS_WORK / ts_case_work(&changed.recipe) / a->probe->calls);
     for (int i = 1; i <= seeds; i++) {
-        changed.recipe.seed = ~a->specimen->recipe.seed - (uint64_t)i;
-        if (ts_probe_fails(a->probe, &changed)) {
+        ts_space_reseed(a->probe->suite, ~own->seed - (uint64_t)i, &changed);
+        bool is_same_call = own->capture.hash && changed.recipe.capture.hash == own->capture.hash;
+        if (!is_same_call && ts_probe_fails(a->probe, &changed)) {
             return false;
         }
     }

@@ -110,7 +110,7 @@ bool ts_probe_any(ts_probe *probe, ts_specimen *specimen, ts_reroll reroll) {
     ts_random random = ts_random_start(specimen->recipe.seed, (uint64_t)probe->questions_left);
     for (int i = 1; i <= tries && !ts_probe_is_spent(probe); i++) {
         ts_specimen other = *specimen;
-        other.recipe.seed = (uint64_t)i;
+        ts_space_reseed(probe->suite, (uint64_t)i, &other);
         if (reroll != TS_OTHER_SEEDS && i % 2 == 0 && i > 4) {
             refill(probe->suite, reroll == TS_WILD_FILLS && i > 16, &random, &other);
         }

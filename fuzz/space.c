@@ -107,6 +107,14 @@ bool ts_space_setting_is_near(const ts_suite *suite, const char *setting, const 
     return differing == 1 || (differing > 1 && suite->settings.count <= FEW_SETTINGS);
 }
 
+void ts_space_reseed(const ts_suite *suite, uint64_t seed, ts_specimen *specimen) {
+    specimen->recipe.seed = seed;
+    if (suite->capture_count > 0) {
+        specimen->recipe.capture =
+            suite->captures[seed % (uint64_t)suite->capture_count].recipe.capture;
+    }
+}
+
 /* NULL for an input that is left to the op to derive. */
 static const ts_input_space *choices_of(const ts_suite *suite, int input) {
     if (suite->inputs[input].count > 0) {
@@ -125,7 +133,8 @@ static bool offers(const ts_input_space *choices, ts_source source) {
 
 bool ts_space_is_free(const ts_suite *suite, int input) {
     const ts_input_space *choices = choices_of(suite, input);
-    return choices && suite->lineup.op->inputs[input].role != TS_TARGET &&
+    return choices && !ts_suite_takes_captured(suite, input) &&
+           suite->lineup.op->inputs[input].role != TS_TARGET &&
            (choices->count == 0 || offers(choices, TS_FROM_WILD));
 }
 
@@ -151,6 +160,9 @@ static bool fill_holds(const ts_suite *suite, const ts_specimen *specimen, int i
 
 static bool input_holds(const ts_suite *suite, const ts_specimen *specimen, int input) {
     const ts_operand *operand = &suite->lineup.op->inputs[input];
+    if (ts_suite_takes_captured(suite, input)) {
+        return true; /* capture_holds has seen to it */
+    }
     if (!(specimen->recipe.outline.absent >> input & 1)) {
         return fill_holds(suite, specimen, input);
     }
@@ -177,10 +189,58 @@ static bool layouts_hold(const ts_suite *suite, const ts_case *recipe) {
     return holds;
 }
 
+static bool same_option(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+static bool input_keeps_to(const ts_suite *suite, const ts_case *call, const ts_case *recipe,
+                           int input) {
+    const ts_outline *ours = &recipe->outline;
+    const ts_outline *theirs = &call->outline;
+    bool same_presence = !((ours->absent ^ theirs->absent) >> input & 1);
+    if (!ts_suite_takes_captured(suite, input)) {
+        return same_presence || suite->inputs[input].count > 0;
+    }
+    return same_presence && ts_fill_equal(&recipe->fills[input], &call->fills[input]) &&
+           ours->unit_axes[input] == theirs->unit_axes[input] &&
+           ours->missing_axes[input] == theirs->missing_axes[input];
+}
+
+/* A capture states all that its suite does not, but any block of it will do, in any layout. */
+static bool capture_holds(const ts_suite *suite, ts_case recipe) {
+    int row = 0;
+    while (row + 1 < suite->capture_count &&
+           suite->captures[row].recipe.capture.hash != recipe.capture.hash) {
+        row++;
+    }
+    ts_case call = suite->captures[row].recipe;
+    const ts_op *op = suite->lineup.op;
+    bool holds = suite->dtypes.count > 0 || recipe.outline.dtype == call.outline.dtype;
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        int64_t length = recipe.outline.dims[i];
+        holds = holds &&
+                (length == call.outline.dims[i] || (length > 0 && length < call.outline.dims[i]));
+    }
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        holds = holds && (suite->options[i].count > 0 ||
+                          same_option(recipe.outline.options[i], call.outline.options[i]));
+    }
+    for (int i = 0; suite->dtypes.count == 0 && i < TS_MAX_OPERANDS; i++) {
+        holds = holds &&
+                (suite->operand_dtypes[i].count > 0 || *ts_outline_dtype_at(&recipe.outline, i) ==
+                                                           *ts_outline_dtype_at(&call.outline, i));
+    }
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        holds = holds && input_keeps_to(suite, &call, &recipe, i);
+    }
+    return holds;
+}
+
 bool ts_space_holds(const ts_suite *suite, const ts_specimen *specimen) {
     ts_outline outline = specimen->recipe.outline;
     bool holds = is_among(&suite->dtypes, outline.dtype) && dims_hold(suite, outline.dims) &&
                  layouts_hold(suite, &specimen->recipe) &&
+                 (suite->capture_count == 0 || capture_holds(suite, specimen->recipe)) &&
                  ts_outline_bytes(&outline) <= (double)suite->max_case_bytes;
     for (int i = 0; holds && i < TS_MAX_OPTIONS; i++) {
         holds = is_among(&suite->options[i], outline.options[i]);

@@ -21,6 +21,9 @@ void ts_space_least_dims(const ts_suite *suite, int shape, int64_t *dims);
  * and then only those that differ in one value. */
 bool ts_space_setting_is_near(const ts_suite *suite, const char *setting, const char *other);
 
+/* Gives a specimen other values. No seed changes captured ones, so it gets another call too. */
+void ts_space_reseed(const ts_suite *suite, uint64_t seed, ts_specimen *specimen);
+
 /* Whether an input may have any fill. */
 bool ts_space_is_free(const ts_suite *suite, int input);
 

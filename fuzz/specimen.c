@@ -196,6 +196,9 @@ bool ts_case_is_strided(const ts_case *recipe, const ts_problem *problem, int in
     if (!tensor->present || recipe->layouts[input].kind == TS_DENSE) {
         return false;
     }
+    if (recipe->layouts[input].kind == TS_AS_CAPTURED) {
+        return true;
+    }
     ts_placement placement;
     ts_layout_place(&recipe->layouts[input], tensor, &placement);
     return memcmp(placement.strides, tensor->strides, (size_t)tensor->rank * sizeof(int64_t)) != 0;

@@ -1,6 +1,7 @@
 #include "sweep/case.h"
 
 #include "core/hash.h"
+#include "sweep/captured.h"
 
 bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **op,
                   ts_error *error) {
@@ -130,29 +131,42 @@ static void place_outputs(const ts_case *recipe, ts_instance *instance) {
     }
 }
 
-bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error) {
-    const ts_op *op = recipe->outline.op;
-    ts_problem *problem = &instance->problem;
-    ts_problem_shape(problem, &recipe->outline);
+void ts_case_shape(const ts_case *recipe, ts_instance *instance) {
+    ts_problem_shape(&instance->problem, &recipe->outline);
     instance->precision = recipe->precision;
     instance->setting = recipe->setting;
     place_outputs(recipe, instance);
-    unsigned derived = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        ts_tensor *input = &problem->inputs[i];
+        const ts_tensor *input = &instance->problem.inputs[i];
         if (!input->present) {
             continue;
         }
-        input->data = ts_arena_take(arena, ts_tensor_bytes(input), 1);
         ts_layout layout = recipe->layouts[i];
-        if (recipe->fills[i].dist == TS_DERIVED) {
-            /* Repeating some of its values would make it untrue. */
-            layout.kind = layout.kind == TS_BROADCAST ? TS_DENSE : layout.kind;
-            derived |= 1U << i;
-        } else {
-            ts_fill_tensor(&recipe->fills[i], recipe->seed, i, input, arena);
+        /* Repeating some values of a derived input would make it untrue. */
+        if (recipe->fills[i].dist == TS_DERIVED && layout.kind == TS_BROADCAST) {
+            layout.kind = TS_DENSE;
         }
         ts_layout_place(&layout, input, &instance->inputs[i]);
+    }
+}
+
+bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena, ts_error *error) {
+    const ts_op *op = recipe->outline.op;
+    const ts_problem *problem = &instance->problem;
+    if (!ts_capture_apply(recipe, instance, arena, error)) {
+        return false;
+    }
+    unsigned derived = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        const ts_tensor *input = &problem->inputs[i];
+        if (!input->present) {
+            continue;
+        }
+        if (recipe->fills[i].dist == TS_DERIVED) {
+            derived |= 1U << i;
+        } else if (recipe->fills[i].dist != TS_CAPTURED) {
+            ts_fill_tensor(&recipe->fills[i], recipe->seed, i, input, arena);
+        }
         ts_repeat_broadcast_axes(input, &instance->inputs[i], arena);
     }
     if (derived) {
@@ -161,6 +175,17 @@ bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance,
         ts_arena_rewind(arena, mark);
     }
     return !op->check || op->check(problem, error);
+}
+
+bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error) {
+    ts_case_shape(recipe, instance);
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        ts_tensor *input = &instance->problem.inputs[i];
+        if (input->present) {
+            input->data = ts_arena_take(arena, ts_tensor_bytes(input), 1);
+        }
+    }
+    return ts_case_fill(recipe, instance, arena, error);
 }
 
 uint64_t ts_instance_hash(const ts_instance *instance) {

@@ -13,6 +13,12 @@ enum {
     TS_LONGEST_DIM = INT32_MAX
 };
 
+/* A case file that a case takes inputs from. */
+typedef struct ts_capture {
+    uint64_t hash;  /* that its contents must have, or 0 */
+    char path[512]; /* empty for none */
+} ts_capture;
+
 typedef struct ts_case {
     ts_outline outline;
     ts_fill fills[TS_MAX_INPUTS];
@@ -21,6 +27,7 @@ typedef struct ts_case {
     ts_precision precision;
     uint64_t seed;
     ts_setting setting; /* for the kernel; it changes no input */
+    ts_capture capture;
 } ts_case;
 
 /* The problem holds dense inputs, which only the judge sees. A kernel gets copies, placed so. */
@@ -70,6 +77,11 @@ double ts_outline_bytes(const ts_outline *outline);
 
 /* Makes the inputs, in the arena. Fails where the op refuses them. */
 bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
+
+/* The two halves of that, for a caller that has its own memory. Between them, it points each
+ * present input at room for a dense tensor. */
+void ts_case_shape(const ts_case *recipe, ts_instance *instance);
+bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena, ts_error *error);
 
 /* Of the present inputs' values, in order. */
 uint64_t ts_instance_hash(const ts_instance *instance);

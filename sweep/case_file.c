@@ -245,6 +245,7 @@ static bool interpret(ts_file_reader *reader, const ts_safetensors *tensors,
     settle_dtypes(reader);
     settle_saved(reader);
     ts_problem_shape(problem, &reader->outline);
+    file->outline = reader->outline;
     file->instance.precision = reader->precision;
     file->instance.setting = reader->setting;
     return attach_all(reader, tensors, file, error) &&

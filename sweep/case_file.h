@@ -18,6 +18,7 @@ typedef struct ts_file_overrides {
 
 typedef struct ts_case_file {
     ts_instance instance;
+    ts_outline outline;
     /* As some kernel returned them: dense, in the problem's shapes, and not present where the file
      * lacks one. */
     ts_tensor outputs[TS_MAX_OUTPUTS];

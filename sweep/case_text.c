@@ -1,5 +1,5 @@
 /* A case as one line of KEY=VALUE words after its op's name. */
-#include "sweep/case.h"
+#include "sweep/captured.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -95,6 +95,10 @@ const char *ts_case_text(const ts_case *recipe, ts_arena *arena) {
             ts_buffer_print(&text, " precision.%s=%s", ts_precision_keys[i], value);
         }
     }
+    if (recipe->capture.path[0]) {
+        ts_buffer_print(&text, " capture=");
+        ts_capture_print(&recipe->capture, &text);
+    }
     ts_param_text param;
     for (const char *at = recipe->setting.text; ts_setting_next(&at, &param);) {
         ts_buffer_print(&text, " params.%s=%s", param.name, param.value);
@@ -171,9 +175,9 @@ static bool parse_dotted(ts_case *recipe, const char *group, const char *name, c
 }
 
 static bool fail_unknown_key(const ts_op *op, const char *key, ts_error *error) {
-    const char *keys[3 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {"dtype", "seed",
-                                                                          "outputs"};
-    int count = 3;
+    const char *keys[4 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {"dtype", "seed",
+                                                                          "outputs", "capture"};
+    int count = 4;
     const ts_names lists[] = {TS_ALL_NAMES(op->dims), TS_ALL_NAMES(op->options),
                               TS_ALL_NAMES(op->inputs)};
     for (int list = 0; list < TS_COUNT(lists); list++) {
@@ -210,6 +214,9 @@ static bool parse_plain(ts_case *recipe, const char *key, const char *value, uns
     }
     if ((row = ts_name_find(TS_ALL_NAMES(op->inputs), key)) >= 0) {
         return parse_input(recipe, row, value, error);
+    }
+    if (strcmp(key, "capture") == 0) {
+        return ts_capture_parse(value, &recipe->capture, error);
     }
     return fail_unknown_key(op, key, error);
 }

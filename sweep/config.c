@@ -2,7 +2,7 @@
 #include "sweep/config.h"
 
 #include "core/system.h"
-#include "sweep/config_space.h"
+#include "sweep/config_captures.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/draw.h"
 
@@ -116,6 +116,10 @@ static bool fail_on_value(const ts_suite_reader *r, const ts_node *node, const c
     return ts_fail_at(r->error, node);
 }
 
+void ts_suite_set_cases(ts_suite *suite, int64_t cases) {
+    suite->cases = suite->capture_count > 0 ? ts_min(cases, suite->capture_count) : cases;
+}
+
 static bool read_cases(const ts_suite_reader *r, const ts_node *node) {
     return ts_parse_integer(node->text, 1, TS_MAX_CASES, &r->suite->cases, r->error) ||
            fail_on_value(r, node, "cases");
@@ -142,7 +146,7 @@ static bool read_unstated(const ts_suite_reader *r, const ts_node *node) {
     return known || fail_on_value(r, node, "unstated");
 }
 
-/* Read in this order: rules need `against`, and params the kernels. */
+/* Read in this order: rules need `against`, params the kernels, and captures all the rest. */
 static const struct {
     const char *name;
     bool (*read)(const ts_suite_reader *r, const ts_node *node);
@@ -166,6 +170,7 @@ static const struct {
     {"cases", read_cases, true, true},
     {"timeout", read_timeout, true, true},
     {"max_case_bytes", read_max_case_bytes, true, true},
+    {"captures", ts_read_captures},
 };
 
 static const char *const top_keys[] = {"seed",  "ops",     "suites",        "folder",
@@ -203,7 +208,7 @@ static bool start_suite(const ts_config *config, const ts_node *node, ts_suite *
     }
     *suite = (ts_suite){.name = op->name,
                         .lineup = ts_lineup_start(op),
-                        .cases = USUAL_CASES,
+                        .cases = ts_node_get(node, "captures") ? TS_MAX_CASES : USUAL_CASES,
                         .max_case_bytes = USUAL_MAX_CASE_BYTES};
     return ts_node_get(node, "kernels") ||
            ts_node_fail(error, node, "this suite has no `kernels`; try kernels: [fused, unfused]");
@@ -249,14 +254,16 @@ static bool read_suite(const ts_suite_reader *r, const ts_config *config, const 
             return false;
         }
     }
-    if (ts_custom_of(r->suite->lineup.op)) {
+    if (ts_custom_of(r->suite->lineup.op) && r->suite->capture_count == 0) {
         state_declared_dims(r->suite, r->arena);
     }
     if (ts_name_find(TS_NAMES(config->suites, config->suite_count), r->suite->name) >= 0) {
         return ts_node_fail(r->error, node, "two suites are named \"%s\"; give each its own `name`",
                             r->suite->name);
     }
-    return ts_suite_check_fit(r->suite, r->error) || ts_fail_at(r->error, node);
+    return (ts_check_captured_inputs(r->suite, r->error) &&
+            ts_suite_check_fit(r->suite, r->error)) ||
+           ts_fail_at(r->error, node);
 }
 
 static bool read_seed_and_folder(const ts_node *root, const char *base, ts_arena *arena,
@@ -306,7 +313,7 @@ static bool read_root(const ts_node *root, const char *base, bool needs_suites, 
     }
     config->suites = TS_TAKE(arena, ts_suite, ts_node_count(suites));
     for (int i = 0; i < ts_node_count(suites); i++) {
-        ts_suite_reader r = {&config->suites[i], arena, error};
+        ts_suite_reader r = {&config->suites[i], arena, error, config};
         if (!read_suite(&r, config, root, ts_node_item(suites, i))) {
             return false;
         }

@@ -53,6 +53,11 @@ typedef enum ts_layout_mode {
 
 extern const char *const ts_layout_modes[TS_LAYOUT_MODE_COUNT];
 
+typedef struct ts_captured_call {
+    const char *name; /* its file, from the config's folder */
+    ts_case recipe;
+} ts_captured_call;
+
 typedef struct ts_suite {
     const char *name;
     ts_lineup lineup;
@@ -72,6 +77,11 @@ typedef struct ts_suite {
     ts_values layouts; /* of ts_layout_mode */
     ts_precision precision;
     ts_words settings; /* of `params`, each as likely as the others */
+
+    /* All distinct. Each states whatever the suite does not. */
+    int capture_count;
+    ts_captured_call *captures;
+    const char *captures_about; /* what they were drawn from, or NULL */
 } ts_suite;
 
 typedef struct ts_config {
@@ -81,6 +91,9 @@ typedef struct ts_config {
     int suite_count;
     ts_suite *suites;
 } ts_config;
+
+/* A suite of captures has at most one case for each. */
+void ts_suite_set_cases(ts_suite *suite, int64_t cases);
 
 bool ts_config_load(const char *path, ts_arena *arena, ts_config *config, ts_error *error);
 

@@ -9,6 +9,7 @@ typedef struct ts_suite_reader {
     ts_suite *suite; /* its op is set */
     ts_arena *arena;
     ts_error *error;
+    const ts_config *config; /* its folder and its ops are set */
 } ts_suite_reader;
 
 bool ts_read_dtype(const ts_suite_reader *r, const ts_node *node);

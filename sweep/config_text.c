@@ -2,6 +2,7 @@
 #include "sweep/config.h"
 
 #include "core/json.h"
+#include "sweep/config_captures.h"
 #include "sweep/custom/declaration.h"
 
 #include <inttypes.h>
@@ -141,6 +142,7 @@ static void add_space(const ts_suite *suite, json_t *map, ts_arena *arena) {
     set_stated(map, "options", options);
     set_stated(map, "inputs", inputs_json(suite, arena));
     set_stated(map, "layout", values_json(&suite->layouts, show_layout, NULL, arena));
+    set_stated(map, "captures", ts_captures_json(suite, arena));
     set_stated(map, "params", params_json(suite));
     set_stated(map, "unstated", json_string(suite->explores ? "wild" : "default"));
 }
@@ -243,6 +245,7 @@ const char *ts_config_difference(const ts_config *earlier, const ts_config *now,
     for (int i = 0; !difference && i < now->suite_count; i++) {
         const ts_suite *was = &earlier->suites[i];
         difference = op_difference(was->lineup.op, now->suites[i].lineup.op, arena);
+        difference = difference ? difference : ts_captures_difference(was, &now->suites[i], arena);
         difference = difference ? difference : suite_difference(was, &now->suites[i], arena);
     }
     return difference;
@@ -289,6 +292,22 @@ static const char *plainly(json_t *value, const char *unstated, ts_arena *arena)
     return text.size > 0 ? ts_buffer_finish(&text, arena) : unstated;
 }
 
+static void describe_captures(const ts_suite *suite, ts_suite_info *info, ts_arena *arena) {
+    ts_buffer text = {0};
+    ts_buffer_print(&text, "%s distinct captured call%s", ts_show_count(suite->capture_count).text,
+                    suite->capture_count == 1 ? "" : "s");
+    if (suite->captures_about) {
+        ts_buffer_print(&text, " (%s)", suite->captures_about);
+    }
+    const char *stated = plainly(inputs_json(suite, arena), NULL, arena);
+    if (stated) {
+        ts_buffer_print(&text, ", with the values %s", stated);
+    }
+    info->inputs = ts_buffer_finish(&text, arena);
+    info->shapes = "as captured";
+    info->captures = suite->capture_count;
+}
+
 static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
     const ts_lineup *lineup = &suite->lineup;
     const ts_op *op = lineup->op;
@@ -309,6 +328,9 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
     };
     for (int i = 0; i < info.options.count; i++) {
         info.choices[i] = words_of(TS_ALL_NAMES(op->options[i].choices), arena);
+    }
+    if (suite->capture_count > 0) {
+        describe_captures(suite, &info, arena);
     }
     memcpy(info.rules, lineup->rules, sizeof info.rules);
     return info;

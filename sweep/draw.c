@@ -13,6 +13,8 @@ enum {
 
 /* Settings have a sequence of their own, so that adding `params` to a suite changes no input. */
 #define SETTING_STREAM 0x706172616d73ULL
+/* A suite's cases have the streams below this, and the steps of its shuffle those from it on. */
+#define SHUFFLE_STREAMS (1ULL << 63)
 
 static int pick(ts_random *random, int count) {
     return count == 1 ? 0 : (int)ts_random_between(random, 0, count - 1);
@@ -37,6 +39,10 @@ static double draw_real(const ts_values *values, ts_random *random) {
 
 static bool has_wild_inputs(const ts_suite *suite) {
     return suite->all_inputs.count == 1 && suite->all_inputs.items[0].source == TS_FROM_WILD;
+}
+
+static bool draws_unstated(const ts_suite *suite) {
+    return suite->explores && suite->capture_count == 0;
 }
 
 static void draw_dims(const ts_suite *suite, ts_random *random, int64_t *dims) {
@@ -73,14 +79,14 @@ static void draw_options(const ts_suite *suite, ts_random *random, double *optio
         if (values->count > 0) {
             options[i] = op->options[i].kind == TS_REAL ? draw_real(values, random)
                                                         : (double)draw_whole(values, random);
-        } else if (suite->explores) {
+        } else if (draws_unstated(suite)) {
             options[i] = ts_wild_option(&op->options[i], random);
         }
     }
 }
 
 static void draw_dtypes(const ts_suite *suite, ts_random *random, ts_outline *outline) {
-    if (suite->explores) {
+    if (draws_unstated(suite)) {
         ts_wild_operand_dtypes(random, outline);
     }
     for (int i = 0; i < TS_MAX_OPERANDS; i++) {
@@ -88,6 +94,32 @@ static void draw_dtypes(const ts_suite *suite, ts_random *random, ts_outline *ou
             *ts_outline_dtype_at(outline, i) = (int)draw_whole(&suite->operand_dtypes[i], random);
         }
     }
+}
+
+/* Whether a capture's saved results are still true of its other inputs. A search cuts those. */
+static bool keeps_saved_results(const ts_suite *suite) {
+    int stated = suite->explores + suite->dtypes.count + suite->all_inputs.count;
+    for (int i = 0; i < TS_MAX_OPTIONS; i++) {
+        stated += suite->options[i].count;
+    }
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        stated += suite->inputs[i].count + suite->operand_dtypes[i].count;
+    }
+    return stated == 0;
+}
+
+bool ts_suite_leaves_to_capture(const ts_suite *suite, int input) {
+    const ts_op *op = suite->lineup.op;
+    const ts_input_space *space = &suite->inputs[input];
+    if (space->count == 0 && ts_role_is_derived(op->inputs[input].role)) {
+        return !(ts_op_saved_inputs(op) >> input & 1) || keeps_saved_results(suite);
+    }
+    space = space->count > 0 ? space : &suite->all_inputs;
+    return space->count == 0 || space->items[0].fill.dist == TS_CAPTURED;
+}
+
+bool ts_suite_takes_captured(const ts_suite *suite, int input) {
+    return suite->capture_count > 0 && ts_suite_leaves_to_capture(suite, input);
 }
 
 static const ts_input_choice *choose_input(const ts_suite *suite, int input, ts_random *random) {
@@ -117,10 +149,16 @@ static void draw_inputs(const ts_suite *suite, ts_random *random, ts_case *recip
     ts_outline *outline = &recipe->outline;
     const ts_op *op = outline->op;
     ts_wildness wildness = ts_wild_start(random);
-    outline->absent = 0;
     for (int i = 0; i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
+        if (ts_suite_takes_captured(suite, i)) {
+            continue;
+        }
         const ts_input_choice *choice = choose_input(suite, i, random);
-        outline->absent |= (unsigned)is_left_out(suite, i, choice, random) << i;
+        if (suite->capture_count == 0 || suite->inputs[i].count > 0) {
+            outline->absent &= ~(1U << i);
+            outline->absent |= (unsigned)is_left_out(suite, i, choice, random) << i;
+        }
+        recipe->fills[i] = ts_usual_fill(&op->inputs[i]);
         if (choice && choice->source == TS_FROM_FILL) {
             recipe->fills[i] = choice->fill;
         } else if (choice && choice->source == TS_FROM_WILD) {
@@ -161,7 +199,38 @@ int ts_setting_row(const ts_suite *suite, const ts_case *recipe) {
     return suite->settings.count > 0 ? pick(&random, suite->settings.count) : 0;
 }
 
+static void draw_setting(const ts_suite *suite, ts_case *recipe) {
+    if (suite->settings.count > 0) {
+        snprintf(recipe->setting.text, sizeof recipe->setting.text, "%s",
+                 suite->settings.items[ts_setting_row(suite, recipe)]);
+    }
+}
+
+static ts_case draw_over_capture(const ts_suite *suite, int capture, ts_random *random) {
+    ts_case recipe = suite->captures[capture].recipe;
+    if (suite->dtypes.count > 0) {
+        recipe.outline.dtype = (ts_dtype)draw_whole(&suite->dtypes, random);
+        for (int i = 0; i < TS_MAX_OPERANDS; i++) {
+            *ts_outline_dtype_at(&recipe.outline, i) = TS_DEFAULT_DTYPE;
+        }
+    }
+    recipe.seed = ts_random_bits(random);
+    recipe.precision = suite->precision;
+    draw_options(suite, random, recipe.outline.options);
+    draw_dtypes(suite, random, &recipe.outline);
+    draw_inputs(suite, random, &recipe);
+    if (suite->layouts.count > 0) {
+        memset(recipe.layouts, 0, sizeof recipe.layouts);
+        draw_layouts(suite, random, &recipe);
+    }
+    draw_setting(suite, &recipe);
+    return recipe;
+}
+
 ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
+    if (suite->capture_count > 0) {
+        return draw_over_capture(suite, pick(random, suite->capture_count), random);
+    }
     ts_dtype dtype = TS_F32;
     if (suite->dtypes.count > 0) {
         dtype = (ts_dtype)draw_whole(&suite->dtypes, random);
@@ -176,17 +245,29 @@ ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
     draw_dtypes(suite, random, &recipe.outline);
     draw_inputs(suite, random, &recipe);
     draw_layouts(suite, random, &recipe);
-    if (suite->settings.count > 0) {
-        snprintf(recipe.setting.text, sizeof recipe.setting.text, "%s",
-                 suite->settings.items[ts_setting_row(suite, &recipe)]);
-    }
+    draw_setting(suite, &recipe);
     return recipe;
+}
+
+/* Step k of Fisher and Yates's shuffle swaps place k with a random one from k on. Undoing the steps
+ * up to `place` tells what ends there, with no list. */
+static int shuffled(uint64_t key, int count, int place) {
+    for (int step = place; step >= 0; step--) {
+        ts_random random = ts_random_start(key, SHUFFLE_STREAMS + (uint64_t)step);
+        int other = (int)ts_random_between(&random, step, count - 1);
+        place = place == step ? other : place == other ? step : place;
+    }
+    return place;
 }
 
 ts_case ts_draw_case(const ts_config *config, int suite, int64_t index) {
     const ts_suite *space = &config->suites[suite];
     uint64_t key = ts_hash(space->name, strlen(space->name), config->seed);
     ts_random random = ts_random_start(key, (uint64_t)index);
+    if (space->capture_count > 0) {
+        int place = (int)(index % space->capture_count);
+        return draw_over_capture(space, shuffled(key, space->capture_count, place), &random);
+    }
     for (;;) {
         ts_case recipe = ts_draw_from(space, &random);
         if (ts_outline_bytes(&recipe.outline) <= (double)space->max_case_bytes) {

@@ -1,5 +1,5 @@
 /* Draws a suite's cases. Each is independent of the others, and depends only on the config's seed,
- * the suite's name and space, and its index. */
+ * the suite's name and space, and its index. Captures are drawn without replacement. */
 #ifndef TS_SWEEP_DRAW_H
 #define TS_SWEEP_DRAW_H
 
@@ -13,6 +13,12 @@ ts_case ts_draw_from(const ts_suite *suite, ts_random *random);
 
 /* The row of the suite's settings that a drawn case has, or 0 if there are none. */
 int ts_setting_row(const ts_suite *suite, const ts_case *recipe);
+
+/* Whether an input is as its capture has it, present or not. */
+bool ts_suite_takes_captured(const ts_suite *suite, int input);
+
+/* Whether it would be, in a suite whose captures are not yet read. */
+bool ts_suite_leaves_to_capture(const ts_suite *suite, int input);
 
 /* Whether `layout: channels_last` applies to an input. */
 bool ts_operand_has_channels(const ts_operand *operand);

@@ -15,6 +15,7 @@ typedef enum ts_dist {
     TS_NEIGHBOURS, /* value, and the next `ulps` floats above it */
     TS_CAUCHY,     /* center, scale: heavy tails */
     TS_DERIVED,    /* the op makes it from the other inputs: a saved result, or targets */
+    TS_CAPTURED,   /* the values in the case's capture */
     TS_DIST_COUNT
 } ts_dist;
 

@@ -23,6 +23,7 @@ static const struct {
     [TS_NEIGHBOURS] = {"neighbours", {"value", "ulps"}, 1, 1},
     [TS_CAUCHY] = {"cauchy", {"center", "scale"}, 0, 1},
     [TS_DERIVED] = {"derived", {NULL}, 0, 0},
+    [TS_CAPTURED] = {"captured", {NULL}, 0, 0},
 };
 
 static const char *const signs[TS_SIGN_COUNT] = {"any", "positive", "negative"};
@@ -162,7 +163,7 @@ bool ts_fill_parse(const char *text, ts_fill *fill, ts_error *error) {
 
 void ts_fill_print(const ts_fill *fill, ts_buffer *text) {
     ts_buffer_print(text, "%s", dists[fill->dist].name);
-    if (fill->dist == TS_DERIVED) {
+    if (!dists[fill->dist].parameters[0]) {
         return;
     }
     ts_buffer_print(text, "(%s", ts_show_real(fill->a).text);

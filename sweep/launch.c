@@ -19,7 +19,7 @@ static bool read_config(const ts_launch_settings *settings, ts_arena *arena, ts_
     }
     config->seed = settings->has_seed ? settings->seed : config->seed;
     for (int i = 0; settings->cases > 0 && i < config->suite_count; i++) {
-        config->suites[i].cases = settings->cases;
+        ts_suite_set_cases(&config->suites[i], settings->cases);
     }
     return true;
 }

@@ -19,6 +19,7 @@ static const struct {
     [TS_PADDED] = {"padded", 1, 64},
     [TS_BROADCAST] = {"broadcast", 1, 255},
     [TS_UNIT_STRIDE] = {"unit_stride", 0, 1000000},
+    [TS_AS_CAPTURED] = {"captured", 0, 0},
 };
 
 /* Cuts the text at the mark, and reads the number after it. */

@@ -13,6 +13,7 @@ typedef enum ts_layout_kind {
     TS_PADDED,        /* `amount` unused elements after each row */
     TS_BROADCAST,     /* a stride of 0 on each axis whose bit is in `amount` */
     TS_UNIT_STRIDE,   /* the stride `amount` on each axis of length 1 */
+    TS_AS_CAPTURED,   /* the strides in the case's capture; dense to ts_layout_place */
     TS_LAYOUT_KIND_COUNT
 } ts_layout_kind;
 

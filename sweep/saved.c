@@ -13,7 +13,12 @@ static bool is_always_given(const ts_suite *suite) {
             return false;
         }
     }
-    return values->count > 0 || !suite->explores;
+    for (int i = 0; values->count == 0 && i < suite->capture_count; i++) {
+        if (suite->captures[i].recipe.outline.options[option] != TS_SAVED_GIVEN) {
+            return false;
+        }
+    }
+    return values->count > 0 || suite->capture_count > 0 || !suite->explores;
 }
 
 static bool check_kernel(const ts_suite *suite, ts_pool *pool, const char *name, const char *place,

@@ -32,6 +32,10 @@ const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
     ts_buffer text = {0};
     ts_buffer_print(&text, "This holds for %s against %s. Inputs: %s. Shapes: %s.", suite->op,
                     ts_against_phrase(suite, arena), suite->inputs, suite->shapes);
+    if (suite->captures > 0) {
+        ts_buffer_print(&text, " A fresh case is a call picked at random from those that the "
+                               "capture sampled. Other data, or other weights, may need more.");
+    }
     if (suite->settings.count == 1) {
         ts_buffer_print(&text, " Params: %s.", suite->settings.items[0]);
     } else if (suite->settings.count > 1) {

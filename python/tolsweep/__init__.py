@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._assertion import UnjudgedWarning, assert_correct
+    from ._capture import capture
     from ._command import Error
     from ._judge import Judgement, OutputJudgement, judge, save_case
     from ._run import Recommendation, Run, load, sweep
@@ -22,6 +23,7 @@ __all__ = [
     "Run",
     "UnjudgedWarning",
     "assert_correct",
+    "capture",
     "judge",
     "load",
     "save_case",
@@ -37,7 +39,7 @@ if not TYPE_CHECKING:  # or a checker would take any name as valid
 
     def __getattr__(name: str) -> Any:
         if name in __all__:
-            for part in ("_command", "_judge", "_assertion", "_run"):
+            for part in ("_command", "_judge", "_assertion", "_run", "_capture"):
                 module = importlib.import_module(f".{part}", __name__)
                 if hasattr(module, name):
                     return getattr(module, name)
