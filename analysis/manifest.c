@@ -183,3 +183,25 @@ bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, 
            (!in.fault || ts_fail(error, TS_BAD_INPUT,
                                  "its manifest is damaged: \"%s\" is missing or wrong", in.fault));
 }
+
+const char *ts_origin_build(const ts_origin *origin, const char *kernel) {
+    int row = ts_name_find(TS_WORD_NAMES(origin->kernels), kernel);
+    return row < 0 ? NULL : strstr(origin->versions.items[row], " build ");
+}
+
+const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now) {
+    for (int k = 0; k < now->kernels.count; k++) {
+        const char *build = ts_origin_build(now, now->kernels.items[k]);
+        bool was_run = false;
+        bool is_known = false;
+        for (int o = 0; build && o < earlier->origin_count; o++) {
+            const char *before = ts_origin_build(&earlier->origins[o], now->kernels.items[k]);
+            was_run |= before != NULL;
+            is_known |= before && strcmp(before, build) == 0;
+        }
+        if (was_run && !is_known) {
+            return now->kernels.items[k];
+        }
+    }
+    return NULL;
+}

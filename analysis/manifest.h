@@ -56,6 +56,13 @@ typedef struct ts_manifest {
     ts_origin *origins;
 } ts_manifest;
 
+/* The version of a user's own kernel ends in " build HASH", which is of its file. This gives that
+ * ending, or NULL. */
+const char *ts_origin_build(const ts_origin *origin, const char *kernel);
+
+/* A kernel whose build is none that the earlier run had, or NULL. */
+const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now);
+
 /* A new JSON array. */
 json_t *ts_words_json(ts_words words);
 

@@ -125,6 +125,23 @@ static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_
     return ts_buffer_finish(&text, arena);
 }
 
+/* It has counts of its own, in which those cases are the bugs. */
+static ts_alarm baseline_alarm(const ts_manifest *manifest, const ts_verdict_count *group,
+                               const char *label, ts_arena *arena) {
+    ts_verdict_count *counts = TS_ZEROS(arena, ts_verdict_count, 1);
+    counts->cases = group->cases;
+    counts->counts[TS_BUG] = group->wrong_baselines;
+    counts->worst[TS_BUG] = group->wrong_baseline;
+    return (ts_alarm){
+        TS_BUG, counts,
+        ts_arena_format(arena,
+                        "bug in %s, the `against` kernel of %s: %s of %s cases. Rules and "
+                        "tolerances then measure its error.",
+                        manifest->suites[group->wrong_baseline.suite].against, label,
+                        ts_show_count(group->wrong_baselines).text,
+                        ts_show_count(group->cases).text)};
+}
+
 static int gravest_first(const void *left, const void *right) {
     const ts_alarm *a = left;
     const ts_alarm *b = right;
@@ -142,6 +159,9 @@ ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *cons
                        const char *const *labels, int count, ts_arena *arena) {
     ts_alarms alarms = {.items = TS_TAKE(arena, ts_alarm, count * TS_VERDICT_COUNT)};
     for (int g = 0; g < count; g++) {
+        if (groups[g]->wrong_baselines > 0) {
+            alarms.items[alarms.count++] = baseline_alarm(manifest, groups[g], labels[g], arena);
+        }
         for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
             if (groups[g]->counts[verdict] > 0 &&
                 (verdict == TS_SUSPECT || ts_verdict_is_finding(verdict, false))) {

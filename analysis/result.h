@@ -63,7 +63,8 @@ enum {
     TS_ESTIMATED_SCALE = 4,  /* the op has no analytic bound */
     TS_NO_COMPARISON = 8,    /* the `against` kernel gave no such output: no hull, no rules */
     TS_SHARED_NAN = 16,      /* both sides hold a NaN in one place: torch needs equal_nan=True */
-    TS_REPEATED = 32         /* a second rank computed it too */
+    TS_REPEATED = 32,        /* a second rank computed it too */
+    TS_WRONG_BASELINE = 64   /* the `against` kernel has a bug in this case */
 };
 
 typedef struct ts_rule_outcome {

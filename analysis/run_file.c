@@ -169,6 +169,10 @@ const char *ts_run_file_gaps(const ts_run_file *run, ts_arena *arena) {
                     run->journal ? "in progress, or was stopped" : "unfinished",
                     ts_show_count(total.held).text,
                     ts_show_count(asked < 0x1p62 ? (int64_t)asked : INT64_MAX).text);
+    if (run->journal && ts_journal_damage(run->journal) > 0) {
+        ts_buffer_print(&text, " %s of its journal are damaged, and their cases are missing.",
+                        ts_show_bytes((double)ts_journal_damage(run->journal)).text);
+    }
     if (total.unbroken < total.held) {
         ts_buffer_print(&text,
                         " Only the %s before the first gap count toward a promise, since cheap "

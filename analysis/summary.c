@@ -213,6 +213,7 @@ static void add_up(ts_summary *summary) {
     for (int k = 0; k < summary->kernel_count; k++) {
         const ts_kernel_summary *kernel = summary->kernels[k];
         summary->calls.cases += kernel->verdicts.cases;
+        summary->calls.wrong_baselines += kernel->verdicts.wrong_baselines;
         for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
             summary->calls.counts[verdict] += kernel->verdicts.counts[verdict];
         }
@@ -262,6 +263,8 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena) {
     const char *answer = "No bug";
     if (calls->counts[TS_BUG] > 0) {
         answer = "Found a bug";
+    } else if (calls->wrong_baselines > 0) {
+        answer = "Found a bug in an `against` kernel";
     } else if (ts_finding_count(calls, false) > 0) {
         answer = "Some calls failed";
     } else if (calls->counts[TS_OK] + calls->counts[TS_SUSPECT] == 0) {

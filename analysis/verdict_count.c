@@ -22,6 +22,9 @@ void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
                           const ts_result *result, ts_arena *arena) {
     verdicts->cases++;
     verdicts->counts[result->verdict]++;
+    if (result->flags & TS_WRONG_BASELINE && verdicts->wrong_baselines++ == 0) {
+        verdicts->wrong_baseline = ts_example_of(record, result, arena);
+    }
     ts_example *worst = &verdicts->worst[result->verdict];
     if (result->verdict == TS_OK) {
         return;
@@ -50,7 +53,7 @@ const ts_result *ts_answer_worst(ts_answer answer) {
 }
 
 int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict) {
-    int64_t findings = 0;
+    int64_t findings = verdicts->wrong_baselines;
     for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
         findings +=
             ts_verdict_is_finding((ts_verdict)verdict, strict) ? verdicts->counts[verdict] : 0;

@@ -29,6 +29,8 @@ typedef struct ts_verdict_count {
     int64_t counts[TS_VERDICT_COUNT];
     ts_example worst[TS_VERDICT_COUNT];   /* by score; none for `ok` */
     uint64_t *settings[TS_VERDICT_COUNT]; /* a bit for each that those cases have */
+    int64_t wrong_baselines;              /* cases in which the `against` kernel has a bug */
+    ts_example wrong_baseline;            /* the first */
 } ts_verdict_count;
 
 /* What a walk must read for these. */

@@ -24,7 +24,9 @@ static bool read_format(const ts_args *args, ts_table_format *format, ts_error *
     static const char *const names[] = {[TS_CSV] = "csv", [TS_JSON_LINES] = "jsonl"};
     const char *name = ts_arg(args, "format");
     const char *ending = ts_arg(args, "output") ? strrchr(ts_arg(args, "output"), '.') : NULL;
-    int row = args->json || (ending && strstr(ending, "json")) ? TS_JSON_LINES : TS_CSV;
+    bool is_csv = ending && strcasecmp(ending, ".csv") == 0;
+    int row =
+        (args->json && !is_csv) || (ending && strstr(ending, "json")) ? TS_JSON_LINES : TS_CSV;
     if (name && !ts_parse_name("format", name, TS_ALL_NAMES(names), &row, error)) {
         return ts_fail_in(error, "--format");
     }

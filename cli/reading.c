@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "core/kernel_name.h"
+#include "core/system.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/draw.h"
 
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -100,16 +100,9 @@ ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena)
     return (ts_words){count, ts_buffer_finish(&words, arena)};
 }
 
-static bool same_file(const char *first, const char *second) {
-    struct stat a;
-    struct stat b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error) {
     const char *ending = strrchr(path, '.');
-    bool is_run = same_file(path, reading->run.path) ||
+    bool is_run = ts_same_file(path, reading->run.path) ||
                   (ending && (strcmp(ending, ".h5") == 0 || strcmp(ending, ".journal") == 0));
     return !is_run ||
            ts_fail(error, TS_BAD_INPUT,

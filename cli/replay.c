@@ -1,8 +1,14 @@
 #include "cli/hearing.h"
+#include "core/system.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Enough for any case that a sweep draws by default, and far short of an overflow. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 static const double LARGEST_CASE = 0x1p38;
 
 /* A case's text begins with an op's name, and has no / or . before its first space. */
@@ -66,6 +72,25 @@ static bool run_kernel(ts_hearing *hearing, ts_error *error) {
                             &hearing->review, error);
 }
 
+/* Only an earlier case file may be replaced, and not the one being read, whose outputs would go. */
+static bool check_save(const ts_args *args, ts_error *error) {
+    const char *path = ts_arg(args, "save");
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
+        return true;
+    }
+    char start[9] = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_case_file =
+        fd >= 0 && ts_read_all(fd, start, sizeof start) && start[7] == 0 && start[8] == '{';
+    if (fd >= 0) {
+        close(fd);
+    }
+    return (is_case_file && !ts_same_file(path, args->operands[0])) ||
+           ts_fail(error, TS_BAD_INPUT, "--save %s would write over %s; choose another name", path,
+                   is_case_file ? "the file that is replayed" : "a file that is no case file");
+}
+
 /* With the precision that the kernel declares, so that `judge` gives the file the same verdict. */
 static bool save(const ts_hearing *hearing, ts_error *error) {
     const char *path = ts_arg(hearing->args, "save");
@@ -83,8 +108,9 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         ts_error_set(error, TS_BAD_INPUT, "name the kernel to run, as in --kernel fused");
         return TS_EXIT_FAILED;
     }
-    bool reviewed = ts_hearing_start(&hearing, error) && read_case(&hearing, error) &&
-                    run_kernel(&hearing, error) && save(&hearing, error);
+    bool reviewed = check_save(args, error) && ts_hearing_start(&hearing, error) &&
+                    read_case(&hearing, error) && run_kernel(&hearing, error) &&
+                    save(&hearing, error);
     ts_exit status = reviewed ? ts_hearing_conclude(&hearing, error) : TS_EXIT_FAILED;
     ts_pool_close(&hearing.pool);
     return status;

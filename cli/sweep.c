@@ -35,6 +35,7 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
     if (!settings->output && !ts_arg(args, "dry-run")) {
         return ts_fail(error, TS_BAD_INPUT, "sweep needs a file for its results; add -o run.h5");
     }
+    settings->mixes_builds = ts_arg(args, "mix-builds") != NULL;
     return ts_read_launch_flags(args, launch, error) &&
            ts_arg_real(args, "repeat", 0, 1, &settings->repeat, error) &&
            ts_arg_duration(args, "time", &settings->seconds, error) &&
@@ -60,7 +61,7 @@ static void print_text(const ts_sweep_state *state, const char *output, ts_arena
     if (state->resumed == state->wanted) {
         printf("%s already holds all %s cases.\n", output, ts_show_count(state->wanted).text);
     } else if (state->stop == TS_COMPLETE) {
-        printf("%s cases are in %s, after %s.\n", ts_show_count(state->done).text, output,
+        printf("%s cases are in %s, after %s.\n", ts_show_count(state->totals.cases).text, output,
                ts_show_duration(state->seconds + state->export_seconds).text);
     } else {
         printf("%s of %s cases are in %s: %s. The same command goes on from there.\n",
@@ -147,6 +148,7 @@ const ts_command ts_sweep_command = {
             {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
             {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
+            {"mix-builds", NULL, "resume although a kernel's file has changed"},
             {"dry-run", NULL, "show sample cases, and estimate time, memory and disk"},
         },
     .example = "mpirun -n 4 tolsweep sweep configs/quickstart.yaml -o run.h5",

@@ -19,7 +19,7 @@ enum {
     TS_ROUNDED_HEAD_SUMS = 4,      /* each query head's dK and dV, before the heads are added */
     TS_ROUNDED_P_BEFORE_DS = 8,    /* P again, before dS is formed from it */
     TS_ROUNDED_STATISTICS = 16,    /* a norm's mean and rstd, before they are used */
-    TS_ROUNDED_INTERMEDIATES = 32, /* any step of a custom op, as in eager PyTorch */
+    TS_ROUNDED_INTERMEDIATES = 32, /* any step of a custom op; a norm's h, and h w */
     TS_ROUNDED_BY_DEFAULT = TS_ROUNDED_P | TS_ROUNDED_DS | TS_ROUNDED_HEAD_SUMS
 };
 

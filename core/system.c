@@ -24,6 +24,14 @@ void ts_sleep(double seconds) {
     nanosleep(&time, NULL);
 }
 
+enum {
+    LONGEST_DEVICE = 64 << 20
+};
+
+static bool fail_too_large(const char *path, size_t limit, ts_error *error) {
+    return ts_fail(error, TS_BAD_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
+}
+
 static bool read_to_end(int fd, const char *path, size_t limit, ts_buffer *contents,
                         ts_error *error) {
     char piece[65536];
@@ -38,8 +46,7 @@ static bool read_to_end(int fd, const char *path, size_t limit, ts_buffer *conte
         }
         ts_buffer_append(contents, piece, got < 0 ? 0 : (size_t)got);
         if (contents->size > limit) {
-            return ts_fail(error, TS_BAD_INPUT, "%s is larger than the limit of %zu bytes", path,
-                           limit);
+            return fail_too_large(path, limit, error);
         }
     }
 }
@@ -49,9 +56,21 @@ bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error 
     if (fd < 0) {
         return ts_fail_errno(error, TS_BAD_INPUT, "cannot read %s", path);
     }
-    bool whole = read_to_end(fd, path, limit, contents, error);
+    struct stat status = {0};
+    fstat(fd, &status);
+    /* A device such as /dev/zero has no end, and the limit may be larger than the memory. */
+    size_t most = S_ISCHR(status.st_mode) && limit > LONGEST_DEVICE ? LONGEST_DEVICE : limit;
+    bool whole = (size_t)status.st_size > most ? fail_too_large(path, most, error)
+                                               : read_to_end(fd, path, most, contents, error);
     close(fd);
     return whole;
+}
+
+bool ts_same_file(const char *first, const char *second) {
+    struct stat a;
+    struct stat b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 bool ts_write_all(int fd, const void *data, size_t size) {

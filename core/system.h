@@ -31,4 +31,6 @@ const char *ts_folder_of(ts_arena *arena, const char *path);
  * so that a build tree or an installed tree can be moved. */
 const char *ts_own_file(ts_arena *arena, const char *name);
 
+bool ts_same_file(const char *first, const char *second);
+
 #endif

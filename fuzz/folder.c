@@ -85,6 +85,16 @@ static bool claim(ts_folder *folder, ts_error *error) {
                    folder->path, other);
 }
 
+/* The first line of the lock's frame: the device, and the build of each of the user's kernels. */
+static const char *surroundings(ts_folder *folder) {
+    const char *line = ts_device_names[folder->device];
+    for (int i = 0; i < folder->origin->kernels.count; i++) {
+        const char *build = ts_origin_build(folder->origin, folder->origin->kernels.items[i]);
+        line = ts_arena_format(&folder->arena, "%s%s", line, build ? build : "");
+    }
+    return line;
+}
+
 typedef struct checking {
     ts_folder *folder;
     const ts_config *config;
@@ -106,10 +116,17 @@ static bool check_config(void *context, uint32_t kind, int64_t offset, const ts_
         return false;
     }
     c->found = true;
-    const char *device = ts_arena_copy_text(arena, payload->data, (size_t)(text - payload->data));
+    const char *line = ts_arena_copy_text(arena, payload->data, (size_t)(text - payload->data));
+    const char *device = ts_arena_copy_text(arena, line, strcspn(line, " "));
     const char *difference = ts_config_difference(&earlier, c->config, arena);
     if (!difference && strcmp(device, ts_device_names[c->folder->device]) != 0) {
         difference = ts_arena_format(arena, "the device was %s", device);
+    }
+    if (!difference && strcmp(line, surroundings(c->folder)) != 0) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "a kernel's file has changed since the search in %s, so its findings are of "
+                       "other code. Choose another folder",
+                       c->folder->path);
     }
     return !difference || ts_fail(error, TS_BAD_INPUT,
                                   "%s holds a search of another config: %s. Choose another folder, "
@@ -162,7 +179,7 @@ bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
                        "untouched; choose another folder",
                        folder->path, has_state ? LOCK_FILE : STATE_FILE);
     }
-    const char *text = ts_arena_format(&folder->arena, "%s\n%s", ts_device_names[folder->device],
+    const char *text = ts_arena_format(&folder->arena, "%s\n%s", surroundings(folder),
                                        ts_config_text(ledger->config, &folder->arena));
     return c.found || (ts_frames_append(&folder->lock, CONFIG_FRAME, text, strlen(text), error) &&
                        ts_frames_sync(&folder->lock, error));

@@ -88,6 +88,32 @@ static void print_params(ts_script *w) {
     }
 }
 
+/* An `error` that raises nothing is an output of the wrong size or dtype. */
+static void print_return_check(ts_script *w) {
+    ts_buffer_print(&w->call, "due = {");
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        const ts_tensor *output = &w->problem->outputs[i];
+        if (output->present) {
+            bool is_statistic = w->problem->op->outputs[i].role == TS_STATISTIC;
+            ts_buffer_print(
+                &w->call, "\"%s\": (%lld, \"%s\", \"%s\"), ", output->name,
+                (long long)ts_tensor_count(output), ts_formats[output->dtype].torch_name,
+                ts_formats[is_statistic ? w->problem->dtype : output->dtype].torch_name);
+        }
+    }
+    ts_buffer_print(
+        &w->call,
+        "}\n"
+        "if not isinstance(result, dict):\n"
+        "    result = dict(zip(due, result if isinstance(result, (tuple, list)) else [result]))\n"
+        "assert any(t is not None for t in result.values()), \"it returned nothing\"\n"
+        "for name, t in result.items():\n"
+        "    if t is not None:\n"
+        "        got = len(t.reshape(-1)), str(t.dtype).split(\".\")[-1]\n"
+        "        assert got[0] == due[name][0] and got[1] in due[name], f\"it gave {name} as "
+        "{got}\"\n");
+}
+
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
     size_t length = strlen(source);
     bool is_file = strchr(source, '/') || (length > 3 && strcmp(source + length - 3, ".py") == 0);
@@ -117,8 +143,12 @@ void ts_script_callable(ts_script *w, const char *source, const char *name) {
                     "if all(p.kind != p.VAR_KEYWORD for p in taken.values()):\n"
                     "    arguments = {k: v for k, v in arguments.items() if k in taken}\n");
     w->python.text = &w->call;
-    ts_buffer_print(&w->call, "result = kernel(**arguments)\n"
-                              "if isinstance(result, (dict, tuple, list)):\n"
+    ts_buffer_print(&w->call, "result = kernel(**arguments)\n");
+    if (w->seen->symptom.verdict == TS_ERROR) {
+        print_return_check(w);
+        return;
+    }
+    ts_buffer_print(&w->call, "if isinstance(result, (dict, tuple, list)):\n"
                               "    result = result[");
     ts_python_string(&w->python, ts_script_output(w));
     ts_buffer_print(&w->call, " if isinstance(result, dict) else %d]\n", w->seen->symptom.output);

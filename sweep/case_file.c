@@ -166,6 +166,32 @@ static bool attach(ts_file_reader *reader, int operand, ts_case_file *file, ts_e
     return ts_file_placement(reader, operand, wanted, placement, error);
 }
 
+/* An input that only a default leaves out, as training does the running statistics, is a sign that
+ * the option was forgotten. */
+static bool check_left_out(const ts_file_reader *reader, const ts_outline *outline, int input,
+                           ts_error *error) {
+    for (int i = 0; i < ts_op_option_count(reader->op); i++) {
+        const ts_option_spec *option = &reader->op->options[i];
+        bool is_open = option->kind == TS_CHOICE && !(reader->stated_options >> i & 1);
+        for (int choice = 0; is_open && choice < TS_MAX_CHOICES && option->choices[choice];
+             choice++) {
+            ts_outline other = *outline;
+            ts_problem problem;
+            other.options[i] = choice;
+            ts_problem_shape(&problem, &other);
+            if (problem.inputs[input].present) {
+                return ts_fail(error, TS_BAD_INPUT,
+                               "%s is used only with %s=%s, and %s is not stated; state it, as "
+                               "with --option %s=%s",
+                               reader->op->inputs[input].name, option->name,
+                               option->choices[choice], option->name, option->name,
+                               option->choices[choice]);
+            }
+        }
+    }
+    return true;
+}
+
 static bool attach_all(ts_file_reader *reader, const ts_safetensors *tensors, ts_case_file *file,
                        ts_error *error) {
     for (int i = 0; i < TS_MAX_OPERANDS; i++) {
@@ -177,6 +203,9 @@ static bool attach_all(ts_file_reader *reader, const ts_safetensors *tensors, ts
             return false;
         }
         if (!is_wanted && reader->found[i].present) {
+            if (i < TS_MAX_INPUTS && !check_left_out(reader, &file->outline, i, error)) {
+                return false;
+            }
             ts_file_note(reader, ts_arena_format(reader->arena,
                                                  "tensor \"%s\" was not used: these options leave "
                                                  "it out",
@@ -207,6 +236,14 @@ static int lookalike(const ts_file_reader *reader, ts_problem *problem, const ts
     return likeliest;
 }
 
+/* What the frameworks' functions take besides an op's own operands. */
+static bool is_foreign_operand(const ts_op *op, const char *name) {
+    static const char *const names[] = {"weight", "bias", "mask", "attn_mask", "residual"};
+    /* A norm's bias does not reach its gradients. */
+    bool is_idle = op->inputs[0].role == TS_GRADIENT && strcmp(name, "bias") == 0;
+    return !is_idle && ts_name_find(TS_ALL_NAMES(names), name) >= 0;
+}
+
 static bool check_spares(ts_file_reader *reader, const ts_safetensors *file, const int *rows,
                          bool has_maps, ts_problem *problem, ts_error *error) {
     for (int row = 0; row < file->tensor_count; row++) {
@@ -224,6 +261,13 @@ static bool check_spares(ts_file_reader *reader, const ts_safetensors *file, con
                            spare->name, list_names(TS_ALL_NAMES(reader->op->inputs), reader->arena),
                            list_names(TS_ALL_NAMES(reader->op->outputs), reader->arena), name, name,
                            spare->name, name);
+        }
+        if (!is_used && !has_maps && is_foreign_operand(reader->op, spare->name)) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "%s has no operand \"%s\", and one would change the answer; expected "
+                           "the inputs %s. If the kernel did not use it, drop it from the file",
+                           reader->op->name, spare->name,
+                           list_names(TS_ALL_NAMES(reader->op->inputs), reader->arena));
         }
         if (!is_used) {
             ts_file_note(reader, ts_arena_format(reader->arena, "tensor \"%.60s\" was not used",

@@ -88,6 +88,29 @@ static const char *option_meant(const ts_op *op, const char *key) {
     return ts_name_nearest(TS_ALL_NAMES(op->options), key);
 }
 
+/* Arguments of the frameworks' functions that change the answer, and that no op here takes. Each is
+ * harmless with the value that the ops assume. */
+static const struct {
+    const char *key;
+    const char *harmless[3];
+    const char *mend;
+} foreign[] = {
+    {"dim", {"-1"}, "move that axis to the end, and drop the key or make it -1"},
+    {"axis", {"-1"}, "move that axis to the end, and drop the key or make it -1"},
+    {"unbiased", {"True", "true"}, "give correction instead"},
+    {"ddof", {"1"}, "give correction instead"},
+    {"dropout_p", {"0", "0.0"}, "judge a call without dropout"},
+    {"alpha", {"1", "1.0"}, "fold it into an operand"},
+    {"beta", {"1", "1.0"}, "fold it into an operand"},
+};
+
+static bool check_foreign(const char *key, const char *value, ts_error *error) {
+    int row = ts_name_find(TS_ALL_NAMES(foreign), key);
+    return row < 0 || ts_name_find(TS_ALL_NAMES(foreign[row].harmless), value) >= 0 ||
+           ts_fail(error, TS_BAD_INPUT, "%s=%.60s may change the answer, and is no option here; %s",
+                   key, value, foreign[row].mend);
+}
+
 static bool pass_over(ts_file_reader *reader, const ts_safetensors *file, ts_names overridden,
                       const char *key, ts_error *error) {
     const char *meant = option_meant(reader->op, key);
@@ -98,7 +121,7 @@ static bool pass_over(ts_file_reader *reader, const ts_safetensors *file, ts_nam
                        key, meant, meant);
     }
     ts_file_note(reader, ts_arena_format(reader->arena, "metadata \"%.60s\" was not used", key));
-    return true;
+    return check_foreign(key, ts_safetensors_metadatum(file, key), error);
 }
 
 bool ts_file_apply_settings(ts_file_reader *reader, const ts_safetensors *file,

@@ -150,6 +150,7 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
     bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
     if (fine && !ts_journal_manifest(output->journal)) {
         output->finished = holds_every_case(output, run);
+        ts_absorb_start(output, ts_store_manifest(run));
         fine = output->finished || absorb_stored(output, run, error);
     }
     ts_store_close(run);
@@ -180,6 +181,16 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
     /* An empty file is only a name that someone reserved. */
     return stat(path, &status) != 0 || status.st_size == 0 ||
            load_stored_run(output, config, error);
+}
+
+bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error) {
+    const char *changed = ts_changed_kernel(&output->manifest, origin);
+    return !changed ||
+           ts_fail(error, TS_BAD_INPUT,
+                   "the file of %s has changed since %s was begun, so its results are of other "
+                   "code. Choose another output; or, if the kernel computes the same, add "
+                   "--mix-builds",
+                   changed, output->path);
 }
 
 bool ts_output_begin(ts_output *output, ts_error *error) {

@@ -25,6 +25,9 @@ typedef struct ts_totals {
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error);
 
+/* Refuses to add results of a user's kernel that has been edited since the earlier ones. */
+bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error);
+
 /* The origin's row in the manifest, which is added if it is new. */
 int ts_output_origin(ts_output *output, const ts_origin *origin);
 

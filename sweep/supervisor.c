@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -178,6 +179,10 @@ static int end_worker(ts_supervisor *s) {
     kill(s->pid, SIGKILL); /* in case it left its group */
     while (waitpid(s->pid, &status, 0) < 0 && errno == EINTR) {
     }
+    /* LLVM's and Intel's OpenMP, which PyTorch uses, remove this only at an orderly exit. */
+    char leftover[64];
+    snprintf(leftover, sizeof leftover, "/dev/shm/__KMP_REGISTERED_LIB_%d_%u", s->pid, getuid());
+    unlink(leftover);
     close(s->socket);
     s->pid = 0;
     return status;

@@ -202,7 +202,9 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
     const ts_launch *launch = s->launch;
     int ranks = ts_team().size;
     if (!ts_output_open(&s->output, s->settings->output, &launch->config,
-                        launch->pool.settings.device, arena, error)) {
+                        launch->pool.settings.device, arena, error) ||
+        (!s->settings->mixes_builds &&
+         !ts_output_check_builds(&s->output, &launch->origins[0], error))) {
         return false;
     }
     s->origins = TS_TAKE(arena, int, ranks);

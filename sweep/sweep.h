@@ -29,6 +29,7 @@ typedef struct ts_sweep_settings {
     double seconds;             /* 0 for no limit */
     int64_t shard, shard_count; /* this part, from 0, of each suite's indices */
     double repeat;              /* the share of cases to run again on a second rank */
+    bool mixes_builds;          /* go on although a kernel's file has changed */
     /* Called on rank 0: at the start, often while the cases come in, and before the export. */
     void (*watch)(void *context, const ts_sweep_state *state);
     void *context;

@@ -75,6 +75,8 @@ void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_ou
     ts_phase_enter(TS_PHASE_VERDICT);
     ts_judge(&trial->instance.problem, &trial->reference, &outcome->precision, outcome->outputs,
              outcome->judgements, arena);
+    bool baseline_is_wrong =
+        trial->baseline && trial->baseline != outcome && trial->baseline->verdict == TS_BUG;
     for (int i = 0; i < outcome->result_count; i++) {
         ts_result *result = &outcome->results[i];
         const ts_judgement *judgement = &outcome->judgements[result->output];
@@ -83,6 +85,7 @@ void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_ou
         result->reason = fault ? fault : judgement->reason;
         result->score = (float)judgement->score;
         result->flags |= oracle ? TS_ESTIMATED_SCALE : 0;
+        result->flags |= baseline_is_wrong ? TS_WRONG_BASELINE : 0;
         outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
     }
 }

@@ -83,8 +83,9 @@ const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_prom
         hint = ", or an error where the rule allows none";
     }
     return ts_arena_format(arena,
-                           "No tolerance keeps a rate of %s: %s of %s cases fail them all, through "
+                           "No %s keeps a rate of %s: %s of %s cases fail them all, through "
                            "a missing output or a misplaced NaN or infinity%s.",
+                           calibration->knob == TS_KNOB_SCALE ? "multiple of it" : "tolerance",
                            ts_show_rough(promise->rate).text, ts_show_count(promise->hopeless).text,
                            ts_show_count(group->cases).text, hint);
 }

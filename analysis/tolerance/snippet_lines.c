@@ -163,7 +163,10 @@ const char *ts_jax_dicts(const ts_advice *const *family, int count, ts_arena *ar
         lines[knob] = ts_arena_format(arena, "%s = {%s}", ts_knob_names[knob],
                                       ts_join(arena, ", ", entries, TS_DTYPE_COUNT));
     }
-    return ts_join(arena, "\n", lines, TS_COUNT(lines));
+    const char *caveat =
+        "# The keys are the cases' dtypes. If this output has another, pass one entry.\n";
+    return ts_arena_format(arena, "%s%s", family[0]->names[TS_FACET_OUTPUT] ? caveat : "",
+                           ts_join(arena, "\n", lines, TS_COUNT(lines)));
 }
 
 /* Capitals and digits, with one underscore for each run of anything else, and one at the end. */

@@ -116,7 +116,8 @@ ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rou
 
 /* An underflow can be multiplied by any of the factors that exceed 1. */
 static ts_scale scale_of_y(const ts_norm *norm, const ts_rounding *rounding, int64_t index,
-                           const ts_moments *moments, const ts_moment_errors *e) {
+                           const ts_moments *moments, const ts_moment_errors *e,
+                           ts_narrowing steps) {
     double u = rounding->u;
     double x = ts_load(norm->x->dtype, norm->x->data, index);
     double w = fabs(ts_norm_parameter(norm, norm->weight, index, 1));
@@ -127,12 +128,22 @@ static ts_scale scale_of_y(const ts_norm *norm, const ts_rounding *rounding, int
     double a = fabs(x) + fabs(m);
     double gain = (1 + w) * (1 + e->R);
     double size = gain * (1 + a + e->Wm) + b;
-    return (ts_scale){.variance = ts_square(r * w) * (e->Vm + u * u * (x * x + m * m)) +
+    double H = ts_h_bound(e, u, a, d);
+    ts_scale scale = {.variance = ts_square(r * w) * (e->Vm + u * u * (x * x + m * m)) +
                                   ts_square(d * w) * e->Vr + ts_square(u * b) +
                                   ts_square(rounding->eta * (1 + w) * (1 + r)),
-                      .bound = w * ts_h_bound(e, u, a, d) + 3 * u * b + 4 * rounding->eta * size,
+                      .bound = w * H + 3 * u * b + 4 * rounding->eta * size,
                       .magnitude = a * r * w + b,
                       .edges = e->edges | ts_edge_of_size(rounding, size)};
+    if (steps.u > 0) {
+        /* h is rounded before its weight, and their product before the bias. */
+        double h = fabs(d * r) + H;
+        double each = steps.u * h * w + steps.tiny * (1 + w);
+        scale.variance += ts_square(steps.u * d * r * w) + ts_square(steps.tiny * (1 + w));
+        scale.bound += (2 + steps.u) * each;
+        scale.edges |= h * (1 + w) < steps.largest / 2 ? 0 : TS_EDGE_RANGE;
+    }
+    return scale;
 }
 
 typedef struct forward_scales {
@@ -162,6 +173,8 @@ void ts_norm_forward_scale(const ts_problem *problem, const ts_reference *refere
     s.piece = ts_piece_start(norm, arena);
     s.errors = TS_TAKE(arena, ts_moment_errors, norm->groups);
     s.known = TS_ZEROS(arena, bool, norm->groups);
+    ts_narrowing steps =
+        ts_narrowing_to(problem->dtype, s.rounding->rounded & TS_ROUNDED_INTERMEDIATES);
     for (int output = 0; output <= norm->rstd_at; output++) {
         for (int64_t i = 0; i < request->wanted[output].count; i++) {
             int64_t index = request->wanted[output].indices[i];
@@ -170,7 +183,7 @@ void ts_norm_forward_scale(const ts_problem *problem, const ts_reference *refere
             ts_scale rstd = {e->Vr, e->Wr, s.moments[group].rstd, e->edges};
             ts_scale_give(request, output, index,
                           output == TS_NORM_Y
-                              ? scale_of_y(norm, s.rounding, index, &s.moments[group], e)
+                              ? scale_of_y(norm, s.rounding, index, &s.moments[group], e, steps)
                           : output == norm->rstd_at ? rstd
                                                     : ts_scale_of_mean(e));
         }

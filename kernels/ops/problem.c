@@ -123,7 +123,10 @@ static ts_dtype dtype_of_operand(const ts_outline *outline, const ts_operand *op
     }
     int input = ts_name_find(TS_ALL_NAMES(op->inputs), operand->dtype_of);
     if (input >= 0) {
-        return dtype_of_operand(outline, &op->inputs[input], outline->input_dtypes[input]);
+        /* A kernel cannot see the dtype of an operand that it is not given. */
+        bool is_absent = outline->absent >> input & 1;
+        return dtype_of_operand(outline, &op->inputs[input],
+                                is_absent ? TS_DEFAULT_DTYPE : outline->input_dtypes[input]);
     }
     int output = ts_name_find(TS_ALL_NAMES(op->outputs), operand->dtype_of);
     return dtype_of_operand(outline, &op->outputs[output], outline->output_dtypes[output]);

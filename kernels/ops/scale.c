@@ -62,15 +62,19 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
 
 /* n - 1 additions lose at most (n - 1) u S|t|, with no higher terms; the other five u are for
  * forming a term and scaling the sum. Truncation doubles each loss and gives them one sign. They
- * then add up to about n u / 3 of a one-signed sum, which the n / 8 puts within 3 sigma. */
+ * then add up to about n u / 3 of a one-signed sum, which the n / 8 puts within 3 sigma.
+ *
+ * In a long sum of few bits, 6 sigma would pass the sum itself, and any answer would be `ok`. So an
+ * error of over a sixteenth of the sum's natural size is never usual, though W may allow it. */
 static ts_summing summing(const ts_rounding *rounding, double u, int64_t n) {
     double chain = (double)ts_min(n, rounding->depth);
     double unchained = (double)n - chain; /* the reference keeps to no declared depth */
     double drift = rounding->truncating ? chain / 8 : 0;
-    return (ts_summing){
-        .n = (double)n,
-        .g = (chain + 4) * u * (rounding->truncating ? 2 : 1) + unchained * u_reference,
-        .a = u * u * (chain + drift * drift) + unchained * u_reference * u_reference};
+    double a = u * u * (chain + drift * drift) + unchained * u_reference * u_reference;
+    return (ts_summing){.n = (double)n,
+                        .g = (chain + 4) * u * (rounding->truncating ? 2 : 1) +
+                             unchained * u_reference,
+                        .a = fmin(a, ts_square(1.0 / 16 / 6))};
 }
 
 ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n) {

@@ -18,6 +18,8 @@ def shows_the_same(finding, script):
     try:
         runpy.run_path(str(script))
     except AssertionError as error:
+        if finding["verdict"] == "error":
+            return True
         if finding["reason"] in ("wrote-outside", "changed-input"):
             return str(error).startswith("it ")
         got = float(str(error).removeprefix("got ").split(",")[0])

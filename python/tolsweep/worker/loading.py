@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -56,6 +57,19 @@ def _load_module(name: str) -> ModuleType:
         ) from None
 
 
+def _is_file(source: str) -> bool:
+    return source.endswith(".py") or "/" in source
+
+
+def build_of(kernel: str) -> str:
+    """The end of a loaded kernel's version: a hash of the file that it names, if it names one."""
+    source = kernel.partition(":")[2].rpartition(":")[0]
+    path = source if _is_file(source) else getattr(sys.modules.get(source), "__file__", None)
+    if not path or not os.path.isfile(path):
+        return ""
+    return f", build {hashlib.blake2b(Path(path).read_bytes(), digest_size=8).hexdigest()}"
+
+
 def find_callable(kernel: str) -> Callable[..., Any]:
     family, _, rest = kernel.partition(":")
     source, _, name = rest.rpartition(":")
@@ -63,8 +77,7 @@ def find_callable(kernel: str) -> Callable[..., Any]:
         family = family.partition("+")[0]
         raise Refused(f"expected {family}:FILE_OR_MODULE:FUNC, as in {family}:mine.py:forward")
     try:
-        is_file = source.endswith(".py") or "/" in source
-        found: Any = _load_file(source) if is_file else _load_module(source)
+        found: Any = _load_file(source) if _is_file(source) else _load_module(source)
     except Refused:
         raise
     except BaseException as error:

@@ -13,7 +13,7 @@ from .arrays import NumpyArrays, TorchArrays
 from .clock import clock
 from .errors import Refused, Unsupported, describe
 from .kernel import Kernel, Request
-from .loading import find_callable
+from .loading import build_of, find_callable
 
 _kernels: list[Kernel] = []
 
@@ -33,7 +33,8 @@ def _make_kernel(request: Request) -> Kernel:
 def _open(text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
     opened = answer.contents
     try:
-        kernel = _make_kernel(Request(**json.loads(os.fsdecode(text))))
+        request = Request(**json.loads(os.fsdecode(text)))
+        kernel = _make_kernel(request)
     except BaseException as error:
         reason = str(error) if isinstance(error, Refused) else describe(error)
         opened.text = abi.to_bytes(reason, abi.Opened.text.size)
@@ -46,7 +47,8 @@ def _open(text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
     opened.needed_params = abi.to_bytes(
         " ".join(kernel.needed_params), abi.Opened.needed_params.size
     )
-    opened.text = f"{kernel.arrays.version}, Python {platform.python_version()}".encode()
+    version = f"{kernel.arrays.version}, Python {platform.python_version()}"
+    opened.text = (version + build_of(request.kernel)).encode()
     _kernels.append(kernel)
     gc.freeze()  # or each full collection would walk all of torch
 

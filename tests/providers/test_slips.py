@@ -1,0 +1,130 @@
+"""A user's slips must not pass for a right answer, for a kernel's bug, or destroy anything."""
+
+import json
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+
+ENV = {"TOLSWEEP_PYTHON": sys.executable, "PYTHONDONTWRITEBYTECODE": "1"}
+KERNELS = """
+import numpy as np
+
+def total(x):
+    return x.sum(-1) * 1
+
+def wide_total(x):
+    return x.astype("f8").sum(-1)
+
+def zeros(a, b):
+    return np.zeros((len(a), b.shape[1]), a.dtype)
+
+def llama(x, weight, eps):
+    wide = x.astype("f4")
+    return (wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + eps)).astype(x.dtype) * weight
+"""
+SUMS = {"op": "sum", "dtype": "f32", "shape": {"rows": 2, "cols": 5}, "cases": 400}
+
+
+@pytest.fixture
+def mine(tool):
+    tool.write("mine.py", KERNELS)
+    return tool
+
+
+def test_zeros_are_never_ok_however_coarse_the_accumulator(mine):
+    case = "matmul dtype=f16 m=4 n=4 k=4096 precision.accumulator=f16"
+    answer = mine.json("replay", case, "-k", "numpy:mine.py:zeros", env=ENV)
+    assert answer["verdict"] == "suspect"
+
+
+def test_a_normalised_x_that_is_rounded_can_be_declared(mine):
+    replay = ("replay", "rms_norm dtype=f16 rows=64 cols=512", "-k", "numpy:mine.py:llama")
+    answer = mine.json(*replay, env=ENV, status=1)
+    assert "rounded=intermediates" in str(answer["undeclared"][0]["flags"])
+    assert mine.json(*replay, "--precision", "rounded=intermediates", env=ENV)["verdict"] == "ok"
+
+
+def test_an_edited_kernel_does_not_resume_its_old_results(mine):
+    config = {"suites": [{**SUMS, "kernels": ["numpy:mine.py:total"]}]}
+    run = mine.sweep(config, env=ENV)
+    fuzz = ("fuzz", "run.h5.yaml", "-o", "found", "--cases", 5)
+    mine.run(*fuzz, env=ENV)
+    before = run.read_bytes()
+    mine.write("mine.py", KERNELS.replace("* 1", "* 2"))
+    again = ("sweep", "run.h5.yaml", "-o", "run.h5")
+    for words in (again, (*again, "--cases", 500), fuzz):
+        assert "has changed" in mine.run(*words, env=ENV, status=2).stderr
+    assert run.read_bytes() == before
+    mine.run(*again, "--cases", 500, "--mix-builds", env=ENV)
+    with h5py.File(run) as mixed:
+        assert list(mixed["results/verdict"]) == [b"ok"] * 400 + [b"bug"] * 100
+
+
+def test_a_wrong_baseline_leads_the_answer(tool):
+    suite = {**SUMS, "kernels": ["fused"], "against": "planted:dropped-tail"}
+    run = tool.sweep({"suites": [suite | {"op": "softmax", "shape": {"rows": 1, "cols": 8}}]})
+    tool.run("summary", run)
+    suite |= {
+        "op": "softmax",
+        "against": "planted:missed-rescale",
+        "shape": {"rows": 1, "cols": 99},
+    }
+    run = tool.sweep({"suites": [suite]}, output="wrong.h5")
+    for command in ("summary", "recommend"):
+        alarm = tool.json(command, run, status=1)["alarms"][0]
+        assert alarm["text"].startswith("bug in planted:missed-rescale, the `against` kernel")
+
+
+def test_save_replaces_only_another_case_file(tool):
+    run = tool.sweep({"suites": [{**SUMS, "kernels": ["fused"]}]})
+    before = run.read_bytes()
+    replay = ("replay", "sum rows=1 cols=2", "-k", "fused", "--save")
+    tool.run(*replay, run, status=2)
+    assert run.read_bytes() == before
+    tool.run(*replay, "case.safetensors")
+    tool.run(*replay, "case.safetensors")
+    tool.run("replay", "case.safetensors", "-k", "fused", "--save", "case.safetensors", status=2)
+
+
+def test_an_endless_file_is_refused(tool):
+    assert "larger than" in tool.run("judge", "/dev/zero", status=2).stderr
+
+
+def test_an_operand_or_option_that_would_be_ignored_is_refused(tool):
+    ones = np.ones((2, 2), "f4")
+    np.savez(tool.folder / "product.npz", a=ones, b=ones, bias=ones[0], d=3 * ones)
+    assert '"bias"' in tool.run("judge", "product.npz", "--op", "matmul", status=2).stderr
+
+    statistics = {"running_mean": 0 * ones[0], "running_var": ones[0]}
+    np.savez(tool.folder / "eval.npz", x=ones, y=ones, **statistics)
+    judge = ("judge", "eval.npz", "--op", "batch_norm", "--option", "eps=0")
+    assert "training=false" in tool.run(*judge, status=2).stderr
+    tool.run(*judge, "--option", "training=false")
+
+    for axis, status in (("0", 2), ("-1", 0)):
+        shapes = {"x": ([1, 1], [0, 4]), "y": ([1], [4, 8])}
+        header = {
+            n: {"dtype": "F32", "shape": s, "data_offsets": o} for n, (s, o) in shapes.items()
+        }
+        text = json.dumps(header | {"__metadata__": {"op": "sum", "dim": axis}}).encode()
+        (tool.folder / "sum").write_bytes(len(text).to_bytes(8, "little") + text + bytes(8))
+        tool.run("judge", "sum", status=status)
+
+
+def test_the_gradient_of_an_absent_weight_has_the_storage_dtype(tool):
+    case = "rms_norm_backward dtype=f16 rows=2 cols=3 weight=none dtypes.weight=f32"
+    outputs = tool.json("replay", case, "-k", "fused")["outputs"]
+    assert {output["dtype"] for output in outputs} == {"f16"}
+
+
+def test_the_script_for_a_wrong_dtype_fails_until_it_is_mended(mine):
+    config = {"suites": [{**SUMS, "kernels": ["numpy:mine.py:wide_total"]}]}
+    path = mine.write("fuzz.yaml", json.dumps(config))
+    mine.run("fuzz", path, "-o", "found", "--cases", 5, "--first", env=ENV, status=1)
+    script = [sys.executable, "-B", mine.folder / "found" / "finding-1.py"]
+    assert b"float64" in subprocess.run(script, capture_output=True, check=False).stderr
+    mine.write("mine.py", KERNELS.replace("f8", "f4"))
+    subprocess.run(script, check=True)
