@@ -22,14 +22,14 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
     for (int i = 0; i < suite->rule_count; i++) {
         json_array_append_new(rules, ts_json_text(ts_rule_show(&suite->rules[i], arena)));
     }
-    return json_pack("{so so sI so so so so so so so so so so sI}", "name",
-                     ts_json_text(suite->name), "op", ts_json_text(suite->op), "cases",
-                     (json_int_t)suite->cases, "kernels", ts_words_json(suite->kernels), "outputs",
-                     ts_words_json(suite->outputs), "dims", ts_words_json(suite->dims), "options",
-                     ts_words_json(suite->options), "choices", choices, "against",
-                     ts_json_text(suite->against), "inputs", ts_json_text(suite->inputs), "shapes",
-                     ts_json_text(suite->shapes), "rules", rules, "settings",
-                     ts_words_json(suite->settings), "captures", (json_int_t)suite->captures);
+    return json_pack(
+        "{so so sI so so so so so so so so so so sI sI}", "name", ts_json_text(suite->name), "op",
+        ts_json_text(suite->op), "cases", (json_int_t)suite->cases, "kernels",
+        ts_words_json(suite->kernels), "outputs", ts_words_json(suite->outputs), "dims",
+        ts_words_json(suite->dims), "options", ts_words_json(suite->options), "choices", choices,
+        "against", ts_json_text(suite->against), "inputs", ts_json_text(suite->inputs), "shapes",
+        ts_json_text(suite->shapes), "rules", rules, "settings", ts_words_json(suite->settings),
+        "captures", (json_int_t)suite->captures, "sampled_past", (json_int_t)suite->sampled_past);
 }
 
 static json_t *origin_json(const ts_origin *origin) {
@@ -114,6 +114,7 @@ static void read_suite(reading *in, const json_t *object, ts_suite_info *suite) 
         const json_t *choices = json_array_get(json_object_get(object, "choices"), (size_t)i);
         suite->choices[i] = words_of(in, choices, "choices", TS_MANIFEST_MOST_ROWS);
     }
+    suite->sampled_past = json_integer_value(json_object_get(object, "sampled_past"));
     suite->captures = json_integer_value(json_object_get(object, "captures"));
     if (json_object_get(object, "settings")) {
         suite->settings = words_at(in, object, "settings", TS_MAX_SETTINGS);

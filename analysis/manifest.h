@@ -33,8 +33,9 @@ typedef struct ts_suite_info {
     const char *shapes;               /* for people: "n 2..32, c 1|3|16" */
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
-    ts_words settings; /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */
-    int64_t captures;  /* the distinct files that its cases come from, one each; or 0 */
+    ts_words settings;    /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */
+    int64_t captures;     /* the distinct files that its cases come from, one each; or 0 */
+    int64_t sampled_past; /* the bytes above which a case is judged on a sample, or 0 */
 } ts_suite_info;
 
 /* A host and device that computed part of a run. */

@@ -26,6 +26,9 @@ const ts_term ts_reasons[TS_REASON_COUNT] = {
     [TS_NO_SCALE] = {"no-scale", "the op's reference refused the probes that estimate its scale"},
 };
 
+const char ts_sample_notice[] = "Their errors and rules are those of the sample, and outputs that "
+                                "add over all rows were only checked for being written.";
+
 const char ts_estimate_notice[] =
     "This op is a custom one, so its error scale is an estimate, not a proven bound.";
 

@@ -46,6 +46,9 @@ extern const ts_term ts_reasons[TS_REASON_COUNT];
 /* What to tell people of a result that has the flag TS_ESTIMATED_SCALE. */
 extern const char ts_estimate_notice[];
 
+/* And of one that has TS_SAMPLED. */
+extern const char ts_sample_notice[];
+
 static inline bool ts_verdict_is_measured(ts_verdict verdict) {
     return verdict < TS_CRASH;
 }
@@ -64,7 +67,8 @@ enum {
     TS_NO_COMPARISON = 8,    /* the `against` kernel gave no such output: no hull, no rules */
     TS_SHARED_NAN = 16,      /* both sides hold a NaN in one place: torch needs equal_nan=True */
     TS_REPEATED = 32,        /* a second rank computed it too */
-    TS_WRONG_BASELINE = 64   /* the `against` kernel has a bug in this case */
+    TS_SAMPLED = 64,         /* only some rows were measured and judged */
+    TS_WRONG_BASELINE = 128  /* the `against` kernel has a bug in this case */
 };
 
 typedef struct ts_rule_outcome {

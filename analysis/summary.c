@@ -123,6 +123,7 @@ static void add_answer(summing *sums, const ts_record *record, ts_answer answer)
     }
     kernel->is_estimated |= (flags & TS_ESTIMATED_SCALE) != 0;
     kernel->nondeterministic += (flags & TS_NONDETERMINISTIC) != 0;
+    kernel->sampled += (flags & TS_SAMPLED) != 0;
     kernel->did_not_repeat += (flags & TS_DID_NOT_REPEAT) != 0;
     for (int rule = 0; rule < sums->manifest->suites[record->suite].rule_count; rule++) {
         add_rule(sums, kernel, rule, record, answer);
@@ -270,10 +271,19 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena) {
     } else if (calls->counts[TS_OK] + calls->counts[TS_SUSPECT] == 0) {
         answer = "Nothing could be judged";
     }
-    return ts_arena_format(arena, "%s among %s cases. Kernel calls: %s.%s", answer,
-                           ts_show_count(summary->cases).text, ts_verdict_list(calls, arena),
-                           summary->broken_rules > 0 ? " Some fail a rule that the config lists."
-                                                     : "");
+    int64_t sampled = 0;
+    for (int k = 0; k < summary->kernel_count; k++) {
+        sampled += summary->kernels[k]->sampled;
+    }
+    const char *caveat =
+        sampled == 0
+            ? ""
+            : ts_arena_format(arena, " Of those calls, %s were judged only on a sample. %s",
+                              ts_show_count(sampled).text, ts_sample_notice);
+    return ts_arena_format(
+        arena, "%s among %s cases. Kernel calls: %s.%s%s", answer,
+        ts_show_count(summary->cases).text, ts_verdict_list(calls, arena), caveat,
+        summary->broken_rules > 0 ? " Some fail a rule that the config lists." : "");
 }
 
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel) {

@@ -44,7 +44,7 @@ typedef struct ts_kernel_summary {
     ts_sketch seconds;
     ts_rule_count rules[TS_MAX_RULES]; /* a case fails when any output does */
     ts_example first_failures[TS_MAX_RULES];
-    int64_t nondeterministic, did_not_repeat;
+    int64_t nondeterministic, did_not_repeat, sampled;
     bool is_estimated; /* its op has no analytic error scale */
     ts_example first_nondeterministic;
     ts_output_summary *outputs; /* for each of the suite's; one that never came has no cases */

@@ -1,6 +1,7 @@
 #include "cli/hearing.h"
 
 #include "cli/launch_flags.h"
+#include "sweep/sample.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */
 static const int64_t LARGEST_UNASKED = 1 << 19;
@@ -96,7 +97,8 @@ bool ts_hearing_study(ts_hearing *hearing, ts_error *error) {
 
 const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output) {
     const ts_tensor *unfolded = &hearing->file.unfolded[output];
-    return unfolded->present ? unfolded : &hearing->file.instance.problem.outputs[output];
+    return unfolded->present ? unfolded
+                             : &ts_whole_problem(&hearing->file.instance)->outputs[output];
 }
 
 const char *ts_hearing_rule_text(const ts_hearing *hearing, const ts_result *result, int rule) {

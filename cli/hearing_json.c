@@ -1,6 +1,7 @@
 /* A review as JSON. docs/judge.md lists the fields. */
 #include "cli/hearing.h"
 #include "core/json.h"
+#include "sweep/sample.h"
 
 #include <math.h>
 
@@ -174,6 +175,9 @@ json_t *ts_hearing_json(const ts_hearing *hearing) {
         json_object_set_new(json, "against_verdict",
                             json_string(ts_verdicts[review->trial.baseline->verdict].name));
     }
+    const ts_sample *sample = review->trial.instance.sample;
+    json_object_set_new(json, "sampled",
+                        ts_json_text(sample ? ts_sample_sentence(sample, hearing->arena) : NULL));
     const char *setting = review->trial.instance.setting.text;
     json_object_set_new(json, "params", ts_json_text(setting[0] ? setting : NULL));
     if (hearing->kernel) {

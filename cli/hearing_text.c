@@ -1,6 +1,7 @@
 /* A review in words: the verdict first, then the evidence, and last what to run next. */
 #include "cli/hearing.h"
 #include "sweep/custom/reference.h"
+#include "sweep/sample.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -47,7 +48,7 @@ static void print_kernel(const char *label, const char *kernel, const char *desc
 
 static void print_case(const ts_hearing *hearing) {
     const ts_review *review = &hearing->review;
-    const ts_problem *problem = &review->trial.instance.problem;
+    const ts_problem *problem = ts_whole_problem(&review->trial.instance);
     const ts_op *op = problem->op;
     printf("\n%-10s %s dtype=%s", "case", op->name, ts_formats[problem->dtype].name);
     for (int i = 0; i < ts_op_dim_count(op); i++) {
@@ -64,6 +65,10 @@ static void print_case(const ts_hearing *hearing) {
     printf("\n");
     if (hearing->kernel) {
         print_kernel("kernel", hearing->kernel, hearing->kernel_description);
+    }
+    if (review->trial.instance.sample) {
+        printf("%-10s %s\n", "sampled",
+               ts_sample_sentence(review->trial.instance.sample, hearing->arena));
     }
     if (review->trial.instance.setting.text[0]) {
         printf("%-10s %s\n", "params", review->trial.instance.setting.text);

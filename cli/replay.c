@@ -1,15 +1,9 @@
 #include "cli/hearing.h"
 #include "core/system.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-/* Enough for any case that a sweep draws by default, and far short of an overflow. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static const double LARGEST_CASE = 0x1p38;
 
 /* A case's text begins with an op's name, and has no / or . before its first space. */
 static bool names_a_file(const char *operand) {
@@ -20,17 +14,38 @@ static bool names_a_file(const char *operand) {
     return strcspn(operand, "/.") < strcspn(operand, " =");
 }
 
-/* The operands, with any --option and --precision, as one line of a case's words. */
-static const char *case_text(const ts_hearing *hearing) {
+/* The words, with any --option, --precision and --param, as one line. */
+static const char *case_text(const ts_hearing *hearing, const char *const *words, int count) {
     ts_buffer text = {0};
-    for (int i = 0; i < hearing->args->operand_count; i++) {
-        ts_buffer_print(&text, "%s%s", i > 0 ? " " : "", hearing->args->operands[i]);
+    for (int i = 0; i < count; i++) {
+        ts_buffer_print(&text, "%s%s", i > 0 ? " " : "", words[i]);
     }
     for (int i = 0; i < hearing->overrides.setting_count; i++) {
         const ts_metadatum *setting = &hearing->overrides.settings[i];
         ts_buffer_print(&text, " %s=%s", setting->key, setting->value);
     }
     return ts_buffer_finish(&text, hearing->arena);
+}
+
+static bool make_case(ts_hearing *hearing, const char *const *words, int count, ts_error *error) {
+    ts_case recipe;
+    return ts_case_parse(case_text(hearing, words, count), hearing->overrides.custom, &recipe,
+                         error) &&
+           ts_case_make(&recipe, hearing->arena, &hearing->file.instance, error);
+}
+
+/* A fault of size would not show on a sample alone, so the whole is made again. */
+static bool read_file(ts_hearing *hearing, const char *path, ts_error *error) {
+    ts_case_file *file = &hearing->file;
+    if (!ts_case_file_read(path, &hearing->overrides, hearing->arena, file, error)) {
+        return false;
+    }
+    const char *whole = file->sampled_from;
+    if (!whole) {
+        return true;
+    }
+    *file = (ts_case_file){0};
+    return make_case(hearing, &whole, 1, error) || ts_fail_in(error, "%s", path);
 }
 
 static bool read_case(ts_hearing *hearing, ts_error *error) {
@@ -41,24 +56,14 @@ static bool read_case(ts_hearing *hearing, ts_error *error) {
                        args->operands[1]);
     }
     if (hearing->is_file) {
-        return ts_case_file_read(args->operands[0], &hearing->overrides, hearing->arena,
-                                 &hearing->file, error);
+        return read_file(hearing, args->operands[0], error);
     }
     if (hearing->overrides.op || hearing->overrides.map_count > 0) {
         return ts_fail(error, TS_BAD_INPUT,
                        "--op and --map are for a case file, and there is no file \"%s\"",
                        args->operands[0]);
     }
-    ts_case recipe;
-    if (!ts_case_parse(case_text(hearing), hearing->overrides.custom, &recipe, error)) {
-        return false;
-    }
-    double bytes = ts_outline_bytes(&recipe.outline);
-    if (bytes > LARGEST_CASE) {
-        return ts_fail(error, TS_BAD_INPUT, "this case needs %s; choose smaller dims",
-                       ts_show_bytes(bytes).text);
-    }
-    return ts_case_make(&recipe, hearing->arena, &hearing->file.instance, error);
+    return make_case(hearing, (const char *const *)args->operands, args->operand_count, error);
 }
 
 static bool run_kernel(ts_hearing *hearing, ts_error *error) {

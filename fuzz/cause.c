@@ -45,8 +45,11 @@ bool ts_needs_are_met(const ts_needs *needs, const ts_specimen *specimen,
     bool met = !(needs->spared_dtypes >> problem->dtype & 1) &&
                ts_setting_includes(specimen->recipe.setting.text, needs->setting.text);
     for (int i = 0; met && i < TS_MAX_DIMS; i++) {
-        met = ts_dim_or_1(problem, i) >= needs->over[i] + (needs->over[i] > 0) &&
-              (needs->only[i] == 0 || ts_dim_or_1(problem, i) == needs->only[i]);
+        /* Not the problem's, which may be a sample. */
+        int64_t length = specimen->recipe.outline.dims[i];
+        length = length == TS_ABSENT ? 1 : length;
+        met = length >= needs->over[i] + (needs->over[i] > 0) &&
+              (needs->only[i] == 0 || length == needs->only[i]);
     }
     for (int i = 0; met && i < TS_MAX_OPTIONS; i++) {
         met = !(needs->options >> i & 1) || ts_case_sets_option(&specimen->recipe, i);

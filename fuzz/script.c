@@ -110,7 +110,11 @@ static bool print_body(ts_script *w) {
     bool is_torch = strncmp(w->kernel, "torch", strlen("torch")) == 0;
     bool is_plugin = strncmp(w->kernel, "plugin:", strlen("plugin:")) == 0;
     w->python.library = is_torch ? TS_TORCH : TS_NUMPY;
-    if (!ts_kernel_split(w->kernel, w->arena, &path, &name)) {
+    if (w->order->instance->sample) {
+        ts_python_comment(&w->call,
+                          "These arguments are only a sample of the case, on which the fault may "
+                          "not show. `tolsweep replay` of its file runs the whole.");
+    } else if (!ts_kernel_split(w->kernel, w->arena, &path, &name)) {
         if (is_torch ? ts_script_torch(w)
                      : strcmp(w->kernel, "onednn") == 0 && ts_script_onednn(w)) {
             return true;

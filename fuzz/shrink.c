@@ -352,6 +352,14 @@ static void round_elements(shrinking *s) {
     ts_arena_free(&arena);
 }
 
+static void stop_sampling(shrinking *s) {
+    ts_specimen candidate = *s->best;
+    candidate.recipe.sample = 0;
+    if (s->best->recipe.sample > 0) {
+        try_exactly(s, &candidate);
+    }
+}
+
 static void shorten_seed(shrinking *s) {
     for (uint64_t seed = 0; seed < 4 && s->best->recipe.seed >= SHORT_SEED; seed++) {
         ts_specimen candidate = *s->best;
@@ -366,6 +374,7 @@ static void repeat_passes(shrinking *s, bool with_values) {
         drop_pins(s);
         simplify_layouts(s);
         shorten_dims(s);
+        stop_sampling(s);
         simplify_options(s);
         simplify_setting(s);
         drop_operands(s);

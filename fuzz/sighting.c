@@ -2,6 +2,7 @@
 #include "fuzz/symptom.h"
 
 #include "sweep/review.h"
+#include "sweep/sample.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -92,7 +93,7 @@ static void note_broken_rule(const ts_lineup *lineup, const ts_trial *trial,
         past = actual == expected ? -INFINITY : isnan(past) ? INFINITY : past;
         if (past > furthest) {
             furthest = past;
-            sighting->index = i;
+            sighting->index = ts_whole_index(&trial->instance, result->output, i);
             sighting->actual = actual;
             sighting->expected = expected;
             sighting->allowed = allowed;

@@ -236,12 +236,20 @@ static bool capture_holds(const ts_suite *suite, ts_case recipe) {
     return holds;
 }
 
+/* A sampled case is made from its recipe alone. */
+static bool size_holds(const ts_suite *suite, const ts_specimen *specimen) {
+    double bytes = ts_outline_bytes(&specimen->recipe.outline);
+    return specimen->recipe.sample > 0
+               ? ts_specimen_is_plain(specimen) && bytes <= TS_LARGEST_CASE_BYTES
+               : bytes <= (double)suite->max_case_bytes;
+}
+
 bool ts_space_holds(const ts_suite *suite, const ts_specimen *specimen) {
     ts_outline outline = specimen->recipe.outline;
     bool holds = is_among(&suite->dtypes, outline.dtype) && dims_hold(suite, outline.dims) &&
                  layouts_hold(suite, &specimen->recipe) &&
                  (suite->capture_count == 0 || capture_holds(suite, specimen->recipe)) &&
-                 ts_outline_bytes(&outline) <= (double)suite->max_case_bytes;
+                 size_holds(suite, specimen);
     for (int i = 0; holds && i < TS_MAX_OPTIONS; i++) {
         holds = is_among(&suite->options[i], outline.options[i]);
     }

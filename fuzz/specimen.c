@@ -173,6 +173,7 @@ void ts_specimen_cut(ts_specimen *specimen, int dim, int64_t first, int64_t leng
 
 int64_t ts_specimen_elements(const ts_specimen *specimen) {
     ts_instance instance;
+    instance.sample = NULL;
     ts_problem_shape(&instance.problem, &specimen->recipe.outline);
     return ts_instance_elements(&instance);
 }

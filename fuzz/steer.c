@@ -98,7 +98,7 @@ uint64_t ts_steer(const ts_steering *steering, const ts_suite *suite, ts_causes 
     specimen->pin_count = 0;
     for (int draw = 0;; draw++) {
         specimen->recipe = ts_draw_from(suite, random);
-        if (ts_outline_bytes(&specimen->recipe.outline) > (double)suite->max_case_bytes ||
+        if (!ts_suite_admit(suite, &specimen->recipe) ||
             (draw < DRAWS && !ts_steering_affords(steering, &specimen->recipe))) {
             continue;
         }

@@ -2,6 +2,8 @@
 
 #include "core/hash.h"
 #include "sweep/captured.h"
+#include "sweep/case_memory.h"
+#include "sweep/sample.h"
 
 bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **op,
                   ts_error *error) {
@@ -135,6 +137,7 @@ void ts_case_shape(const ts_case *recipe, ts_instance *instance) {
     ts_problem_shape(&instance->problem, &recipe->outline);
     instance->precision = recipe->precision;
     instance->setting = recipe->setting;
+    instance->sample = NULL;
     place_outputs(recipe, instance);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_tensor *input = &instance->problem.inputs[i];
@@ -178,6 +181,14 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
 }
 
 bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error) {
+    if (recipe->sample > 0) {
+        return ts_outline_can_be_sampled(&recipe->outline, error) &&
+               ts_case_check_memory(recipe, error) &&
+               ts_sample_make(recipe, arena, instance, error);
+    }
+    if (!ts_case_check_memory(recipe, error)) {
+        return false;
+    }
     ts_case_shape(recipe, instance);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         ts_tensor *input = &instance->problem.inputs[i];
@@ -203,7 +214,7 @@ uint64_t ts_instance_hash(const ts_instance *instance) {
 int64_t ts_instance_elements(const ts_instance *instance) {
     int64_t most = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        const ts_tensor *input = &instance->problem.inputs[i];
+        const ts_tensor *input = &ts_whole_problem(instance)->inputs[i];
         most = input->present ? ts_max(most, ts_tensor_count(input)) : most;
     }
     return most;

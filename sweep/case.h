@@ -10,7 +10,8 @@
 #include "sweep/layout.h"
 
 enum {
-    TS_LONGEST_DIM = INT32_MAX
+    TS_LONGEST_DIM = INT32_MAX,
+    TS_LARGEST_SAMPLE = 1 << 20
 };
 
 /* A case file that a case takes inputs from. */
@@ -28,7 +29,10 @@ typedef struct ts_case {
     uint64_t seed;
     ts_setting setting; /* for the kernel; it changes no input */
     ts_capture capture;
+    int64_t sample; /* random rows or heads to judge it on, or 0 for all of it */
 } ts_case;
+
+typedef struct ts_sample ts_sample; /* see sample.h */
 
 /* The problem holds dense inputs, which only the judge sees. A kernel gets copies, placed so. */
 typedef struct ts_instance {
@@ -37,6 +41,7 @@ typedef struct ts_instance {
     ts_placement inputs[TS_MAX_INPUTS];
     ts_placement outputs[TS_MAX_OUTPUTS];
     ts_setting setting;
+    const ts_sample *sample; /* NULL unless the problem is a sample of what the kernel gets */
 } ts_instance;
 
 /* The ops that names can refer to besides the built-in ones: a config's own. May be NULL. */
@@ -72,10 +77,13 @@ bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text,
 const ts_operand *ts_operand_at(const ts_op *op, int operand);
 int *ts_outline_dtype_at(ts_outline *outline, int operand);
 
+/* More than any machine holds, and small enough that no size or stride overflows. */
+#define TS_LARGEST_CASE_BYTES 0x1p44
+
 /* About the bytes of the inputs and outputs. A double, so that it cannot overflow. */
 double ts_outline_bytes(const ts_outline *outline);
 
-/* Makes the inputs, in the arena. Fails where the op refuses them. */
+/* Makes the inputs, in the arena. Fails where the op refuses them, or they cannot fit in memory. */
 bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
 
 /* The two halves of that, for a caller that has its own memory. Between them, it points each
@@ -86,7 +94,7 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
 /* Of the present inputs' values, in order. */
 uint64_t ts_instance_hash(const ts_instance *instance);
 
-/* Of the largest input. */
+/* Of the largest input that the kernel gets. */
 int64_t ts_instance_elements(const ts_instance *instance);
 
 /* "softmax dtype=bf16 rows=4 cols=100 x=normal(0,1) seed=7". docs/cases.md gives the words. */

@@ -311,6 +311,10 @@ bool ts_case_file_interpret(const ts_safetensors *tensors, const ts_file_overrid
         return false;
     }
     reader.outline = ts_outline_start(reader.op, TS_F32);
+    file->sampled_from = ts_safetensors_metadatum(tensors, "sampled_from");
+    if (file->sampled_from) {
+        ts_file_note(&reader, "this file holds only a sample of its case");
+    }
     bool understood = interpret(&reader, tensors, overrides, file, error);
     file->note_count = (int)TS_LENGTH(&reader.notes, const char *);
     file->notes = ts_buffer_finish(&reader.notes, arena);

@@ -24,6 +24,7 @@ typedef struct ts_case_file {
     ts_tensor outputs[TS_MAX_OUTPUTS];
     /* The same in the file's shapes, which may have more leading axes. */
     ts_tensor unfolded[TS_MAX_OUTPUTS];
+    const char *sampled_from; /* the text of the case that it holds a sample of, or NULL */
     int note_count;
     const char **notes; /* what the file holds that was not used, and why */
 } ts_case_file;

@@ -2,7 +2,7 @@
 #include "sweep/case_file_reader.h"
 
 /* Keys that say where a file came from. */
-static const char *const remarks[] = {"op", "format", "kernel", "case", "comment"};
+static const char *const remarks[] = {"op", "format", "kernel", "case", "comment", "sampled_from"};
 
 bool ts_file_find_operand(const ts_op *op, const char *name, int *operand, ts_error *error) {
     const char *names[TS_MAX_OPERANDS] = {0};

@@ -1,6 +1,8 @@
 /* Writing a case file that reads back as the same instance. */
 #include "sweep/case_file.h"
 
+#include "sweep/sample.h"
+
 #include <inttypes.h>
 
 typedef struct writer {
@@ -72,6 +74,9 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
     put(&out, "", "op", op->name);
     put(&out, "", "dtype", ts_formats[problem->dtype].name);
     put(&out, "", "kernel", kernel);
+    if (instance->sample) {
+        put(&out, "", "sampled_from", ts_case_text(&instance->sample->recipe, &out.arena));
+    }
     for (int i = 0; i < ts_op_option_count(op); i++) {
         put(&out, "", op->options[i].name,
             ts_option_show(&op->options[i], problem->options[i]).text);

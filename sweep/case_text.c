@@ -5,9 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* More than any machine holds, and small enough that no size or stride overflows. */
-#define LARGEST_CASE_BYTES 0x1p44
-
 static int rank_of(const ts_operand *operand) {
     int rank = 0;
     while (rank < TS_MAX_RANK && operand->axes[rank]) {
@@ -99,6 +96,9 @@ const char *ts_case_text(const ts_case *recipe, ts_arena *arena) {
         ts_buffer_print(&text, " capture=");
         ts_capture_print(&recipe->capture, &text);
     }
+    if (recipe->sample > 0) {
+        ts_buffer_print(&text, " sample=%" PRId64, recipe->sample);
+    }
     ts_param_text param;
     for (const char *at = recipe->setting.text; ts_setting_next(&at, &param);) {
         ts_buffer_print(&text, " params.%s=%s", param.name, param.value);
@@ -175,9 +175,9 @@ static bool parse_dotted(ts_case *recipe, const char *group, const char *name, c
 }
 
 static bool fail_unknown_key(const ts_op *op, const char *key, ts_error *error) {
-    const char *keys[4 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {"dtype", "seed",
-                                                                          "outputs", "capture"};
-    int count = 4;
+    const char *keys[5 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {
+        "dtype", "seed", "outputs", "capture", "sample"};
+    int count = 5;
     const ts_names lists[] = {TS_ALL_NAMES(op->dims), TS_ALL_NAMES(op->options),
                               TS_ALL_NAMES(op->inputs)};
     for (int list = 0; list < TS_COUNT(lists); list++) {
@@ -217,6 +217,9 @@ static bool parse_plain(ts_case *recipe, const char *key, const char *value, uns
     }
     if (strcmp(key, "capture") == 0) {
         return ts_capture_parse(value, &recipe->capture, error);
+    }
+    if (strcmp(key, "sample") == 0) {
+        return ts_parse_integer(value, 0, TS_LARGEST_SAMPLE, &recipe->sample, error);
     }
     return fail_unknown_key(op, key, error);
 }
@@ -270,7 +273,7 @@ static bool parse_words(const char *text, const ts_custom_ops *custom, ts_case *
         }
     }
     double bytes = ts_outline_bytes(&recipe->outline);
-    return bytes <= LARGEST_CASE_BYTES ||
+    return bytes <= TS_LARGEST_CASE_BYTES ||
            ts_fail(error, TS_BAD_INPUT, "its tensors would take %s", ts_show_bytes(bytes).text);
 }
 

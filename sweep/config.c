@@ -138,6 +138,25 @@ static bool read_max_case_bytes(const ts_suite_reader *r, const ts_node *node) {
            ts_node_fail(r->error, node, "max_case_bytes is at most 16 TiB");
 }
 
+static bool read_sample(const ts_suite_reader *r, const ts_node *node) {
+    ts_suite *suite = r->suite;
+    if (!ts_parse_integer(node->text, 1, TS_LARGEST_SAMPLE, &suite->sample, r->error)) {
+        return fail_on_value(r, node, "sample");
+    }
+    for (int i = 0; i < suite->layouts.count; i++) {
+        if (suite->layouts.items[i].low != TS_LAYOUT_CONTIGUOUS) {
+            return ts_node_fail(r->error, node,
+                                "a sampled case is always contiguous; remove `layout`");
+        }
+    }
+    if (suite->capture_count > 0) {
+        return ts_node_fail(r->error, node, "captures are judged whole; remove `sample`");
+    }
+    return suite->lineup.op->independent_dims ||
+           ts_node_fail(r->error, node, "%s has no independent rows or heads to sample",
+                        suite->lineup.op->name);
+}
+
 static bool read_unstated(const ts_suite_reader *r, const ts_node *node) {
     static const char *const ways[] = {"default", "wild"};
     int way;
@@ -146,7 +165,7 @@ static bool read_unstated(const ts_suite_reader *r, const ts_node *node) {
     return known || fail_on_value(r, node, "unstated");
 }
 
-/* Read in this order: rules need `against`, params the kernels, and captures all the rest. */
+/* Read in this order: rules need `against`, params the kernels, and the last two all the rest. */
 static const struct {
     const char *name;
     bool (*read)(const ts_suite_reader *r, const ts_node *node);
@@ -171,6 +190,7 @@ static const struct {
     {"timeout", read_timeout, true, true},
     {"max_case_bytes", read_max_case_bytes, true, true},
     {"captures", ts_read_captures},
+    {"sample", read_sample, true},
 };
 
 static const char *const top_keys[] = {"seed",  "ops",     "suites",        "folder",

@@ -63,6 +63,7 @@ typedef struct ts_suite {
     ts_lineup lineup;
     int64_t cases;
     int64_t max_case_bytes;
+    int64_t sample; /* what a larger case is judged on; 0 to draw it again */
     /* `unstated: wild`, which is how fuzz reads every suite: dtypes, sizes, options, optional
      * operands, values and layouts are all drawn widely unless the suite states them. */
     bool explores;

@@ -171,6 +171,7 @@ static json_t *suite_json(const ts_suite *suite, ts_arena *arena) {
     set_stated(map, "cases", json_integer(suite->cases));
     set_stated(map, "timeout", json_real(lineup->timeout));
     set_stated(map, "max_case_bytes", json_integer(suite->max_case_bytes));
+    set_stated(map, "sample", suite->sample > 0 ? json_integer(suite->sample) : NULL);
     return map;
 }
 
@@ -325,6 +326,7 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
         .shapes = plainly(shapes_json(suite, arena), "the op's default ranges", arena),
         .rule_count = lineup->rule_count,
         .settings = suite->settings,
+        .sampled_past = suite->sample > 0 ? suite->max_case_bytes : 0,
     };
     for (int i = 0; i < info.options.count; i++) {
         info.choices[i] = words_of(TS_ALL_NAMES(op->options[i].choices), arena);

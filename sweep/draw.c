@@ -1,6 +1,7 @@
 #include "sweep/draw.h"
 
 #include "core/hash.h"
+#include "sweep/sample.h"
 #include "sweep/wild.h"
 
 #include <math.h>
@@ -249,6 +250,22 @@ ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
     return recipe;
 }
 
+bool ts_suite_admit(const ts_suite *suite, ts_case *recipe) {
+    double bytes = ts_outline_bytes(&recipe->outline);
+    if (bytes <= (double)suite->max_case_bytes) {
+        return true;
+    }
+    ts_error why_not;
+    if (suite->sample == 0 || bytes > TS_LARGEST_CASE_BYTES ||
+        !ts_outline_can_be_sampled(&recipe->outline, &why_not)) {
+        return false;
+    }
+    memset(recipe->layouts, 0, sizeof recipe->layouts);
+    recipe->channels_last_outputs = false;
+    recipe->sample = suite->sample;
+    return true;
+}
+
 /* Step k of Fisher and Yates's shuffle swaps place k with a random one from k on. Undoing the steps
  * up to `place` tells what ends there, with no list. */
 static int shuffled(uint64_t key, int count, int place) {
@@ -270,7 +287,7 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index) {
     }
     for (;;) {
         ts_case recipe = ts_draw_from(space, &random);
-        if (ts_outline_bytes(&recipe.outline) <= (double)space->max_case_bytes) {
+        if (ts_suite_admit(space, &recipe)) {
             return recipe;
         }
     }
@@ -279,16 +296,22 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index) {
 bool ts_suite_check_fit(const ts_suite *suite, ts_error *error) {
     ts_random random = ts_random_start(0, 0);
     double least = INFINITY;
+    ts_case recipe;
     for (int probe = 0; probe < FIT_PROBES; probe++) {
-        ts_case recipe = ts_draw_from(suite, &random);
+        recipe = ts_draw_from(suite, &random);
         least = fmin(least, ts_outline_bytes(&recipe.outline));
-        if (least <= (double)suite->max_case_bytes) {
+        if (ts_suite_admit(suite, &recipe)) {
             return true;
         }
     }
-    return ts_fail(error, TS_BAD_INPUT,
-                   "no case fits max_case_bytes (%s): the smallest of %d draws takes %s; choose "
-                   "smaller dims, or raise max_case_bytes",
-                   ts_show_bytes((double)suite->max_case_bytes).text, FIT_PROBES,
-                   ts_show_bytes(least).text);
+    if (suite->sample > 0 && least <= TS_LARGEST_CASE_BYTES &&
+        !ts_outline_can_be_sampled(&recipe.outline, error)) {
+        return false;
+    }
+    return ts_fail(
+        error, TS_BAD_INPUT,
+        "no case fits max_case_bytes (%s): the smallest of %d draws takes %s; choose "
+        "smaller dims, or raise max_case_bytes%s",
+        ts_show_bytes((double)suite->max_case_bytes).text, FIT_PROBES, ts_show_bytes(least).text,
+        suite->sample == 0 && suite->lineup.op->independent_dims ? ", or add `sample: 64`" : "");
 }

@@ -11,6 +11,10 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index);
 /* One draw from any sequence. It may be larger than max_case_bytes. */
 ts_case ts_draw_from(const ts_suite *suite, ts_random *random);
 
+/* Whether a draw will do: it fits max_case_bytes, or else the suite samples it, and it can be. Such
+ * a case is then made contiguous, and given its `sample`. */
+bool ts_suite_admit(const ts_suite *suite, ts_case *recipe);
+
 /* The row of the suite's settings that a drawn case has, or 0 if there are none. */
 int ts_setting_row(const ts_suite *suite, const ts_case *recipe);
 

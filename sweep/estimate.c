@@ -1,6 +1,7 @@
 #include "sweep/estimate.h"
 
 #include "core/system.h"
+#include "sweep/case_memory.h"
 #include "sweep/compute.h"
 #include "sweep/draw.h"
 
@@ -13,25 +14,6 @@ enum {
 
 #define TIMING_SECONDS 0.2
 
-/* Inputs are held by the judge and by a worker. Each output element has its fp64 reference, its
- * place in the worker, and for each kernel a copy and room to be listed as inexact. */
-static double bytes_in_use(const ts_case *recipe, int kernels) {
-    ts_problem problem;
-    ts_problem_shape(&problem, &recipe->outline);
-    double bytes = 0;
-    for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        bytes += problem.inputs[i].present ? 2 * (double)ts_tensor_bytes(&problem.inputs[i]) : 0;
-    }
-    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
-        const ts_tensor *output = &problem.outputs[i];
-        if (output->present) {
-            bytes += (double)(8 + ts_formats[output->dtype].size) * (1 + kernels) *
-                     (double)ts_tensor_count(output);
-        }
-    }
-    return bytes;
-}
-
 bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_error *error) {
     const ts_config *config = &launch->config;
     const ts_suite *space = &config->suites[suite];
@@ -39,7 +21,7 @@ bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_e
     for (int64_t index = 0; index < ts_min(space->cases, DRAWS_FOR_MEMORY); index++) {
         ts_case recipe = ts_draw_case(config, suite, index);
         estimate->memory_bytes =
-            fmax(estimate->memory_bytes, bytes_in_use(&recipe, space->lineup.kernel_count));
+            fmax(estimate->memory_bytes, ts_case_memory(&recipe, space->lineup.kernel_count));
     }
     ts_arena lasting = {0};
     ts_arena scratch = {0};

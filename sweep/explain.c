@@ -257,6 +257,7 @@ bool ts_explain(const ts_trial *trial, const ts_outcome *outcome, ts_effort effo
                 .explanation = explanation,
                 .arena = arena,
                 .error = error};
+    s.trial.instance.sample = NULL; /* dozens of candidates can run only on the sample */
     ts_tensor rounded[TS_MAX_OUTPUTS] = {0};
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         const ts_tensor *output = &outcome->outputs[i].tensor;

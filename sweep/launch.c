@@ -2,15 +2,23 @@
 
 #include "core/simd.h"
 #include "core/system.h"
+#include "sweep/case_memory.h"
+#include "sweep/draw.h"
 #include "sweep/driver/cores.h"
 #include "sweep/driver/driver.h"
 #include "sweep/driver/team.h"
+#include "sweep/memory_limit.h"
 #include "sweep/runner.h"
 #include "sweep/saved.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
+
+enum {
+    DRAWS_FOR_MEMORY = 200
+};
 
 static bool read_config(const ts_launch_settings *settings, ts_arena *arena, ts_config *config,
                         ts_error *error) {
@@ -50,6 +58,46 @@ static bool open_kernels(ts_launch *launch, ts_error *error) {
             return false;
         }
     }
+    return true;
+}
+
+static bool weigh_sampled_cases(const ts_config *config, double *largest, ts_error *error) {
+    for (int i = 0; i < config->suite_count; i++) {
+        const ts_suite *suite = &config->suites[i];
+        for (int64_t index = 0; suite->sample > 0 && index < ts_min(suite->cases, DRAWS_FOR_MEMORY);
+             index++) {
+            ts_case recipe = ts_draw_case(config, i, index);
+            if (!ts_case_check_memory(&recipe, error)) {
+                return ts_fail_in(error, "case %lld of suite \"%s\"", (long long)index,
+                                  suite->name);
+            }
+            *largest = fmax(*largest, ts_case_memory(&recipe, suite->lineup.kernel_count));
+        }
+    }
+    return true;
+}
+
+/* Every job of the node may hold a sampled case at once, and the system would then end one. */
+static bool fit_jobs_to_memory(ts_launch *launch, bool jobs_were_asked, ts_error *error) {
+    double largest = 0;
+    if (!weigh_sampled_cases(&launch->config, &largest, error)) {
+        return false;
+    }
+    if (largest == 0) {
+        return true;
+    }
+    double total = (double)ts_memory_total();
+    int ranks = ts_team().local_size;
+    int room = (int)fmin(launch->jobs, total / ranks / largest);
+    if (room == 0 || (jobs_were_asked && room < launch->jobs)) {
+        return ts_fail(
+            error, TS_BAD_INPUT,
+            "%d jobs with a case of %s each do not fit this node's %s; use fewer --jobs, or "
+            "fewer ranks on a node",
+            ranks * (jobs_were_asked ? launch->jobs : 1), ts_show_bytes(largest).text,
+            ts_show_bytes(total).text);
+    }
+    launch->jobs = room;
     return true;
 }
 
@@ -154,7 +202,9 @@ bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_lau
                                                .local_rank = ts_team().local_rank,
                                                .folder = launch->config.folder,
                                                .cancel = ts_drive_cancel_flag()};
-    if (!ts_team_agree(ts_ops_start(error) && open_kernels(launch, error), error)) {
+    if (!ts_team_agree(fit_jobs_to_memory(launch, settings->jobs > 0, error) &&
+                           ts_ops_start(error) && open_kernels(launch, error),
+                       error)) {
         return false;
     }
     gather_origins(launch, arena);

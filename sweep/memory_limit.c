@@ -34,11 +34,7 @@ static int64_t cgroup_limit(const char *groups, const char *marker, const char *
     return least;
 }
 
-bool ts_memory_limit(int64_t *bytes, ts_error *error) {
-    const char *stated = getenv("TOLSWEEP_WORKER_MEMORY");
-    if (stated && stated[0]) {
-        return ts_parse_bytes(stated, bytes, error) || ts_fail_in(error, "TOLSWEEP_WORKER_MEMORY");
-    }
+int64_t ts_memory_total(void) {
     ts_arena arena = {0};
     const char *groups = text_of("/proc/self/cgroup", &arena);
     int64_t version_2 = cgroup_limit(groups, "0::", "/sys/fs/cgroup", "memory.max", &arena);
@@ -46,7 +42,15 @@ bool ts_memory_limit(int64_t *bytes, ts_error *error) {
         cgroup_limit(groups, ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", &arena);
     ts_arena_free(&arena);
     int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    *bytes = ts_min(machine, ts_min(version_1, version_2)) / 2;
+    return ts_min(machine, ts_min(version_1, version_2));
+}
+
+bool ts_memory_limit(int64_t *bytes, ts_error *error) {
+    const char *stated = getenv("TOLSWEEP_WORKER_MEMORY");
+    if (stated && stated[0]) {
+        return ts_parse_bytes(stated, bytes, error) || ts_fail_in(error, "TOLSWEEP_WORKER_MEMORY");
+    }
+    *bytes = ts_memory_total() / 2;
     return true;
 }
 

@@ -6,7 +6,10 @@
 
 #include <sys/types.h>
 
-/* TOLSWEEP_WORKER_MEMORY, or else half of what the machine, or this job's cgroup, has. */
+/* What the machine, or this job's cgroup, has. */
+int64_t ts_memory_total(void);
+
+/* TOLSWEEP_WORKER_MEMORY, or else half of that. */
 bool ts_memory_limit(int64_t *bytes, ts_error *error);
 
 /* A process's resident bytes, less those of files and shared memory. 0 if that is not known. */

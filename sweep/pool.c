@@ -10,6 +10,12 @@
 
 _Static_assert((int)TS_WIRE_CHOICES == (int)TS_MAX_CHOICES, "a worker must hear of every choice");
 
+enum {
+    /* Past this, a sampled case's memory is given back at once, with the worker that maps it: the
+     * next kernel, or the next case, needs as much again. */
+    LARGEST_KEPT_REGION = 256 << 20
+};
+
 static bool is_built_in(const char *kernel) {
     return ts_kernel_is_of(kernel, "fused") || ts_kernel_is_of(kernel, "unfused") ||
            ts_kernel_is_of(kernel, "planted");
@@ -238,6 +244,11 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     }
     for (int i = 0; i < tried->finished; i++) {
         ts_stage_collect(&stage, worker->region, i, outcomes[i], arena);
+    }
+    /* A batch ends at its first large case. */
+    if (calls->trials[calls->count - 1].instance.sample &&
+        stage.request.data_end > LARGEST_KEPT_REGION) {
+        ts_supervisor_close(worker);
     }
     return true;
 }

@@ -23,7 +23,7 @@ static int64_t affordable_cases(const ts_power_request *request, int kernel_coun
     double seconds = 0;
     for (int64_t index = 0; index < request->cases; index++) {
         ts_case recipe = ts_draw_case(request->config, request->suite, index);
-        seconds += kernel_count * estimated_seconds(&recipe);
+        seconds += recipe.sample > 0 ? 0 : kernel_count * estimated_seconds(&recipe);
         if (seconds > request->seconds) {
             return index < FEWEST_CASES ? 0 : index;
         }
@@ -58,6 +58,9 @@ static bool run_cases(const ts_power_request *request, ts_pool *pool, const ts_l
     for (int64_t index = 0; fine && index < count; index++) {
         ts_arena_clear(&scratch);
         ts_case recipe = ts_draw_case(request->config, request->suite, index);
+        if (recipe.sample > 0) {
+            continue; /* it is outside the promise */
+        }
         ts_trial *trial = TS_ZEROS(&scratch, ts_trial, 1);
         fine = ts_case_make(&recipe, &scratch, &trial->instance, error) &&
                ts_run_trials(pool, lineup, trial, 1, &scratch, error);

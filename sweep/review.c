@@ -1,6 +1,7 @@
 #include "sweep/review.h"
 
 #include "sweep/custom/reference.h"
+#include "sweep/sample.h"
 
 #include <math.h>
 
@@ -51,6 +52,26 @@ static bool is_worse(const ts_account *a, const ts_account *b) {
     return fabs(a->actual - a->reference) > fabs(b->actual - b->reference);
 }
 
+/* The gaps in a sample would pass for patterns, so only the ends are told. */
+static ts_whereabouts locate_in_whole(const ts_instance *instance, int output,
+                                      const int64_t *indices, int64_t count, ts_arena *arena) {
+    if (count == 0) {
+        return (ts_whereabouts){0};
+    }
+    const ts_tensor *whole = &ts_whole_problem(instance)->outputs[output];
+    int64_t first = indices[0];
+    int64_t last = indices[0];
+    for (int64_t i = 1; i < count; i++) {
+        first = ts_min(first, indices[i]);
+        last = ts_max(last, indices[i]);
+    }
+    const char *text =
+        ts_arena_format(arena, "from %s to %s in the sample",
+                        ts_show_place(arena, whole, ts_whole_index(instance, output, first)),
+                        ts_show_place(arena, whole, ts_whole_index(instance, output, last)));
+    return (ts_whereabouts){count, .text = text};
+}
+
 static void locate_wrong(const ts_review *review, const ts_account *accounts, int64_t count,
                          ts_output_review *output, ts_arena *arena) {
     ts_verdict wrong = output->counts[TS_BUG] > 0 ? TS_BUG : TS_SUSPECT;
@@ -61,8 +82,10 @@ static void locate_wrong(const ts_review *review, const ts_account *accounts, in
             indices[found++] = accounts[i].index;
         }
     }
-    output->where =
-        ts_locate(&review->trial.instance.problem, output->result->output, indices, found, arena);
+    const ts_instance *instance = &review->trial.instance;
+    int row = output->result->output;
+    output->where = instance->sample ? locate_in_whole(instance, row, indices, found, arena)
+                                     : ts_locate(&instance->problem, row, indices, found, arena);
 }
 
 static void study_elements(const ts_review *review, ts_output_review *output, ts_arena *arena) {
@@ -88,6 +111,8 @@ static void study_elements(const ts_review *review, ts_output_review *output, ts
         output->worst = is_worse(&accounts[i], &output->worst) ? accounts[i] : output->worst;
     }
     locate_wrong(review, accounts, observed.inexact_count, output, arena);
+    output->worst.index =
+        ts_whole_index(&trial->instance, output->result->output, output->worst.index);
     output->bound_is_wide =
         output->worst.verdict == TS_SUSPECT && output->worst.bound >= fabs(output->worst.reference);
 }

@@ -12,8 +12,8 @@ typedef struct ts_output_review {
     /* How the correctly rounded reference fares in the kernel's place. A rule that it fails asks
      * for more than any kernel owes. */
     ts_rule_outcome perfect[TS_MAX_RULES];
-    bool has_worst; /* false for an empty output */
-    ts_account worst;
+    bool has_worst;           /* false for an empty output */
+    ts_account worst;         /* its index is in the whole output, even of a sampled case */
     int64_t counts[TS_CRASH]; /* of elements, by verdict */
     ts_whereabouts where;     /* of the elements that are `bug`, or else of those `suspect` */
     /* Whether an answer of zero would be inside the bound at the worst element, which is suspect.

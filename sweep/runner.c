@@ -5,6 +5,8 @@
 
 #include "sweep/param_check.h"
 #include "sweep/phase.h"
+#include "sweep/poison.h"
+#include "sweep/sample.h"
 
 typedef struct running {
     ts_pool *pool;
@@ -79,21 +81,34 @@ static bool strayed(const ts_outcome *outcome) {
 static bool may_be_unwritten(const ts_outcome *outcome) {
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         const ts_tensor *output = &outcome->outputs[i].tensor;
-        if (output->present && (outcome->has_nan || !ts_formats[output->dtype].is_float) &&
-            ts_holds_poison(output, NULL)) {
+        if (outcome->poisoned[i] ||
+            (output->present && (outcome->has_nan || !ts_formats[output->dtype].is_float) &&
+             ts_holds_poison(output, NULL))) {
             return true;
         }
     }
     return false;
 }
 
-static bool mark_unwritten(ts_outcome *first, const ts_outcome *second) {
+static bool left_unwritten(const ts_trial *trial, const ts_outcome *first, const ts_outcome *second,
+                           int output) {
+    const ts_tensor *before = &first->outputs[output].tensor;
+    const ts_tensor *after = &second->outputs[output].tensor;
+    if (trial->instance.sample) {
+        return first->poisoned[output] && second->poisoned[output] &&
+               before->dtype == after->dtype &&
+               ts_poison_maps_meet(first->poisoned[output], second->poisoned[output],
+                                   ts_tensor_count(&trial->instance.sample->whole.outputs[output]));
+    }
+    return before->present && after->present && before->dtype == after->dtype &&
+           ts_holds_poison(before, after);
+}
+
+static bool mark_unwritten(const ts_trial *trial, ts_outcome *first, const ts_outcome *second) {
     bool any = false;
     for (int i = 0; second->status == TS_OK && i < TS_MAX_OUTPUTS; i++) {
-        const ts_tensor *before = &first->outputs[i].tensor;
-        const ts_tensor *after = &second->outputs[i].tensor;
-        if (before->present && after->present && before->dtype == after->dtype &&
-            ts_holds_poison(before, after)) {
+        if (left_unwritten(trial, first, second, i)) {
+            first->outputs[i].tensor.present = 1;
             first->faults[i] = TS_UNWRITTEN;
             any = true;
         }
@@ -120,7 +135,7 @@ static bool second_look(running *r, const ts_trial *trial, ts_outcome *first) {
     if (!call(r, trial, 1, TS_OTHER_POISON, &(ts_outcome *){&second})) {
         return false;
     }
-    if (mark_unwritten(first, &second)) {
+    if (mark_unwritten(trial, first, &second)) {
         ts_assess(r->lineup, trial, r->row, first, r->arena);
         return true;
     }

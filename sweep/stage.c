@@ -1,5 +1,9 @@
 #include "sweep/stage.h"
 
+#include "core/hash.h"
+#include "sweep/poison.h"
+#include "sweep/sample.h"
+
 #include <math.h>
 
 enum {
@@ -15,10 +19,11 @@ enum {
 /* Bytes of the region: a guard, the elements with their gaps, and a guard. */
 struct ts_plot {
     size_t start, data, data_end, end;
+    uint64_t hash; /* of a sampled case's input, of which the judge has no copy */
 };
 
 static const ts_tensor *tensor_of(const ts_stage *stage, int call, int operand) {
-    const ts_problem *problem = &stage->trials[call].instance.problem;
+    const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
     return operand < stage->inputs ? &problem->inputs[operand]
                                    : &problem->outputs[operand - stage->inputs];
 }
@@ -97,12 +102,32 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
         }
         memset(region + plot->start, TS_POISON, plot->data - plot->start);
         memset(region + plot->data_end, TS_POISON, plot->end - plot->data_end);
-        if (i < stage->inputs) {
-            write_elements(tensor, placement, region + plot->data, plot->data_end - plot->data);
-        } else {
+        if (i >= stage->inputs) {
             memset(region + plot->data, output_poison, plot->data_end - plot->data);
+        } else if (!stage->trials[call].instance.sample) {
+            write_elements(tensor, placement, region + plot->data, plot->data_end - plot->data);
         }
     }
+}
+
+static uint64_t hash_of_plot(const char *region, const ts_plot *plot) {
+    return ts_hash(region + plot->data, plot->data_end - plot->data, 0);
+}
+
+/* A sampled case's inputs are made again for each call, where the kernel will read them. */
+static bool make_in_place(const ts_stage *stage, char *region, int call, ts_arena *arena,
+                          ts_error *error) {
+    void *inputs[TS_MAX_INPUTS] = {0};
+    for (int i = 0; i < stage->inputs; i++) {
+        inputs[i] = region + plot_of(stage, call, i)->data;
+    }
+    if (!ts_sample_fill_whole(stage->trials[call].instance.sample, inputs, arena, error)) {
+        return false;
+    }
+    for (int i = 0; i < stage->inputs; i++) {
+        plot_of(stage, call, i)->hash = hash_of_plot(region, plot_of(stage, call, i));
+    }
+    return true;
 }
 
 /* Widens the outermost guards of a lone call, and returns the new end. */
@@ -126,6 +151,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
                     ts_arena *arena, ts_stage *stage, ts_error *error) {
     const ts_op *op = trials[0].instance.problem.op;
     *stage = (ts_stage){trials, count, ts_op_input_count(op), ts_op_output_count(op)};
+    stage->output_poison = output_poison;
     int operands = stage->inputs + stage->outputs;
     stage->plots = TS_TAKE(arena, ts_plot, count * operands);
     size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
@@ -143,6 +169,10 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
     }
     for (int call = 0; call < count; call++) {
         write_call(stage, worker->region, call, output_poison);
+        if (trials[call].instance.sample &&
+            !make_in_place(stage, worker->region, call, arena, error)) {
+            return false;
+        }
     }
     ts_progress *progress = (ts_progress *)worker->region;
     atomic_store(&progress->compiling, 0);
@@ -175,7 +205,9 @@ static ts_reason check_input(const ts_stage *stage, const char *region, int call
         expected = ts_arena_take(arena, bytes, 1);
         write_elements(tensor, placement, expected, bytes);
     }
-    bool same = memcmp(region + plot->data, expected, bytes) == 0;
+    bool same = stage->trials[call].instance.sample
+                    ? hash_of_plot(region, plot) == plot->hash
+                    : memcmp(region + plot->data, expected, bytes) == 0;
     ts_arena_rewind(arena, mark);
     if (!same) {
         return TS_CHANGED_INPUT;
@@ -196,10 +228,25 @@ static void fail_call(ts_outcome *outcome, ts_verdict status, const char *messag
     outcome->message = message;
 }
 
+/* An output that adds over all rows has no reference. It is kept as NaN, and is not present unless
+ * something is wrong with its memory. */
+static void take_sample(const ts_stage *stage, const ts_sample *sample, int output,
+                        const ts_tensor *written, ts_outcome *outcome, ts_arena *arena) {
+    ts_tensor *taken = &outcome->outputs[output].tensor;
+    *taken = ts_sample_take(sample, TS_MAX_INPUTS + output, written, arena);
+    outcome->poisoned[output] = ts_poison_map(written, stage->output_poison, arena);
+    if (!(sample->judged >> output & 1)) {
+        memset(taken->data, TS_POISON, ts_tensor_bytes(taken));
+        taken->present = outcome->faults[output] != TS_NO_REASON;
+    }
+}
+
 static void take_outputs(const ts_stage *stage, const char *region, const ts_wire_call *wire,
                          int call, ts_outcome *outcome, ts_arena *arena) {
-    const ts_problem *problem = &stage->trials[call].instance.problem;
+    const ts_sample *sample = stage->trials[call].instance.sample;
+    const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
     bool any = false;
+    bool any_taken = false;
     for (int i = 0; i < stage->outputs; i++) {
         int operand = stage->inputs + i;
         ts_dtype dtype = wire->tensors[operand].dtype;
@@ -216,13 +263,21 @@ static void take_outputs(const ts_stage *stage, const char *region, const ts_wir
         ts_tensor written = ts_placed(&problem->outputs[i], placement_of(stage, call, operand));
         written.dtype = dtype;
         written.data = (char *)region + plot->data;
-        outcome->outputs[i].tensor = ts_tensor_new_like(&written, arena);
-        ts_tensor_copy(&outcome->outputs[i].tensor, &written);
         outcome->faults[i] = guards_hold(region, plot) ? outcome->faults[i] : TS_WROTE_OUTSIDE;
+        if (sample) {
+            take_sample(stage, sample, i, &written, outcome, arena);
+        } else {
+            outcome->outputs[i].tensor = ts_tensor_new_like(&written, arena);
+            ts_tensor_copy(&outcome->outputs[i].tensor, &written);
+        }
         any = true;
+        any_taken = any_taken || outcome->outputs[i].tensor.present;
     }
     if (!any) {
         fail_call(outcome, TS_ERROR, "it returned none of the outputs");
+    } else if (!any_taken) {
+        fail_call(outcome, TS_UNSUPPORTED,
+                  "a sample can judge none of the outputs that it returned");
     }
 }
 
@@ -247,6 +302,7 @@ void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_ou
         outcome->outputs[i].tensor.present = 0;
         outcome->outputs[i].inexact_count = 0;
         outcome->faults[i] = fault;
+        outcome->poisoned[i] = NULL;
     }
     fail_call(outcome, TS_OK, NULL);
     outcome->seconds = wire->status == TS_DONE ? wire->seconds : NAN;

@@ -22,6 +22,7 @@ typedef struct ts_stage {
     int inputs, outputs;
     ts_plot *plots; /* where each tensor lies: the judge's own copy */
     ts_request request;
+    int output_poison;
 } ts_stage;
 
 bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,

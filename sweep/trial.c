@@ -3,6 +3,7 @@
 #include "sweep/custom/reference.h"
 
 #include "sweep/phase.h"
+#include "sweep/sample.h"
 
 #include <math.h>
 
@@ -57,6 +58,7 @@ static void measure_outputs(const ts_lineup *lineup, const ts_trial *trial, int 
         } else {
             ts_measure_nothing(&problem->outputs[i], lineup->rule_count, result);
         }
+        result->flags |= trial->instance.sample ? TS_SAMPLED : 0;
     }
 }
 
@@ -100,7 +102,7 @@ bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
 }
 
 ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_arena *arena) {
-    const ts_problem *problem = &trial->instance.problem;
+    const ts_problem *problem = ts_whole_problem(&trial->instance);
     ts_record record = {.input_hash = ts_instance_hash(&trial->instance),
                         .dtype = problem->dtype,
                         .elements = ts_instance_elements(&trial->instance),
@@ -108,7 +110,7 @@ ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_are
                         .results = trial->outcomes[0].results};
     memcpy(record.dims, problem->dims, sizeof record.dims);
     memcpy(record.options, problem->options, sizeof record.options);
-    if (lineup->kernel_count == 1) {
+    if (lineup->kernel_count == 1 && !trial->instance.sample) {
         return record;
     }
     record.results = TS_TAKE(arena, ts_result, lineup->kernel_count * TS_MAX_OUTPUTS);
@@ -118,6 +120,11 @@ ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_are
         memcpy(record.results + record.result_count, outcome->results,
                (size_t)outcome->result_count * sizeof(ts_result));
         record.result_count += outcome->result_count;
+    }
+    for (int i = 0; trial->instance.sample && i < record.result_count; i++) {
+        ts_result *result = &record.results[i];
+        result->metrics.worst_index =
+            ts_whole_index(&trial->instance, result->output, result->metrics.worst_index);
     }
     return record;
 }

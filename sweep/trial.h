@@ -15,6 +15,9 @@ typedef struct ts_outcome {
     ts_precision precision; /* the instance's, with what the kernel declares */
     ts_observed outputs[TS_MAX_OUTPUTS];
     ts_reason faults[TS_MAX_OUTPUTS]; /* found in memory: each makes that output a `bug` */
+    /* In a sampled case, `outputs` holds only the sample, and these cover the whole. See poison.h.
+     */
+    const uint64_t *poisoned[TS_MAX_OUTPUTS];
 
     /* From ts_assess. */
     ts_verdict verdict; /* the worst of the results' */

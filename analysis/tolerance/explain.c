@@ -32,6 +32,10 @@ const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
     ts_buffer text = {0};
     ts_buffer_print(&text, "This holds for %s against %s. Inputs: %s. Shapes: %s.", suite->op,
                     ts_against_phrase(suite, arena), suite->inputs, suite->shapes);
+    if (suite->sampled_past > 0) {
+        ts_buffer_print(&text, " It does not hold for cases over %s, which were only sampled.",
+                        ts_show_bytes((double)suite->sampled_past).text);
+    }
     if (suite->captures > 0) {
         ts_buffer_print(&text, " A fresh case is a call picked at random from those that the "
                                "capture sampled. Other data, or other weights, may need more.");

@@ -206,6 +206,12 @@ static ts_group *new_group(const finding *with, const member *first) {
     return group;
 }
 
+/* Size alone decides which cases are, so the others are still independent draws, of the small ones.
+ */
+static bool is_sampled(ts_answer answer) {
+    return answer.results[0].flags & TS_SAMPLED;
+}
+
 static void enrol(void *context, const member *at) {
     const finding *with = context;
     const ts_run_file *run = with->groups->run;
@@ -223,6 +229,10 @@ static void enrol(void *context, const member *at) {
     }
     ts_verdict_count_add(&group->verdicts, at->record, ts_answer_worst(at->answer), with->arena);
     if (!ts_is_fair_draw(run, at->record)) {
+        return;
+    }
+    if (is_sampled(at->answer)) {
+        group->sampled++;
         return;
     }
     *(compared ? &group->cases : &group->uncompared) += 1;
@@ -284,7 +294,7 @@ static void visit_member(void *context, const member *at) {
     const visiting *with = context;
     ts_output_errors room[TS_MAX_OUTPUTS];
     ts_case_errors errors = ts_case_errors_of(at->answer, room);
-    if (errors.count > 0 && *at->slot) {
+    if (errors.count > 0 && *at->slot && !is_sampled(at->answer)) {
         with->visit(with->context, *at->slot, at->answer, errors);
     }
 }

@@ -66,7 +66,8 @@ typedef struct ts_group {
     ts_verdict_count verdicts;         /* of every case that the run holds */
     int64_t cases;                     /* the population: fair draws that a test would compare */
     int64_t uncompared;                /* fair draws with nothing to compare */
-    unsigned flags;                    /* of any of its results */
+    int64_t sampled; /* and those whose needs are not known, since only a sample was measured */
+    unsigned flags;  /* of any of its results */
     int kept_count;
     ts_kept_case *kept; /* the first of the population */
 } ts_group;

@@ -224,6 +224,14 @@ static bool deserves_promise(ts_calibration *calibration, const ts_group *group,
     if (strcmp(kernel, suite->against) == 0 && suite->kernels.count > 1) {
         return false; /* it would be compared with itself */
     }
+    if (group->sampled > 0) {
+        add_note(
+            &calibration->notes,
+            ts_arena_format(arena,
+                            "%s: no tolerance is promised for its cases over %s. They were judged "
+                            "on a sample, which says nothing of a whole tensor's largest error.",
+                            suite->name, ts_show_bytes((double)suite->sampled_past).text));
+    }
     if (group->uncompared > 0) {
         const char *output = group->names[TS_FACET_OUTPUT];
         add_note(&calibration->notes,
@@ -241,7 +249,7 @@ void ts_plan_advice(ts_calibration *calibration, ts_arena *arena) {
     const ts_groups *groups = &calibration->groups;
     ts_promise **waiting = TS_TAKE(arena, ts_promise *, groups->count);
     int count = 0;
-    calibration->notes.items = TS_TAKE(arena, const char *, groups->count);
+    calibration->notes.items = TS_TAKE(arena, const char *, 2 * groups->count);
     for (int g = 0; g < groups->count; g++) {
         if (deserves_promise(calibration, groups->items[g], arena)) {
             ts_promise *promise = waiting[count++] = TS_ZEROS(arena, ts_promise, 1);

@@ -118,6 +118,7 @@ const ts_op ts_cross_entropy = {
     .outputs = {{"loss", TS_EACH_ROW}},
     .options = TS_LOSS_OPTIONS,
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .settle = settle,
     .check = ts_targets_check,
     .derive = ts_targets_derive,

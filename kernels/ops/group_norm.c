@@ -36,6 +36,7 @@ const ts_op ts_group_norm = {
                 {"rstd", EACH_GROUP, TS_STATISTIC}},
     .options = {TS_EPS_OPTION, GROUPS_OPTION},
     .family = &family,
+    .independent_dims = TS_AXIS(N),
     .reference = ts_norm_forward,
     .scale = ts_norm_forward_scale,
 };
@@ -54,6 +55,7 @@ const ts_op ts_group_norm_backward = {
                 {"dbias", {CHANNELS}, .dtype_of = "weight"}},
     .options = {TS_EPS_OPTION, GROUPS_OPTION, TS_SAVED_OPTION},
     .family = &family,
+    .independent_dims = TS_AXIS(N),
     .settle = ts_norm_settle_saved,
     .derive = ts_norm_derive,
     .reference = ts_norm_backward,

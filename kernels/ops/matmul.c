@@ -145,6 +145,7 @@ const ts_op ts_matmul = {
                {"c", {TS_AXIS(BATCH), TS_AXIS(M), TS_AXIS(N)}, TS_DATA, TS_ON_REQUEST, "d"}},
     .outputs = {{"d", {TS_AXIS(BATCH), TS_AXIS(M), TS_AXIS(N)}}},
     .multiplies_matrices = true,
+    .independent_dims = TS_AXIS(BATCH) | TS_AXIS(M) | TS_AXIS(N),
     .reference = solve,
     .scale = scale,
 };

@@ -98,7 +98,10 @@ struct ts_op {
     ts_option_spec options[TS_MAX_OPTIONS];
     bool folds_rows;          /* a file's leading axes, however many, count as the first dim */
     bool multiplies_matrices; /* so a good GPU kernel gives narrow operands to tensor cores */
-    const void *family;       /* for functions that several ops share: how this one differs */
+    /* The dims, as TS_AXIS bits, whose entries never meet: any of them make a smaller problem with
+     * the same answers, in every output that has that dim. A large case can then be sampled. */
+    unsigned independent_dims;
+    const void *family; /* for functions that several ops share: how this one differs */
 
     /* Optional. Applies what the tables cannot say, once shapes are set and before there is any
      * data: operands and outputs that depend on options, and defaults that depend on dims. */

@@ -74,6 +74,7 @@ const ts_op ts_softmax = {
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
     .scale = scale,
 };
@@ -85,6 +86,7 @@ const ts_op ts_log_softmax = {
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
     .scale = scale,
 };

@@ -90,6 +90,7 @@ const ts_op ts_softmax_backward = {
     .inputs = {{"dy", TS_EACH_ELEMENT, TS_GRADIENT}, {"y", TS_EACH_ELEMENT, TS_RESULT}},
     .outputs = {{"dx", TS_EACH_ELEMENT}},
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .derive = derive,
     .reference = solve,
     .scale = scale,

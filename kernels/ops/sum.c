@@ -47,6 +47,7 @@ const ts_op ts_sum = {
     .inputs = {{"x", TS_EACH_ELEMENT, TS_DATA}},
     .outputs = {{"y", TS_EACH_ROW}},
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
     .scale = scale,
 };

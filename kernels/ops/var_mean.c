@@ -57,6 +57,7 @@ const ts_op ts_var_mean = {
     .outputs = {{"var", TS_EACH_ROW, .dtype_of = "x"}, {"mean", TS_EACH_ROW, .dtype_of = "x"}},
     .options = {{"correction", TS_INTEGER, 1, 0, 0x1p40, {0}, 2, {0, 2}}},
     .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
     .scale = scale,
 };
