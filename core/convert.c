@@ -19,6 +19,10 @@ TS_INLINE float load_narrow(ts_dtype dtype, const void *data, int64_t i) {
         return ts_f32_of_e4m3(((const uint8_t *)data)[i]);
     case TS_E5M2:
         return ts_f32_of_e5m2(((const uint8_t *)data)[i]);
+    case TS_E2M1:
+        return ts_f32_of_e2m1(((const uint8_t *)data)[i]);
+    case TS_E8M0:
+        return ts_f32_of_e8m0(((const uint8_t *)data)[i]);
     case TS_F16:
     case TS_BF16:
         memcpy(&half, (const char *)data + 2 * i, 2);
@@ -38,6 +42,12 @@ TS_INLINE void store_narrow(ts_dtype dtype, void *data, int64_t i, float value) 
     case TS_E5M2:
         ((uint8_t *)data)[i] = ts_e5m2_of_f32(value);
         break;
+    case TS_E2M1:
+        ((uint8_t *)data)[i] = ts_e2m1_of_f32(value);
+        break;
+    case TS_E8M0:
+        ((uint8_t *)data)[i] = ts_e8m0_of_f32(value);
+        break;
     case TS_F16:
     case TS_BF16:
         half = dtype == TS_F16 ? ts_f16_of_f32(value) : ts_bf16_of_f32(value);
@@ -48,26 +58,48 @@ TS_INLINE void store_narrow(ts_dtype dtype, void *data, int64_t i, float value) 
     }
 }
 
-TS_INLINE double load(ts_dtype dtype, const void *data, int64_t i) {
-    if (dtype != TS_F64 && dtype != TS_I64) {
-        return load_narrow(dtype, data, i);
-    }
-    uint64_t bits;
-    memcpy(&bits, (const char *)data + 8 * i, 8);
-    return dtype == TS_F64 ? ts_f64_of_bits(bits) : (double)(int64_t)bits;
+TS_INLINE bool is_integer(ts_dtype dtype) {
+    return dtype == TS_I64 || dtype == TS_I32 || dtype == TS_I8 || dtype == TS_U8;
 }
 
-static int64_t nearest_integer(double value) {
-    return isnan(value) ? 0 : (int64_t)rint(fmax(-0x1p62, fmin(value, 0x1p62)));
+/* The low bytes of a little-endian word are the narrower integer's. */
+static double load_integer(ts_dtype dtype, const void *data, int64_t i) {
+    const ts_format *format = &ts_formats[dtype];
+    int spare_bits = 64 - 8 * (int)format->size;
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)data + format->size * (size_t)i, format->size);
+    return format->lowest < 0 ? (double)((int64_t)(bits << spare_bits) >> spare_bits)
+                              : (double)bits;
+}
+
+static void store_integer(ts_dtype dtype, void *data, int64_t i, double value) {
+    const ts_format *format = &ts_formats[dtype];
+    double lowest = dtype == TS_I64 ? -0x1p62 : format->lowest;
+    double largest = dtype == TS_I64 ? 0x1p62 : format->largest;
+    int64_t whole = isnan(value) ? 0 : (int64_t)rint(fmax(lowest, fmin(value, largest)));
+    memcpy((char *)data + format->size * (size_t)i, &whole, format->size);
+}
+
+TS_INLINE double load(ts_dtype dtype, const void *data, int64_t i) {
+    if (is_integer(dtype)) {
+        return load_integer(dtype, data, i);
+    }
+    if (dtype != TS_F64) {
+        return load_narrow(dtype, data, i);
+    }
+    double value;
+    memcpy(&value, (const char *)data + 8 * i, 8);
+    return value;
 }
 
 TS_INLINE void store(ts_dtype dtype, void *data, int64_t i, double value) {
-    if (dtype != TS_F64 && dtype != TS_I64) {
+    if (is_integer(dtype)) {
+        store_integer(dtype, data, i, value);
+    } else if (dtype == TS_F64) {
+        memcpy((char *)data + 8 * i, &value, 8);
+    } else {
         store_narrow(dtype, data, i, dtype == TS_F32 ? (float)value : ts_f32_for_narrowing(value));
-        return;
     }
-    uint64_t bits = dtype == TS_F64 ? ts_f64_bits(value) : (uint64_t)nearest_integer(value);
-    memcpy((char *)data + 8 * i, &bits, 8);
 }
 
 double ts_load(ts_dtype dtype, const void *data, int64_t index) {
@@ -87,7 +119,7 @@ typedef enum direction {
 
 TS_INLINE void convert_run(direction way, ts_dtype dtype, const void *restrict from,
                            void *restrict to, int64_t count) {
-    bool wide = dtype == TS_F64 || dtype == TS_I64;
+    bool wide = dtype == TS_F64 || is_integer(dtype);
     for (int64_t i = 0; i < count; i++) {
         if (way == LOAD_F64) {
             ((double *)to)[i] = load(dtype, from, i);
@@ -124,8 +156,11 @@ TS_INLINE void convert_dtype(direction way, ts_dtype dtype, const void *from, vo
     case TS_E5M2:
         convert_run(way, TS_E5M2, from, to, count);
         break;
-    case TS_I64:
-        convert_run(way, TS_I64, from, to, count);
+    case TS_E2M1:
+        convert_run(way, TS_E2M1, from, to, count);
+        break;
+    default: /* scales and integers, which are few or seldom */
+        convert_run(way, dtype, from, to, count);
         break;
     }
 }

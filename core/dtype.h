@@ -1,5 +1,5 @@
 /* The number formats: their properties and names, and correctly rounded conversions of dense runs.
- * Overflow gives infinity, or NaN in e4m3. */
+ * Overflow gives infinity; NaN in e4m3 and e8m0; and the nearest value in e2m1 and the integers. */
 #ifndef TS_CORE_DTYPE_H
 #define TS_CORE_DTYPE_H
 
@@ -8,7 +8,7 @@
 #include <tolsweep/kernel.h>
 
 enum {
-    TS_DTYPE_COUNT = TS_I64 + 1
+    TS_DTYPE_COUNT = TS_U8 + 1
 };
 
 typedef struct ts_format {
@@ -21,14 +21,20 @@ typedef struct ts_format {
     int fraction_bits;
     int min_exponent; /* of the smallest normal number */
     double largest;
+    double lowest; /* the value furthest toward minus infinity */
 } ts_format;
 
 extern const ts_format ts_formats[TS_DTYPE_COUNT];
 
+/* Whether a whole case can have this dtype. The others serve only single operands. */
+static inline bool ts_dtype_is_storage(ts_dtype dtype) {
+    return dtype < TS_I64;
+}
+
 /* Takes the usual aliases in any case: bf16, BF16, bfloat16, torch.bfloat16. */
 bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
 
-/* The spacing of a float format at |value|. Its last binade goes on for ever. */
+/* The spacing of a format at |value|. Its last binade goes on for ever. */
 double ts_ulp(ts_dtype dtype, double value);
 
 /* The nearest value of the format. */

@@ -120,4 +120,30 @@ TS_INLINE float ts_f32_of_e5m2(uint8_t code) {
     return ts_widen(code, 8, 2, 15, 0x7c);
 }
 
+/* e2m1 has only finite values. As in ml_dtypes, overflow saturates and a NaN becomes the zero of
+ * the other sign. */
+TS_INLINE uint8_t ts_e2m1_of_f32(float value) {
+    uint32_t sign = ts_f32_bits(value) >> 31 << 3;
+    uint32_t code = ts_narrow_magnitude(value, 1, 1);
+    return (uint8_t)(value != value ? sign ^ 8 : sign | (code < 7 ? code : 7));
+}
+
+/* A byte that is no code reads as NaN, so that the gaps around a tensor spoil what reads them. */
+TS_INLINE float ts_f32_of_e2m1(uint8_t code) {
+    uint32_t bits = ts_f32_bits(ts_widen_magnitude(code & 7U, 1, 1)) | (uint32_t)(code >> 3) << 31;
+    return ts_f32_of_bits(code < 16 ? bits : 0x7fc00000U);
+}
+
+/* e8m0 has no sign and no zero, so those give NaN, as overflow does. Ties go up, and so does all
+ * that lies above its least value, 2^-127. Both are as in ml_dtypes and PyTorch. */
+TS_INLINE uint8_t ts_e8m0_of_f32(float value) {
+    uint32_t bits = ts_f32_bits(value);
+    uint32_t code = (bits + (bits < 0x800000U ? 0x3fffffU : 0x400000U)) >> 23;
+    return (uint8_t)(bits > 0 && bits < 0x7f800000U ? code : 255);
+}
+
+TS_INLINE float ts_f32_of_e8m0(uint8_t code) {
+    return ts_f32_of_bits(code == 255 ? 0x7fc00000U : code == 0 ? 0x400000U : (uint32_t)code << 23);
+}
+
 #endif

@@ -38,7 +38,7 @@ static bool set_accumulator(ts_precision *precision, const char *value, ts_error
     if (!ts_dtype_parse(value, &dtype, error)) {
         return false;
     }
-    if (!ts_formats[dtype].is_float) {
+    if (!ts_dtype_is_storage(dtype)) {
         return ts_fail(error, TS_BAD_INPUT, "expected a float format or a number of fraction bits");
     }
     precision->accumulator_bits = ts_formats[dtype].fraction_bits;

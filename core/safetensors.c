@@ -82,6 +82,13 @@ static void widen_integers(const char *from, size_t size, bool is_signed, int64_
     }
 }
 
+/* F4 has two elements to a byte, the earlier in the low bits. */
+static void unpack_fp4(const char *from, int64_t count, uint8_t *to) {
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = (uint8_t)from[i / 2] >> (i % 2 * 4) & 15;
+    }
+}
+
 static int dtype_named(const char *name) {
     for (int dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
         if (strcmp(ts_formats[dtype].safetensors_name, name) == 0) {
@@ -111,19 +118,22 @@ static bool read_tensor(const json_t *entry, body all, ts_arena *arena, ts_tenso
         tensor->rank = 0;
         return true;
     }
-    tensor->dtype = dtype < 0 ? TS_I64 : (ts_dtype)dtype;
+    tensor->dtype = integer >= 0 ? TS_I64 : (ts_dtype)dtype;
     int64_t count = ts_tensor_count(tensor);
-    size_t size = dtype < 0 ? narrow_integers[integer].size : ts_formats[dtype].size;
-    if (own.size != count * (int64_t)size) {
+    size_t size = integer >= 0 ? narrow_integers[integer].size : ts_formats[dtype].size;
+    int64_t bytes = dtype == TS_E2M1 ? (count + 1) / 2 : count * (int64_t)size;
+    if (own.size != bytes) {
         return ts_fail(error, TS_BAD_INPUT, "expected %s bytes for %s %s, and found %s",
-                       ts_show_count(count * (int64_t)size).text, dtype_name,
+                       ts_show_count(bytes).text, dtype_name,
                        ts_show_shape(arena, tensor->rank, tensor->shape),
                        ts_show_count(own.size).text);
     }
     *tensor = ts_tensor_new_like(tensor, arena);
     tensor->present = 1;
-    if (dtype < 0) {
+    if (integer >= 0) {
         widen_integers(own.data, size, narrow_integers[integer].is_signed, count, tensor->data);
+    } else if (dtype == TS_E2M1) {
+        unpack_fp4(own.data, count, tensor->data);
     } else {
         memcpy(tensor->data, own.data, (size_t)own.size);
     }
@@ -244,8 +254,9 @@ static json_t *describe_tensor(const ts_tensor *tensor, size_t begin) {
         json_array_append_new(shape, json_integer(tensor->shape[axis]));
     }
     size_t end = begin + ts_tensor_bytes(tensor);
-    return json_pack("{s:s, s:o, s:[II]}", "dtype", ts_formats[tensor->dtype].safetensors_name,
-                     "shape", shape, "data_offsets", (json_int_t)begin, (json_int_t)end);
+    ts_dtype stored = ts_safetensors_dtype(tensor->dtype);
+    return json_pack("{s:s, s:o, s:[II]}", "dtype", ts_formats[stored].safetensors_name, "shape",
+                     shape, "data_offsets", (json_int_t)begin, (json_int_t)end);
 }
 
 /* Wider dtypes come first, so that every tensor is aligned with no padding between them. */
@@ -291,6 +302,9 @@ bool ts_safetensors_write(const char *path, const ts_safetensors *file, ts_error
         stored.data = bytes + PREFIX_BYTES + length + begins[i];
         ts_tensor_set_dense_strides(&stored);
         ts_tensor_copy(&stored, &file->tensors[i]);
+        for (int64_t j = 0; stored.dtype == TS_E2M1 && j < ts_tensor_count(&stored); j++) {
+            ts_store(TS_E4M3, stored.data, j, ts_load(TS_E2M1, stored.data, j));
+        }
     }
     bool written = ts_write_file(path, bytes, size, error);
     ts_arena_free(&arena);

@@ -140,7 +140,8 @@ int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena) {
     for (int64_t i = 0, count = ts_tensor_count(tensor); i < count; i++) {
         double value = ts_load(tensor->dtype, tensor->data, i);
         ts_store(dtype, recast.data, i, value);
-        if (ts_load(dtype, recast.data, i) != value && !isnan(value)) {
+        double kept = ts_load(dtype, recast.data, i);
+        if (kept != value && !(isnan(kept) && isnan(value))) {
             return i;
         }
     }

@@ -21,8 +21,7 @@ typedef struct grid {
 } grid;
 
 static double saturate(ts_dtype dtype, double value) {
-    double largest = ts_formats[dtype].largest;
-    return fmax(-largest, fmin(value, largest));
+    return fmax(ts_formats[dtype].lowest, fmin(value, ts_formats[dtype].largest));
 }
 
 typedef struct drawing {

@@ -76,6 +76,7 @@ static inline void shape_loop(const ts_fill *fill, ts_dtype dtype, int count, do
     double a = fill->a;
     double b = fill->b;
     double largest = ts_formats[dtype].largest;
+    double lowest = ts_formats[dtype].lowest;
     double ulp = fill->dist == TS_NEIGHBOURS ? ts_ulp(dtype, a) : 0;
     ts_dist dist = fill->dist;
     for (int i = 0; dist == TS_UNIFORM && i < count; i++) {
@@ -99,7 +100,7 @@ static inline void shape_loop(const ts_fill *fill, ts_dtype dtype, int count, do
     }
     for (int i = 0; i < count; i++) {
         double capped = values[i] < largest ? values[i] : largest;
-        values[i] = capped > -largest ? capped : -largest;
+        values[i] = capped > lowest ? capped : lowest;
     }
 }
 

@@ -54,7 +54,7 @@ bool ts_contents_add(ts_contents *contents, const char *name, const ts_stored *s
                      ts_error *error) {
     int integer = ts_name_find(TS_ALL_NAMES(integers), stored->dtype);
     int dtype = integer >= 0 ? TS_I64 : -1;
-    for (int i = 0; i < TS_DTYPE_COUNT; i++) {
+    for (int i = 0; integer < 0 && i < TS_DTYPE_COUNT; i++) {
         dtype = strcmp(ts_formats[i].torch_name, stored->dtype) == 0 ? i : dtype;
     }
     if (dtype < 0 || stored->rank > TS_MAX_RANK) {

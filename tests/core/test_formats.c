@@ -150,6 +150,59 @@ TEST(the_table_and_the_ulp_match_the_definitions) {
     assert_true(ts_ulp(TS_F64, 0) == 0x1p-1074 && ts_ulp(TS_F32, 1.5) == 0x1p-23);
 }
 
+static void check_e2m1(void) {
+    static const double sizes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+    for (int code = 0; code < 256; code++) {
+        double expected = code > 15 ? NAN : code > 7 ? -sizes[code - 8] : sizes[code];
+        assert_true(same_value(ts_load(TS_E2M1, &(uint8_t){(uint8_t)code}, 0), expected));
+    }
+    for (int code = 0; code < 7; code++) {
+        double tie = (sizes[code] + sizes[code + 1]) / 2;
+        check_both_signs(TS_E2M1, tie, sizes[code + code % 2]);
+        check_both_signs(TS_E2M1, nextafter(tie, 0), sizes[code]);
+        check_both_signs(TS_E2M1, nextafter(tie, INFINITY), sizes[code + 1]);
+    }
+    check_both_signs(TS_E2M1, 7, 6);
+    check_both_signs(TS_E2M1, INFINITY, 6);
+}
+
+static void check_e8m0(void) {
+    for (int code = 0; code < 255; code++) {
+        double power = ldexp(1, code - 127);
+        assert_true(ts_load(TS_E8M0, &(uint8_t){(uint8_t)code}, 0) == power);
+        check_rounds(TS_E8M0, power, power);
+        check_rounds(TS_E8M0, 1.5 * power, code < 254 ? 2 * power : NAN);
+        check_rounds(TS_E8M0, nextafter(1.5 * power, 0), code > 0 ? power : 2 * power);
+    }
+    check_rounds(TS_E8M0, 0, NAN);
+    check_rounds(TS_E8M0, -1, NAN);
+}
+
+TEST(the_scaled_formats_on_every_path) {
+    ts_simd best = ts_simd_path;
+    for (ts_simd path = 0; path < TS_SIMD_COUNT; path++) {
+        if (ts_simd_available(path)) {
+            ts_simd_force(path);
+            check_e2m1();
+            check_e8m0();
+        }
+    }
+    ts_simd_force(best);
+}
+
+TEST(integers_round_to_even_and_saturate) {
+    static const struct {
+        ts_dtype dtype;
+        double value, expected;
+    } cases[] = {{TS_I8, -2.5, -2},        {TS_I8, -129, -128},        {TS_I8, 128, 127},
+                 {TS_U8, -1, 0},           {TS_U8, 254.6, 255},        {TS_U8, 256, 255},
+                 {TS_I32, -1e10, -0x1p31}, {TS_I32, 1e10, 0x1p31 - 1}, {TS_I64, -0x1p60, -0x1p60}};
+    for (int i = 0; i < TS_COUNT(cases); i++) {
+        assert_true(ts_round_to(cases[i].dtype, cases[i].value) == cases[i].expected);
+    }
+    assert_true(ts_ulp(TS_I32, 1e6) == 1);
+}
+
 TEST(names_as_people_type_them) {
     static const char *const names[] = {"bf16", "BF16", "bfloat16", "torch.bfloat16",
                                         "jnp.bfloat16"};
@@ -167,6 +220,8 @@ int main(void) {
         cmocka_unit_test(every_code_and_boundary_on_every_path),
         cmocka_unit_test(random_values_round_as_mpfr_does),
         cmocka_unit_test(the_table_and_the_ulp_match_the_definitions),
+        cmocka_unit_test(the_scaled_formats_on_every_path),
+        cmocka_unit_test(integers_round_to_even_and_saturate),
         cmocka_unit_test(names_as_people_type_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

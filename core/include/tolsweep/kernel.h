@@ -56,7 +56,12 @@ typedef enum ts_dtype {
     TS_F64,
     TS_E4M3, /* OCP: no infinity, largest value 448 */
     TS_E5M2,
-    TS_I64
+    TS_I64,
+    TS_E2M1, /* OCP's fp4, an element a byte: its code is the low four bits */
+    TS_E8M0, /* OCP's scale: 2^(code - 127), and NaN for 255 */
+    TS_I32,
+    TS_I8,
+    TS_U8
 } ts_dtype;
 
 typedef enum ts_device {

@@ -78,6 +78,8 @@ class TorchArrays:
     def __init__(self, device: str) -> None:
         self._torch = torch = require("torch")
         self._dtypes = [getattr(torch, name, None) for name in DTYPES]
+        # Its only fp4 is packed in pairs, which strides cannot address, so it gets the codes.
+        self._dtypes[DTYPES.index("float4_e2m1fn")] = torch.uint8
         self.device = device
         self.version = f"torch {torch.__version__}"
         if device == "cuda" and not torch.cuda.is_available():
