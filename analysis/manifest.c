@@ -22,7 +22,7 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
     for (int i = 0; i < suite->rule_count; i++) {
         json_array_append_new(rules, ts_json_text(ts_rule_show(&suite->rules[i], arena)));
     }
-    return json_pack(
+    json_t *object = json_pack(
         "{so so sI so so so so so so so so so so sI sI}", "name", ts_json_text(suite->name), "op",
         ts_json_text(suite->op), "cases", (json_int_t)suite->cases, "kernels",
         ts_words_json(suite->kernels), "outputs", ts_words_json(suite->outputs), "dims",
@@ -30,6 +30,10 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
         "against", ts_json_text(suite->against), "inputs", ts_json_text(suite->inputs), "shapes",
         ts_json_text(suite->shapes), "rules", rules, "settings", ts_words_json(suite->settings),
         "captures", (json_int_t)suite->captures, "sampled_past", (json_int_t)suite->sampled_past);
+    if (suite->is_quantised) {
+        json_object_set_new(object, "quantised", json_true());
+    }
+    return object;
 }
 
 static json_t *origin_json(const ts_origin *origin) {
@@ -106,6 +110,7 @@ static void read_suite(reading *in, const json_t *object, ts_suite_info *suite) 
     suite->against = text_at(in, object, "against");
     suite->inputs = text_at(in, object, "inputs");
     suite->shapes = text_at(in, object, "shapes");
+    suite->is_quantised = json_is_true(json_object_get(object, "quantised"));
     suite->kernels = words_at(in, object, "kernels", TS_MANIFEST_MOST_ROWS);
     suite->outputs = words_at(in, object, "outputs", TS_MAX_OUTPUTS);
     suite->dims = words_at(in, object, "dims", TS_MAX_DIMS);

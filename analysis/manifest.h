@@ -31,6 +31,7 @@ typedef struct ts_suite_info {
     const char *against;              /* "reference", "rounded" or a kernel */
     const char *inputs;               /* for people: "x uniform(-9,9), dy normal(0,1)" */
     const char *shapes;               /* for people: "n 2..32, c 1|3|16" */
+    bool is_quantised;                /* so its cases have a quantisation error */
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
     ts_words settings;    /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */

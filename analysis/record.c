@@ -1,5 +1,6 @@
 #include "analysis/record.h"
 
+#include <math.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-endian");
@@ -61,6 +62,7 @@ void ts_record_pack(const ts_record *record, const ts_suite_info *suite, ts_buff
     ts_buffer_append(bytes, &packed, sizeof packed);
     ts_buffer_append(bytes, record->dims, (size_t)suite->dims.count * sizeof(int64_t));
     ts_buffer_append(bytes, record->options, (size_t)suite->options.count * sizeof(double));
+    ts_buffer_append(bytes, &record->quantisation_error, suite->is_quantised ? sizeof(float) : 0);
     for (int i = 0; i < record->result_count; i++) {
         pack_result(&record->results[i], suite->rule_count, bytes);
     }
@@ -122,12 +124,14 @@ bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *sui
         record->dims[i] = TS_ABSENT;
     }
     memset(record->options, 0, sizeof record->options);
+    record->quantisation_error = NAN;
     packed_case packed;
     if (!take(at, end, &packed, sizeof packed) || packed.dtype >= TS_DTYPE_COUNT ||
         packed.setting >= ts_max(suite->settings.count, 1) ||
         packed.result_count > (uint32_t)(suite->kernels.count * suite->outputs.count) ||
         !take(at, end, record->dims, (size_t)suite->dims.count * sizeof(int64_t)) ||
-        !take(at, end, record->options, (size_t)suite->options.count * sizeof(double))) {
+        !take(at, end, record->options, (size_t)suite->options.count * sizeof(double)) ||
+        !take(at, end, &record->quantisation_error, suite->is_quantised ? sizeof(float) : 0)) {
         return false;
     }
     record->input_hash = packed.input_hash;

@@ -130,6 +130,7 @@ typedef struct ts_record {
     int64_t elements; /* of the largest input */
     int64_t dims[TS_MAX_DIMS];
     double options[TS_MAX_OPTIONS];
+    float quantisation_error; /* relative L2; NAN where the case has none */
     int result_count;
     ts_result *results;
     int setting; /* a row of the suite's, or 0 if it has none */

@@ -42,7 +42,7 @@ enum {
     TS_PART_HASHES = 1 << 1,    /* of inputs and outputs */
     TS_PART_JUDGEMENT = 1 << 2, /* reason, score, message */
     TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err */
-    TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share */
+    TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share, quantisation_error */
     TS_PART_TIMES = 1 << 5,     /* seconds */
     TS_PART_HULLS = 1 << 6,     /* hull, unmatched, dtype */
     TS_PART_BASELINES =

@@ -112,6 +112,7 @@ static void add_answer(summing *sums, const ts_record *record, ts_answer answer)
     if (ts_verdict_is_measured(worst->verdict)) {
         ts_sketch_add(&kernel->seconds, worst->seconds, sums->arena);
     }
+    ts_sketch_add(&kernel->quantisation_error, record->quantisation_error, sums->arena);
     unsigned flags = 0;
     for (int i = 0; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];

@@ -42,6 +42,7 @@ typedef struct ts_kernel_summary {
     const char *params;        /* the values that its cases were chosen by, or NULL */
     ts_verdict_count verdicts; /* of cases, each by its worst output */
     ts_sketch seconds;
+    ts_sketch quantisation_error;      /* of the cases, and no fault of the kernel's */
     ts_rule_count rules[TS_MAX_RULES]; /* a case fails when any output does */
     ts_example first_failures[TS_MAX_RULES];
     int64_t nondeterministic, did_not_repeat, sampled;

@@ -110,6 +110,10 @@ static json_t *kernel_json(const ts_manifest *manifest, const ts_kernel_summary 
     json_object_set_new(object, "nondeterministic", json_integer(kernel->nondeterministic));
     json_object_set_new(object, "estimated_scale", json_boolean(kernel->is_estimated));
     json_object_set_new(object, "sampled", json_integer(kernel->sampled));
+    if (suite->is_quantised) {
+        json_object_set_new(object, "quantisation_error",
+                            quantiles_json(&kernel->quantisation_error));
+    }
     json_object_set_new(object, "did_not_repeat", json_integer(kernel->did_not_repeat));
     return object;
 }

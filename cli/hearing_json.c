@@ -186,6 +186,10 @@ json_t *ts_hearing_json(const ts_hearing *hearing) {
     bool is_estimated =
         outcome->result_count > 0 && (outcome->results[0].flags & TS_ESTIMATED_SCALE);
     json_object_set_new(json, "estimated_scale", json_boolean(is_estimated));
+    if (problem->op->quantisation_error) {
+        double error = ts_quantisation_error(problem, &review->trial.reference, hearing->arena);
+        json_object_set_new(json, "quantisation_error", ts_json_real(error));
+    }
     json_object_set_new(json, "undeclared", excuses_json(hearing));
     json_object_set_new(json, "outputs", outputs);
     if (hearing->is_explained) {

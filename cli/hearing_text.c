@@ -102,6 +102,17 @@ static void print_table(const ts_hearing *hearing) {
     }
 }
 
+static void print_quantisation(const ts_hearing *hearing) {
+    const ts_trial *trial = &hearing->review.trial;
+    double error =
+        ts_quantisation_error(&trial->instance.problem, &trial->reference, hearing->arena);
+    if (!isnan(error)) {
+        printf(
+            "\nApart from that, quantising the inputs moved the answer by a relative L2 of %.3g.\n",
+            error);
+    }
+}
+
 static const char *show_fold(double fold, ts_arena *arena) {
     if (fold > 1e15) {
         return isinf(fold) ? "completely" : ts_arena_format(arena, "%.2g-fold", fold);
@@ -285,6 +296,7 @@ void ts_hearing_print(const ts_hearing *hearing) {
     print_case(hearing);
     if (outcome->status == TS_OK && outcome->result_count > 0) {
         print_table(hearing);
+        print_quantisation(hearing);
         for (int i = 0; i < outcome->result_count; i++) {
             const ts_output_review *output = &review->outputs[i];
             if (output->has_worst && (i == review->gravest || output->worst.verdict != TS_OK)) {

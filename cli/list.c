@@ -23,6 +23,9 @@ typedef struct listing {
 
 /* "[batch?, kv_heads*group, q_len]" */
 static const char *show_axes(const ts_op *op, const ts_operand *operand, ts_arena *arena) {
+    if (operand->shape) {
+        return operand->shape;
+    }
     ts_buffer text = {0};
     ts_buffer_print(&text, "[");
     for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
@@ -53,7 +56,7 @@ static void print_operands(const char *title, const ts_op *op, const ts_operand 
 
 static void print_option(const ts_option_spec *option) {
     printf("  %-16s %s", option->name,
-           isnan(option->usual) ? "follows from the dims"
+           isnan(option->usual) ? "follows from the rest of the case"
                                 : ts_option_show(option, option->usual).text);
     for (int i = 0; i < TS_MAX_CHOICES && option->choices[i]; i++) {
         printf("%s%s", i == 0 ? "  of " : ", ", option->choices[i]);
@@ -92,8 +95,8 @@ static void print_overview(void) {
         printf("  %-26s %s\n", outside_kernels[i].name, outside_kernels[i].description);
     }
     printf("\nDtypes\n ");
-    for (int i = 0; i < TS_DTYPE_COUNT && ts_formats[i].is_float; i++) {
-        printf(" %s", ts_formats[i].name);
+    for (int i = 0; i < TS_DTYPE_COUNT; i++) {
+        printf("%s %s", i == TS_I64 ? "; for single operands," : "", ts_formats[i].name);
     }
     printf("\n\nRules\n ");
     for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {

@@ -154,6 +154,21 @@ static void print_worst(const section *part, const ts_kernel_summary *kernel) {
     }
 }
 
+/* Every kernel has the same cases, so the first speaks for all. */
+static void print_quantisation(const section *part) {
+    for (int k = 0; k < part->count && part->kernels[k]->kernel == part->kernels[0]->kernel; k++) {
+        const ts_sketch *errors = &part->kernels[k]->quantisation_error;
+        if (errors->count > 0) {
+            ts_print_paragraph(2,
+                               "Apart from these errors, quantising the inputs moved the %s "
+                               "cases' answers by a relative L2 of %s (median), and at most %s.",
+                               ts_formats[part->kernels[k]->dtype].name,
+                               ts_show_rough(ts_sketch_quantile(errors, 0.5)).text,
+                               ts_show_rough(ts_sketch_quantile(errors, 1)).text);
+        }
+    }
+}
+
 static void print_section(const section *part) {
     const ts_suite_info *suite = part->suite;
     putchar('\n');
@@ -170,6 +185,7 @@ static void print_section(const section *part) {
     print_kernels(part);
     putchar('\n');
     print_errors(part);
+    print_quantisation(part);
     if (suite->rule_count > 0) {
         putchar('\n');
         ts_print_paragraph(2, "Rules, against %s:", ts_against_phrase(suite, part->reading->arena));

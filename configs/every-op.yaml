@@ -16,5 +16,6 @@ suites:
   - {op: cross_entropy, kernels: *kernels, dtype: *dtypes}
   - {op: cross_entropy_backward, kernels: *kernels, dtype: *dtypes}
   - {op: matmul, kernels: *kernels, dtype: *dtypes}
+  - {op: scaled_matmul, kernels: *kernels, dtype: *dtypes, options: {scaling: [tensor, row, mxfp8, mxfp4, nvfp4]}}
   - {op: sdpa, kernels: *kernels, dtype: *dtypes}
   - {op: sdpa_backward, kernels: *kernels, dtype: *dtypes}

@@ -63,8 +63,9 @@ static void print_element(ts_python *python, ts_dtype dtype, double value) {
 }
 
 void ts_python_dtype(ts_python *python, ts_dtype dtype) {
-    bool is_foreign =
-        python->library == TS_NUMPY && (dtype == TS_BF16 || ts_formats[dtype].size == 1);
+    dtype = python->library == TS_TORCH && dtype == TS_E2M1 ? TS_U8 : dtype;
+    bool is_narrow_float = ts_formats[dtype].is_float && ts_formats[dtype].size == 1;
+    bool is_foreign = python->library == TS_NUMPY && (dtype == TS_BF16 || is_narrow_float);
     python->uses_ml_dtypes |= is_foreign;
     ts_buffer_print(python->text, "%s.%s", is_foreign ? "ml_dtypes" : modules[python->library],
                     ts_formats[dtype].torch_name);
@@ -100,9 +101,25 @@ static void print_list(ts_python *python, const ts_tensor *tensor, int64_t count
         bool wraps = text->size - line > LINE_WIDTH - 24;
         ts_buffer_print(text, "%s", i == 0 ? "" : wraps ? ",\n    " : ", ");
         line = wraps ? text->size : line;
-        print_element(python, tensor->dtype, ts_load(tensor->dtype, tensor->data, i));
+        /* torch has no e2m1 of a byte, so it is given the codes. */
+        ts_dtype dtype =
+            python->library == TS_TORCH && tensor->dtype == TS_E2M1 ? TS_U8 : tensor->dtype;
+        print_element(python, dtype, ts_load(dtype, tensor->data, i));
     }
     ts_buffer_print(text, "]");
+}
+
+/* A case file holds e2m1 as e4m3. This ends the call that loads it, and opens the one that narrows
+ * it. The e4m3 codes of its sizes are 0, then 48 for 0.5, and from 56 on every fourth. */
+static void print_stored_e2m1(ts_python *python) {
+    if (python->library == TS_TORCH) {
+        ts_buffer_print(python->text, "torch.uint8).apply_(\n    lambda c: c // 128 * 8 + "
+                                      "[0, 48, 56, 60, 64, 68, 72, 76].index(c %% 128)");
+        return;
+    }
+    ts_python_dtype(python, TS_E4M3);
+    ts_buffer_print(python->text, ").astype(np.float32).astype(");
+    ts_python_dtype(python, TS_E2M1);
 }
 
 static void print_dense(ts_python *python, const ts_tensor *tensor) {
@@ -120,7 +137,11 @@ static void print_dense(ts_python *python, const ts_tensor *tensor) {
         }
     }
     ts_buffer_print(python->text, ", dtype=");
-    ts_python_dtype(python, tensor->dtype);
+    if (period > MOST_SPELLED_OUT && tensor->dtype == TS_E2M1) {
+        print_stored_e2m1(python);
+    } else {
+        ts_python_dtype(python, tensor->dtype);
+    }
     ts_buffer_print(python->text, ")%s", python->on_cuda ? ".cuda()" : "");
     if (tensor->rank != 1) {
         ts_buffer_print(python->text, ".reshape");

@@ -246,8 +246,9 @@ static bool size_holds(const ts_suite *suite, const ts_specimen *specimen) {
 
 bool ts_space_holds(const ts_suite *suite, const ts_specimen *specimen) {
     ts_outline outline = specimen->recipe.outline;
+    ts_error ignored;
     bool holds = is_among(&suite->dtypes, outline.dtype) && dims_hold(suite, outline.dims) &&
-                 layouts_hold(suite, &specimen->recipe) &&
+                 ts_outline_check(&outline, &ignored) && layouts_hold(suite, &specimen->recipe) &&
                  (suite->capture_count == 0 || capture_holds(suite, specimen->recipe)) &&
                  size_holds(suite, specimen);
     for (int i = 0; holds && i < TS_MAX_OPTIONS; i++) {
@@ -270,7 +271,7 @@ bool ts_space_support(const ts_suite *suite, const ts_case *recipe, int input,
         return false;
     }
     if (ts_space_is_free(suite, input)) {
-        *support = (ts_support){role == TS_VARIANCE ? 0 : -INFINITY, INFINITY};
+        *support = (ts_support){role == TS_VARIANCE || role == TS_SCALE ? 0 : -INFINITY, INFINITY};
         return true;
     }
     if (has_pattern(fill) || fill->sign != TS_ANY_SIGN) {

@@ -6,6 +6,25 @@
 /* Drawing a case, sending it and judging it cost about as much as this many elements. */
 static const double WORK_OF_A_CALL = 400;
 
+/* A scale's axis is shorter than the dim that it follows, so the cut's start shrinks with it. */
+static int64_t scale_in_whole(const ts_specimen *specimen, int input, int64_t index) {
+    ts_outline outline = specimen->recipe.outline;
+    ts_problem part, whole;
+    ts_problem_shape(&part, &outline);
+    memcpy(outline.dims, specimen->whole, sizeof outline.dims);
+    ts_problem_shape(&whole, &outline);
+    const ts_tensor *cut = &part.inputs[input];
+    const ts_tensor *uncut = &whole.inputs[input];
+    int64_t place = 0;
+    for (int axis = 0; axis < cut->rank; axis++) {
+        int dim = __builtin_ctz(outline.op->inputs[input].axes[axis]);
+        int64_t start = specimen->start[dim] * uncut->shape[axis] / ts_max(outline.dims[dim], 1);
+        int64_t at = start + index / cut->strides[axis] % cut->shape[axis];
+        place += ts_min(at, uncut->shape[axis] - 1) * uncut->strides[axis];
+    }
+    return place;
+}
+
 /* An input's index, as it was before cutting. Each axis is a product of dims, the last fastest. */
 static int64_t index_in_whole(const ts_specimen *specimen, const ts_problem *problem, int input,
                               int64_t index) {
@@ -13,6 +32,9 @@ static int64_t index_in_whole(const ts_specimen *specimen, const ts_problem *pro
     /* An option may have made a single number of it, whatever its axes say. */
     if (!specimen->is_cut || problem->inputs[input].rank == 0) {
         return index;
+    }
+    if (outline->op->inputs[input].role == TS_SCALE) {
+        return scale_in_whole(specimen, input, index);
     }
     int64_t place = 0;
     int64_t stride = 1;
@@ -83,7 +105,10 @@ bool ts_specimen_make(const ts_specimen *specimen, ts_arena *arena, ts_instance 
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         if (problem->inputs[i].present) {
             ts_repeat_broadcast_axes(&problem->inputs[i], &instance->inputs[i], arena);
-            bool is_saved = recipe->fills[i].dist == TS_DERIVED && op->inputs[i].role != TS_TARGET;
+            problem->unquantised[i] = NULL; /* pins and cuts change the quantised values */
+            ts_role role = op->inputs[i].role;
+            bool is_saved =
+                recipe->fills[i].dist == TS_DERIVED && role != TS_TARGET && role != TS_SCALE;
             derived |= (unsigned)is_saved << i;
         }
     }

@@ -42,6 +42,13 @@ enum { TS_REDUCTION_MEAN, TS_REDUCTION_SUM, TS_REDUCTION_NONE };
 enum { TS_MATMUL_A, TS_MATMUL_B, TS_MATMUL_C };
 enum { TS_MATMUL_D };
 
+/* scaled_matmul. An operand's scale comes two places after it, and its global scale four. `block` is
+ * the length along k that shares a scale, or 0 for all of it. */
+enum { TS_SCALED_A, TS_SCALED_B, TS_SCALED_A_SCALE, TS_SCALED_B_SCALE, TS_SCALED_A_GLOBAL, TS_SCALED_B_GLOBAL };
+enum { TS_SCALED_D };
+enum { TS_SCALED_SCALING, TS_SCALED_BLOCK };
+enum { TS_SCALING_TENSOR, TS_SCALING_ROW, TS_SCALING_MXFP8, TS_SCALING_MXFP4, TS_SCALING_NVFP4 };
+
 /* The mask has rank 4 or less, and broadcasts to [batch, heads, q_len, kv_len]. */
 enum { TS_SDPA_Q, TS_SDPA_K, TS_SDPA_V, TS_SDPA_MASK };
 enum { TS_SDPA_OUT, TS_SDPA_LSE };

@@ -5,6 +5,8 @@
 #include "sweep/case_memory.h"
 #include "sweep/sample.h"
 
+#include <math.h>
+
 bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **op,
                   ts_error *error) {
     for (int i = 0; custom && i < custom->count; i++) {
@@ -32,6 +34,11 @@ ts_fill ts_usual_fill(const ts_operand *operand) {
     if (operand->role == TS_VARIANCE) {
         return (ts_fill){.dist = TS_UNIFORM, .a = 0.5, .b = 1.5};
     }
+    if (operand->is_integer && operand->role != TS_TARGET) {
+        const ts_format *format = &ts_formats[operand->integer_dtype];
+        return (ts_fill){TS_INTEGERS, fmax(format->lowest, INT8_MIN),
+                         operand->integer_dtype == TS_U8 ? UINT8_MAX : INT8_MAX};
+    }
     return ts_fill_usual(ts_role_is_derived(operand->role) ? TS_DERIVED : TS_NORMAL);
 }
 
@@ -53,8 +60,13 @@ bool ts_param_name_is_free(const ts_op *op, const char *name, ts_error *error) {
 
 bool ts_storage_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error) {
     return ts_dtype_parse(text, dtype, error) &&
-           (ts_formats[*dtype].is_float ||
-            ts_fail(error, TS_BAD_INPUT, "expected a float dtype, not %s", text));
+           (ts_dtype_is_storage(*dtype) ||
+            ts_fail(error, TS_BAD_INPUT,
+                    ts_formats[*dtype].is_float
+                        ? "%s is only for the inputs of scaled_matmul, whose option `scaling` "
+                          "chooses it; `dtype` there is the output's"
+                        : "expected a float dtype, not %s",
+                    text));
 }
 
 const ts_operand *ts_operand_at(const ts_op *op, int operand) {
@@ -81,11 +93,17 @@ bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text,
         return false;
     }
     *operand = numbers[found];
-    if (ts_operand_at(op, *operand)->role != TS_TARGET) {
+    const ts_operand *row = ts_operand_at(op, *operand);
+    if (ts_operand_is_quantised(row)) {
+        return ts_dtype_parse(text, dtype, error); /* the op says which it admits */
+    }
+    if (row->role != TS_TARGET && !row->is_integer) {
         return ts_storage_dtype_parse(text, dtype, error);
     }
+    ts_dtype only = row->is_integer ? row->integer_dtype : TS_I64;
     return ts_dtype_parse(text, dtype, error) &&
-           (*dtype == TS_I64 || ts_fail(error, TS_BAD_INPUT, "%s is always i64", name));
+           (*dtype == only ||
+            ts_fail(error, TS_BAD_INPUT, "%s is always %s", name, ts_formats[only].name));
 }
 
 ts_case ts_case_start(const ts_op *op, ts_dtype dtype) {
@@ -96,9 +114,18 @@ ts_case ts_case_start(const ts_op *op, ts_dtype dtype) {
     return recipe;
 }
 
+/* A scale is counted by the elements that it scales, as the densest: a byte for every 16. */
+static double element_bytes(const ts_outline *outline, const ts_operand *operand, int dtype) {
+    if (ts_operand_is_quantised(operand)) {
+        return operand->scale ? 1 : 1.0 / 16;
+    }
+    dtype = operand->is_integer ? (int)operand->integer_dtype : dtype;
+    return (double)ts_formats[dtype == TS_DEFAULT_DTYPE ? (int)outline->dtype : dtype].size;
+}
+
 static double operand_bytes(const ts_outline *outline, const ts_operand *operand, int dtype,
                             unsigned skipped_axes) {
-    double bytes = (double)ts_formats[dtype == TS_DEFAULT_DTYPE ? (int)outline->dtype : dtype].size;
+    double bytes = element_bytes(outline, operand, dtype);
     for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
         for (unsigned dims = skipped_axes >> axis & 1 ? 0 : operand->axes[axis]; dims;
              dims &= dims - 1) {
@@ -153,10 +180,36 @@ void ts_case_shape(const ts_case *recipe, ts_instance *instance) {
     }
 }
 
+/* Under a derived scale, an input's fill gives the values that the op then quantises. A captured
+ * input is in its format already, and is quantised again from there. */
+static ts_tensor tensor_to_fill(const ts_case *recipe, int input, ts_problem *problem,
+                                ts_arena *arena) {
+    const ts_op *op = problem->op;
+    const char *scale = op->inputs[input].scale;
+    ts_tensor tensor = problem->inputs[input];
+    if (scale && recipe->fills[input].dist != TS_CAPTURED &&
+        recipe->fills[ts_name_find(TS_ALL_NAMES(op->inputs), scale)].dist == TS_DERIVED) {
+        tensor.dtype = TS_F32;
+        tensor = ts_tensor_new_like(&tensor, arena);
+        problem->unquantised[input] = tensor.data;
+    }
+    return tensor;
+}
+
+static ts_fill fill_of(const ts_case *recipe, int input) {
+    ts_fill fill = recipe->fills[input];
+    if (recipe->outline.op->inputs[input].role == TS_SCALE) {
+        fill.sign = TS_POSITIVE;
+        fill.special = fabs(fill.special);
+    }
+    return fill;
+}
+
 bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena, ts_error *error) {
     const ts_op *op = recipe->outline.op;
-    const ts_problem *problem = &instance->problem;
-    if (!ts_capture_apply(recipe, instance, arena, error)) {
+    ts_problem *problem = &instance->problem;
+    if ((op->admits && !op->admits(problem, error)) ||
+        !ts_capture_apply(recipe, instance, arena, error)) {
         return false;
     }
     unsigned derived = 0;
@@ -165,12 +218,14 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
         if (!input->present) {
             continue;
         }
+        ts_tensor filled = tensor_to_fill(recipe, i, problem, arena);
         if (recipe->fills[i].dist == TS_DERIVED) {
             derived |= 1U << i;
         } else if (recipe->fills[i].dist != TS_CAPTURED) {
-            ts_fill_tensor(&recipe->fills[i], recipe->seed, i, input, arena);
+            ts_fill fill = fill_of(recipe, i);
+            ts_fill_tensor(&fill, recipe->seed, i, &filled, arena);
         }
-        ts_repeat_broadcast_axes(input, &instance->inputs[i], arena);
+        ts_repeat_broadcast_axes(&filled, &instance->inputs[i], arena);
     }
     if (derived) {
         ts_mark mark = ts_arena_mark(arena);

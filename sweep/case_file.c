@@ -43,21 +43,35 @@ static bool match_tensors(ts_file_reader *reader, const ts_safetensors *file,
     return true;
 }
 
+static bool suits(const ts_operand *operand, ts_dtype dtype) {
+    if (operand->role == TS_TARGET || operand->is_integer) {
+        return !ts_formats[dtype].is_float;
+    }
+    return ts_operand_is_quantised(operand) ? ts_formats[dtype].is_float
+                                            : ts_dtype_is_storage(dtype);
+}
+
+static const char *kind_of_values(const ts_operand *operand) {
+    return operand->is_integer          ? "an integer dtype"
+           : operand->role == TS_TARGET ? "class numbers in an integer dtype, such as i64"
+           : operand->role == TS_MASK   ? "floats to add to the scores: 0 to keep, -inf to hide"
+           : ts_operand_is_quantised(operand) ? "a float dtype: values, and not their packed codes"
+                                              : "a float dtype";
+}
+
 static bool take_tensor(ts_file_reader *reader, int operand, const ts_safetensors *file, int row,
                         ts_error *error) {
-    ts_role role = ts_operand_at(reader->op, operand)->role;
+    const ts_operand *declared = ts_operand_at(reader->op, operand);
     ts_tensor *tensor = &reader->found[operand];
     int *dtype = ts_outline_dtype_at(&reader->outline, operand);
     *tensor = file->tensors[row];
     if (!tensor->present) {
         return ts_fail(error, TS_BAD_INPUT, "%s", file->unusable[row]);
     }
-    if (ts_formats[tensor->dtype].is_float == (role == TS_TARGET)) {
-        return ts_fail(error, TS_BAD_INPUT, "expected %s",
-                       role == TS_TARGET ? "class numbers in an integer dtype, such as i64"
-                       : role == TS_MASK ? "floats to add to the scores: 0 to keep, -inf to hide"
-                                         : "a float dtype");
+    if (!suits(declared, tensor->dtype)) {
+        return ts_fail(error, TS_BAD_INPUT, "expected %s", kind_of_values(declared));
     }
+    *dtype = declared->is_integer ? (int)declared->integer_dtype : *dtype;
     /* One that was widened to be saved goes back to its stated dtype. */
     int64_t misfit =
         *dtype == TS_DEFAULT_DTYPE ? -1 : ts_tensor_recast(tensor, (ts_dtype)*dtype, reader->arena);
@@ -102,7 +116,8 @@ static bool take_tensors(ts_file_reader *reader, const ts_safetensors *file, con
     return true;
 }
 
-/* The storage dtype is that of the first input that is data, or else of the first of all. */
+/* The storage dtype is that of the first input that is data, or else of the first of all. Where
+ * that is quantised or an integer, it is the first output's. */
 static void settle_dtypes(ts_file_reader *reader) {
     const ts_op *op = reader->op;
     int data = 0;
@@ -111,13 +126,16 @@ static void settle_dtypes(ts_file_reader *reader) {
         if (!reader->found[i].present) {
             continue;
         }
-        data = input->role == TS_DATA || input->role == TS_LOGITS ? i : data;
+        data =
+            (input->role == TS_DATA || input->role == TS_LOGITS) && !input->is_integer ? i : data;
         int twin = input->dtype_of ? ts_name_find(TS_ALL_NAMES(op->outputs), input->dtype_of) : -1;
         if (twin >= 0 && reader->outline.output_dtypes[twin] == TS_DEFAULT_DTYPE) {
             reader->outline.output_dtypes[twin] = (int)reader->found[i].dtype;
         }
     }
-    if (!reader->stated_dtype && ts_formats[reader->found[data].dtype].is_float) {
+    data = op->inputs[data].scale || op->inputs[data].is_integer ? TS_MAX_INPUTS : data;
+    if (!reader->stated_dtype && reader->found[data].present &&
+        ts_dtype_is_storage(reader->found[data].dtype)) {
         reader->outline.dtype = reader->found[data].dtype;
     }
 }
@@ -292,9 +310,9 @@ static bool interpret(ts_file_reader *reader, const ts_safetensors *tensors,
     file->outline = reader->outline;
     file->instance.precision = reader->precision;
     file->instance.setting = reader->setting;
-    return attach_all(reader, tensors, file, error) &&
+    return ts_outline_check(&reader->outline, error) && attach_all(reader, tensors, file, error) &&
            check_spares(reader, tensors, rows, overrides->map_count > 0, problem, error) &&
-           (!reader->op->check || reader->op->check(problem, error));
+           ts_problem_check(problem, error);
 }
 
 bool ts_case_file_interpret(const ts_safetensors *tensors, const ts_file_overrides *overrides,

@@ -30,6 +30,9 @@ static bool is_folded(const ts_op *op, const ts_operand *operand) {
 }
 
 const char *ts_operand_axes(const ts_op *op, const ts_operand *operand, ts_arena *arena) {
+    if (operand->shape) {
+        return operand->shape;
+    }
     ts_buffer text = {0};
     ts_buffer_print(&text, "[");
     for (int axis = 0; axis < axis_count(operand); axis++) {
@@ -190,7 +193,7 @@ bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
      * Outputs wait until the inputs have said all they can, so that a wrong one gets the blame. */
     for (int pass = 0; pass < 2 * TS_MAX_DIMS; pass++) {
         for (int i = 0; i < (pass < TS_MAX_DIMS ? TS_MAX_INPUTS : TS_MAX_OPERANDS); i++) {
-            if (!reader->found[i].present) {
+            if (!reader->found[i].present || ts_operand_at(op, i)->role == TS_SCALE) {
                 continue;
             }
             if (i < TS_MAX_INPUTS && op->inputs[i].role == TS_MASK) {
@@ -234,8 +237,10 @@ bool ts_file_shape_fits(const ts_file_reader *reader, int number, const ts_tenso
     if (is_folded(op, operand) && !rows_agree(reader, operand, tensor)) {
         return false;
     }
-    /* What is reduced from the first input may keep its reduced axes, with length 1. */
-    if (axis_count(operand) < axis_count(&op->inputs[0])) {
+    /* What is reduced from the first input may keep its reduced axes, with length 1. A scale
+     * may lack such axes. */
+    if (axis_count(operand) < axis_count(&op->inputs[0]) ||
+        (operand->role == TS_SCALE && tensor->rank < expected->rank)) {
         ts_tensor got = squeezed(&view, view.rank);
         ts_tensor wanted = squeezed(expected, expected->rank);
         return ts_tensor_same_shape(&got, &wanted);

@@ -36,6 +36,9 @@ static void put_placement(writer *out, const ts_tensor *tensor, const ts_placeme
 
 /* Whether a reader would get an operand's dtype right with no tensor to tell it. */
 static bool dtype_is_plain(const ts_problem *problem, const ts_operand *operand, ts_dtype dtype) {
+    if (operand->is_integer || operand->role == TS_SCALE) {
+        return true;
+    }
     if (operand->role == TS_STATISTIC) {
         return dtype == (problem->dtype == TS_F64 ? TS_F64 : TS_F32);
     }
@@ -58,7 +61,9 @@ static void put_operand(writer *out, const ts_problem *problem, const ts_operand
     if (values && values->present) {
         out->tensors[out->tensor_count] = *values;
         out->tensors[out->tensor_count++].name = operand->name;
-    } else if (!dtype_is_plain(problem, operand, declared->dtype)) {
+    }
+    if (values && values->present ? ts_safetensors_dtype(values->dtype) != values->dtype
+                                  : !dtype_is_plain(problem, operand, declared->dtype)) {
         put(out, "dtypes.", operand->name, ts_formats[declared->dtype].name);
     }
     if (declared->present) {

@@ -324,6 +324,7 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
         .inputs =
             plainly(inputs_json(suite, arena), suite->explores ? "wild" : "normal(0,1)", arena),
         .shapes = plainly(shapes_json(suite, arena), "the op's default ranges", arena),
+        .is_quantised = op->quantisation_error != NULL,
         .rule_count = lineup->rule_count,
         .settings = suite->settings,
         .sampled_past = suite->sample > 0 ? suite->max_case_bytes : 0,

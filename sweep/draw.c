@@ -228,7 +228,7 @@ static ts_case draw_over_capture(const ts_suite *suite, int capture, ts_random *
     return recipe;
 }
 
-ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
+static ts_case draw_once(const ts_suite *suite, ts_random *random) {
     if (suite->capture_count > 0) {
         return draw_over_capture(suite, pick(random, suite->capture_count), random);
     }
@@ -248,6 +248,17 @@ ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
     draw_layouts(suite, random, &recipe);
     draw_setting(suite, &recipe);
     return recipe;
+}
+
+/* What was drawn wildly may not suit what the suite states. Its defaults do, so this ends. */
+ts_case ts_draw_from(const ts_suite *suite, ts_random *random) {
+    for (;;) {
+        ts_error ignored;
+        ts_case recipe = draw_once(suite, random);
+        if (!suite->explores || ts_outline_check(&recipe.outline, &ignored)) {
+            return recipe;
+        }
+    }
 }
 
 bool ts_suite_admit(const ts_suite *suite, ts_case *recipe) {
@@ -293,7 +304,23 @@ ts_case ts_draw_case(const ts_config *config, int suite, int64_t index) {
     }
 }
 
+static bool check_stated(const ts_suite *suite, ts_error *error) {
+    ts_suite stated = *suite;
+    stated.explores = false;
+    ts_random random = ts_random_start(0, 0);
+    for (int probe = 0; suite->lineup.op->admits && probe < FIT_PROBES; probe++) {
+        ts_case recipe = draw_once(&stated, &random);
+        if (!ts_outline_check(&recipe.outline, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool ts_suite_check_fit(const ts_suite *suite, ts_error *error) {
+    if (!check_stated(suite, error)) {
+        return false;
+    }
     ts_random random = ts_random_start(0, 0);
     double least = INFINITY;
     ts_case recipe;

@@ -27,7 +27,8 @@ bool ts_suite_leaves_to_capture(const ts_suite *suite, int input);
 /* Whether `layout: channels_last` applies to an input. */
 bool ts_operand_has_channels(const ts_operand *operand);
 
-/* Refuses a space in which too few draws fit max_case_bytes for redrawing to end. */
+/* Refuses a space in which too few draws fit max_case_bytes for redrawing to end, or which
+ * states options and dtypes that the op does not admit together. */
 bool ts_suite_check_fit(const ts_suite *suite, ts_error *error);
 
 #endif

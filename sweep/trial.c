@@ -110,6 +110,7 @@ ts_record ts_trial_record(const ts_lineup *lineup, const ts_trial *trial, ts_are
                         .results = trial->outcomes[0].results};
     memcpy(record.dims, problem->dims, sizeof record.dims);
     memcpy(record.options, problem->options, sizeof record.options);
+    record.quantisation_error = (float)ts_quantisation_error(problem, &trial->reference, arena);
     if (lineup->kernel_count == 1 && !trial->instance.sample) {
         return record;
     }

@@ -42,6 +42,11 @@ void ts_wild_operand_dtypes(ts_random *random, ts_outline *outline) {
             outline->input_dtypes[i] = TS_F32;
         }
     }
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        if (op->inputs[i].scale && ts_random_chance(random, 0.25)) {
+            outline->input_dtypes[i] = ts_random_chance(random, 0.7) ? TS_E5M2 : TS_E2M1;
+        }
+    }
 }
 
 /* 1, 2 or 3; a power of two, or one beside it; or any length. At most `most`. */

@@ -8,7 +8,8 @@
 
 ts_dtype ts_wild_dtype(ts_random *random);
 
-/* Parameters in f32 or the storage dtype, and masks unlike their scores. */
+/* Parameters in f32 or the storage dtype, masks unlike their scores, and quantised inputs in
+ * their other formats. The op may not admit the result. */
 void ts_wild_operand_dtypes(ts_random *random, ts_outline *outline);
 
 /* Redraws the dims whose bits are in `open`. */

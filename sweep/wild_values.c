@@ -150,6 +150,9 @@ void ts_wild_input(const ts_wildness *wildness, int input, ts_random *random, ts
     ts_role role = outline->op->inputs[input].role;
     int stated = outline->input_dtypes[input];
     ts_dtype dtype = stated == TS_DEFAULT_DTYPE ? outline->dtype : (ts_dtype)stated;
+    const ts_operand *operand = &outline->op->inputs[input];
+    dtype = operand->is_integer ? operand->integer_dtype : dtype;
+    dtype = ts_operand_is_quantised(operand) ? TS_F32 : dtype; /* as it is before quantising */
     if (role == TS_MASK) {
         recipe->fills[input] = draw_mask(wildness, dtype, random);
         draw_mask_axes(random, input, outline);

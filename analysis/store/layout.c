@@ -22,6 +22,10 @@ static const field_row case_rows[] = {
     {"elements", TS_CELL_I64, OF_CASE(elements), TS_PART_SHAPES},
 };
 
+/* Only a run with a quantised suite has it. */
+static const field_row quantisation_row = {"quantisation_error", TS_CELL_F32,
+                                           OF_CASE(quantisation_error), TS_PART_RELATIVE, true};
+
 static const field_row result_rows[] = {
     {"flags", TS_CELL_I32, OF_RESULT(flags), 0, true},
     {"output_hash", TS_CELL_U64, OF_RESULT(output_hash), TS_PART_HASHES},
@@ -181,13 +185,23 @@ static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest, ts_la
     }
 }
 
+static bool has_quantised_suite(const ts_manifest *manifest) {
+    bool found = false;
+    for (int s = 0; s < manifest->suite_count; s++) {
+        found |= manifest->suites[s].is_quantised;
+    }
+    return found;
+}
+
 ts_layout ts_layout_make(ts_h5_file *file, const ts_manifest *manifest) {
     ts_layout layout = {0};
     layout.suite = text_column(file, "/cases/suite",
                                ts_names_width(TS_NAMES(manifest->suites, manifest->suite_count)));
     layout.case_dtype = text_column(file, "/cases/dtype", ts_names_width(TS_ALL_NAMES(ts_formats)));
-    layout.case_fields.items = TS_TAKE(&file->arena, ts_field, TS_COUNT(case_rows));
+    layout.case_fields.items = TS_TAKE(&file->arena, ts_field, TS_COUNT(case_rows) + 1);
     add_fields(file, "/cases/", 0, case_rows, TS_COUNT(case_rows), &layout.case_fields);
+    add_fields(file, "/cases/", 0, &quantisation_row, has_quantised_suite(manifest),
+               &layout.case_fields);
     lay_out_shapes(file, manifest, &layout);
     lay_out_results(file, manifest, &layout);
     layout.hull_ref = ts_column_new(file, "/hulls/ref", TS_CELL_F64, 0, false);

@@ -1,6 +1,8 @@
 /* Turns the columns of store.h back into records. Every count and row is checked. */
 #include "analysis/store/reader.h"
 
+#include <math.h>
+
 enum {
     MOST_MESSAGE_BYTES = 1 << 20
 };
@@ -217,6 +219,7 @@ static bool walk_suite(ts_store_reader *reader, int s, ts_record_visitor visit, 
     ts_arena arena = {0};
     int most = at->suite->kernels.count * at->suite->outputs.count;
     at->record = (ts_record){.suite = s, .index = -1, .results = TS_ZEROS(&arena, ts_result, most)};
+    at->record.quantisation_error = NAN;
     bool fine = true;
     for (int64_t i = 0; fine && i < reader->suite_cases[s]; i++) {
         read_case(reader, at);

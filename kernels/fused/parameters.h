@@ -26,6 +26,7 @@
     X(count_targets, ts_loss_gradient_parameters)       \
     X(loss_gradient, ts_loss_gradient_parameters)       \
     X(matmul, ts_matmul_parameters)                     \
+    X(scaled_matmul, ts_scaled_matmul_parameters)       \
     X(attention, ts_attention)                          \
     X(attention_backward, ts_attention_backward)
 
@@ -37,6 +38,7 @@ enum {
     /* Three square tiles fit the 48 KiB of shared memory that any card gives without asking. */
     TS_TILE_SIDE = 64,
     TS_WIDE_TILE_SIDE = 32,
+    TS_SCALED_SIDE = 32, /* scaled_matmul has four tiles, and this is its longest block */
     TS_SCORES_SIDE = 32, /* queries, and keys, in a tile of attention's scores */
     TS_TILE_LANES = 16   /* a tile's rows are padded to a multiple of this */
 };
@@ -172,6 +174,15 @@ typedef struct ts_matmul_parameters {
     ts_products products;
     ts_matrices a, b, c, d; /* c may be absent */
 } ts_matmul_parameters;
+
+/* A scale that many rows or columns share has a step of zero. */
+typedef struct ts_scaled_matmul_parameters {
+    int64_t m, n, k;
+    int64_t block; /* the length along k that shares a scale */
+    ts_products products;
+    ts_matrix a, b, a_scale, b_scale, d;
+    ts_view a_global, b_global; /* may be absent */
+} ts_scaled_matmul_parameters;
 
 /* Any number of blocks, which share out the tiles of queries. */
 typedef struct ts_attention {

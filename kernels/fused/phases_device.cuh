@@ -21,7 +21,7 @@ TS_BLOCK_CODE void ts_barrier(void) {
     __syncthreads();
 }
 
-/* A value's code in a format of 16 bits or fewer, and back. */
+/* A value's code in a format of 16 bits or fewer, and back. e2m1 and e8m0 are only read. */
 TS_BLOCK_CODE uint32_t narrow_code(ts_dtype dtype, float value) {
     return dtype == TS_BF16   ? ts_bf16_of_f32(value)
            : dtype == TS_F16  ? ts_f16_of_f32(value)
@@ -33,6 +33,8 @@ TS_BLOCK_CODE float narrow_value(ts_dtype dtype, uint32_t code) {
     return dtype == TS_BF16   ? ts_f32_of_bf16((uint16_t)code)
            : dtype == TS_F16  ? ts_f32_of_f16((uint16_t)code)
            : dtype == TS_E4M3 ? ts_f32_of_e4m3((uint8_t)code)
+           : dtype == TS_E2M1 ? ts_f32_of_e2m1((uint8_t)code)
+           : dtype == TS_E8M0 ? ts_f32_of_e8m0((uint8_t)code)
                               : ts_f32_of_e5m2((uint8_t)code);
 }
 

@@ -31,6 +31,7 @@ void ts_plan_softmax_backward(ts_plan *plan);
 void ts_plan_cross_entropy(ts_plan *plan);
 void ts_plan_cross_entropy_backward(ts_plan *plan);
 void ts_plan_matmul(ts_plan *plan);
+void ts_plan_scaled_matmul(ts_plan *plan);
 void ts_plan_sdpa(ts_plan *plan);
 void ts_plan_sdpa_backward(ts_plan *plan);
 

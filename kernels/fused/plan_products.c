@@ -66,6 +66,30 @@ void ts_plan_matmul(ts_plan *plan) {
     ts_plan_launch(plan, TS_KERNEL_matmul, blocks, TS_TILE_THREADS, &p);
 }
 
+/* No card's fp4 instruction is modelled, so e2m1 is multiplied by FMA. */
+void ts_plan_scaled_matmul(ts_plan *plan) {
+    const ts_tensor *inputs = plan->inputs;
+    const ts_tensor *a = &inputs[TS_SCALED_A];
+    const ts_tensor *b = &inputs[TS_SCALED_B];
+    int64_t block = (int64_t)plan->call->options[TS_SCALED_BLOCK].value;
+    ts_scaled_matmul_parameters p = {
+        .m = a->shape[0],
+        .n = b->shape[1],
+        .k = a->shape[1],
+        .block = block > 0 ? block : a->shape[1],
+        .products = choose_products(plan, a->dtype == b->dtype && a->dtype != TS_E2M1, a->dtype),
+        .a = by_head(a).first,
+        .b = by_head(b).first,
+        .a_scale = by_head(&inputs[TS_SCALED_A_SCALE]).first,
+        .b_scale = by_head(&inputs[TS_SCALED_B_SCALE]).first,
+        .d = by_head(&plan->outputs[TS_SCALED_D]).first,
+        .a_global = ts_view_of(&inputs[TS_SCALED_A_GLOBAL]),
+        .b_global = ts_view_of(&inputs[TS_SCALED_B_GLOBAL]),
+    };
+    int64_t blocks = ts_pieces(p.m, TS_SCALED_SIDE) * ts_pieces(p.n, TS_SCALED_SIDE);
+    ts_plan_launch(plan, TS_KERNEL_scaled_matmul, blocks, TS_TILE_THREADS, &p);
+}
+
 static int64_t diagonal_of(int causal, int64_t q_len, int64_t kv_len) {
     if (causal == TS_CAUSAL_NO) {
         return kv_len;

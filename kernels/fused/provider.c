@@ -28,6 +28,7 @@ static const fused_op ops[] = {
     {"cross_entropy", ts_plan_cross_entropy, "an online maximum and sum"},
     {"cross_entropy_backward", ts_plan_cross_entropy_backward, "an online maximum and sum"},
     {"matmul", ts_plan_matmul, "a chain of FMAs in order of k", true},
+    {"scaled_matmul", ts_plan_scaled_matmul, "each block summed as it is, and then scaled", true},
     {"sdpa", ts_plan_sdpa, "tiles of 32 keys, an online softmax, and P rounded", true},
     {"sdpa_backward", ts_plan_sdpa_backward, "P, dS and each head's dK and dV are rounded", true},
 };
@@ -53,9 +54,14 @@ static const ts_kernel_entry variants[] = {
     [P_ROUNDED] = {"p-rounded", "P rounded to the storage dtype before dS too"},
 };
 
+/* scaled_matmul has no f32 operands, and its unscaled products would overflow f16. */
+static unsigned ignored_by(const fused_op *op) {
+    return op->plan == ts_plan_scaled_matmul ? 1U << TF32 | 1U << F16_ACC : 0;
+}
+
 static ts_fused with_variants(const fused_op *op, unsigned chosen) {
     bool names_card = chosen & ((1U << CARD_COUNT) - 1);
-    chosen = op->has_products ? chosen : 0;
+    chosen = op->has_products ? chosen & ~ignored_by(op) : 0;
     return (ts_fused){
         .plan = op->plan,
         .launcher = &ts_host_launcher,
@@ -129,8 +135,12 @@ static bool open_fused(const ts_kernel_request *request, ts_arena *arena, ts_ker
 /* Whether the card has an instruction for these choices, on the operands that they matter to. */
 static bool is_worth_listing(const fused_op *op, unsigned chosen) {
     ts_fused it = with_variants(op, chosen);
-    ts_dtype operands = it.tf32 ? TS_F32 : it.wgmma ? TS_E4M3 : TS_F16;
+    bool is_fp8 = op->plan == ts_plan_scaled_matmul;
+    ts_dtype operands = it.tf32 ? TS_F32 : it.wgmma || is_fp8 ? TS_E4M3 : TS_F16;
     ts_mma unused;
+    if (chosen & ignored_by(op)) {
+        return false;
+    }
     if (!op->has_products || (chosen >> P_ROUNDED & 1) != it.p_rounded || (it.tf32 && it.wgmma)) {
         return chosen == 0;
     }

@@ -14,7 +14,7 @@ extern const ts_op ts_group_norm, ts_group_norm_backward;
 extern const ts_op ts_var_mean, ts_sum;
 extern const ts_op ts_softmax, ts_log_softmax, ts_softmax_backward;
 extern const ts_op ts_cross_entropy, ts_cross_entropy_backward;
-extern const ts_op ts_matmul, ts_sdpa, ts_sdpa_backward;
+extern const ts_op ts_matmul, ts_scaled_matmul, ts_sdpa, ts_sdpa_backward;
 
 /* The random stream of `derive`: far from the small numbers that fills use. */
 #define TS_DERIVE_STREAM 0x646572697665ULL

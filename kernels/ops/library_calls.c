@@ -84,6 +84,9 @@ static const row torch_rows[] = {
     {"cross_entropy_backward", "", "(dx,) = torch.autograd.grad(loss, x, dloss)"},
     {"matmul", "!c", "d = a @ b"},
     {"matmul", "c", "d = (torch.addmm if a.dim() == 2 else torch.baddbmm)(c, a, b)"},
+    {"scaled_matmul", "",
+     "scales = [s.clone(memory_format=torch.contiguous_format) for s in (a_scale, b_scale)]\n"
+     "d = torch._scaled_mm(a, b, *scales, out_dtype=torch.$)"},
 
     {"sdpa sdpa_backward", "mask",
      "mask = mask if mask.dim() == 2 else mask[(None,) * (4 - mask.dim())]"},
@@ -244,6 +247,14 @@ static bool holds(const ts_problem *problem, int output, const char *condition) 
                       : option >= 0 && problem->options[option] != 0;
 }
 
+/* A $ stands for the wanted output's dtype. */
+static void print_lines(const char *lines, ts_dtype dtype, ts_buffer *text) {
+    int before = (int)strcspn(lines, "$");
+    bool has_dtype = lines[before] != '\0';
+    ts_buffer_print(text, "%.*s%s%s\n", before, lines,
+                    has_dtype ? ts_formats[dtype].torch_name : "", lines + before + has_dtype);
+}
+
 static bool print_rows(const row *rows, int count, const ts_problem *problem, int output,
                        ts_buffer *text) {
     size_t start = text->size;
@@ -257,7 +268,7 @@ static bool print_rows(const row *rows, int count, const ts_problem *problem, in
             applies = applies && holds(problem, output, word);
         }
         if (applies) {
-            ts_buffer_print(text, "%s\n", rows[i].lines);
+            print_lines(rows[i].lines, problem->outputs[output].dtype, text);
         }
     }
     return text->size > start;

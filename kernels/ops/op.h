@@ -21,7 +21,8 @@ typedef enum ts_role {
     TS_PARAMETER, /* a weight, a bias or a running mean */
     TS_VARIANCE,  /* must not be negative */
     TS_MASK,      /* added to scores; any axis may have length 1, and leading axes may be missing */
-    TS_TARGET,    /* i64 class numbers, made by `derive` */
+    TS_TARGET,    /* class numbers or other integer codes, made by `derive` */
+    TS_SCALE,     /* of a quantised input: made by `derive`, shaped by `settle`, never negative */
     TS_RESULT,    /* a forward result in the storage dtype; as an input, made by `derive` */
     TS_STATISTIC  /* the same, but f32 by default (f64 for f64): mean, rstd, lse */
 } ts_role;
@@ -41,7 +42,17 @@ typedef struct ts_operand {
     ts_role role;
     ts_presence presence;
     const char *dtype_of; /* the operand whose dtype it has by default; NULL for its role's */
+    const char *scale;    /* for a quantised input, the input that scales it */
+    const char *shape;    /* for a scale, its shape in words; `axes` are those of what it scales */
+    bool is_integer;      /* in a custom op; it then always has `integer_dtype` */
+    ts_dtype integer_dtype;
+    unsigned below; /* for a custom op's codes, the dims whose product they stay under, or 0 */
 } ts_operand;
+
+/* Whether its default dtype is the op's `quantised_dtype`, and not the case's. */
+static inline bool ts_operand_is_quantised(const ts_operand *operand) {
+    return operand->scale || operand->role == TS_SCALE;
+}
 
 typedef enum ts_option_kind {
     TS_REAL,
@@ -75,6 +86,8 @@ typedef struct ts_problem {
     double options[TS_MAX_OPTIONS];
     ts_tensor inputs[TS_MAX_INPUTS];
     ts_tensor outputs[TS_MAX_OUTPUTS];
+    /* The dense values that a quantised input was made from, or NULL where they are not known. */
+    const float *unquantised[TS_MAX_INPUTS];
 } ts_problem;
 
 /* The exact answer, dense, for each present output. */
@@ -107,12 +120,15 @@ struct ts_op {
      * data: operands and outputs that depend on options, and defaults that depend on dims. */
     void (*settle)(ts_problem *problem);
 
+    /* Optional. Refuses options and dtypes that do not go together, before there is any data. */
+    bool (*admits)(const ts_problem *problem, ts_error *error);
+
     /* Optional. Refuses inputs that have no meaning, such as a target past the last class. */
     bool (*check)(const ts_problem *problem, ts_error *error);
 
-    /* Optional. Writes the inputs in `which` (a bit each; only targets, results and statistics)
-     * from the others and the seed, in a fixed order and with no BLAS or libm, so that every host
-     * makes the same bits. */
+    /* Optional. Writes the inputs in `which` (a bit each; only those of a derived role) from
+     * the others and the seed, in a fixed order and with no BLAS or libm, so that every host makes
+     * the same bits. With a scale it writes the input that it scales, from `unquantised`. */
     void (*derive)(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 
     /* Fills reference->values, which the caller has allocated. */
@@ -120,6 +136,12 @@ struct ts_op {
 
     /* How far a correct kernel may lie from the reference. */
     ts_scale_fn *scale;
+
+    /* Only for an op with quantised inputs: the default dtype of one of those or of a scale, and
+     * the relative L2 distance from the reference to the answer for the unquantised values. */
+    ts_dtype (*quantised_dtype)(const double *options, const ts_operand *operand);
+    double (*quantisation_error)(const ts_problem *problem, const ts_reference *reference,
+                                 ts_arena *arena);
 };
 
 /* The built-in ops, ending in NULL. */
@@ -144,7 +166,7 @@ int ts_op_option_count(const ts_op *op);
 unsigned ts_op_saved_inputs(const ts_op *op);
 
 static inline bool ts_role_is_derived(ts_role role) {
-    return role == TS_TARGET || role == TS_RESULT || role == TS_STATISTIC;
+    return role == TS_TARGET || role == TS_SCALE || role == TS_RESULT || role == TS_STATISTIC;
 }
 
 /* The length of a dim, taking an absent one as 1. */
@@ -184,6 +206,16 @@ ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
 
 /* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
 void ts_problem_shape(ts_problem *problem, const ts_outline *outline);
+
+/* Whether the op admits the outline's options and dtypes. */
+bool ts_outline_check(const ts_outline *outline, ts_error *error);
+
+/* Whether the op admits a problem, and its inputs have a meaning. */
+bool ts_problem_check(const ts_problem *problem, ts_error *error);
+
+/* NAN unless the problem has quantised inputs, and knows what they were made from. */
+double ts_quantisation_error(const ts_problem *problem, const ts_reference *reference,
+                             ts_arena *arena);
 
 /* The context of a reference's loop, when it is shared out: see core/parallel.h. */
 typedef struct ts_solving {

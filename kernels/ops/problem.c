@@ -118,6 +118,12 @@ static ts_dtype dtype_of_operand(const ts_outline *outline, const ts_operand *op
     if (stated != TS_DEFAULT_DTYPE) {
         return (ts_dtype)stated;
     }
+    if (operand->is_integer) {
+        return operand->integer_dtype;
+    }
+    if (ts_operand_is_quantised(operand)) {
+        return op->quantised_dtype(outline->options, operand);
+    }
     if (!operand->dtype_of) {
         return dtype_of_role(operand->role, outline->dtype);
     }
@@ -178,6 +184,7 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
         const ts_operand *operand = &op->inputs[i];
         ts_tensor *input = &problem->inputs[i];
         input->present = 0;
+        problem->unquantised[i] = NULL;
         if (operand->name) {
             shape_tensor(input, outline, operand, outline->unit_axes[i], outline->missing_axes[i]);
             input->dtype = dtype_of_operand(outline, operand, outline->input_dtypes[i]);
@@ -197,6 +204,26 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
     if (op->settle) {
         op->settle(problem);
     }
+}
+
+bool ts_outline_check(const ts_outline *outline, ts_error *error) {
+    if (!outline->op->admits) {
+        return true;
+    }
+    ts_problem problem;
+    ts_problem_shape(&problem, outline);
+    return outline->op->admits(&problem, error);
+}
+
+bool ts_problem_check(const ts_problem *problem, ts_error *error) {
+    const ts_op *op = problem->op;
+    return (!op->admits || op->admits(problem, error)) && (!op->check || op->check(problem, error));
+}
+
+double ts_quantisation_error(const ts_problem *problem, const ts_reference *reference,
+                             ts_arena *arena) {
+    const ts_op *op = problem->op;
+    return op->quantisation_error ? op->quantisation_error(problem, reference, arena) : NAN;
 }
 
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {

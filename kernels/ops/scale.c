@@ -17,7 +17,8 @@ static bool multiplies_size(const ts_problem *problem, size_t size) {
     for (int i = 0; op->multiplies_matrices && i < TS_MAX_INPUTS && op->inputs[i].name; i++) {
         bool is_factor = op->inputs[i].presence == TS_REQUIRED &&
                          (op->inputs[i].role == TS_DATA || op->inputs[i].role == TS_GRADIENT);
-        if (is_factor && ts_formats[problem->inputs[i].dtype].size == size) {
+        const ts_format *format = &ts_formats[problem->inputs[i].dtype];
+        if (is_factor && format->is_float && format->size == size) {
             return true;
         }
     }

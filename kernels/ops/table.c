@@ -20,6 +20,7 @@ const ts_op *const ts_ops[] = {
     &ts_sum,
     &ts_cross_entropy,
     &ts_cross_entropy_backward,
+    &ts_scaled_matmul,
     NULL,
 };
 

@@ -57,6 +57,13 @@ void ts_wrap_layout_confusion(ts_planted *planted, ts_call *call);
 void ts_wrap_index_wrap(ts_planted *planted, ts_call *call);
 void ts_wrap_stale_workspace(ts_planted *planted, ts_call *call);
 
+/* wrong_scales.c: wrappers too. */
+void ts_wrap_wrong_scale_block(ts_planted *planted, ts_call *call);
+void ts_wrap_wrong_scale_row(ts_planted *planted, ts_call *call);
+void ts_wrap_global_scale_twice(ts_planted *planted, ts_call *call);
+void ts_wrap_swapped_nibbles(ts_planted *planted, ts_call *call);
+void ts_wrap_fp4_flushed(ts_planted *planted, ts_call *call);
+
 /* What is left of a length without its last partial tile. One under a tile takes another path, as
  * in most kernels, and is whole. */
 static inline int64_t ts_whole_tiles(int64_t n) {

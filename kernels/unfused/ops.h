@@ -24,8 +24,9 @@ enum {
     TS_ON_SDPA = 1 << 15,
     TS_ON_SDPA_BACKWARD = 1 << 16,
     TS_ON_CROSS_ENTROPY_BACKWARD = 1 << 17,
+    TS_ON_SCALED_MATMUL = 1 << 18,
 
-    TS_ON_ALL = (1 << 18) - 1,
+    TS_ON_ALL = (1 << 19) - 1,
     TS_ON_CENTRED_FORWARD = TS_ON_BATCH_NORM | TS_ON_LAYER_NORM | TS_ON_GROUP_NORM,
     TS_ON_CENTRED_BACKWARD =
         TS_ON_BATCH_NORM_BACKWARD | TS_ON_LAYER_NORM_BACKWARD | TS_ON_GROUP_NORM_BACKWARD,
@@ -48,7 +49,7 @@ typedef struct ts_decomposition {
 } ts_decomposition;
 
 enum {
-    TS_DECOMPOSITION_COUNT = 18
+    TS_DECOMPOSITION_COUNT = 19
 };
 
 extern const ts_decomposition ts_decompositions[TS_DECOMPOSITION_COUNT];
@@ -76,6 +77,9 @@ void ts_unfused_sum(ts_work *work);
 /* product.c */
 void ts_step_product(ts_work *work, ts_grid d, ts_grid a, ts_grid b);
 void ts_unfused_matmul(ts_work *work);
+
+/* scaled_matmul.c */
+void ts_unfused_scaled_matmul(ts_work *work);
 
 /* statistics.c */
 ts_moments ts_step_moments(ts_work *work, const double *x, int64_t n);

@@ -40,6 +40,7 @@ const ts_decomposition ts_decompositions[TS_DECOMPOSITION_COUNT] = {
     {"cross_entropy", TS_ON_CROSS_ENTROPY, ts_unfused_cross_entropy, 1},
     {"cross_entropy_backward", TS_ON_CROSS_ENTROPY_BACKWARD, ts_unfused_cross_entropy_backward, 1},
     {"matmul", TS_ON_MATMUL, ts_unfused_matmul, 2},
+    {"scaled_matmul", TS_ON_SCALED_MATMUL, ts_unfused_scaled_matmul, 2},
     {"sdpa", TS_ON_SDPA, ts_unfused_sdpa, 3},
     {"sdpa_backward", TS_ON_SDPA_BACKWARD, ts_unfused_sdpa_backward, 4, TS_ROUNDED_BY_DEFAULT},
 };

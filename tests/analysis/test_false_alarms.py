@@ -12,7 +12,7 @@ OPS = [
         for way in ("", "_backward")
     ),
     *("var_mean", "sum", "softmax", "log_softmax", "softmax_backward", "cross_entropy"),
-    *("cross_entropy_backward", "matmul", "sdpa", "sdpa_backward"),
+    *("cross_entropy_backward", "matmul", "scaled_matmul", "sdpa", "sdpa_backward"),
 ]
 
 # A variant that does not apply to an op leaves it as it is, so these cover every harmless change.
@@ -26,7 +26,9 @@ TENSOR_CORES = ["fused+h100+tf32", "unfused+truncating+tf32+reversed"]
 
 def verdicts(tool, op, **space):
     """Each verdict's share of the results."""
-    kernels = KERNELS + (TENSOR_CORES if op in ("matmul", "sdpa", "sdpa_backward") else [])
+    kernels = KERNELS + (
+        TENSOR_CORES if op in ("matmul", "scaled_matmul", "sdpa", "sdpa_backward") else []
+    )
     path = tool.sweep({"seed": 1, "suites": [{"op": op, "kernels": kernels, **space}]})
     with h5py.File(path) as run:
         found = run["results/verdict"].asstr()[:]

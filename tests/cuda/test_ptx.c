@@ -1,6 +1,7 @@
 /* nvcc's PTX of every fused kernel, interpreted, against the host's build of the same source. */
 #include "core/system.h"
 #include "kernels/fused/fused.h"
+#include "kernels/operands.h"
 #include "tests/cuda/ptx/ptx.h"
 #include "tests/fused/problems.h"
 
@@ -234,10 +235,23 @@ static void check_products(int first, int step) {
     }
 }
 
+/* Each scaling, one past a tile and a block along each axis. */
+static void check_scalings(void) {
+    for (int scaling = 0; scaling <= TS_SCALING_NVFP4; scaling++) {
+        ts_random random = ts_random_start(4, (uint64_t)scaling);
+        ts_outline outline =
+            OUTLINE("scaled_matmul", TS_F32, scaling % 2 ? 33 : 5, scaling % 2 ? 5 : 33, 65);
+        outline.options[TS_SCALED_SCALING] = scaling;
+        check("fused+h100", &outline, false, &random);
+        check("fused", &outline, true, &random);
+    }
+}
+
 TEST(every_kernel_gives_the_hosts_bits) {
     use_ptx(90);
     check_every_op(6, 1);
     check_products(0, 1);
+    check_scalings();
 }
 
 /* From sm_100 on, nvcc has another code generator. */
@@ -245,6 +259,7 @@ TEST(so_does_the_ptx_for_blackwell) {
     use_ptx(100);
     check_every_op(3, 2);
     check_products(0, 2);
+    check_scalings();
 }
 
 static bool mutant_agrees(const char *kernel, ts_outline outline) {

@@ -57,7 +57,8 @@ ts_outline draw_outline(const ts_op *op, ts_dtype dtype, ts_random *random) {
             outline.unit_axes[i] = ts_random_chance(random, 0.5) ? ts_random_bits(random) & 15 : 0;
             outline.missing_axes[i] = (int)ts_random_between(random, 0, 2);
         }
-        if (optional && dtype != TS_F64 && ts_random_chance(random, 0.3)) {
+        if (optional && op->inputs[i].role != TS_SCALE && dtype != TS_F64 &&
+            ts_random_chance(random, 0.3)) {
             outline.input_dtypes[i] = TS_F32;
         }
     }

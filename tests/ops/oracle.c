@@ -343,6 +343,33 @@ static void matmul(void) {
     }
 }
 
+/* `line` is a row of a or a column of b, and l a place along k. */
+static num dequantised(const char *name, int64_t line, int64_t l) {
+    static const int64_t blocks[] = {INT64_MAX, INT64_MAX, 32, 32, 16};
+    int scaling = (int)option("scaling", NAN);
+    bool is_a = name[0] == 'a';
+    int64_t block = l / blocks[scaling];
+    int64_t count = (dim("k") - 1) / blocks[scaling] + 1;
+    int64_t at = scaling == TS_SCALING_TENSOR ? 0
+                 : is_a                       ? line * count + block
+                                              : block * dim("n") + line;
+    num element = input(name, is_a ? line * dim("k") + l : l * dim("n") + line);
+    num scaled = times(element, input(is_a ? "a_scale" : "b_scale", at));
+    const char *global = is_a ? "a_global_scale" : "b_global_scale";
+    return tensor_named(global) ? times(scaled, input(global, 0)) : scaled;
+}
+
+static void scaled_matmul(void) {
+    int64_t n = dim("n");
+    for (int64_t at = 0; at < dim("m") * n; at++) {
+        num d = of(0);
+        for (int64_t l = 0; l < dim("k"); l++) {
+            d = plus(d, times(dequantised("a", at / n, l), dequantised("b", at % n, l)));
+        }
+        output("d", at, d);
+    }
+}
+
 static const struct {
     const char *op;
     void (*run)(void);
@@ -363,6 +390,7 @@ static const struct {
     {"cross_entropy", cross_entropy},
     {"cross_entropy_backward", cross_entropy_backward},
     {"matmul", matmul},
+    {"scaled_matmul", scaled_matmul},
     {"sdpa", oracle_sdpa},
     {"sdpa_backward", oracle_sdpa_backward},
 };

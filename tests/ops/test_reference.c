@@ -53,6 +53,26 @@ TEST(long_axes_match_mpfr) {
     }
 }
 
+/* Scales that all differ, ragged last blocks, and more than one band of rows and of terms. */
+TEST(every_scaling_matches_mpfr_across_its_blocks) {
+    static const int64_t shapes[][3] = {{3, 4, 33}, {2, 3, 300}, {260, 2, 47}};
+    ts_random random = ts_random_start(8, 0);
+    for (int round = 0; round < (TS_SCALING_NVFP4 + 1) * TS_COUNT(shapes); round++) {
+        ts_outline outline = ts_outline_start(op_named("scaled_matmul"), TS_F32);
+        int scaling = round / TS_COUNT(shapes);
+        outline.options[TS_SCALED_SCALING] = scaling;
+        memcpy(outline.dims, shapes[round % TS_COUNT(shapes)], sizeof shapes[0]);
+        ts_problem problem = random_problem(&outline, 0, &random, &arena);
+        for (int i = TS_SCALED_A_SCALE; i <= TS_SCALED_B_GLOBAL; i++) {
+            const ts_tensor *scales = &problem.inputs[i];
+            for (int64_t at = 0; scales->present && at < ts_tensor_count(scales); at++) {
+                ts_tensor_set(scales, at, exp2(8 * ts_random_unit(&random) - 4));
+            }
+        }
+        check_against_mpfr(&problem, 1e-13);
+    }
+}
+
 /* A plain two-pass mean would be wrong by 1e-9 of the spread here. */
 TEST(an_offset_of_1e7_spreads_costs_no_accuracy) {
     ts_random random = ts_random_start(3, 0);
@@ -168,6 +188,7 @@ int main(void) {
         cmocka_unit_test(the_blas_passes_its_check),
         cmocka_unit_test(every_op_matches_mpfr_in_every_dtype),
         cmocka_unit_test(long_axes_match_mpfr),
+        cmocka_unit_test(every_scaling_matches_mpfr_across_its_blocks),
         cmocka_unit_test(an_offset_of_1e7_spreads_costs_no_accuracy),
         cmocka_unit_test(nonfinite_logits_and_data_go_where_mpfr_takes_them),
         cmocka_unit_test(a_hidden_key_does_not_reach_the_output),

@@ -35,7 +35,8 @@ static void compare(void *context, int output, int64_t index, const ts_scale *sc
 static void compare_all(const ts_problem *problem, oracle_noise noise, comparison *c) {
     ts_problem_solve(problem, &c->exact, &arena);
     c->noisy = oracle_solve(problem, noise, &arena);
-    ts_precision precision = {.truncating = TS_NO};
+    /* The noise is f32's, and fp8 would otherwise be allowed its narrow accumulator. */
+    ts_precision precision = {.accumulator_bits = 23, .truncating = TS_NO};
     ts_scale_request request = {ts_rounding_settle(problem, &precision), .needs_bounds = true,
                                 .give = compare, .context = c};
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {

@@ -5,7 +5,7 @@
 
 enum {
     SEEDS = 2,
-    DEFECT_COUNT = 26
+    DEFECT_COUNT = 31
 };
 
 static ts_pool pool;
@@ -116,6 +116,11 @@ TEST(a_defect_is_silent_without_its_trigger) {
     const char *const quiet[][2] = {
         {"planted:dropped-tail", "matmul m=32 n=16 k=64"},
         {"planted:padding-times-zero", "matmul m=8 n=8 k=45"},
+        {"planted:wrong-scale-block", "scaled_matmul m=8 n=8 k=32 scaling=mxfp8"},
+        {"planted:wrong-scale-row", "scaled_matmul m=16 n=8 k=64 scaling=row"},
+        {"planted:global-scale-twice", "scaled_matmul m=8 n=8 k=64 scaling=mxfp4"},
+        {"planted:swapped-nibbles", "scaled_matmul m=8 n=8 k=64 scaling=mxfp8"},
+        {"planted:fp4-flushed", "scaled_matmul m=8 n=8 k=64 scaling=mxfp4 a=uniform(2,4)"},
         {"planted:ignored-stride", "layer_norm rows=8 cols=45"},
         {"planted:index-wrap", "softmax rows=256 cols=256"},
         {"planted:layout-confusion", "rms_norm_backward rows=8 cols=9 layout.x=padded:3 "

@@ -32,6 +32,7 @@ SPACES = {
     "cross_entropy": (LOSS, {}),
     "cross_entropy_backward": (LOSS, {}),
     "matmul": ({}, {"c": MAYBE}),
+    "scaled_matmul": ({"scaling": ["tensor", "row"]}, {}),
     "sdpa": (ATTENTION, {"mask": MAYBE}),
     "sdpa_backward": ({**ATTENTION, "saved": SAVED}, {"mask": MAYBE}),
 }

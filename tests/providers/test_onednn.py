@@ -37,7 +37,9 @@ def test_a_missing_op_is_refused_with_those_that_there_are(refusal):
     assert IN_VERSION_2 <= offered(refusal) <= set(SPACES)
 
 
-@pytest.mark.parametrize("op", [op for op in SPACES if not op.startswith(("var_mean", "cross_"))])
+@pytest.mark.parametrize(
+    "op", [op for op in SPACES if not op.startswith(("var_mean", "cross_", "scaled_"))]
+)
 def test_every_op_is_right_in_f32(tool, refusal, op):
     if op not in offered(refusal):
         skip_for_lack_of(f"{op} in this version of oneDNN")

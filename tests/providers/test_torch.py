@@ -33,7 +33,8 @@ def test_every_op_is_covered(tool):
     assert {op["name"] for op in tool.json("list")["ops"]} == set(SPACES)
 
 
-@pytest.mark.parametrize("op", SPACES)
+# scaled_matmul has no f64 operands, and PyTorch computes it in f32.
+@pytest.mark.parametrize("op", [op for op in SPACES if op != "scaled_matmul"])
 def test_the_reference_is_pytorchs_in_f64(results, op):
     """By the size of the difference alone, and not by a verdict."""
     measured = [row for row in of(results, op, "f64") if row.verdict != "unsupported"]

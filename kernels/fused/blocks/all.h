@@ -8,6 +8,7 @@
 #include "kernels/fused/blocks/matmul.h"
 #include "kernels/fused/blocks/norm.h"
 #include "kernels/fused/blocks/norm_backward.h"
+#include "kernels/fused/blocks/scaled_matmul.h"
 #include "kernels/fused/blocks/softmax.h"
 #include "kernels/fused/blocks/sum.h"
 

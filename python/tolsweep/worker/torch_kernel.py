@@ -37,6 +37,7 @@ OPS: dict[str, Callable[..., Any]] = {
     "cross_entropy": torch_ops.cross_entropy,
     "cross_entropy_backward": torch_ops.cross_entropy_backward,
     "matmul": torch_ops.matmul,
+    "scaled_matmul": torch_ops.scaled_matmul,
     "sdpa": torch_attention.sdpa,
     "sdpa_backward": torch_attention.sdpa_backward,
 }
@@ -145,6 +146,13 @@ class TorchKernel(Kernel):
         names = ["math"] if self.decomposing else variants
         self.back_ends = [BACK_ENDS[name] for name in names if name in BACK_ENDS]
         warnings.simplefilter("ignore")  # they would come again for every case
+
+    def _operands(self, call: abi.Call) -> dict[str, Any]:
+        operands = super()._operands(call)
+        output = abi.views(call.outputs, call.output_count)[0]
+        if self.request.op == "scaled_matmul" and output:  # no operand has its dtype
+            operands["out_dtype"] = getattr(torch, abi.DTYPES[output.dtype])
+        return operands
 
     def _compute_as_variant(self, arguments: dict[str, Any]) -> Any:
         with ExitStack() as stack:

@@ -288,3 +288,19 @@ def matmul(route: Route, a: Tensor, b: Tensor, c: Maybe) -> Any:
     if c is None:
         return route(torch.matmul, a, b)
     return route(torch.addmm if a.dim() == 2 else torch.baddbmm, c, a, b)
+
+
+def _scaled_mm(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor, dtype: Any) -> Any:
+    # It checks the strides of unit axes too, which contiguous() leaves as they are.
+    a_scale, b_scale = (s.clone(memory_format=torch.contiguous_format) for s in (a_scale, b_scale))
+    return torch._scaled_mm(a, b, a_scale, b_scale, out_dtype=dtype)
+
+
+def scaled_matmul(
+    route: Route, a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor, scaling: str, **rest: Any
+) -> Any:
+    if scaling not in ("tensor", "row") or torch.uint8 in (a.dtype, b.dtype):
+        raise Unsupported("torch._scaled_mm is called only on fp8 with tensor or row scales")
+    if a.is_cuda and (a.stride(1) != 1 or b.stride(0) != 1 or b.shape[0] % 16 or b.shape[1] % 16):
+        raise Unsupported("on CUDA, PyTorch needs k adjacent in a and b, and k and n in 16s")
+    return route(_scaled_mm, a, b, a_scale, b_scale, rest["out_dtype"])

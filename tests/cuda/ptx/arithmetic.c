@@ -37,6 +37,7 @@ INTEGER_RULE(count_ones, (uint64_t)__builtin_popcountll(a))
 INTEGER_RULE(choose, raw(t, in, 3) & 1 ? a : b)
 INTEGER_RULE(flip_sign, a ^ sign_bit(in))
 INTEGER_RULE(clear_sign, a & ~sign_bit(in))
+INTEGER_RULE(copy_sign, (a & sign_bit(in)) | (b & ~sign_bit(in)))
 
 static void split_in_halves(thread *t, const instruction *in) {
     uint64_t whole = raw(t, in, 2);
@@ -185,6 +186,7 @@ const opcode arithmetic_opcodes[] = {
     {"fma.rn", FLOAT, 4, real_fma},
     {"neg", FLOAT, 2, flip_sign},
     {"abs", FLOAT, 2, clear_sign},
+    {"copysign", FLOAT, 3, copy_sign},
 
     {"cvt", ANY, 2, convert},
     {"cvt.rn", ANY, 2, convert_to_nearest},
