@@ -43,7 +43,8 @@ typedef struct judge {
 } judge;
 
 static bool saturates(ts_dtype dtype, double actual) {
-    return ts_formats[dtype].size == 1 && fabs(actual) == ts_formats[dtype].largest;
+    const ts_format *format = &ts_formats[dtype];
+    return format->is_float && format->size == 1 && fabs(actual) == format->largest;
 }
 
 /* Infinity owns all that lies past the overflow threshold. In fp8 so does the largest finite value,

@@ -1,6 +1,8 @@
 #include "sweep/custom/declaration.h"
 
 #include "sweep/config_space.h"
+#include "sweep/custom/codes.h"
+#include "sweep/custom/operand.h"
 #include "sweep/custom/scale.h"
 #include "sweep/worker/protocol.h"
 
@@ -15,10 +17,6 @@ enum {
     LONGEST_CHOICE = sizeof(ts_shown) - 1
 };
 
-const char *const ts_custom_roles[TS_STATISTIC + 1] = {
-    [TS_DATA] = "data",           [TS_LOGITS] = "logits",     [TS_GRADIENT] = "gradient",
-    [TS_PARAMETER] = "parameter", [TS_VARIANCE] = "positive", [TS_STATISTIC] = "statistic"};
-
 /* Dims, inputs and options are keys of a case's text, of a suite's `inputs`, or of a case file's
  * metadata, where these words already mean something. */
 static const char *const reserved[] = {"dtype", "seed",   "outputs", "others", "dist",    "none",
@@ -29,16 +27,6 @@ typedef struct reader {
     ts_arena *arena;
     ts_error *error;
 } reader;
-
-static bool check_keys(const ts_node *map, ts_names known, ts_error *error) {
-    for (int i = 0; i < map->count; i++) {
-        if (ts_name_find(known, map->keys[i]->text) < 0) {
-            ts_error_set_unknown(error, "key", map->keys[i]->text, known);
-            return ts_fail_at(error, map->keys[i]);
-        }
-    }
-    return true;
-}
 
 static bool check_spelling(const ts_node *node, const char *what, const char *letters, int longest,
                            ts_error *error) {
@@ -114,85 +102,14 @@ static bool read_dim(const reader *r, int row, const ts_node *key, const ts_node
                         high, low);
 }
 
-/* "cols", or a product: "heads * head_dim". */
-static bool read_axis(const reader *r, const ts_node *node, unsigned *axis) {
-    if (!ts_node_expect_text(node, "an axis", r->error)) {
-        return false;
-    }
-    for (const char *at = node->text;; at++) {
-        at += strspn(at, " ");
-        const char *name = ts_arena_copy_text(r->arena, at, strcspn(at, " *"));
-        int dim;
-        if (isdigit((unsigned char)*name)) {
-            return ts_node_fail(r->error, node,
-                                "an axis names dims; for a fixed size, declare one, as in dims: "
-                                "{width: %.20s}",
-                                name);
-        }
-        if (!ts_parse_name("dim", name, TS_ALL_NAMES(r->op->dims), &dim, r->error)) {
-            return ts_fail_at(r->error, node);
-        }
-        at += strlen(name);
-        at += strspn(at, " ");
-        if ((*axis & TS_AXIS(dim)) || (*at && *at != '*')) {
-            return ts_node_fail(r->error, node,
-                                "an axis is a dim or a product of different dims, as in heads * "
-                                "head_dim");
-        }
-        *axis |= TS_AXIS(dim);
-        if (!*at) {
-            return true;
-        }
-    }
-}
-
-static bool read_shape(const reader *r, const ts_node *node, ts_operand *operand) {
-    if (node->kind != TS_NODE_LIST) {
-        return ts_node_fail(r->error, node,
-                            "a shape lists its axes, as in [rows, cols]; one number is []");
-    }
-    if (node->count > TS_MAX_RANK) {
-        return ts_node_fail(r->error, node, "a tensor has at most %d axes", TS_MAX_RANK);
-    }
-    for (int i = 0; i < node->count; i++) {
-        if (!read_axis(r, node->items[i], &operand->axes[i])) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool read_role(const reader *r, const ts_node *node, bool is_input, ts_operand *operand) {
-    const char *output_roles[] = {ts_custom_roles[TS_DATA], ts_custom_roles[TS_STATISTIC]};
-    ts_names roles = is_input ? TS_ALL_NAMES(ts_custom_roles) : TS_ALL_NAMES(output_roles);
-    int row;
-    if (!ts_node_expect_text(node, "role", r->error)) {
-        return false;
-    }
-    if (!ts_parse_name("role", node->text, roles, &row, r->error)) {
-        return ts_fail_at(r->error, node);
-    }
-    operand->role = is_input ? (ts_role)row : row == 0 ? TS_DATA : TS_STATISTIC;
-    return true;
-}
-
-/* [rows, cols], or {shape: [rows, cols], role: logits} */
 static bool read_operand(const reader *r, const ts_node *key, const ts_node *value, bool is_input,
                          ts_operand *operand) {
-    static const char *const keys[] = {"shape", "role"};
     if (!check_distinct(r, key, TS_ALL_NAMES(r->op->inputs)) ||
         !check_distinct(r, key, TS_ALL_NAMES(r->op->outputs))) {
         return false;
     }
     operand->name = key->text;
-    if (value->kind != TS_NODE_MAP) {
-        return read_shape(r, value, operand);
-    }
-    const ts_node *shape = ts_node_get(value, "shape");
-    const ts_node *role = ts_node_get(value, "role");
-    return check_keys(value, TS_ALL_NAMES(keys), r->error) &&
-           read_shape(r, shape ? shape : value, operand) &&
-           (!role || read_role(r, role, is_input, operand));
+    return ts_custom_operand_read(value, r->op, is_input, r->arena, operand, r->error);
 }
 
 static bool read_input(const reader *r, int row, const ts_node *key, const ts_node *value) {
@@ -339,6 +256,7 @@ static bool study_dims(const reader *r, const ts_node *declaration) {
     unsigned elsewhere = 0;
     for (int i = 0; i < TS_MAX_OPERANDS; i++) {
         const unsigned *axes = ts_operand_at(r->op, i)->axes;
+        elsewhere |= ts_operand_at(r->op, i)->below;
         for (int axis = 0; axis < TS_MAX_RANK; axis++) {
             *(axis == 0 && axes[0] == TS_AXIS(0) ? &leading : &elsewhere) |= axes[axis];
         }
@@ -358,10 +276,14 @@ static bool study_dims(const reader *r, const ts_node *declaration) {
 static bool read_op(const reader *r, const ts_node *node, const ts_custom_ops *earlier,
                     const char *folder) {
     /* Nothing says that it has no matrix product, so it is allowed a tensor core's arithmetic. */
-    *r->op =
-        (ts_op){.summary = "a custom op", .multiplies_matrices = true, .scale = ts_custom_scale};
+    *r->op = (ts_op){.summary = "a custom op",
+                     .multiplies_matrices = true,
+                     .check = ts_codes_check,
+                     .derive = ts_codes_draw,
+                     .scale = ts_custom_scale};
     if (!ts_node_expect_map(node, "an op", r->error) ||
-        !check_keys(node, TS_ALL_NAMES(sections), r->error) || !read_name(r, node, earlier)) {
+        !ts_custom_check_keys(node, TS_ALL_NAMES(sections), r->error) ||
+        !read_name(r, node, earlier)) {
         return false;
     }
     for (int i = 0; i < TS_COUNT(sections); i++) {

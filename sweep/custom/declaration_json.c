@@ -3,26 +3,35 @@
 
 #include <inttypes.h>
 
-static json_t *shape_json(const ts_op *op, const ts_operand *operand, ts_arena *arena) {
+static json_t *axis_json(const ts_op *op, unsigned dims, ts_arena *arena) {
+    ts_buffer text = {0};
+    for (; dims; dims &= dims - 1) {
+        ts_buffer_print(&text, "%s%s", text.size > 0 ? " * " : "",
+                        op->dims[__builtin_ctz(dims)].name);
+    }
+    return json_string(ts_buffer_finish(&text, arena));
+}
+
+static json_t *operand_json(const ts_op *op, const ts_operand *operand, ts_arena *arena) {
     json_t *shape = json_array();
     for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
-        ts_buffer text = {0};
-        for (unsigned dims = operand->axes[axis]; dims; dims &= dims - 1) {
-            ts_buffer_print(&text, "%s%s", text.size > 0 ? " * " : "",
-                            op->dims[__builtin_ctz(dims)].name);
-        }
-        json_array_append_new(shape, json_string(ts_buffer_finish(&text, arena)));
+        json_array_append_new(shape, axis_json(op, operand->axes[axis], arena));
     }
-    return shape;
+    json_t *map = json_pack("{so ss}", "shape", shape, "role", ts_custom_roles[operand->role]);
+    if (operand->is_integer) {
+        json_object_set_new(map, "dtype", json_string(ts_formats[operand->integer_dtype].name));
+    }
+    if (operand->below) {
+        json_object_set_new(map, "below", axis_json(op, operand->below, arena));
+    }
+    return map;
 }
 
 static json_t *operands_json(const ts_op *op, const ts_operand *operands, int count,
                              ts_arena *arena) {
     json_t *map = json_object();
     for (const ts_operand *operand = operands; operand < operands + count; operand++) {
-        json_object_set_new(map, operand->name,
-                            json_pack("{so ss}", "shape", shape_json(op, operand, arena), "role",
-                                      ts_custom_roles[operand->role]));
+        json_object_set_new(map, operand->name, operand_json(op, operand, arena));
     }
     return map;
 }

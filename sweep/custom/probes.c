@@ -8,14 +8,16 @@ typedef enum kind {
     MAGNITUDES,
     SWING,
     BEND,
-    SINGLE
+    SINGLE,
+    TIPPING
 } kind;
 
 enum {
     MAGNITUDE_PROBES = 8, /* their geometric mean is three square roots */
     SWING_PAIRS = 4,
     BEND_PAIRS = 3,
-    SINGLE_PAIRS = 4
+    SINGLE_PAIRS = 4,
+    TIPPING_PAIRS = 8
 };
 
 /* A smaller step drowns in fp64's own rounding, and a larger one makes another problem. Beyond
@@ -36,7 +38,7 @@ ts_prober ts_prober_start(const ts_problem *problem, const ts_reference *referen
         p.sizes[i] = TS_TAKE(arena, double, count);
         ts_operand_sizes(rounding, problem->inputs[i].dtype, x, count, false, p.sizes[i]);
         for (int64_t j = 0; j < count; j++) {
-            p.sizes[i][j] = isfinite(x[j]) ? p.sizes[i][j] : 0;
+            p.sizes[i][j] = isfinite(x[j]) && !ts_is_code(problem, i) ? p.sizes[i][j] : 0;
         }
     }
     for (int i = 0; i < p.outputs; i++) {
@@ -198,11 +200,12 @@ static bool ask_both(const ts_prober *p, ts_reference *single, ts_reference *exa
  * first be within 1% on mild inputs. */
 static bool works_in_f32(const ts_prober *p) {
     for (int i = 0; i < p->inputs; i++) {
+        const double *x = p->wide.inputs[i].data;
         double *mild = p->moved.inputs[i].data;
         int64_t count = ts_tensor_count(&p->moved.inputs[i]);
         const uint32_t *words = random_words(p, SINGLE, 0, i, count);
         for (int64_t j = 0; j < count; j++) {
-            mild[j] = 0.75 + centred(words[j]) / 4;
+            mild[j] = ts_is_code(&p->wide, i) ? x[j] : 0.75 + centred(words[j]) / 4;
         }
     }
     ts_reference single, exact;
@@ -211,7 +214,7 @@ static bool works_in_f32(const ts_prober *p) {
         double errors = 0;
         double sizes = 0;
         for (int64_t j = 0; j < p->counts[i]; j++) {
-            if (isfinite(exact.values[i][j])) {
+            if (isfinite(exact.values[i][j]) && !p->wide.op->outputs[i].is_integer) {
                 errors += fabs(single.values[i][j] - exact.values[i][j]);
                 sizes += fabs(exact.values[i][j]) + 0x1p-10;
             }
@@ -242,6 +245,54 @@ ts_sensed ts_probe_f32(const ts_prober *p) {
         ts_arena_rewind(p->arena, mark);
     }
     return errors;
+}
+
+/* A small element moves by a share of its tensor's largest, since it may be added to that. */
+static void tip(const ts_prober *p, int probe, double sign, double step, double floor) {
+    for (int i = 0; i < p->inputs; i++) {
+        const double *x = p->wide.inputs[i].data;
+        double *moved = p->moved.inputs[i].data;
+        int64_t count = ts_tensor_count(&p->wide.inputs[i]);
+        const uint32_t *words = random_words(p, TIPPING, probe, i, count);
+        double least = floor + step * 0x1p-10 * ts_largest_finite(&p->wide.inputs[i]);
+        bool stays = p->wide.op->inputs[i].is_integer;
+        bool is_positive = p->wide.op->inputs[i].role == TS_VARIANCE;
+        for (int64_t j = 0; j < count; j++) {
+            double move = sign * centred(words[j]) * (step * p->sizes[i][j] + least);
+            moved[j] = stays ? x[j] : is_positive ? fabs(x[j] + move) : x[j] + move;
+        }
+    }
+}
+
+static void raise_to_change(const ts_prober *p, const ts_reference *answer, const ts_sensed *most) {
+    for (int i = 0; i < p->outputs; i++) {
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            double change = fabs(answer->values[i][j] - p->reference->values[i][j]);
+            most->of[i][j] = fmax(most->of[i][j], change);
+        }
+    }
+}
+
+ts_sensed ts_probe_tipping(ts_prober *p, double step, double floor, bool in_f32) {
+    ts_sensed most = sensed_start(p, 0);
+    ts_mark mark = ts_arena_mark(p->arena);
+    ts_reference answer;
+    for (int k = 0; k < 2 * TIPPING_PAIRS && !p->failed; k++) {
+        tip(p, k / 2, k % 2 ? -1 : 1, feasible(step), floor);
+        p->failed = !ask(p, &p->moved, &answer);
+        if (!p->failed) {
+            raise_to_change(p, &answer, &most);
+        }
+        ts_arena_rewind(p->arena, mark);
+    }
+    if (in_f32) {
+        ts_problem narrow = ts_problem_in(&p->wide, TS_F32, p->arena);
+        if (ask(p, &narrow, &answer)) {
+            raise_to_change(p, &answer, &most);
+        }
+        ts_arena_rewind(p->arena, mark);
+    }
+    return most;
 }
 
 /* Such an element changes when a large number of one sign or the other takes that input's place. */

@@ -9,9 +9,10 @@ typedef struct ts_prober {
     const ts_reference *reference;
     ts_arena *arena;
     int inputs, outputs;
-    ts_problem wide;              /* the problem in fp64 */
-    ts_problem moved;             /* the same, as the last probe disturbed it */
-    double *sizes[TS_MAX_INPUTS]; /* |x|, and more for a subnormal; 0 where x is not finite */
+    ts_problem wide;  /* the problem in fp64 */
+    ts_problem moved; /* the same, as the last probe disturbed it */
+    double
+        *sizes[TS_MAX_INPUTS]; /* |x|, and more for a subnormal; 0 for a code, or if not finite */
     int64_t counts[TS_MAX_OUTPUTS];
     bool failed; /* the reference refused a probe that the estimate needs */
 } ts_prober;
@@ -42,8 +43,16 @@ ts_sensed ts_probe_bend(ts_prober *prober, double step);
  * it overflows. Zero if it cannot run in f32. */
 ts_sensed ts_probe_f32(const ts_prober *prober);
 
+/* For integer outputs: the largest change seen when the float inputs move by up to `step` of
+ * themselves, both ways, and by `floor` besides. With `in_f32` a run in f32 counts too. */
+ts_sensed ts_probe_tipping(ts_prober *prober, double step, double floor, bool in_f32);
+
 /* 1 for each element that depends on an input that is not finite, and else 0. */
 ts_sensed ts_probe_spoiled(const ts_prober *prober);
+
+static inline bool ts_is_code(const ts_problem *problem, int input) {
+    return problem->op->inputs[input].role == TS_TARGET;
+}
 
 /* Whether a value is a NaN or an infinity, other than a logit of -inf. */
 static inline bool ts_is_stray(double x, ts_role role) {

@@ -65,7 +65,7 @@ static void disturb_half(ts_prober *p, int dim, const bool *half) {
         double largest = ts_largest_finite(input);
         for (int64_t j = 0; j < count; j++) {
             double size = x[j] != 0 ? p->sizes[i][j] : largest > 0 ? largest : 1;
-            bool moves = axis >= 0 && is_in(half, input, axis, j);
+            bool moves = axis >= 0 && !ts_is_code(&p->wide, i) && is_in(half, input, axis, j);
             moved[j] = moves ? x[j] + 0x1p-10 * ts_random_unit(&random) * size : x[j];
         }
     }

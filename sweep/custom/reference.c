@@ -10,18 +10,19 @@ ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *ar
     ts_problem copy = *problem;
     copy.dtype = dtype;
     for (int i = 0; i < ts_op_output_count(problem->op); i++) {
-        copy.outputs[i].dtype = dtype;
+        const ts_operand *output = &problem->op->outputs[i];
+        copy.outputs[i].dtype = output->is_integer ? output->integer_dtype : dtype;
     }
     for (int i = 0; i < ts_op_input_count(problem->op); i++) {
         const ts_tensor *from = &problem->inputs[i];
         ts_tensor *to = &copy.inputs[i];
-        to->dtype = dtype;
+        to->dtype = problem->op->inputs[i].role == TS_TARGET ? TS_F64 : dtype;
         *to = ts_tensor_new_like(to, arena);
         double run[TS_RUN];
         for (int64_t first = 0, total = ts_tensor_count(from); first < total; first += TS_RUN) {
             int64_t count = ts_min(TS_RUN, total - first);
             ts_load_f64(from->dtype, from->data, first, count, run);
-            ts_store_f64(dtype, to->data, first, count, run);
+            ts_store_f64(to->dtype, to->data, first, count, run);
         }
     }
     return copy;
@@ -74,7 +75,8 @@ static const char *gap_in(const ts_problem *problem, const ts_outcome *outcome, 
         }
     }
     for (int i = 0; i < ts_op_output_count(problem->op); i++) {
-        if (ts_holds_poison(&outcome->outputs[i].tensor, NULL)) {
+        if (!problem->op->outputs[i].is_integer &&
+            ts_holds_poison(&outcome->outputs[i].tensor, NULL)) {
             return ts_arena_format(arena, "it left part of %s unwritten", problem->outputs[i].name);
         }
     }
@@ -115,8 +117,26 @@ static ts_estimates *reserve_estimates(const ts_problem *problem, ts_arena *aren
 static bool call(const ts_oracle *oracle, const ts_problem *problem, ts_outcome *outcome,
                  ts_arena *arena, ts_error *error) {
     ts_trial trial = {.instance.problem = *problem};
+    for (int i = 0; i < ts_op_input_count(problem->op); i++) {
+        const ts_operand *input = &problem->op->inputs[i];
+        if (input->role == TS_TARGET) {
+            ts_tensor_recast(&trial.instance.problem.inputs[i], input->integer_dtype, arena);
+        }
+    }
     ts_calls calls = {&trial, 1, oracle->timeout, TS_POISON};
     return ts_pool_call(oracle->pool, oracle->kernel, &calls, &outcome, arena, error);
+}
+
+static void take_answer(const ts_op *op, const ts_outcome *outcome, ts_reference *answer,
+                        ts_arena *arena) {
+    for (int i = 0; i < ts_op_output_count(op); i++) {
+        const ts_tensor *output = &outcome->outputs[i].tensor;
+        answer->values[i] = output->data;
+        if (output->dtype != TS_F64) {
+            answer->values[i] = TS_TAKE(arena, double, ts_tensor_count(output));
+            ts_load_f64(output->dtype, output->data, 0, ts_tensor_count(output), answer->values[i]);
+        }
+    }
 }
 
 static bool solve(ts_oracle *oracle, ts_trial *trial, ts_arena *arena, ts_error *error) {
@@ -136,9 +156,7 @@ static bool solve(ts_oracle *oracle, ts_trial *trial, ts_arena *arena, ts_error 
     if (flaw) {
         return fail_reference(problem, outcome.status, flaw, arena, error);
     }
-    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
-        trial->reference.values[i] = outcome.outputs[i].tensor.data;
-    }
+    take_answer(problem->op, &outcome, &trial->reference, arena);
     oracle->estimates = reserve_estimates(problem, arena);
     return true;
 }
@@ -176,13 +194,6 @@ bool ts_oracle_ask(const ts_oracle *oracle, const ts_problem *problem, ts_refere
     if (flaw_of(problem->op, &outcome, arena)) {
         return false;
     }
-    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
-        const ts_tensor *output = &outcome.outputs[i].tensor;
-        answer->values[i] = output->data;
-        if (output->dtype != TS_F64) {
-            answer->values[i] = TS_TAKE(arena, double, ts_tensor_count(output));
-            ts_load_f64(output->dtype, output->data, 0, ts_tensor_count(output), answer->values[i]);
-        }
-    }
+    take_answer(problem->op, &outcome, answer, arena);
     return true;
 }

@@ -37,7 +37,8 @@ bool ts_oracle_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, i
 /* NULL for a trial of a built-in op. */
 const ts_oracle *ts_oracle_of(const ts_trial *trial);
 
-/* A copy of the problem with every operand in one dtype, and its inputs in the arena. */
+/* A copy of the problem with every operand in one dtype, and its inputs in the arena. Integer
+ * outputs stay as they are, and codes are held in f64 until the reference is called. */
 ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *arena);
 
 /* The reference's outputs for other inputs, in f32 or f64, widened into the arena. False if it

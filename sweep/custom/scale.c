@@ -52,7 +52,8 @@ static allowance allow(const ts_problem *problem, const ts_prober *p, const ts_e
     double product = 1;
     for (int i = 0; i < p->inputs; i++) {
         ts_role role = problem->op->inputs[i].role;
-        double largest = role == TS_LOGITS ? 1 : fmax(1, ts_largest_finite(&p->wide.inputs[i]));
+        bool is_factor = role != TS_LOGITS && role != TS_TARGET;
+        double largest = !is_factor ? 1 : fmax(1, ts_largest_finite(&p->wide.inputs[i]));
         all.reach = fmax(all.reach, largest);
         product *= largest;
         all.edges |= has_stray_nonfinite(&p->wide.inputs[i], role) ? TS_EDGE_MAY_SPOIL : 0;
@@ -84,7 +85,8 @@ static void estimate_roughly(const ts_problem *problem, const ts_reference *refe
     for (int i = 0; i < p.outputs; i++) {
         for (int64_t j = 0; j < p.counts[i]; j++) {
             double variance = variance_of(&all, reference->values[i][j], S2.of[i][j]);
-            known->rough[i][j] = p.failed || !isfinite(variance) ? NAN : variance;
+            bool is_unknown = p.failed || !isfinite(variance) || problem->op->outputs[i].is_integer;
+            known->rough[i][j] = is_unknown ? NAN : variance;
         }
     }
     known->has_rough = true;
@@ -187,6 +189,45 @@ static void add_doubled(const ts_problem *problem, const ts_prober *p, const all
     }
 }
 
+static bool has_float_input(const ts_op *op) {
+    bool found = false;
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        found |= !op->inputs[i].is_integer;
+    }
+    return found;
+}
+
+/* An integer is exact unless rounding can tip it. One that the accumulator's own roundings tip by 1
+ * may be off by 1. Any other that can be tipped has no bound: an argmax may land anywhere. */
+static ts_scale scale_of_integer(unsigned edges, double near, double far) {
+    edges |= edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : 0; /* no integer shows a NaN */
+    edges |= near > 0 || far > 0 ? TS_EDGE_ILL_CONDITIONED : 0;
+    return (ts_scale){near == 1 ? 1 : 0, near == 1 ? 1 : 0, NAN, edges};
+}
+
+static void estimate_integers(ts_prober *p, const allowance *all, const ts_estimates *known) {
+    const ts_op *op = p->wide.op;
+    bool rounds = has_float_input(op);
+    ts_sensed near = {0};
+    ts_sensed far = {0};
+    for (int i = 0; i < p->outputs; i++) {
+        if (!op->outputs[i].is_integer) {
+            continue;
+        }
+        if (rounds && !near.of[i]) {
+            double floor = 4 * (all->rounding->eta + all->narrowing.tiny);
+            near = ts_probe_tipping(p, all->summing.g, 0, false);
+            far = ts_probe_tipping(p, 4 * (all->summing.g + all->narrowing.u), floor,
+                                   all->rounding->u > 0x1p-30);
+        }
+        unsigned edges = p->failed ? TS_EDGE_UNKNOWN : all->edges;
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            known->fine[i][j] = rounds ? scale_of_integer(edges, near.of[i][j], far.of[i][j])
+                                       : scale_of_integer(0, 0, 0);
+        }
+    }
+}
+
 static void estimate_finely(const ts_problem *problem, const ts_reference *reference,
                             ts_estimates *known, ts_arena *arena) {
     ts_prober p = ts_prober_start(problem, reference, &known->rounding, arena);
@@ -212,6 +253,7 @@ static void estimate_finely(const ts_problem *problem, const ts_reference *refer
             known->fine[i][j].edges |= spoiled.of[i] && spoiled.of[i][j] > 0 ? TS_EDGE_DISPUTED : 0;
         }
     }
+    estimate_integers(&p, &all, known);
     known->has_fine = true;
 }
 
