@@ -128,3 +128,18 @@ def test_completion(prefix, words, choices):
         COMP_WORDS=(tolsweep {words}) COMP_CWORD={len(words.split())}
         _tolsweep tolsweep && echo "${{COMPREPLY[*]}}" """
     assert shell(script, prefix, environment(prefix, sys.executable)).strip() == choices
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("your-kernels.md", {"mine.py", "sweep.yaml"}),
+        ("your-kernels.md", {"mine.c", "plugin.yaml"}),
+        ("custom-ops.md", {"mine.py", "sweep.yaml"}),
+    ],
+)
+def test_a_first_kernel_takes_at_most_15_lines(page, names):
+    blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
+    files = [text for name, _, text in blocks if name in names]
+    assert len(files) == len(names)
+    assert sum(bool(line) for text in files for line in text.splitlines()) <= 15

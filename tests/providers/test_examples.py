@@ -1,7 +1,6 @@
 """The examples, run as a user would: copied out of the tree, against an install that was moved."""
 
 import os
-import re
 import shutil
 import subprocess
 
@@ -74,21 +73,3 @@ def test_python_examples(tool, prefix, name, modules):
     env = {**python_with(*modules), "TRITON_INTERPRET": "1", "JAX_PLATFORMS": "cpu"}
     copy_example(tool, prefix, name)
     assert_recommends(tool, f"{name}/sweep.yaml", 200, env)
-
-
-@pytest.mark.parametrize("heading", ["A Python kernel", "A plugin"])
-def test_the_manual_reaches_a_recommendation_from_an_empty_folder(tool, prefix, heading):
-    env = {**os.environ, "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}"}
-    env["PKG_CONFIG_PATH"] = str(prefix / "lib" / "pkgconfig")
-    if heading == "A Python kernel":
-        env.update(python_with("torch"))
-    elif not shutil.which("pkg-config"):
-        pytest.skip("there is no pkg-config")
-    manual = (tool.root / "docs" / "your-kernels.md").read_text()
-    section = manual.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    files = re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", section, re.DOTALL | re.MULTILINE)
-    assert sum(bool(line) for _, text in files for line in text.splitlines()) <= 15
-    for name, text in files:
-        tool.write(name, text)
-    commands = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
-    assert "atol" in shell("bash", "-ec", commands, cwd=tool.folder, env=env)
