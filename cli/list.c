@@ -30,7 +30,7 @@ static const char *show_axes(const ts_op *op, const ts_operand *operand, ts_aren
         for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
             if (operand->axes[axis] & TS_AXIS(dim)) {
                 ts_buffer_print(&text, "%s%s%s", separator, op->dims[dim].name,
-                                op->dims[dim].optional ? "?" : "");
+                                op->dims[dim].optional && !op->dims[dim].follows ? "?" : "");
                 separator = "*";
             }
         }
@@ -61,13 +61,21 @@ static void print_option(const ts_option_spec *option) {
     printf("\n");
 }
 
+static void print_dim(const ts_dim *dim) {
+    if (dim->follows) {
+        printf("  %-16s as %s, unless `shape` names it\n", dim->name, dim->follows);
+    } else {
+        printf("  %-16s %" PRId64 "..%" PRId64 "%s\n", dim->name, dim->low, dim->high,
+               dim->optional ? "  optional" : "");
+    }
+}
+
 static void print_op(const listing *l, ts_arena *arena) {
     const ts_op *op = l->op;
     printf("%s: %s\n\nDims, with the ranges drawn when a suite gives no shape\n", op->name,
            op->summary);
     for (int i = 0; i < ts_op_dim_count(op); i++) {
-        printf("  %-16s %" PRId64 "..%" PRId64 "%s\n", op->dims[i].name, op->dims[i].low,
-               op->dims[i].high, op->dims[i].optional ? "  optional" : "");
+        print_dim(&op->dims[i]);
     }
     print_operands("Inputs", op, op->inputs, ts_op_input_count(op), arena);
     print_operands("Outputs", op, op->outputs, ts_op_output_count(op), arena);

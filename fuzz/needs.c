@@ -116,7 +116,7 @@ static void ask_dtypes(asking *a) {
 }
 
 static void ask_dim(asking *a, int dim) {
-    int64_t length = a->problem.dims[dim];
+    int64_t length = a->specimen->recipe.outline.dims[dim];
     int64_t shorter[] = {length - 1, length - length / 8, length / 2};
     for (int i = 0; length > 1 && i < TS_COUNT(shorter) && a->needs.over[dim] == 0; i++) {
         if (shorter[i] < length && length_cures(a, *a->specimen, dim, shorter[i])) {

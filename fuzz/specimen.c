@@ -19,8 +19,9 @@ static int64_t index_in_whole(const ts_specimen *specimen, const ts_problem *pro
     for (int axis = TS_MAX_RANK - 1; axis >= outline->missing_axes[input]; axis--) {
         bool is_unit = outline->unit_axes[input] >> axis & 1;
         unsigned dims = is_unit ? 0 : outline->op->inputs[input].axes[axis];
-        for (int dim = TS_MAX_DIMS - 1; dim >= 0; dim--) {
-            if ((dims >> dim & 1) && outline->dims[dim] > 0) {
+        for (int own = TS_MAX_DIMS - 1; own >= 0; own--) {
+            int dim = ts_dim_source(outline->op, outline->dims, own);
+            if ((dims >> own & 1) && outline->dims[dim] > 0) {
                 place += (specimen->start[dim] + index % outline->dims[dim]) * stride;
                 index /= outline->dims[dim];
                 stride *= specimen->whole[dim];
@@ -178,11 +179,7 @@ int64_t ts_specimen_elements(const ts_specimen *specimen) {
 }
 
 double ts_case_work(const ts_case *recipe) {
-    double product = 1;
-    for (int i = 0; i < TS_MAX_DIMS; i++) {
-        product *= (double)ts_max(recipe->outline.dims[i], 1);
-    }
-    return WORK_OF_A_CALL + product;
+    return WORK_OF_A_CALL + ts_outline_work(&recipe->outline);
 }
 
 bool ts_case_sets_option(const ts_case *recipe, int option) {

@@ -101,7 +101,8 @@ static double operand_bytes(const ts_outline *outline, const ts_operand *operand
         for (unsigned dims = skipped_axes >> axis & 1 ? 0 : operand->axes[axis]; dims;
              dims &= dims - 1) {
             /* An empty tensor counts as if that dim were 1: its strides must fit too. */
-            bytes *= (double)ts_max(outline->dims[__builtin_ctz(dims)], 1);
+            int dim = ts_dim_source(outline->op, outline->dims, __builtin_ctz(dims));
+            bytes *= (double)ts_max(outline->dims[dim], 1);
         }
     }
     return bytes;

@@ -13,10 +13,14 @@ static int axis_count(const ts_operand *operand) {
     return count;
 }
 
+static bool may_lose_its_axis(const ts_dim *dim) {
+    return dim->optional && !dim->follows;
+}
+
 static unsigned optional_dims(const ts_op *op) {
     unsigned dims = 0;
     for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
-        dims |= op->dims[dim].optional ? TS_AXIS(dim) : 0;
+        dims |= may_lose_its_axis(&op->dims[dim]) ? TS_AXIS(dim) : 0;
     }
     return dims;
 }
@@ -36,7 +40,7 @@ const char *ts_operand_axes(const ts_op *op, const ts_operand *operand, ts_arena
         const char *joint = axis > 0 ? ", " : "";
         for (unsigned dims = operand->axes[axis]; dims; dims &= dims - 1) {
             const ts_dim *dim = &op->dims[__builtin_ctz(dims)];
-            ts_buffer_print(&text, "%s%s%s", joint, dim->name, dim->optional ? "?" : "");
+            ts_buffer_print(&text, "%s%s%s", joint, dim->name, may_lose_its_axis(dim) ? "?" : "");
             joint = " * ";
         }
     }

@@ -45,6 +45,12 @@ static bool draws_unstated(const ts_suite *suite) {
     return suite->explores && suite->capture_count == 0;
 }
 
+/* For a suite with no shape. A dim that follows another parts from it only for a search. */
+static bool leaves_out(const ts_suite *suite, const ts_dim *dim, ts_random *random) {
+    return dim->follows ? !draws_unstated(suite) || ts_random_chance(random, 0.75)
+                        : ts_random_chance(random, 0.5);
+}
+
 static void draw_dims(const ts_suite *suite, ts_random *random, int64_t *dims) {
     const ts_op *op = suite->lineup.op;
     const ts_shape_space *shape = NULL;
@@ -57,7 +63,7 @@ static void draw_dims(const ts_suite *suite, ts_random *random, int64_t *dims) {
         if (shape && shape->dims[i].count > 0) {
             dims[i] = draw_whole(&shape->dims[i], random);
         } else if ((shape && shape->copies[i] >= 0) ||
-                   (dim->optional && (shape || ts_random_chance(random, 0.5)))) {
+                   (dim->optional && (shape || leaves_out(suite, dim, random)))) {
             dims[i] = TS_ABSENT;
         } else {
             dims[i] = ts_random_between(random, dim->low, dim->high);

@@ -175,7 +175,7 @@ typedef struct ts_matmul_parameters {
 
 /* Any number of blocks, which share out the tiles of queries. */
 typedef struct ts_attention {
-    int64_t batch, heads, group, q_len, kv_len, head_dim;
+    int64_t batch, heads, group, q_len, kv_len, head_dim, v_head_dim;
     int64_t diagonal; /* query i sees key j if j <= i + diagonal */
     double scale;
     ts_dtype storage; /* what P and dS are rounded to, for their products */

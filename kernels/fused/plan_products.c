@@ -88,6 +88,7 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, ts_dtype other
         .q_len = q->shape[2],
         .kv_len = k->shape[2],
         .head_dim = q->shape[3],
+        .v_head_dim = v->shape[3],
         .diagonal = diagonal_of((int)options[TS_SDPA_CAUSAL].value, q->shape[2], k->shape[2]),
         .scale = options[TS_SDPA_SCALE].value,
         .storage = alike ? q->dtype : ts_plan_real(plan),
@@ -102,7 +103,8 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, ts_dtype other
 /* Gives each block room for the sums of one tile of queries, and says how many blocks there are. */
 static int64_t share_out(ts_plan *plan, ts_attention *p, int64_t pieces_of_work) {
     int64_t blocks = ts_min(pieces_of_work, plan->fused->launcher->resident_blocks);
-    p->query_sums_size = p->head_dim * ts_padded_length(ts_min(p->q_len, TS_SCORES_SIDE));
+    p->query_sums_size =
+        ts_max(p->head_dim, p->v_head_dim) * ts_padded_length(ts_min(p->q_len, TS_SCORES_SIDE));
     p->query_sums = ts_plan_scratch(plan, ts_plan_real(plan), blocks * p->query_sums_size);
     return blocks;
 }
@@ -134,7 +136,7 @@ static void find_saved_results(ts_plan *plan, ts_attention *p) {
     if (out->present && lse->present) {
         return;
     }
-    const int64_t *shape = plan->inputs[TS_SDPAB_Q].shape;
+    const int64_t *shape = plan->inputs[TS_SDPAB_DOUT].shape;
     ts_tensor own_out = ts_plan_temporary(plan, rounding_for(plan, p, out), 4, shape);
     ts_tensor own_lse = ts_plan_temporary(plan, ts_plan_real(plan), 3, shape);
     launch_forward(plan, *p, &own_out, &own_lse);
@@ -159,7 +161,8 @@ void ts_plan_sdpa_backward(ts_plan *plan) {
         .dq = by_head(&plan->outputs[TS_SDPAB_DQ]),
         .dk = by_head(dk),
         .dv = by_head(dv),
-        .key_sums_size = forward.kv_len * ts_padded_length(forward.head_dim),
+        .key_sums_size =
+            forward.kv_len * ts_padded_length(ts_max(forward.head_dim, forward.v_head_dim)),
     };
     p.key_sums = ts_plan_scratch(plan, real, blocks * TS_KEY_SUM_COUNT * p.key_sums_size);
     ts_plan_launch(plan, TS_KERNEL_attention_backward, blocks, TS_TILE_THREADS, &p);

@@ -13,6 +13,7 @@ static ts_attention attention_of(const ts_problem *problem, int q) {
                               .q_len = dims[TS_DIM_Q_LEN],
                               .kv_len = dims[TS_DIM_KV_LEN],
                               .dim = dims[TS_DIM_HEAD_DIM],
+                              .v_dim = dims[TS_DIM_V_HEAD_DIM],
                               .scale = problem->options[TS_SDPA_SCALE],
                               .q = &problem->inputs[q + TS_SDPA_Q],
                               .k = &problem->inputs[q + TS_SDPA_K],
@@ -45,18 +46,19 @@ ts_tile ts_tile_start(const ts_attention *attention, ts_arena *arena) {
     int64_t rows = ts_min(TS_TILE_ROWS, attention->q_len);
     int64_t keys = attention->kv_len;
     int64_t dim = attention->dim;
+    int64_t v_dim = attention->v_dim;
     ts_tile tile = {.kv_head = -1};
     tile.k = TS_TAKE(arena, double, (keys * dim));
-    tile.v = TS_TAKE(arena, double, (keys * dim));
+    tile.v = TS_TAKE(arena, double, (keys * v_dim));
     tile.q = TS_TAKE(arena, double, (rows * dim));
-    tile.o = TS_TAKE(arena, double, (rows * dim));
+    tile.o = TS_TAKE(arena, double, (rows * v_dim));
     tile.s = TS_TAKE(arena, double, (rows * keys));
     tile.p = TS_TAKE(arena, double, (rows * keys));
     tile.max = TS_TAKE(arena, double, rows);
     tile.lse = TS_TAKE(arena, double, rows);
     tile.mask = TS_TAKE(arena, double, keys);
     if (attention->dout) {
-        tile.dout = TS_TAKE(arena, double, (rows * dim));
+        tile.dout = TS_TAKE(arena, double, (rows * v_dim));
         tile.dp = TS_TAKE(arena, double, (rows * keys));
         tile.ds = TS_TAKE(arena, double, (rows * keys));
         tile.delta = TS_TAKE(arena, double, rows);
@@ -73,9 +75,9 @@ static void load_kv_head(const ts_attention *attention, ts_tile *tile, int64_t k
     int64_t keys = attention->kv_len;
     tile->kv_head = kv_head;
     load_rows(attention->k, kv_head * keys, keys, attention->dim, tile->k);
-    load_rows(attention->v, kv_head * keys, keys, attention->dim, tile->v);
-    tile->v_is_finite = ts_run_is_finite(tile->v, keys * attention->dim);
-    for (int64_t i = 0; !tile->v_is_finite && i < keys * attention->dim; i++) {
+    load_rows(attention->v, kv_head * keys, keys, attention->v_dim, tile->v);
+    tile->v_is_finite = ts_run_is_finite(tile->v, keys * attention->v_dim);
+    for (int64_t i = 0; !tile->v_is_finite && i < keys * attention->v_dim; i++) {
         tile->v[i] = isfinite(tile->v[i]) ? tile->v[i] : 0;
     }
 }
@@ -158,23 +160,23 @@ void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, 
 }
 
 void ts_tile_output(const ts_attention *attention, ts_tile *tile) {
-    int64_t dim = attention->dim;
+    int64_t v_dim = attention->v_dim;
     if (attention->out) {
-        load_rows(attention->out, tile->row, tile->rows, dim, tile->o);
+        load_rows(attention->out, tile->row, tile->rows, v_dim, tile->o);
     } else {
-        attention->multiply(0, tile->rows, dim, tile->width, tile->p, tile->v, tile->o);
+        attention->multiply(0, tile->rows, v_dim, tile->width, tile->p, tile->v, tile->o);
     }
 }
 
 void ts_tile_add_nonfinite(const ts_attention *attention, ts_tile *tile) {
-    int64_t dim = attention->dim;
-    int64_t start = tile->kv_head * attention->kv_len * dim;
-    for (int64_t i = 0; !tile->v_is_finite && i < tile->width * dim; i++) {
+    int64_t v_dim = attention->v_dim;
+    int64_t start = tile->kv_head * attention->kv_len * v_dim;
+    for (int64_t i = 0; !tile->v_is_finite && i < tile->width * v_dim; i++) {
         double v =
             tile->v[i] == 0 ? ts_load(attention->v->dtype, attention->v->data, start + i) : 0;
         for (int64_t row = 0; !isfinite(v) && row < tile->rows; row++) {
-            if (tile->s[row * tile->width + i / dim] != -INFINITY) {
-                tile->o[row * dim + i % dim] += v;
+            if (tile->s[row * tile->width + i / v_dim] != -INFINITY) {
+                tile->o[row * v_dim + i % v_dim] += v;
             }
         }
     }
@@ -195,22 +197,22 @@ TS_VECTORISED(work_out_ds, ds_loop,
 
 /* Adds to dP what the NaNs and infinities of v make of it. */
 static void spoil_dp(const ts_attention *attention, ts_tile *tile) {
-    int64_t dim = attention->dim;
-    int64_t start = tile->kv_head * attention->kv_len * dim;
-    for (int64_t i = 0; i < tile->width * dim; i++) {
+    int64_t v_dim = attention->v_dim;
+    int64_t start = tile->kv_head * attention->kv_len * v_dim;
+    for (int64_t i = 0; i < tile->width * v_dim; i++) {
         double v =
             tile->v[i] == 0 ? ts_load(attention->v->dtype, attention->v->data, start + i) : 0;
         for (int64_t row = 0; !isfinite(v) && row < tile->rows; row++) {
-            tile->dp[row * tile->width + i / dim] += tile->dout[row * dim + i % dim] * v;
+            tile->dp[row * tile->width + i / v_dim] += tile->dout[row * v_dim + i % v_dim] * v;
         }
     }
 }
 
 void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
-    int64_t dim = attention->dim;
+    int64_t v_dim = attention->v_dim;
     int64_t width = tile->width;
-    load_rows(attention->dout, tile->row, tile->rows, dim, tile->dout);
-    attention->multiply(TS_B_TRANSPOSED, tile->rows, width, dim, tile->dout, tile->v, tile->dp);
+    load_rows(attention->dout, tile->row, tile->rows, v_dim, tile->dout);
+    attention->multiply(TS_B_TRANSPOSED, tile->rows, width, v_dim, tile->dout, tile->v, tile->dp);
     if (!tile->v_is_finite) {
         spoil_dp(attention, tile);
         if (!attention->out) {
@@ -218,7 +220,7 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
         }
     }
     for (int64_t row = 0; row < tile->rows; row++) {
-        tile->delta[row] = ts_run_dot(tile->dout + row * dim, tile->o + row * dim, dim);
+        tile->delta[row] = ts_run_dot(tile->dout + row * v_dim, tile->o + row * v_dim, v_dim);
         work_out_ds(tile->p + row * width, tile->dp + row * width, tile->delta[row],
                     attention->scale, width, tile->ds + row * width);
     }

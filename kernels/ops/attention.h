@@ -14,7 +14,8 @@
 #include "kernels/ops/product.h"
 
 /* clang-format off */
-enum { TS_DIM_BATCH, TS_DIM_KV_HEADS, TS_DIM_GROUP, TS_DIM_Q_LEN, TS_DIM_KV_LEN, TS_DIM_HEAD_DIM };
+enum { TS_DIM_BATCH, TS_DIM_KV_HEADS, TS_DIM_GROUP, TS_DIM_Q_LEN, TS_DIM_KV_LEN, TS_DIM_HEAD_DIM,
+       TS_DIM_V_HEAD_DIM };
 /* clang-format on */
 
 enum {
@@ -23,7 +24,8 @@ enum {
 
 /* Heads are numbered through the whole batch: query head h meets KV head h / group. */
 typedef struct ts_attention {
-    int64_t kv_heads, group, q_len, kv_len, dim;
+    int64_t kv_heads, group, q_len, kv_len;
+    int64_t dim, v_dim; /* the row lengths of q and k, and of v and O */
     double scale;
     int64_t reach; /* row i sees the keys j < i + reach */
     const ts_tensor *q, *k, *v;
@@ -42,10 +44,12 @@ typedef struct ts_tile {
     int64_t width; /* the keys that its last row sees */
 
     int64_t kv_head;
-    double *k, *v; /* [kv_len, dim]. v has 0 in place of each NaN and infinity */
+    double *k,
+        *v; /* [kv_len, dim] and [kv_len, v_dim]. v has 0 in place of each NaN and infinity */
     bool v_is_finite;
 
-    double *q, *o, *dout;      /* [rows, dim] */
+    double *q;                 /* [rows, dim] */
+    double *o, *dout;          /* [rows, v_dim] */
     double *s, *p;             /* [rows, width] */
     double *dp, *ds;           /* [rows, width] */
     double *max, *lse, *delta; /* [rows] */

@@ -7,6 +7,7 @@
 
 /* The errors of dK or dV for one KV head, as [kv_len, dim] arrays. */
 typedef struct kv_errors {
+    int64_t dim;
     double *variance, *bound, *magnitude;
     double *coherent; /* under tf32, every row meets the same cut k and v, so errors can add up */
     double *head_sum, *head_bound; /* of the query head in hand */
@@ -25,12 +26,14 @@ typedef struct backward_errors {
 
 static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *problem, int output,
                                  ts_arena *arena) {
-    int64_t count = t->attention.kv_len * t->attention.dim;
+    int64_t dim = output == TS_SDPAB_DK ? t->attention.dim : t->attention.v_dim;
+    int64_t count = t->attention.kv_len * dim;
     int64_t bounded = t->bounds ? count : 0;
     ts_dtype storage = ts_storage_of(&t->attention, problem);
     /* With one head to a group, that rounding is the output's own. */
     bool is_extra = t->attention.group > 1 || problem->outputs[output].dtype != storage;
-    return (kv_errors){.variance = TS_TAKE(arena, double, count),
+    return (kv_errors){.dim = dim,
+                       .variance = TS_TAKE(arena, double, count),
                        .bound = TS_TAKE(arena, double, bounded),
                        .magnitude = TS_TAKE(arena, double, bounded),
                        .coherent = TS_TAKE(arena, double, t->rounding->cut > 0 ? count : 0),
@@ -157,7 +160,7 @@ static void add_tile(ts_tile_errors *t, kv_errors *kv, const double *terms, cons
                      const ts_sizes *sizes) {
     int64_t rows = t->tile.rows;
     int64_t width = t->tile.width;
-    int64_t dim = t->attention.dim;
+    int64_t dim = kv->dim;
     unsigned form = TS_A_TRANSPOSED | TS_ADD_TO_C;
     ts_product(form, width, dim, rows, t->work[2], sizes->squared, kv->variance);
     if (t->rounding->cut > 0) {
@@ -213,7 +216,7 @@ static void add_to_dv(backward_errors *b) {
 }
 
 static void begin_kv_head(const ts_tile_errors *t, kv_errors *kv, bool wanted) {
-    int64_t count = wanted ? t->attention.kv_len * t->attention.dim : 0;
+    int64_t count = wanted ? t->attention.kv_len * kv->dim : 0;
     int64_t bounded = t->bounds ? count : 0;
     kv->wanted = wanted;
     kv->size = 0;
@@ -228,7 +231,7 @@ static void begin_kv_head(const ts_tile_errors *t, kv_errors *kv, bool wanted) {
 
 /* Folds in a query head, whose sum may be rounded, and that before it is scaled by `factor`. */
 static void end_query_head(const ts_tile_errors *t, kv_errors *kv, double factor, double g) {
-    int64_t count = kv->wanted && t->bounds ? t->attention.kv_len * t->attention.dim : 0;
+    int64_t count = kv->wanted && t->bounds ? t->attention.kv_len * kv->dim : 0;
     ts_narrowing to = kv->head_narrowing;
     double tiny = to.tiny * fmax(1, factor);
     for (int64_t i = 0; i < count; i++) {
@@ -246,7 +249,7 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
                     const ts_reference *reference, ts_wanted wanted,
                     const ts_scale_request *request) {
     const ts_tile_errors *t = &b->s.t;
-    int64_t count = t->attention.kv_len * t->attention.dim;
+    int64_t count = t->attention.kv_len * kv->dim;
     double own =
         own_variance(b->over_queries, output == TS_SDPAB_DK ? b->s.ds_narrowing : t->p_narrowing);
     const ts_head_squares *kept = reference->kept;
@@ -305,9 +308,9 @@ void ts_attention_backward_scale(const ts_problem *problem, const ts_reference *
     ts_wanted dks = request->wanted[TS_SDPAB_DK];
     ts_wanted dvs = request->wanted[TS_SDPAB_DV];
     for (int64_t kv_head = 0; kv_head < attention->kv_heads; kv_head++) {
-        int64_t end = (kv_head + 1) * attention->kv_len * attention->dim;
-        ts_wanted dk = ts_wanted_take(&dks, end);
-        ts_wanted dv = ts_wanted_take(&dvs, end);
+        int64_t keys = (kv_head + 1) * attention->kv_len;
+        ts_wanted dk = ts_wanted_take(&dks, keys * attention->dim);
+        ts_wanted dv = ts_wanted_take(&dvs, keys * attention->v_dim);
         begin_kv_head(&b.s.t, &b.dk, dk.count > 0);
         begin_kv_head(&b.s.t, &b.dv, dv.count > 0);
         for (int64_t member = 0; member < attention->group; member++) {

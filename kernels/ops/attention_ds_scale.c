@@ -17,7 +17,7 @@ void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_sca
     d->reused_p = ts_narrowing_to(storage, rounded & (TS_ROUNDED_P | TS_ROUNDED_P_BEFORE_DS));
     d->declared_reused_p = ts_narrowing_to(storage, rounded & TS_ROUNDED_P_BEFORE_DS);
     d->either_side = fmax(1, fabs(attention.scale));
-    d->dout = ts_sizes_start(&d->t, rows, arena);
+    d->dout = ts_sizes_start(&d->t, rows, attention.v_dim, arena);
     d->VS = TS_TAKE(arena, double, (rows * attention.kv_len));
     d->WS = TS_TAKE(arena, double, d->t.bounds ? (rows * attention.kv_len) : 0);
     d->VD = TS_TAKE(arena, double, rows);
@@ -29,17 +29,17 @@ void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_sca
 static double variance_of_delta(ts_ds_errors *d, int64_t row) {
     ts_tile_errors *t = &d->t;
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     double D = tile->delta[row];
     double *terms = t->work[0];
-    ts_run_multiply(tile->dout + row * dim, tile->o + row * dim, dim, terms);
-    double squares = ts_run_dot(terms, terms, dim);
-    double VD = ts_sum_variance(t->over_dim, D, squares);
+    ts_run_multiply(tile->dout + row * v_dim, tile->o + row * v_dim, v_dim, terms);
+    double squares = ts_run_dot(terms, terms, v_dim);
+    double VD = ts_sum_variance(t->over_v_dim, D, squares);
     if (t->attention.out) {
         return VD;
     }
-    const double *dout2 = d->dout.squared + row * dim;
-    VD += ts_square(d->out_narrowing.u) * squares + ts_run_dot(dout2, t->VO + row * dim, dim) +
+    const double *dout2 = d->dout.squared + row * v_dim;
+    VD += ts_square(d->out_narrowing.u) * squares + ts_run_dot(dout2, t->VO + row * v_dim, v_dim) +
           ts_square(d->out_narrowing.tiny) * d->dout.row_squares[row];
     ts_run_multiply(tile->p + row * tile->width, tile->dp + row * tile->width, tile->width, terms);
     double relative = ts_square(t->p_narrowing.u) + t->denominator.a;
@@ -55,7 +55,7 @@ TS_INLINE void vs_loop(const ts_ds_errors *d, int64_t row, double *restrict VS) 
     const double *ds = tile->ds + row * tile->width;
     const double *rho = d->t.rho + row * tile->width;
     double D = tile->delta[row];
-    double a = d->t.over_dim.a;
+    double a = d->t.over_v_dim.a;
     double scale = fabs(d->t.attention.scale);
     double eta = d->t.rounding->eta;
     double p_tiny = d->declared_reused_p.tiny;
@@ -78,16 +78,16 @@ TS_VECTORISED(work_out_vs, vs_loop, (const ts_ds_errors *d, int64_t row, double 
 static double bound_delta(const ts_ds_errors *d, int64_t row, const double *Wp, double floor) {
     const ts_tile_errors *t = &d->t;
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     double from_o = 0;
     double from_p = 0;
-    for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+    for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
         double o = fabs(tile->o[i]);
         double WO = 0;
         if (!t->attention.out) {
             WO = t->WO[i] + d->out_narrowing.u * (o + t->WO[i]) + d->out_narrowing.tiny;
         }
-        from_o += d->dout.abs[i] * (WO + t->over_dim.g * (o + WO) + t->rounding->eta);
+        from_o += d->dout.abs[i] * (WO + t->over_v_dim.g * (o + WO) + t->rounding->eta);
     }
     for (int64_t j = 0; !t->attention.out && j < tile->width; j++) {
         int64_t at = row * tile->width + j;
@@ -107,9 +107,9 @@ static double bound_ds_row(ts_ds_errors *d, int64_t row) {
     double *WS = d->WS + row * tile->width;
     double scale = fabs(t->attention.scale);
     double eta = t->rounding->eta;
-    double floor = (t->over_dim.n + 4) * eta;
+    double floor = (t->over_v_dim.n + 4) * eta;
     for (int64_t j = 0; j < tile->width; j++) {
-        WS[j] = t->over_dim.g * WS[j] + floor;
+        WS[j] = t->over_v_dim.g * WS[j] + floor;
     }
     double WD = bound_delta(d, row, WS, floor);
     d->WD[row] = scale * WD;
@@ -137,27 +137,27 @@ static double bound_ds_row(ts_ds_errors *d, int64_t row) {
 static void edges_of_row(ts_ds_errors *d, int64_t row, double largest_ds) {
     ts_tile_errors *t = &d->t;
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     double range = t->rounding->range;
     bool lse_is_finite = tile->max[row] == -INFINITY || isfinite(tile->lse[row]);
     if (t->edges[row] & TS_EDGE_SPOILED || !lse_is_finite ||
-        !ts_run_is_finite(tile->dout + row * dim, dim)) {
+        !ts_run_is_finite(tile->dout + row * v_dim, v_dim)) {
         t->edges[row] |= TS_EDGE_SPOILED | TS_EDGE_DISPUTED;
     }
     /* Unless the row is ill-conditioned, no exponent that matters is wrong by more than 2. */
     double largest_p = exp(2) * ts_run_max_abs(tile->p + row * tile->width, tile->width);
     t->edges[row] |= ts_edge_past(largest_p, fmin(range, d->reused_p.largest));
     d->edges[row] = t->edges[row];
-    if (!tile->v_is_finite || !ts_run_is_finite(tile->o + row * dim, dim)) {
+    if (!tile->v_is_finite || !ts_run_is_finite(tile->o + row * v_dim, v_dim)) {
         d->edges[row] |= TS_EDGE_SPOILED | TS_EDGE_DISPUTED;
     }
-    double dout = ts_run_max_finite(tile->dout + row * dim, dim);
-    double values = 1 + t->v.largest + ts_run_max_finite(tile->o + row * dim, dim);
-    double sums = (double)dim * (1 + dout) * values * d->either_side;
+    double dout = ts_run_max_finite(tile->dout + row * v_dim, v_dim);
+    double values = 1 + t->v.largest + ts_run_max_finite(tile->o + row * v_dim, v_dim);
+    double sums = (double)v_dim * (1 + dout) * values * d->either_side;
     if (!t->attention.out) {
         sums = fmax(sums, (t->over_keys.n + 1) * values);
-        d->edges[row] |=
-            ts_edge_past(2 * ts_run_max_finite(tile->o + row * dim, dim), d->out_narrowing.largest);
+        d->edges[row] |= ts_edge_past(2 * ts_run_max_finite(tile->o + row * v_dim, v_dim),
+                                      d->out_narrowing.largest);
     }
     d->edges[row] |= ts_edge_past(sums, range) | ts_edge_past(largest_ds, d->ds_narrowing.largest) |
                      ts_edge_past(t->over_keys.n * largest_ds * (1 + t->k.largest), range);
@@ -168,7 +168,7 @@ static void edges_of_row(ts_ds_errors *d, int64_t row, double largest_ds) {
 void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first) {
     ts_tile_errors *t = &d->t;
     ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     ts_tile_errors_of_p(t, head, first);
     ts_tile_output(&t->attention, tile);
     if (!t->attention.out) {
@@ -176,10 +176,10 @@ void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first) {
     }
     ts_tile_backward(&t->attention, tile);
     ts_sizes_measure(t, t->attention.dout->dtype, tile->dout, tile->rows, &d->dout);
-    bool is_lost = ts_is_lost_beside(t->over_dim.a * (double)dim, d->ds_narrowing);
+    bool is_lost = ts_is_lost_beside(t->over_v_dim.a * (double)v_dim, d->ds_narrowing);
     ts_sum_squared_terms(t, &d->dout, &t->v, is_lost, d->VS);
     if (t->bounds) {
-        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, d->dout.abs, t->v.abs, d->WS);
+        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, v_dim, d->dout.abs, t->v.abs, d->WS);
     }
     d->dk_size = d->dv_size = 0;
     for (int64_t row = 0; row < tile->rows; row++) {

@@ -12,8 +12,8 @@ static unsigned edges_from_v(const ts_tile_errors *t, int64_t row, int64_t colum
     const ts_tile *tile = &t->tile;
     unsigned edges = 0;
     for (int64_t j = 0; j < attention->kv_len; j++) {
-        int64_t index = (tile->kv_head * attention->kv_len + j) * attention->dim + column;
-        if (tile->v[j * attention->dim + column] != 0 ||
+        int64_t index = (tile->kv_head * attention->kv_len + j) * attention->v_dim + column;
+        if (tile->v[j * attention->v_dim + column] != 0 ||
             isfinite(ts_load(attention->v->dtype, attention->v->data, index))) {
             continue;
         }
@@ -29,11 +29,11 @@ static unsigned edges_from_v(const ts_tile_errors *t, int64_t row, int64_t colum
 static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted wanted,
                      const ts_scale_request *request) {
     ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
-    int64_t start = tile->row * dim;
+    int64_t v_dim = t->attention.v_dim;
+    int64_t start = tile->row * v_dim;
     if (tile->v_is_finite) {
         memcpy(tile->o, reference->values[TS_SDPA_OUT] + start,
-               (size_t)(tile->rows * dim) * sizeof *tile->o);
+               (size_t)(tile->rows * v_dim) * sizeof *tile->o);
     } else {
         ts_tile_output(&t->attention, tile);
     }
@@ -43,8 +43,8 @@ static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted
         int64_t at = wanted.indices[i] - start;
         unsigned edges = 0;
         if (t->bounds) {
-            edges = range | t->edges[at / dim] |
-                    (tile->v_is_finite ? 0 : edges_from_v(t, at / dim, at % dim));
+            edges = range | t->edges[at / v_dim] |
+                    (tile->v_is_finite ? 0 : edges_from_v(t, at / v_dim, at % v_dim));
         }
         ts_scale_give(request, TS_SDPA_OUT, wanted.indices[i],
                       ts_attention_scale(t, t->VO[at], t->WO, t->magnitude, at, edges));
@@ -82,7 +82,7 @@ void ts_attention_forward_scale(const ts_problem *problem, const ts_reference *r
     for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
         for (int64_t first = 0; first < attention.q_len; first += TS_TILE_ROWS) {
             int64_t end = head * attention.q_len + ts_min(first + TS_TILE_ROWS, attention.q_len);
-            ts_wanted out = ts_wanted_take(&outs, end * attention.dim);
+            ts_wanted out = ts_wanted_take(&outs, end * attention.v_dim);
             ts_wanted lse = ts_wanted_take(&lses, end);
             if (out.count + lse.count == 0) {
                 continue;

@@ -9,15 +9,15 @@
 /* The variances take exp as linear, which it is only while its argument's sigma is this small. */
 static const double linear_limit = 0.125;
 
-ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, ts_arena *arena) {
-    int64_t count = rows * t->attention.dim;
-    return (ts_sizes){TS_TAKE(arena, double, t->bounds ? count : 0), TS_TAKE(arena, double, count),
-                      TS_TAKE(arena, double, rows)};
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, int64_t dim, ts_arena *arena) {
+    int64_t count = rows * dim;
+    return (ts_sizes){dim, TS_TAKE(arena, double, t->bounds ? count : 0),
+                      TS_TAKE(arena, double, count), TS_TAKE(arena, double, rows)};
 }
 
 void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t rows,
                       ts_sizes *sizes) {
-    int64_t dim = t->attention.dim;
+    int64_t dim = sizes->dim;
     int64_t count = rows * dim;
     ts_operand_sizes(t->rounding, dtype, x, count, true, sizes->squared);
     if (t->bounds) {
@@ -33,7 +33,7 @@ void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, 
 void ts_sum_squared_terms(const ts_tile_errors *t, const ts_sizes *rows, const ts_sizes *keys,
                           bool estimate, double *sums) {
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t dim = rows->dim;
     if (!estimate || dim == 0) {
         ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, rows->squared, keys->squared,
                    sums);
@@ -59,12 +59,14 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     int64_t rows = ts_min(TS_TILE_ROWS, attention->q_len);
     int64_t keys = attention->kv_len;
     int64_t dim = attention->dim;
+    int64_t v_dim = attention->v_dim;
     bool saves_lse = attention->dout && !attention->lse;
     *t = (ts_tile_errors){.attention = *attention,
                           .tile = ts_tile_start(attention, arena),
                           .rounding = rounding,
                           .bounds = request->needs_bounds,
                           .over_dim = ts_summing_products(rounding, dim),
+                          .over_v_dim = ts_summing_products(rounding, v_dim),
                           .over_keys = ts_summing_products(rounding, keys),
                           .denominator = ts_summing_plain(rounding, keys),
                           .p_narrowing = ts_narrowing_to(ts_storage_of(attention, problem),
@@ -76,20 +78,20 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
         rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
     t->rescaling = rescaling_error(rounding, keys);
     t->W_denominator = t->denominator.g + t->rescaling + (double)keys * rounding->eta;
-    t->q = ts_sizes_start(t, rows, arena);
-    t->k = ts_sizes_start(t, keys, arena);
-    t->v = ts_sizes_start(t, keys, arena);
+    t->q = ts_sizes_start(t, rows, dim, arena);
+    t->k = ts_sizes_start(t, keys, dim, arena);
+    t->v = ts_sizes_start(t, keys, v_dim, arena);
     t->rho = TS_TAKE(arena, double, (rows * keys));
     t->e = TS_TAKE(arena, double, t->bounds ? (rows * keys) : 0);
     t->Vl = TS_TAKE(arena, double, rows);
     t->Wl = TS_TAKE(arena, double, rows);
     t->shared = TS_TAKE(arena, double, rows);
     t->edges = TS_TAKE(arena, unsigned, rows);
-    t->VO = TS_TAKE(arena, double, (rows * dim));
-    t->WO = TS_TAKE(arena, double, (rows * dim));
-    t->magnitude = TS_TAKE(arena, double, (rows * dim));
+    t->VO = TS_TAKE(arena, double, (rows * v_dim));
+    t->WO = TS_TAKE(arena, double, (rows * v_dim));
+    t->magnitude = TS_TAKE(arena, double, (rows * v_dim));
     for (int i = 0; i < TS_COUNT(t->work); i++) {
-        t->work[i] = TS_TAKE(arena, double, (rows * ts_max(keys, dim)));
+        t->work[i] = TS_TAKE(arena, double, (rows * ts_max(keys, ts_max(dim, v_dim))));
     }
 }
 
@@ -265,17 +267,17 @@ TS_VECTORISED(work_out_weights, weights_loop,
  * probabilities all round the same way, which gives the half of um O. */
 static void variance_of_o(ts_tile_errors *t) {
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     double *pull = t->work[2];
     work_out_weights(t, t->work[0], t->work[1]);
-    ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.squared, t->VO);
+    ts_product(0, tile->rows, v_dim, tile->width, t->work[0], t->v.squared, t->VO);
     bool is_lost = ts_is_lost_beside(ts_run_max(t->Vl, tile->rows), t->p_narrowing);
-    ts_product(0, tile->rows, dim, is_lost ? 0 : tile->width, t->work[1], tile->v, pull);
+    ts_product(0, tile->rows, v_dim, is_lost ? 0 : tile->width, t->work[1], tile->v, pull);
     double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
     for (int64_t row = 0; row < tile->rows; row++) {
         double weight = ts_run_sum(t->work[1] + row * tile->width, tile->width);
         double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
-        for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
             double o = tile->o[i];
             t->VO[i] += (weight + relative) * o * o - 2 * o * pull[i] + floor;
         }
@@ -291,12 +293,12 @@ double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p)
 
 TS_INLINE void pull_loop(const ts_tile_errors *t, int64_t row, double *restrict WO) {
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
-    const double *o = tile->o + row * dim;
+    int64_t v_dim = t->attention.v_dim;
+    const double *o = tile->o + row * v_dim;
     for (int64_t j = 0; j < tile->width; j++) {
         double e = t->e[row * tile->width + j];
-        const double *v = tile->v + j * dim;
-        for (int64_t i = 0; i < dim; i++) {
+        const double *v = tile->v + j * v_dim;
+        for (int64_t i = 0; i < v_dim; i++) {
             WO[i] += e * fabs(v[i] - o[i]);
         }
     }
@@ -307,20 +309,20 @@ TS_VECTORISED(add_pull, pull_loop, (const ts_tile_errors *t, int64_t row, double
 /* A flushed P is lost to the denominator and the numerator apart, so its eta counts twice. */
 static void bound_o(ts_tile_errors *t) {
     const ts_tile *tile = &t->tile;
-    int64_t dim = t->attention.dim;
+    int64_t v_dim = t->attention.v_dim;
     double eta = t->rounding->eta;
     for (int64_t i = 0; i < tile->rows * tile->width; i++) {
         double p = tile->p[i] + t->e[i];
         t->work[0][i] =
             ts_p_operand_bound(t, t->over_keys, p) + t->rescaling * p + (p == 0 ? 0 : eta);
     }
-    ts_product(0, tile->rows, dim, tile->width, t->work[0], t->v.abs, t->WO);
-    ts_product(0, tile->rows, dim, tile->width, tile->p, t->v.abs, t->magnitude);
+    ts_product(0, tile->rows, v_dim, tile->width, t->work[0], t->v.abs, t->WO);
+    ts_product(0, tile->rows, v_dim, tile->width, tile->p, t->v.abs, t->magnitude);
 
     double common = expm1(t->W_denominator);
     for (int64_t row = 0; row < tile->rows; row++) {
-        add_pull(t, row, t->WO + row * dim);
-        for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+        add_pull(t, row, t->WO + row * v_dim);
+        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
             t->WO[i] += common * (fabs(tile->o[i]) + t->WO[i]) + (t->over_keys.n + 4) * eta;
         }
     }

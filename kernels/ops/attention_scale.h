@@ -15,6 +15,7 @@ static inline ts_dtype ts_storage_of(const ts_attention *attention, const ts_pro
 
 /* An operand, as ts_operand_sizes measures it. */
 typedef struct ts_sizes {
+    int64_t dim; /* of a row */
     double *abs; /* only with bounds */
     double *squared;
     double *row_squares; /* the sum of each row of `squared` */
@@ -28,10 +29,10 @@ typedef struct ts_tile_errors {
     ts_tile tile;
     const ts_rounding *rounding;
     bool bounds;
-    ts_summing over_dim, over_keys; /* of products */
-    ts_summing denominator;         /* the sum under the softmax */
-    double rescaling;               /* the relative error that online softmax adds to a sum */
-    double W_denominator;           /* its relative error */
+    ts_summing over_dim, over_v_dim, over_keys; /* of products */
+    ts_summing denominator;                     /* the sum under the softmax */
+    double rescaling;     /* the relative error that online softmax adds to a sum */
+    double W_denominator; /* its relative error */
     ts_narrowing p_narrowing;
     ts_narrowing lse_narrowing; /* where a backward op saves an lse of its own */
     double p_least;             /* the smallest normal P, where tensor cores align on that */
@@ -44,14 +45,14 @@ typedef struct ts_tile_errors {
     double *shared;  /* the relative variance that a row's P share; NAN if it is too large to use */
     unsigned *edges; /* of each row's P */
     double *VO, *WO, *magnitude;
-    double *work[3]; /* each as large as P or O */
+    double *work[3]; /* each as large as P, Q or O */
 } ts_tile_errors;
 
 void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
                           const ts_problem *problem, const ts_scale_request *request,
                           ts_arena *arena);
 
-ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, ts_arena *arena);
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, int64_t dim, ts_arena *arena);
 void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t rows,
                       ts_sizes *sizes);
 

@@ -11,6 +11,9 @@ typedef struct ts_dim {
     const char *name;
     int64_t low, high; /* drawn from when a suite does not name it */
     bool optional;     /* a case may leave it out, and its axis with it */
+    /* Or, if this names another dim, its axis stays and has that dim's length. Such a dim is absent
+     * from an outline that does not ask for it, and never from a problem. */
+    const char *follows;
 } ts_dim;
 
 /* What an operand means, which decides its default dtype and values. */
@@ -137,6 +140,9 @@ int ts_op_input_count(const ts_op *op);
 int ts_op_output_count(const ts_op *op);
 int ts_op_option_count(const ts_op *op);
 
+/* The dim that gives this one its length: itself, or the one that it follows. */
+int ts_dim_source(const ts_op *op, const int64_t *dims, int dim);
+
 /* A bit for each input that the option `saved` gives or withholds. */
 unsigned ts_op_saved_inputs(const ts_op *op);
 
@@ -178,6 +184,10 @@ enum {
 
 /* The op's defaults, with each required dim at its lowest and each optional one absent. */
 ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
+
+/* About its multiply-adds: the product of its dims. One that can follow another stands beside it in
+ * the work, so only the longer counts. */
+double ts_outline_work(const ts_outline *outline);
 
 /* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
 void ts_problem_shape(ts_problem *problem, const ts_outline *outline);

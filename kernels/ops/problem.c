@@ -28,6 +28,11 @@ int ts_op_option_count(const ts_op *op) {
     return count_names(TS_ALL_NAMES(op->options));
 }
 
+int ts_dim_source(const ts_op *op, const int64_t *dims, int dim) {
+    const char *follows = op->dims[dim].follows;
+    return follows && dims[dim] == TS_ABSENT ? ts_name_find(TS_ALL_NAMES(op->dims), follows) : dim;
+}
+
 unsigned ts_op_saved_inputs(const ts_op *op) {
     unsigned saved = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
@@ -106,6 +111,17 @@ ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype) {
     return outline;
 }
 
+double ts_outline_work(const ts_outline *outline) {
+    const ts_op *op = outline->op;
+    double work = 1;
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        const char *follows = op->dims[i].follows;
+        int64_t beside = follows ? outline->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)] : 1;
+        work *= fmax(1, (double)outline->dims[i] / (double)ts_max(beside, 1));
+    }
+    return work;
+}
+
 static ts_dtype dtype_of_role(ts_role role, ts_dtype storage) {
     if (role == TS_TARGET) {
         return TS_I64;
@@ -143,11 +159,11 @@ static int64_t axis_length(unsigned axis, const int64_t *dims) {
     return length;
 }
 
-static void shape_tensor(ts_tensor *tensor, const ts_outline *outline, const ts_operand *operand,
+static void shape_tensor(ts_tensor *tensor, const int64_t *dims, const ts_operand *operand,
                          unsigned unit_axes, int missing_axes) {
     *tensor = (ts_tensor){.name = operand->name, .present = 1};
     for (int axis = missing_axes; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
-        int64_t length = axis_length(operand->axes[axis], outline->dims);
+        int64_t length = axis_length(operand->axes[axis], dims);
         if (length != TS_ABSENT) {
             tensor->shape[tensor->rank++] = unit_axes >> axis & 1 ? 1 : length;
         }
@@ -172,14 +188,17 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
     const ts_op *op = outline->op;
     problem->op = op;
     problem->dtype = outline->dtype;
-    memcpy(problem->dims, outline->dims, sizeof problem->dims);
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        problem->dims[i] = outline->dims[ts_dim_source(op, outline->dims, i)];
+    }
     memcpy(problem->options, outline->options, sizeof problem->options);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_operand *operand = &op->inputs[i];
         ts_tensor *input = &problem->inputs[i];
         input->present = 0;
         if (operand->name) {
-            shape_tensor(input, outline, operand, outline->unit_axes[i], outline->missing_axes[i]);
+            shape_tensor(input, problem->dims, operand, outline->unit_axes[i],
+                         outline->missing_axes[i]);
             input->dtype = dtype_of_operand(outline, operand, outline->input_dtypes[i]);
             input->present = !(outline->absent >> i & 1);
         }
@@ -189,7 +208,7 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
         ts_tensor *output = &problem->outputs[i];
         output->present = 0;
         if (operand->name) {
-            shape_tensor(output, outline, operand, 0, 0);
+            shape_tensor(output, problem->dims, operand, 0, 0);
             output->dtype = dtype_of_operand(outline, operand, outline->output_dtypes[i]);
         }
     }

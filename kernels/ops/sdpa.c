@@ -5,11 +5,16 @@
 
 /* clang-format off */
 #define DIMS {{"batch", 1, 2}, {"kv_heads", 1, 2}, {"group", 1, 3}, \
-              {"q_len", 1, 72}, {"kv_len", 1, 136}, {"head_dim", 1, 40}}
+              {"q_len", 1, 72}, {"kv_len", 1, 136}, {"head_dim", 1, 40}, \
+              {"v_head_dim", 1, 40, true, "head_dim"}}
 #define BATCH TS_AXIS(TS_DIM_BATCH)
 #define HEADS (TS_AXIS(TS_DIM_KV_HEADS) | TS_AXIS(TS_DIM_GROUP))
-#define LIKE_Q {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN), TS_AXIS(TS_DIM_HEAD_DIM)}
-#define LIKE_K {BATCH, TS_AXIS(TS_DIM_KV_HEADS), TS_AXIS(TS_DIM_KV_LEN), TS_AXIS(TS_DIM_HEAD_DIM)}
+#define BY_QUERY(dim) {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN), TS_AXIS(dim)}
+#define BY_KEY(dim) {BATCH, TS_AXIS(TS_DIM_KV_HEADS), TS_AXIS(TS_DIM_KV_LEN), TS_AXIS(dim)}
+#define LIKE_Q BY_QUERY(TS_DIM_HEAD_DIM)
+#define LIKE_K BY_KEY(TS_DIM_HEAD_DIM)
+#define LIKE_V BY_KEY(TS_DIM_V_HEAD_DIM)
+#define LIKE_O BY_QUERY(TS_DIM_V_HEAD_DIM)
 #define EACH_SCORE {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN), TS_AXIS(TS_DIM_KV_LEN)}
 #define EACH_QUERY {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN)}
 #define SCALE_OPTION {"scale", TS_REAL, NAN, -1e30, 1e30, {0}, 6, {1, 0.125, 0.3, 0, -1, -0.7}}
@@ -33,7 +38,7 @@ static void settle_backward(ts_problem *problem) {
 /* Writes the forward results, each in its tensor's dtype, unless it is NULL. */
 static void run_forward(const ts_attention *attention, const ts_tensor *out, const ts_tensor *lse,
                         ts_arena *arena) {
-    int64_t dim = attention->dim;
+    int64_t v_dim = attention->v_dim;
     ts_mark mark = ts_arena_mark(arena);
     ts_tile tile = ts_tile_start(attention, arena);
     for (int64_t head = 0; head < attention->kv_heads * attention->group; head++) {
@@ -42,7 +47,7 @@ static void run_forward(const ts_attention *attention, const ts_tensor *out, con
             ts_tile_output(attention, &tile);
             ts_tile_add_nonfinite(attention, &tile);
             if (out) {
-                ts_store_f64(out->dtype, out->data, tile.row * dim, tile.rows * dim, tile.o);
+                ts_store_f64(out->dtype, out->data, tile.row * v_dim, tile.rows * v_dim, tile.o);
             }
             if (lse) {
                 ts_store_f64(lse->dtype, lse->data, tile.row, tile.rows, tile.lse);
@@ -83,14 +88,15 @@ static void backward_of_head(const ts_attention *attention, ts_tile *tile, int64
     int64_t dim = attention->dim;
     unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
     ts_run_clear(dk, attention->kv_len * dim);
-    ts_run_clear(dv, attention->kv_len * dim);
+    ts_run_clear(dv, attention->kv_len * attention->v_dim);
     for (int64_t first = 0; first < attention->q_len; first += TS_TILE_ROWS) {
         ts_tile_scores(attention, tile, head, first);
         ts_tile_output(attention, tile);
         ts_tile_backward(attention, tile);
         ts_product(0, tile->rows, dim, tile->width, tile->ds, tile->k, dq + tile->row * dim);
         ts_product(add_transposed, tile->width, dim, tile->rows, tile->ds, tile->q, dk);
-        ts_product(add_transposed, tile->width, dim, tile->rows, tile->p, tile->dout, dv);
+        ts_product(add_transposed, tile->width, attention->v_dim, tile->rows, tile->p, tile->dout,
+                   dv);
     }
 }
 
@@ -103,26 +109,27 @@ static void add_share(double *share, int64_t count, double *sum, double *squares
 
 static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
     ts_attention attention = ts_attention_of_backward(problem);
-    int64_t size = attention.kv_len * attention.dim;
-    int64_t count = attention.kv_heads * size;
+    int64_t k_size = attention.kv_len * attention.dim;
+    int64_t v_size = attention.kv_len * attention.v_dim;
     double *dk = reference->values[TS_SDPAB_DK];
     double *dv = reference->values[TS_SDPAB_DV];
-    ts_run_clear(dk, count);
-    ts_run_clear(dv, count);
+    ts_run_clear(dk, attention.kv_heads * k_size);
+    ts_run_clear(dv, attention.kv_heads * v_size);
     ts_head_squares *squares = TS_TAKE(arena, ts_head_squares, 1);
-    *squares = (ts_head_squares){TS_ZEROS(arena, double, count), TS_ZEROS(arena, double, count)};
+    squares->dk = TS_ZEROS(arena, double, (attention.kv_heads * k_size));
+    squares->dv = TS_ZEROS(arena, double, (attention.kv_heads * v_size));
     reference->kept = squares;
 
     ts_mark mark = ts_arena_mark(arena);
     ts_tile tile = ts_tile_start(&attention, arena);
-    double *dk_share = TS_TAKE(arena, double, size);
-    double *dv_share = TS_TAKE(arena, double, size);
+    double *dk_share = TS_TAKE(arena, double, k_size);
+    double *dv_share = TS_TAKE(arena, double, v_size);
     for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
-        int64_t start = head / attention.group * size;
+        int64_t kv_head = head / attention.group;
         backward_of_head(&attention, &tile, head, reference->values[TS_SDPAB_DQ], dk_share,
                          dv_share);
-        add_share(dk_share, size, dk + start, squares->dk + start);
-        add_share(dv_share, size, dv + start, squares->dv + start);
+        add_share(dk_share, k_size, dk + kv_head * k_size, squares->dk + kv_head * k_size);
+        add_share(dv_share, v_size, dv + kv_head * v_size, squares->dv + kv_head * v_size);
     }
     ts_arena_rewind(arena, mark);
 }
@@ -133,9 +140,9 @@ const ts_op ts_sdpa = {
     .dims = DIMS,
     .inputs = {{"q", LIKE_Q, TS_DATA},
                {"k", LIKE_K, TS_DATA},
-               {"v", LIKE_K, TS_DATA},
+               {"v", LIKE_V, TS_DATA},
                {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST}},
-    .outputs = {{"out", LIKE_Q, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
+    .outputs = {{"out", LIKE_O, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
     .options = {SCALE_OPTION, CAUSAL_OPTION},
     .multiplies_matrices = true,
     .settle = settle_forward,
@@ -147,16 +154,16 @@ const ts_op ts_sdpa_backward = {
     .name = "sdpa_backward",
     .summary = "the gradients of sdpa",
     .dims = DIMS,
-    .inputs = {{"dout", LIKE_Q, TS_GRADIENT},
+    .inputs = {{"dout", LIKE_O, TS_GRADIENT},
                {"q", LIKE_Q, TS_DATA},
                {"k", LIKE_K, TS_DATA},
-               {"v", LIKE_K, TS_DATA},
+               {"v", LIKE_V, TS_DATA},
                {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST},
-               {"out", LIKE_Q, TS_RESULT},
+               {"out", LIKE_O, TS_RESULT},
                {"lse", EACH_QUERY, TS_STATISTIC}},
     .outputs = {{"dq", LIKE_Q, .dtype_of = "q"},
                 {"dk", LIKE_K, .dtype_of = "k"},
-                {"dv", LIKE_K, .dtype_of = "v"}},
+                {"dv", LIKE_V, .dtype_of = "v"}},
     .options = {SCALE_OPTION, CAUSAL_OPTION, TS_SAVED_OPTION},
     .multiplies_matrices = true,
     .settle = settle_backward,

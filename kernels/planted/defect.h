@@ -54,6 +54,7 @@ void ts_wrap_dropped_tail(ts_planted *planted, ts_call *call);
 void ts_wrap_padding_times_zero(ts_planted *planted, ts_call *call);
 void ts_wrap_ignored_stride(ts_planted *planted, ts_call *call);
 void ts_wrap_layout_confusion(ts_planted *planted, ts_call *call);
+void ts_wrap_v_rows_as_k(ts_planted *planted, ts_call *call);
 void ts_wrap_index_wrap(ts_planted *planted, ts_call *call);
 void ts_wrap_stale_workspace(ts_planted *planted, ts_call *call);
 

@@ -62,6 +62,8 @@ static const defect defects[] = {
      TS_ON_ATTENTION, ts_plant_wrong_head_map},
     {"causal-off-by-one", "the causal mask lets each query see one key too many", TS_ON_ATTENTION,
      ts_plant_causal_off_by_one},
+    {"v-rows-as-k", "the rows of v are taken to lie head_dim apart, not v_head_dim",
+     TS_ON_ATTENTION, NULL, ts_wrap_v_rows_as_k},
     {"ignored-rows-counted", "label smoothing counts the rows whose target is ignored",
      TS_ON_LOSSES, ts_plant_ignored_rows_counted},
     {"mean-over-all-rows", "the mean divides by all rows, the ignored ones too", TS_ON_LOSSES,

@@ -135,6 +135,19 @@ void ts_wrap_layout_confusion(ts_planted *planted, ts_call *call) {
     run_on(planted, call, inputs, call->outputs);
 }
 
+/* Finds v's rows as if they were as long as k's. */
+void ts_wrap_v_rows_as_k(ts_planted *planted, ts_call *call) {
+    int q = planted->recipe.decomposition->bit == TS_ON_SDPA ? TS_SDPA_Q : TS_SDPAB_Q;
+    const ts_tensor *v = &call->inputs[q + TS_SDPA_V];
+    ts_tensor inputs[TS_MAX_INPUTS] = {0};
+    copy_inputs(call, inputs);
+    ts_tensor layout = *v;
+    layout.strides[2] += call->inputs[q + TS_SDPA_K].shape[3] - v->shape[3];
+    layout.strides[2] = ts_max(layout.strides[2], 0);
+    inputs[q + TS_SDPA_V] = misread(call, v, &layout, INT64_MAX);
+    run_on(planted, call, inputs, call->outputs);
+}
+
 void ts_wrap_index_wrap(ts_planted *planted, ts_call *call) {
     ts_tensor inputs[TS_MAX_INPUTS] = {0};
     copy_inputs(call, inputs);

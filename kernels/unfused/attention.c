@@ -4,7 +4,7 @@
 
 typedef struct attention {
     ts_work *work;
-    int64_t batch, heads, kv_heads, q_len, kv_len, head_dim;
+    int64_t batch, heads, kv_heads, q_len, kv_len, head_dim, v_head_dim;
     double scale;
     int causal;
     double *q, *k, *v;
@@ -41,6 +41,7 @@ static attention read_attention(ts_work *work, const ts_tensor *inputs) {
                     .q_len = q->shape[2],
                     .kv_len = k->shape[2],
                     .head_dim = q->shape[3],
+                    .v_head_dim = inputs[TS_SDPA_V].shape[3],
                     .scale = work->call->options[TS_SDPA_SCALE].value,
                     .causal = (int)work->call->options[TS_SDPA_CAUSAL].value,
                     .q = ts_work_read(work, q),
@@ -55,17 +56,17 @@ static attention read_attention(ts_work *work, const ts_tensor *inputs) {
     return op;
 }
 
-/* `head` counts the query heads of all batches. These give its matrix within a tensor shaped as q,
- * and its KV head's within one shaped as k. */
-static ts_grid query_part(const attention *op, double *values, int64_t head) {
-    return ts_grid_of(values + head * op->q_len * op->head_dim, op->q_len, op->head_dim);
+/* `head` counts the query heads of all batches. These give its matrix within a tensor shaped as q
+ * or out, and its KV head's within one shaped as k or v. */
+static ts_grid query_part(const attention *op, double *values, int64_t head, int64_t cols) {
+    return ts_grid_of(values + head * op->q_len * cols, op->q_len, cols);
 }
 
-static ts_grid key_part(const attention *op, double *values, int64_t head) {
+static ts_grid key_part(const attention *op, double *values, int64_t head, int64_t cols) {
     int64_t own =
         op->work->steps->kv_head(head % op->heads, op->kv_heads, op->heads / op->kv_heads);
     int64_t kv_head = head / op->heads * op->kv_heads + own;
-    return ts_grid_of(values + kv_head * op->kv_len * op->head_dim, op->kv_len, op->head_dim);
+    return ts_grid_of(values + kv_head * op->kv_len * cols, op->kv_len, cols);
 }
 
 static ts_grid new_grid(ts_work *work, int64_t rows, int64_t cols) {
@@ -87,8 +88,8 @@ static void narrow_if(ts_work *work, unsigned intermediate, ts_grid values) {
 static void scores(const attention *op, int64_t head, ts_grid s) {
     ts_arithmetic in = op->work->in;
     const int64_t *steps = op->mask_steps;
-    set_product(op->work, s, query_part(op, op->q, head),
-                ts_grid_transposed(key_part(op, op->k, head)));
+    set_product(op->work, s, query_part(op, op->q, head, op->head_dim),
+                ts_grid_transposed(key_part(op, op->k, head, op->head_dim)));
     int64_t diagonal =
         op->causal ? op->work->steps->diagonal(op->causal, op->q_len, op->kv_len) : op->kv_len;
     for (int64_t i = 0; i < op->q_len; i++) {
@@ -119,7 +120,7 @@ static void probabilities(const attention *op, ts_grid p, double *lse) {
 /* O = P V. An empty row stays zero, whatever V holds. */
 static void weigh_values(const attention *op, int64_t head, ts_grid p, const double *lse,
                          ts_grid out) {
-    set_product(op->work, out, p, key_part(op, op->v, head));
+    set_product(op->work, out, p, key_part(op, op->v, head, op->v_head_dim));
     for (int64_t i = 0; i < op->q_len; i++) {
         if (lse[i] == -INFINITY) {
             memset(out.at + i * out.cols, 0, (size_t)out.cols * sizeof(double));
@@ -130,14 +131,15 @@ static void weigh_values(const attention *op, int64_t head, ts_grid p, const dou
 void ts_unfused_sdpa(ts_work *work) {
     attention op = read_attention(work, work->call->inputs);
     int64_t heads = op.batch * op.heads;
-    double *out = ts_work_take(work, heads * op.q_len * op.head_dim);
+    double *out = ts_work_take(work, heads * op.q_len * op.v_head_dim);
     double *lse = ts_work_take(work, heads * op.q_len);
     ts_grid p = new_grid(work, op.q_len, op.kv_len);
     for (int64_t head = 0; head < heads; head++) {
         scores(&op, head, p);
         probabilities(&op, p, lse + head * op.q_len);
         narrow_if(work, TS_ROUNDED_P, p);
-        weigh_values(&op, head, p, lse + head * op.q_len, query_part(&op, out, head));
+        weigh_values(&op, head, p, lse + head * op.q_len,
+                     query_part(&op, out, head, op.v_head_dim));
     }
     ts_work_write(work, &work->call->outputs[TS_SDPA_OUT], out);
     ts_work_write(work, &work->call->outputs[TS_SDPA_LSE], lse);
@@ -159,8 +161,8 @@ static void score_gradients(const attention *op, ts_grid dp, ts_grid p, ts_grid 
     ts_work *work = op->work;
     ts_arithmetic in = work->in;
     for (int64_t i = 0; i < op->q_len; i++) {
-        int64_t first = i * op->head_dim;
-        double delta = work->steps->dot(work, dout.at + first, out.at + first, op->head_dim);
+        int64_t first = i * out.cols;
+        double delta = work->steps->dot(work, dout.at + first, out.at + first, out.cols);
         double *ds = dp.at + i * op->kv_len;
         const double *p_row = p.at + i * op->kv_len;
         for (int64_t j = 0; j < op->kv_len; j++) {
@@ -169,8 +171,9 @@ static void score_gradients(const attention *op, ts_grid dp, ts_grid p, ts_grid 
     }
 }
 
-/* total += a^T b, by way of one head's own `part`. */
-static void add_to_kv_head(ts_work *work, ts_grid total, ts_grid part, ts_grid a, ts_grid b) {
+/* total += a^T b, by way of one head's own part, in `room`. */
+static void add_to_kv_head(ts_work *work, ts_grid total, double *room, ts_grid a, ts_grid b) {
+    ts_grid part = ts_grid_of(room, total.rows, total.cols);
     set_product(work, part, ts_grid_transposed(a), b);
     narrow_if(work, TS_ROUNDED_HEAD_SUMS, part);
     work->steps->add_head(work, total.at, part.at, part.rows * part.cols);
@@ -179,21 +182,20 @@ static void add_to_kv_head(ts_work *work, ts_grid total, ts_grid part, ts_grid a
 void ts_unfused_sdpa_backward(ts_work *work) {
     const ts_tensor *inputs = work->call->inputs;
     attention op = read_attention(work, inputs + TS_SDPAB_Q);
-    int64_t q_count = ts_tensor_count(&inputs[TS_SDPAB_Q]);
-    int64_t k_count = ts_tensor_count(&inputs[TS_SDPAB_K]);
+    int64_t o_count = ts_tensor_count(&inputs[TS_SDPAB_DOUT]);
     bool given = inputs[TS_SDPAB_OUT].present && inputs[TS_SDPAB_LSE].present;
     double *douts = ts_work_read(work, &inputs[TS_SDPAB_DOUT]);
-    double *outs = given ? ts_work_read(work, &inputs[TS_SDPAB_OUT]) : ts_work_take(work, q_count);
+    double *outs = given ? ts_work_read(work, &inputs[TS_SDPAB_OUT]) : ts_work_take(work, o_count);
     double *lse = given ? ts_work_read(work, &inputs[TS_SDPAB_LSE]) : ts_work_take(work, op.q_len);
-    double *dq = ts_work_take(work, q_count);
-    double *dk = ts_work_zeros(work, k_count);
-    double *dv = ts_work_zeros(work, k_count);
+    double *dq = ts_work_take(work, ts_tensor_count(&inputs[TS_SDPAB_Q]));
+    double *dk = ts_work_zeros(work, ts_tensor_count(&inputs[TS_SDPAB_K]));
+    double *dv = ts_work_zeros(work, ts_tensor_count(&inputs[TS_SDPAB_V]));
     ts_grid p = new_grid(work, op.q_len, op.kv_len);
     ts_grid ds = new_grid(work, op.q_len, op.kv_len);
-    ts_grid part = new_grid(work, op.kv_len, op.head_dim);
+    double *part = ts_work_take(work, op.kv_len * ts_max(op.head_dim, op.v_head_dim));
     for (int64_t head = 0; head < op.batch * op.heads; head++) {
-        ts_grid dout = query_part(&op, douts, head);
-        ts_grid out = query_part(&op, outs, head);
+        ts_grid dout = query_part(&op, douts, head, op.v_head_dim);
+        ts_grid out = query_part(&op, outs, head, op.v_head_dim);
         scores(&op, head, p);
         if (given) {
             saved_probabilities(&op, p, lse + head * op.q_len);
@@ -202,13 +204,15 @@ void ts_unfused_sdpa_backward(ts_work *work) {
             weigh_values(&op, head, p, lse, out);
         }
         narrow_if(work, TS_ROUNDED_P_BEFORE_DS, p);
-        set_product(work, ds, dout, ts_grid_transposed(key_part(&op, op.v, head)));
+        set_product(work, ds, dout, ts_grid_transposed(key_part(&op, op.v, head, op.v_head_dim)));
         score_gradients(&op, ds, p, dout, out);
         narrow_if(work, TS_ROUNDED_DS, ds);
         narrow_if(work, TS_ROUNDED_P, p);
-        set_product(work, query_part(&op, dq, head), ds, key_part(&op, op.k, head));
-        add_to_kv_head(work, key_part(&op, dk, head), part, ds, query_part(&op, op.q, head));
-        add_to_kv_head(work, key_part(&op, dv, head), part, p, dout);
+        set_product(work, query_part(&op, dq, head, op.head_dim), ds,
+                    key_part(&op, op.k, head, op.head_dim));
+        add_to_kv_head(work, key_part(&op, dk, head, op.head_dim), part, ds,
+                       query_part(&op, op.q, head, op.head_dim));
+        add_to_kv_head(work, key_part(&op, dv, head, op.v_head_dim), part, p, dout);
     }
     ts_work_write(work, &work->call->outputs[TS_SDPAB_DQ], dq);
     ts_work_write(work, &work->call->outputs[TS_SDPAB_DK], dk);

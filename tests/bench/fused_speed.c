@@ -63,7 +63,7 @@ static void measure(const workload *load) {
                             &kernel, &error));
     ts_outline outline = ts_outline_start(op, load->dtype);
     int64_t work = ts_max(load->products, 1);
-    for (int i = 0; i < ts_op_dim_count(op); i++) {
+    for (int i = 0; i < ts_op_dim_count(op) && !op->dims[i].follows; i++) {
         outline.dims[i] = load->dims[i];
         work *= ts_max(load->dims[i], 1);
     }

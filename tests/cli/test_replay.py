@@ -21,6 +21,7 @@ CASES = [
     "matmul dtype=e4m3 batch=2 m=3 n=4 k=5 c=normal dtypes.d=f32",
     "sdpa_backward dtype=f16 batch=1 kv_heads=2 group=3 q_len=4 kv_len=6 head_dim=8 "
     "causal=bottom-right mask=normal axes.mask=1nn",
+    "sdpa_backward batch=2 kv_heads=1 group=2 q_len=4 kv_len=6 head_dim=8 v_head_dim=3",
     "var_mean rows=0 cols=5",
 ]
 

@@ -117,14 +117,6 @@ static const ts_op *op_named(const char *name) {
     return op;
 }
 
-static double work_of(const ts_outline *outline) {
-    double work = 1;
-    for (int i = 0; i < ts_op_dim_count(outline->op); i++) {
-        work *= (double)ts_max(outline->dims[i], 1);
-    }
-    return work;
-}
-
 /* A few elements become ones that take the rare branches of a conversion or a reduction. */
 static void add_extremes(const ts_problem *problem, ts_random *random) {
     static const double extremes[] = {NAN, INFINITY, -INFINITY, -0.0, 1e-40, 3e-6, 6e4, -3e38};
@@ -154,7 +146,7 @@ static ts_outline affordable_outline(const ts_op *op, ts_dtype dtype, ts_random 
         ts_outline outline = draw_outline(op, dtype, random);
         bool is_attention = strncmp(op->name, "sdpa", 4) == 0;
         int64_t heads = is_attention ? outline.dims[0] * outline.dims[1] * outline.dims[2] : 1;
-        if (work_of(&outline) <= 12000 && heads <= 6) {
+        if (ts_outline_work(&outline) <= 12000 && heads <= 6) {
             return outline;
         }
     }
@@ -223,9 +215,10 @@ static void check_products(int first, int step) {
         ts_outline outlines[] = {
             OUTLINE("matmul", dtype, 65, 9, 65),
             OUTLINE("matmul", dtype, 17, 65, 33),
-            OUTLINE("sdpa", dtype, 33, 33, i % 2 ? 65 : 7),
-            OUTLINE("sdpa_backward", dtype, 2, 33, 33, 5),
-            OUTLINE("sdpa_backward", dtype, 3, 9, 65),
+            OUTLINE("sdpa", dtype, 33, 33, i % 2 ? 65 : 7, i % 3 ? TS_ABSENT : 66),
+            OUTLINE("sdpa_backward", dtype, 2, 33, 33, 5, TS_ABSENT),
+            OUTLINE("sdpa_backward", dtype, 3, 9, 65, i % 3 ? TS_ABSENT : 7),
+            OUTLINE("sdpa_backward", dtype, 3, 9, 7, 65),
         };
         for (int j = 0; j < TS_COUNT(outlines); j++) {
             outlines[j].output_dtypes[0] = dtype == TS_F64 ? TS_F64 : TS_F32;

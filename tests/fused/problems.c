@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 enum {
-    MOST_WORK = 150000 /* the product of all dims */
+    MOST_WORK = 150000 /* multiply-adds, roughly */
 };
 
 static int64_t draw_length(ts_random *random) {
@@ -19,16 +19,13 @@ static int64_t draw_length(ts_random *random) {
 
 static void draw_dims(ts_outline *outline, ts_random *random) {
     const ts_op *op = outline->op;
-    double work;
     do {
-        work = 1;
         for (int i = 0; i < ts_op_dim_count(op); i++) {
             bool absent = op->dims[i].optional && ts_random_chance(random, 0.5);
             bool is_groups = strcmp(op->dims[i].name, "groups") == 0;
             outline->dims[i] = absent ? TS_ABSENT : ts_max(draw_length(random), is_groups);
-            work *= (double)ts_max(outline->dims[i], 1);
         }
-    } while (work > MOST_WORK);
+    } while (ts_outline_work(outline) > MOST_WORK);
 }
 
 static double draw_option(const ts_option_spec *option, ts_random *random) {

@@ -28,8 +28,9 @@ typedef struct query {
 static query attend(int64_t head, int64_t i) {
     int64_t keys = dim("kv_len");
     int64_t width = dim("head_dim");
+    int64_t v_width = dim("v_head_dim");
     query row = {head / dim("group") * keys, input_row("q", head * dim("q_len") + i, width),
-                 zeros(keys), zeros(width)};
+                 zeros(keys), zeros(v_width)};
     for (int64_t j = 0; j < keys; j++) {
         num product = dot(row.q, input_row("k", row.first_key + j, width), width);
         row.s[j] = plus(times(of(option("scale", 0)), product), mask_at(head, i, j));
@@ -40,8 +41,8 @@ static query attend(int64_t head, int64_t i) {
     for (int64_t j = 0; !mpfr_inf_p(row.lse) && j < keys; j++) {
         num p = narrowed(result.p[j]);
         row.sum_p = plus(row.sum_p, p);
-        for (int64_t d = 0; d < width; d++) {
-            row.o[d] = plus(row.o[d], times(p, input("v", (row.first_key + j) * width + d)));
+        for (int64_t d = 0; d < v_width; d++) {
+            row.o[d] = plus(row.o[d], times(p, input("v", (row.first_key + j) * v_width + d)));
         }
     }
     return row;
@@ -52,32 +53,35 @@ void oracle_sdpa(void) {
     for (int64_t at = 0; at < dim("batch") * dim("kv_heads") * dim("group") * length; at++) {
         query row = attend(at / length, at % length);
         output("lse", at, narrows() ? plus(row.lse, unary(mpfr_log, row.sum_p)) : row.lse);
-        for (int64_t d = 0; d < dim("head_dim"); d++) {
-            output("out", at * dim("head_dim") + d, row.o[d]);
+        for (int64_t d = 0; d < dim("v_head_dim"); d++) {
+            output("out", at * dim("v_head_dim") + d, row.o[d]);
         }
     }
 }
 
 static void sdpa_backward_row(int64_t head, int64_t i, num *dk, num *dv) {
     int64_t width = dim("head_dim");
+    int64_t v_width = dim("v_head_dim");
     int64_t at = head * dim("q_len") + i;
     query row = attend(head, i);
     num lse = tensor_named("lse") ? input("lse", at) : row.lse;
-    for (int64_t d = 0; d < width; d++) {
-        row.o[d] = tensor_named("out") ? input("out", at * width + d) : narrowed(row.o[d]);
+    for (int64_t d = 0; d < v_width; d++) {
+        row.o[d] = tensor_named("out") ? input("out", at * v_width + d) : narrowed(row.o[d]);
     }
-    num *dout = input_row("dout", at, width);
+    num *dout = input_row("dout", at, v_width);
     num *dq = zeros(width);
-    num D = dot(dout, row.o, width);
+    num D = dot(dout, row.o, v_width);
     for (int64_t j = 0; j < dim("kv_len"); j++) {
         num p = mpfr_inf_p(row.s[j]) ? of(0) : unary(mpfr_exp, minus(row.s[j], lse));
-        num dp = dot(dout, input_row("v", row.first_key + j, width), width);
+        num dp = dot(dout, input_row("v", row.first_key + j, v_width), v_width);
         num ds = narrowed(times(of(option("scale", 0)), times(p, minus(dp, D))));
         p = narrowed(p);
         for (int64_t d = 0; d < width; d++) {
             dq[d] = plus(dq[d], times(ds, input("k", (row.first_key + j) * width + d)));
             dk[j * width + d] = plus(dk[j * width + d], times(ds, row.q[d]));
-            dv[j * width + d] = plus(dv[j * width + d], times(p, dout[d]));
+        }
+        for (int64_t d = 0; d < v_width; d++) {
+            dv[j * v_width + d] = plus(dv[j * v_width + d], times(p, dout[d]));
         }
     }
     for (int64_t d = 0; d < width; d++) {
@@ -87,21 +91,24 @@ static void sdpa_backward_row(int64_t head, int64_t i, num *dk, num *dv) {
 
 void oracle_sdpa_backward(void) {
     int64_t size = dim("kv_len") * dim("head_dim");
+    int64_t v_size = dim("kv_len") * dim("v_head_dim");
     int64_t group = dim("group");
     for (int64_t kv_head = 0; kv_head < dim("batch") * dim("kv_heads"); kv_head++) {
-        num *both = zeros(2 * size); /* dk, then dv */
+        num *both = zeros(size + v_size); /* dk, then dv */
         for (int64_t head = kv_head * group; head < (kv_head + 1) * group; head++) {
-            num *of_head = zeros(2 * size);
+            num *of_head = zeros(size + v_size);
             for (int64_t i = 0; i < dim("q_len"); i++) {
                 sdpa_backward_row(head, i, of_head, of_head + size);
             }
-            for (int64_t i = 0; i < 2 * size; i++) {
+            for (int64_t i = 0; i < size + v_size; i++) {
                 both[i] = plus(both[i], group > 1 ? narrowed(of_head[i]) : of_head[i]);
             }
         }
         for (int64_t i = 0; i < size; i++) {
             output("dk", kv_head * size + i, both[i]);
-            output("dv", kv_head * size + i, both[size + i]);
+        }
+        for (int64_t i = 0; i < v_size; i++) {
+            output("dv", kv_head * v_size + i, both[size + i]);
         }
     }
 }

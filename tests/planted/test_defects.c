@@ -5,7 +5,7 @@
 
 enum {
     SEEDS = 2,
-    DEFECT_COUNT = 26
+    DEFECT_COUNT = 27
 };
 
 static ts_pool pool;
@@ -128,6 +128,7 @@ TEST(a_defect_is_silent_without_its_trigger) {
         {"planted:no-max-subtraction", "softmax rows=8 cols=64"},
         {"planted:wrong-head-map", attention},
         {"planted:causal-off-by-one", attention},
+        {"planted:v-rows-as-k", attention},
         {"planted:nan-dropped", attention},
         {"planted:empty-tile-nan", attention},
         {"planted:finite-sentinel", attention},

@@ -119,6 +119,7 @@ static const struct {
     {"stale-workspace", "", USUAL, ""},
     {"wrong-head-map", "", USUAL, "group=3"},
     {"causal-off-by-one", "", USUAL, "causal=true"},
+    {"v-rows-as-k", "", USUAL, "v_head_dim=5"},
     {"ignored-rows-counted", "", SHORT, "label_smoothing=0.1 ignore_index=1 reduction=none"},
     {"mean-over-all-rows", "", SHORT, "ignore_index=1"},
     {"unsmoothed-gradient", "", SHORT, "label_smoothing=0.1 reduction=none"},

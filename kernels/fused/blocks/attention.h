@@ -42,8 +42,8 @@ TS_BLOCK_CODE void advance_softmax(tile scores, per_thread top, per_thread total
 /* O^T = shrink O^T + V^T P^T */
 TS_BLOCK_CODE void add_values(const ts_attention *p, const window *w, tile weights,
                               per_thread shrink, real *sums, real *v_room) {
-    for (int64_t d = 0; d < p->head_dim; d += TILE_SIDE) {
-        tile sum = query_sum(p, w, sums, d);
+    for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
+        tile sum = query_sum(p->v_head_dim, w, sums, d);
         for (int row = 0; row < sum.rows; row++) {
             real *o = tile_row(sum, row);
             TS_EACH_THREAD(t, sum.cols) {
@@ -59,8 +59,8 @@ TS_BLOCK_CODE void add_values(const ts_attention *p, const window *w, tile weigh
 /* A query that sees no key has total = 0, and gets out = 0 and lse = -inf. */
 TS_BLOCK_CODE void finish_queries(const ts_attention *p, const window *w, per_thread top,
                                   per_thread total, real *sums) {
-    for (int64_t d = 0; d < p->head_dim; d += TILE_SIDE) {
-        tile sum = query_sum(p, w, sums, d);
+    for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
+        tile sum = query_sum(p->v_head_dim, w, sums, d);
         for (int row = 0; row < sum.rows; row++) {
             real *o = tile_row(sum, row);
             TS_EACH_THREAD(t, sum.cols) {
@@ -84,8 +84,8 @@ TS_BLOCK_CODE void attend(const ts_attention *p, window w, real *sums) {
     /* Finite, so that a score of -inf never meets another. */
     fill(top, w.queries, -REAL_MAX);
     fill(total, w.queries, 0);
-    for (int64_t d = 0; d < p->head_dim; d += TILE_SIDE) {
-        tile_clear(query_sum(p, &w, sums, d));
+    for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
+        tile_clear(query_sum(p->v_head_dim, &w, sums, d));
     }
     while (next_keys(p, &w)) {
         tile scores = tile_in(scores_room, w.keys, w.queries);

@@ -18,17 +18,17 @@ typedef struct gradient_rooms {
     real *dk, *dv;           /* of the heads so far */
 } gradient_rooms;
 
-/* One tile of a sum shaped like k. Its tiles lie one after another. */
-TS_BLOCK_CODE tile key_sum(const ts_attention *p, const window *w, real *sums, int64_t d) {
-    return tile_in(sums + w->key * ts_padded_length(p->head_dim) + d * w->keys, w->keys,
-                   slice_length(p, d));
+/* One tile of a sum shaped like k or v. Its tiles lie one after another. */
+TS_BLOCK_CODE tile key_sum(int64_t dim, const window *w, real *sums, int64_t d) {
+    return tile_in(sums + w->key * ts_padded_length(dim) + d * w->keys, w->keys,
+                   slice_length(dim, d));
 }
 
 TS_BLOCK_CODE void compute_delta(const ts_attention_backward *p, const window *w, per_thread delta,
                                  real *dout_room, real *out_room) {
     fill(delta, w->queries, 0);
-    for (int64_t d = 0; d < p->forward.head_dim; d += TILE_SIDE) {
-        tile dout = tile_in(dout_room, slice_length(&p->forward, d), w->queries);
+    for (int64_t d = 0; d < p->forward.v_head_dim; d += TILE_SIDE) {
+        tile dout = tile_in(dout_room, slice_length(p->forward.v_head_dim, d), w->queries);
         tile out = tile_in(out_room, dout.rows, w->queries);
         tile_load(dout, transposed(query_rows(&p->dout, w, d)));
         tile_load(out, transposed(query_rows(&p->forward.out, w, d)));
@@ -70,16 +70,21 @@ TS_BLOCK_CODE void dp_to_ds(tile dp, tile weights, per_thread delta, real scale)
 TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const window *w, tile weights,
                                  tile ds, gradient_rooms sums, real *spare_room) {
     const ts_attention *f = &p->forward;
+    for (int64_t d = 0; d < f->v_head_dim; d += TILE_SIDE) {
+        tile dout = tile_in(spare_room, w->queries, slice_length(f->v_head_dim, d));
+        tile_load(dout, query_rows(&p->dout, w, d));
+        tile_multiply_add(&f->products, key_sum(f->v_head_dim, w, sums.head_dv, d),
+                          as_it_is(weights), dout);
+    }
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile by_query = tile_in(spare_room, w->queries, slice_length(f, d));
+        tile by_query = tile_in(spare_room, w->queries, slice_length(f->head_dim, d));
         tile by_key = tile_in(spare_room, w->keys, by_query.cols);
-        tile_load(by_query, query_rows(&p->dout, w, d));
-        tile_multiply_add(&f->products, key_sum(f, w, sums.head_dv, d), as_it_is(weights),
-                          by_query);
         tile_load(by_query, query_rows(&f->q, w, d));
-        tile_multiply_add(&f->products, key_sum(f, w, sums.head_dk, d), as_it_is(ds), by_query);
+        tile_multiply_add(&f->products, key_sum(f->head_dim, w, sums.head_dk, d), as_it_is(ds),
+                          by_query);
         tile_load(by_key, key_rows(&f->k, w, d));
-        tile_multiply_add(&f->products, query_sum(f, w, sums.dq, d), transpose_of(by_key), ds);
+        tile_multiply_add(&f->products, query_sum(f->head_dim, w, sums.dq, d), transpose_of(by_key),
+                          ds);
     }
 }
 
@@ -93,7 +98,7 @@ TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, window 
     load_run(&f->lse, (w.batch * f->heads + w.head) * f->q_len + w.query, w.queries, lse);
     compute_delta(p, &w, delta, dout_room, spare_room);
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile_clear(query_sum(f, &w, sums.dq, d));
+        tile_clear(query_sum(f->head_dim, &w, sums.dq, d));
     }
     while (next_keys(f, &w)) {
         tile weights = tile_in(weights_room, w.keys, w.queries);
@@ -101,14 +106,14 @@ TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, window 
         compute_scores(f, &w, weights, spare_room, q_room);
         scores_to_weights(weights, lse);
         tile_round(weights, p->p_before_ds);
-        multiply_rows(f, &w, ds, &f->v, spare_room, &p->dout, dout_room);
+        multiply_rows(f, &w, f->v_head_dim, ds, &f->v, spare_room, &p->dout, dout_room);
         dp_to_ds(ds, weights, delta, (real)f->scale);
         tile_round(weights, f->storage);
         tile_round(ds, f->storage);
         add_gradients(p, &w, weights, ds, sums, spare_room);
     }
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile_store(transposed(query_rows(&p->dq, &w, d)), query_sum(f, &w, sums.dq, d));
+        tile_store(transposed(query_rows(&p->dq, &w, d)), query_sum(f->head_dim, &w, sums.dq, d));
     }
 }
 
@@ -142,10 +147,12 @@ TS_BLOCK_CODE void step_key_sums(key_step step, const ts_attention_backward *p, 
     for (; w.key < f->kv_len; w.key += TS_SCORES_SIDE) {
         w.keys = piece_length(w.key, TS_SCORES_SIDE, f->kv_len);
         for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-            step_key_tile(step, p, key_sum(f, &w, sums.head_dk, d), key_sum(f, &w, sums.dk, d),
-                          key_rows(&p->dk, &w, d));
-            step_key_tile(step, p, key_sum(f, &w, sums.head_dv, d), key_sum(f, &w, sums.dv, d),
-                          key_rows(&p->dv, &w, d));
+            step_key_tile(step, p, key_sum(f->head_dim, &w, sums.head_dk, d),
+                          key_sum(f->head_dim, &w, sums.dk, d), key_rows(&p->dk, &w, d));
+        }
+        for (int64_t d = 0; d < f->v_head_dim; d += TILE_SIDE) {
+            step_key_tile(step, p, key_sum(f->v_head_dim, &w, sums.head_dv, d),
+                          key_sum(f->v_head_dim, &w, sums.dv, d), key_rows(&p->dv, &w, d));
         }
     }
 }

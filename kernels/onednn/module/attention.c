@@ -103,7 +103,9 @@ static int begin(attention *a, ts_dnnl_job *job, const ts_tensor *in) {
     const ts_tensor *q = &in[TS_SDPA_Q];
     const ts_tensor *k = &in[TS_SDPA_K];
     *a = (attention){{job}, q->shape[1] / ts_max(k->shape[1], 1), q->dtype};
-    ts_dnnl_need(job, ts_tensor_count(q) > 0 && ts_tensor_count(k) > 0, "an empty operand");
+    ts_dnnl_need(job,
+                 ts_tensor_count(q) > 0 && ts_tensor_count(k) > 0 && in[TS_SDPA_V].shape[3] > 0,
+                 "an empty operand");
     ts_dnnl_need(job, k->dtype == q->dtype && in[TS_SDPA_V].dtype == q->dtype, "mixed dtypes");
     ts_tensor scale = ts_dnnl_f32_like(job, &(ts_tensor){.present = 1, .rank = 1, .shape = {1}});
     ts_tensor_set(&scale, 0, job->options[TS_SDPA_SCALE].value);
@@ -164,7 +166,9 @@ static void find_saved(ts_dnnl_job *job, ts_tensor *out, ts_tensor *lse) {
     *out = job->inputs[TS_SDPAB_OUT];
     *lse = ts_dnnl_widen(job, &job->inputs[TS_SDPAB_LSE]);
     if (!out->present) {
-        *out = ts_tensor_new_like(&job->inputs[TS_SDPAB_Q], job->arena);
+        ts_tensor like = job->inputs[TS_SDPAB_DOUT];
+        like.dtype = job->inputs[TS_SDPAB_Q].dtype;
+        *out = ts_tensor_new_like(&like, job->arena);
         forward(job, job->inputs + TS_SDPAB_Q, out, lse);
     }
     /* In a row that sees no key, any finite lse makes P zero. */
