@@ -170,8 +170,7 @@ static bool input_holds(const ts_suite *suite, const ts_specimen *specimen, int 
         return offers(&suite->inputs[input], TS_FROM_NONE);
     }
     /* An option may bring it back, so its fill still counts. */
-    return operand->presence != TS_REQUIRED && !ts_role_is_derived(operand->role) &&
-           fill_holds(suite, specimen, input);
+    return operand->presence != TS_REQUIRED && fill_holds(suite, specimen, input);
 }
 
 /* Under `channels_last` the draw has said which inputs have channels. */

@@ -42,13 +42,15 @@ enum { TS_REDUCTION_MEAN, TS_REDUCTION_SUM, TS_REDUCTION_NONE };
 enum { TS_MATMUL_A, TS_MATMUL_B, TS_MATMUL_C };
 enum { TS_MATMUL_D };
 
-/* The mask has rank 4 or less, and broadcasts to [batch, heads, q_len, kv_len]. */
-enum { TS_SDPA_Q, TS_SDPA_K, TS_SDPA_V, TS_SDPA_MASK };
+/* The mask has rank 4 or less, and broadcasts to [batch, heads, q_len, kv_len]. The lengths are
+ * i64, one for each sequence of the batch. A window of 0 is none. */
+enum { TS_SDPA_Q, TS_SDPA_K, TS_SDPA_V, TS_SDPA_MASK, TS_SDPA_Q_LENGTHS, TS_SDPA_KV_LENGTHS };
 enum { TS_SDPA_OUT, TS_SDPA_LSE };
-enum { TS_SDPA_SCALE, TS_SDPA_CAUSAL, TS_SDPA_SAVED };
+enum { TS_SDPA_SCALE, TS_SDPA_CAUSAL, TS_SDPA_WINDOW, TS_SDPA_SAVED };
 enum { TS_CAUSAL_NO, TS_CAUSAL_TOP_LEFT, TS_CAUSAL_BOTTOM_RIGHT };
 
-enum { TS_SDPAB_DOUT, TS_SDPAB_Q, TS_SDPAB_K, TS_SDPAB_V, TS_SDPAB_MASK, TS_SDPAB_OUT, TS_SDPAB_LSE };
+enum { TS_SDPAB_DOUT, TS_SDPAB_Q, TS_SDPAB_K, TS_SDPAB_V, TS_SDPAB_MASK, TS_SDPAB_OUT, TS_SDPAB_LSE,
+       TS_SDPAB_Q_LENGTHS, TS_SDPAB_KV_LENGTHS };
 enum { TS_SDPAB_DQ, TS_SDPAB_DK, TS_SDPAB_DV };
 
 enum { TS_SAVED_GIVEN, TS_SAVED_RECOMPUTED };

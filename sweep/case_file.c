@@ -54,7 +54,7 @@ static bool take_tensor(ts_file_reader *reader, int operand, const ts_safetensor
     }
     if (ts_formats[tensor->dtype].is_float == (role == TS_TARGET)) {
         return ts_fail(error, TS_BAD_INPUT, "expected %s",
-                       role == TS_TARGET ? "class numbers in an integer dtype, such as i64"
+                       role == TS_TARGET ? "whole numbers in an integer dtype, such as i64"
                        : role == TS_MASK ? "floats to add to the scores: 0 to keep, -inf to hide"
                                          : "a float dtype");
     }
@@ -131,7 +131,7 @@ static void settle_saved(ts_file_reader *reader) {
     }
     bool has_saved = false;
     for (int i = 0; i < ts_op_input_count(op); i++) {
-        has_saved |= ts_role_is_derived(op->inputs[i].role) && reader->found[i].present;
+        has_saved |= (ts_op_saved_inputs(op) >> i & 1) && reader->found[i].present;
     }
     int recomputed = ts_name_find(TS_ALL_NAMES(op->options[saved].choices), "recomputed");
     if (!has_saved && recomputed >= 0) {
@@ -228,7 +228,8 @@ static int lookalike(const ts_file_reader *reader, ts_problem *problem, const ts
         if (ts_name_nearest(TS_NAMES(operand, 1), spare->name)) {
             return i;
         }
-        if (spare->present &&
+        bool is_of_its_kind = operand->role != TS_TARGET || !ts_formats[spare->dtype].is_float;
+        if (spare->present && is_of_its_kind &&
             ts_file_shape_fits(reader, i, spare, ts_problem_operand(problem, i))) {
             likeliest = i;
         }

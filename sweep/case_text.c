@@ -39,7 +39,7 @@ static void print_input(const ts_case *recipe, int input, bool present, ts_buffe
         }
         return;
     }
-    if (recipe->fills[input].dist != TS_DERIVED) {
+    if (recipe->fills[input].dist != TS_DERIVED || operand->presence == TS_ON_REQUEST) {
         ts_buffer_print(text, " %s=", operand->name);
         ts_fill_print(&recipe->fills[input], text);
     }

@@ -98,7 +98,8 @@ double ts_wild_option(const ts_option_spec *option, ts_random *random) {
             count++;
         }
     }
-    if (count == 0 || ts_random_chance(random, option->kind == TS_CHOICE ? 0.25 : 0.5)) {
+    double usual_share = option->is_rare ? 0.75 : option->kind == TS_CHOICE ? 0.25 : 0.5;
+    if (count == 0 || ts_random_chance(random, usual_share)) {
         return option->usual;
     }
     int64_t position = ts_random_between(random, 0, count - 1);
@@ -106,8 +107,12 @@ double ts_wild_option(const ts_option_spec *option, ts_random *random) {
 }
 
 bool ts_wild_leaves_out(const ts_operand *operand, ts_random *random) {
-    if (operand->presence == TS_REQUIRED || ts_role_is_derived(operand->role)) {
+    if (operand->presence == TS_REQUIRED) {
         return false;
+    }
+    /* Few kernels take lengths, and most cases should be ones that most kernels take. */
+    if (operand->role == TS_TARGET) {
+        return ts_random_chance(random, 0.8);
     }
     return ts_random_chance(random, operand->presence == TS_USUAL ? 0.25 : 0.55);
 }

@@ -176,12 +176,15 @@ typedef struct ts_matmul_parameters {
 /* Any number of blocks, which share out the tiles of queries. */
 typedef struct ts_attention {
     int64_t batch, heads, group, q_len, kv_len, head_dim, v_head_dim;
-    int64_t diagonal; /* query i sees key j if j <= i + diagonal */
+    int64_t behind, ahead; /* how many keys a query sees on each side of its diagonal */
+    bool
+        bottom_right; /* the diagonal runs through a sequence's last query and key, not its first */
     double scale;
     ts_dtype storage; /* what P and dS are rounded to, for their products */
     ts_products products;
     ts_matrices q, k, v, mask, out; /* mask may be absent */
     ts_view lse;
+    ts_view q_lengths, kv_lengths; /* either may be absent */
     /* Scratch for O or dQ of one tile of queries: so many `real`s for each block. */
     void *query_sums;
     int64_t query_sums_size;

@@ -66,21 +66,18 @@ void ts_plan_matmul(ts_plan *plan) {
     ts_plan_launch(plan, TS_KERNEL_matmul, blocks, TS_TILE_THREADS, &p);
 }
 
-static int64_t diagonal_of(int causal, int64_t q_len, int64_t kv_len) {
-    if (causal == TS_CAUSAL_NO) {
-        return kv_len;
-    }
-    return causal == TS_CAUSAL_TOP_LEFT ? 0 : kv_len - q_len;
-}
-
-/* `qkv` is q, k, v and the mask, in a row as both ops have them. Operands of different dtypes have
- * no storage dtype to round P to, so then nothing is rounded. */
-static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, ts_dtype other_operand) {
+/* `qkv` is q, k, v and the mask, in a row as both ops have them, and `lengths` both of those.
+ * Operands of different dtypes have no storage dtype to round P to, so then nothing is rounded. */
+static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tensor *lengths,
+                             ts_dtype other_operand) {
     const ts_option *options = plan->call->options;
     const ts_tensor *q = &qkv[TS_SDPA_Q];
     const ts_tensor *k = &qkv[TS_SDPA_K];
     const ts_tensor *v = &qkv[TS_SDPA_V];
     bool alike = k->dtype == q->dtype && v->dtype == q->dtype && other_operand == q->dtype;
+    int causal = (int)options[TS_SDPA_CAUSAL].value;
+    int64_t window = (int64_t)options[TS_SDPA_WINDOW].value;
+    int64_t reach = window > 0 ? window - 1 : q->shape[2] + k->shape[2];
     return (ts_attention){
         .batch = q->shape[0],
         .heads = q->shape[1],
@@ -89,7 +86,9 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, ts_dtype other
         .kv_len = k->shape[2],
         .head_dim = q->shape[3],
         .v_head_dim = v->shape[3],
-        .diagonal = diagonal_of((int)options[TS_SDPA_CAUSAL].value, q->shape[2], k->shape[2]),
+        .behind = reach,
+        .ahead = causal == TS_CAUSAL_NO ? reach : 0,
+        .bottom_right = causal == TS_CAUSAL_BOTTOM_RIGHT,
         .scale = options[TS_SDPA_SCALE].value,
         .storage = alike ? q->dtype : ts_plan_real(plan),
         .products = choose_products(plan, alike, q->dtype),
@@ -97,6 +96,8 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, ts_dtype other
         .k = by_head(k),
         .v = by_head(v),
         .mask = by_head(&qkv[TS_SDPA_MASK]),
+        .q_lengths = ts_view_of(&lengths[0]),
+        .kv_lengths = ts_view_of(&lengths[1]),
     };
 }
 
@@ -118,7 +119,8 @@ static void launch_forward(ts_plan *plan, ts_attention p, const ts_tensor *out,
 }
 
 void ts_plan_sdpa(ts_plan *plan) {
-    ts_attention p = describe(plan, plan->inputs, plan->inputs[TS_SDPA_Q].dtype);
+    ts_attention p = describe(plan, plan->inputs, &plan->inputs[TS_SDPA_Q_LENGTHS],
+                              plan->inputs[TS_SDPA_Q].dtype);
     launch_forward(plan, p, &plan->outputs[TS_SDPA_OUT], &plan->outputs[TS_SDPA_LSE]);
 }
 
@@ -149,7 +151,8 @@ void ts_plan_sdpa_backward(ts_plan *plan) {
     const ts_tensor *dk = &plan->outputs[TS_SDPAB_DK];
     const ts_tensor *dv = &plan->outputs[TS_SDPAB_DV];
     ts_dtype real = ts_plan_real(plan);
-    ts_attention forward = describe(plan, &plan->inputs[TS_SDPAB_Q], dout->dtype);
+    ts_attention forward =
+        describe(plan, &plan->inputs[TS_SDPAB_Q], &plan->inputs[TS_SDPAB_Q_LENGTHS], dout->dtype);
     find_saved_results(plan, &forward);
     int64_t blocks = share_out(plan, &forward, forward.batch * dk->shape[1]);
     ts_attention_backward p = {

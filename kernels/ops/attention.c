@@ -5,8 +5,8 @@
 #include "kernels/operands.h"
 #include "kernels/ops/runs.h"
 
-/* q, k, v and mask sit together in both ops, from input `q` on. */
-static ts_attention attention_of(const ts_problem *problem, int q) {
+/* q, k, v and mask sit together in both ops, from input `q` on. So do the two lengths. */
+static ts_attention attention_of(const ts_problem *problem, int q, int lengths) {
     const int64_t *dims = problem->dims;
     ts_attention attention = {.kv_heads = dims[TS_DIM_BATCH] * dims[TS_DIM_KV_HEADS],
                               .group = dims[TS_DIM_GROUP],
@@ -18,24 +18,24 @@ static ts_attention attention_of(const ts_problem *problem, int q) {
                               .q = &problem->inputs[q + TS_SDPA_Q],
                               .k = &problem->inputs[q + TS_SDPA_K],
                               .v = &problem->inputs[q + TS_SDPA_V],
+                              .heads = dims[TS_DIM_KV_HEADS] * dims[TS_DIM_GROUP],
+                              .causal = (int)problem->options[TS_SDPA_CAUSAL],
+                              .window = (int64_t)problem->options[TS_SDPA_WINDOW],
+                              .q_lengths = ts_input_or_null(problem, lengths),
+                              .kv_lengths = ts_input_or_null(problem, lengths + 1),
                               .multiply = ts_product};
-    const int64_t reaches[] = {[TS_CAUSAL_NO] = attention.kv_len,
-                               [TS_CAUSAL_TOP_LEFT] = 1,
-                               [TS_CAUSAL_BOTTOM_RIGHT] = 1 + attention.kv_len - attention.q_len};
-    attention.reach = reaches[(int)problem->options[TS_SDPA_CAUSAL]];
     const ts_tensor *mask = ts_input_or_null(problem, q + TS_SDPA_MASK);
-    int64_t scores[] = {dims[TS_DIM_BATCH], dims[TS_DIM_KV_HEADS] * attention.group,
-                        attention.q_len, attention.kv_len};
+    int64_t scores[] = {dims[TS_DIM_BATCH], attention.heads, attention.q_len, attention.kv_len};
     attention.mask.present = mask && ts_tensor_broadcast(mask, 4, scores, &attention.mask);
     return attention;
 }
 
 ts_attention ts_attention_of_forward(const ts_problem *problem) {
-    return attention_of(problem, TS_SDPA_Q);
+    return attention_of(problem, TS_SDPA_Q, TS_SDPA_Q_LENGTHS);
 }
 
 ts_attention ts_attention_of_backward(const ts_problem *problem) {
-    ts_attention attention = attention_of(problem, TS_SDPAB_Q);
+    ts_attention attention = attention_of(problem, TS_SDPAB_Q, TS_SDPAB_Q_LENGTHS);
     attention.dout = &problem->inputs[TS_SDPAB_DOUT];
     attention.out = ts_input_or_null(problem, TS_SDPAB_OUT);
     attention.lse = ts_input_or_null(problem, TS_SDPAB_LSE);
@@ -82,13 +82,15 @@ static void load_kv_head(const ts_attention *attention, ts_tile *tile, int64_t k
     }
 }
 
-static int64_t keys_seen(const ts_attention *attention, int64_t row) {
-    return ts_max(0, ts_min(attention->kv_len, row + attention->reach));
+/* One past the last key that a row sees. */
+static int64_t end_of_sight(const ts_sight *sight, int64_t row) {
+    return row < sight->queries ? ts_max(0, ts_min(sight->keys, row + sight->high)) : 0;
 }
 
 void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64_t row) {
     const ts_tensor *mask = &attention->mask;
-    int64_t seen = keys_seen(attention, tile->first + row);
+    int64_t seen = end_of_sight(&tile->sight, tile->first + row);
+    int64_t passed = ts_min(seen, tile->first + row + tile->sight.low);
     double constant = 0;
     int64_t loaded = 0;
     if (mask->present && seen > 0) {
@@ -101,6 +103,9 @@ void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64
     }
     for (int64_t j = loaded; j < seen; j++) {
         tile->mask[j] = constant;
+    }
+    for (int64_t j = 0; j < passed; j++) {
+        tile->mask[j] = -INFINITY;
     }
     for (int64_t j = seen; j < tile->width; j++) {
         tile->mask[j] = -INFINITY;
@@ -144,7 +149,9 @@ void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, 
     tile->first = first;
     tile->row = head * attention->q_len + first;
     tile->rows = ts_min(TS_TILE_ROWS, attention->q_len - first);
-    tile->width = keys_seen(attention, first + tile->rows - 1);
+    tile->sight = ts_sight_of(attention, head / attention->heads);
+    int64_t last = ts_min(first + tile->rows, tile->sight.queries) - 1;
+    tile->width = last < first ? 0 : end_of_sight(&tile->sight, last);
     load_rows(attention->q, tile->row, tile->rows, dim, tile->q);
     if (attention->lse) {
         load_rows(attention->lse, tile->row, tile->rows, 1, tile->lse);

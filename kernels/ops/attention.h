@@ -5,7 +5,7 @@
  *     dP = dO . V^T                 D = S dO O              dS = scale P (dP - D)
  *     dQ = dS . K                   dK = dS^T . Q           dV = P^T . dO
  *
- * A key is hidden from a row by the causal rule or a mask of -inf. It then has P = 0, whatever q
+ * A key is hidden from a row by its sight or a mask of -inf. It then has P = 0, whatever q
  * and k hold. A backward op takes O and lse as given, unless they are recomputed. */
 #ifndef TS_KERNELS_OPS_ATTENTION_H
 #define TS_KERNELS_OPS_ATTENTION_H
@@ -27,21 +27,39 @@ typedef struct ts_attention {
     int64_t kv_heads, group, q_len, kv_len;
     int64_t dim, v_dim; /* the row lengths of q and k, and of v and O */
     double scale;
-    int64_t reach; /* row i sees the keys j < i + reach */
+    int64_t heads; /* query heads in one sequence */
+    int causal;
+    int64_t window;
     const ts_tensor *q, *k, *v;
-    const ts_tensor *dout, *out, *lse; /* NULL where the op or the case lacks one */
-    ts_tensor mask;                    /* stretched to rank 4; it may not be present */
+    const ts_tensor *dout, *out, *lse;       /* NULL where the op or the case lacks one */
+    const ts_tensor *q_lengths, *kv_lengths; /* likewise */
+    ts_tensor mask;                          /* stretched to rank 4; it may not be present */
     ts_product_fn *multiply;
 } ts_attention;
 
 ts_attention ts_attention_of_forward(const ts_problem *problem);
 ts_attention ts_attention_of_backward(const ts_problem *problem);
 
+/* What the lengths, the causal rule and the window leave to one sequence: each row i < queries sees
+ * the keys j < keys that have low <= j - i < high. */
+typedef struct ts_sight {
+    int64_t queries, keys;
+    int64_t low, high;
+} ts_sight;
+
+ts_sight ts_sight_of(const ts_attention *attention, int64_t sequence);
+
+/* The lengths' part of an op's `check` and `derive`. `first` is the input q_lengths, which
+ * kv_lengths follows. */
+bool ts_lengths_check(const ts_problem *problem, int first, ts_error *error);
+void ts_lengths_derive(const ts_problem *problem, int first, unsigned which, uint64_t seed);
+
 /* Some rows of one query head, with its KV head, in fp64. */
 typedef struct ts_tile {
     int64_t head, first, rows;
     int64_t row;   /* of the first, counted through all heads */
-    int64_t width; /* the keys that its last row sees */
+    int64_t width; /* no row sees a key from here on */
+    ts_sight sight;
 
     int64_t kv_head;
     double *k,

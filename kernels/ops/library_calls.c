@@ -2,7 +2,7 @@
 
 /* An op's call is each of its rows whose conditions hold, in order. A condition is an input that is
  * present or a choice that is not its first; after a !, one that is not; after a =, the output that
- * is wanted. */
+ * is wanted. Of conditions joined by |, one must hold. */
 typedef struct row {
     const char *ops;
     const char *when;
@@ -87,13 +87,25 @@ static const row torch_rows[] = {
 
     {"sdpa sdpa_backward", "mask",
      "mask = mask if mask.dim() == 2 else mask[(None,) * (4 - mask.dim())]"},
-    {"sdpa sdpa_backward", "causal",
+    {"sdpa sdpa_backward", "causal !window !q_lengths !kv_lengths",
      "shift = k.shape[2] - q.shape[2] if causal == \"bottom-right\" else 0\n"
      "causal = mask is None and shift == 0\n"
      "if not causal:  # PyTorch takes a mask or the top-left rule, not both\n"
      "    hidden = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, "
      "device=q.device).triu(shift + 1)\n"
      "    mask = torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask)"},
+    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths",
+     "q_len = q.shape[2] if q_lengths is None else q_lengths[:, None, None, None]\n"
+     "kv_len = k.shape[2] if kv_lengths is None else kv_lengths[:, None, None, None]\n"
+     "i = torch.arange(q.shape[2], device=q.device)[:, None]\n"
+     "j = torch.arange(k.shape[2], device=q.device)\n"
+     "ahead = j - i - (kv_len - q_len if causal == \"bottom-right\" else 0)\n"
+     "hidden = (i >= q_len) | (j >= kv_len)"},
+    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths causal", "hidden = hidden | (ahead > 0)"},
+    {"sdpa sdpa_backward", "window", "hidden = hidden | (ahead.abs() >= window)"},
+    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths",
+     "mask = torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask)\n"
+     "causal = False"},
     {"sdpa_backward", "!lse", "q, k, v = (t.detach().requires_grad_() for t in (q, k, v))"},
     {"sdpa sdpa_backward", "!lse",
      "out = torch.nn.functional.scaled_dot_product_attention(\n"
@@ -221,12 +233,12 @@ const char ts_onednn_helpers[] =
     "engine = new(\"engine_create\", 1, C.c_size_t(0))\n"
     "stream = new(\"stream_create\", engine, 1)\n";
 
-/* Takes the next word of a list with spaces. False after the last. */
-static bool next_word(const char **at, char *word, size_t size) {
-    size_t length = strcspn(*at, " ");
+/* Takes the next word of a list. False after the last. */
+static bool next_word(const char **at, const char *gap, char *word, size_t size) {
+    size_t length = strcspn(*at, gap);
     memcpy(word, *at, length < size ? length : 0);
     word[length < size ? length : 0] = '\0';
-    *at += length + ((*at)[length] == ' ');
+    *at += length + ((*at)[length] == *gap);
     return length > 0;
 }
 
@@ -244,17 +256,27 @@ static bool holds(const ts_problem *problem, int output, const char *condition) 
                       : option >= 0 && problem->options[option] != 0;
 }
 
+static bool one_holds(const ts_problem *problem, int output, const char *conditions) {
+    char word[32];
+    for (const char *at = conditions; next_word(&at, "|", word, sizeof word);) {
+        if (holds(problem, output, word)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool print_rows(const row *rows, int count, const ts_problem *problem, int output,
                        ts_buffer *text) {
     size_t start = text->size;
     char word[32];
     for (int i = 0; i < count; i++) {
         bool applies = false;
-        for (const char *at = rows[i].ops; next_word(&at, word, sizeof word);) {
+        for (const char *at = rows[i].ops; next_word(&at, " ", word, sizeof word);) {
             applies = applies || strcmp(word, problem->op->name) == 0;
         }
-        for (const char *at = rows[i].when; next_word(&at, word, sizeof word);) {
-            applies = applies && holds(problem, output, word);
+        for (const char *at = rows[i].when; next_word(&at, " ", word, sizeof word);) {
+            applies = applies && one_holds(problem, output, word);
         }
         if (applies) {
             ts_buffer_print(text, "%s\n", rows[i].lines);

@@ -24,7 +24,7 @@ typedef enum ts_role {
     TS_PARAMETER, /* a weight, a bias or a running mean */
     TS_VARIANCE,  /* must not be negative */
     TS_MASK,      /* added to scores; any axis may have length 1, and leading axes may be missing */
-    TS_TARGET,    /* i64 class numbers, made by `derive` */
+    TS_TARGET,    /* i64 class numbers or lengths, made by `derive` */
     TS_RESULT,    /* a forward result in the storage dtype; as an input, made by `derive` */
     TS_STATISTIC  /* the same, but f32 by default (f64 for f64): mean, rstd, lse */
 } ts_role;
@@ -65,6 +65,7 @@ typedef struct ts_option_spec {
     const char *choices[TS_MAX_CHOICES];
     int unusual_count; /* numbers worth trying besides the default, for search */
     double unusual[TS_MAX_CHOICES];
+    bool is_rare; /* few kernels have it, so search mostly leaves it at its default */
 } ts_option_spec;
 
 typedef struct ts_op ts_op;

@@ -19,6 +19,9 @@
 #define EACH_QUERY {BATCH, HEADS, TS_AXIS(TS_DIM_Q_LEN)}
 #define SCALE_OPTION {"scale", TS_REAL, NAN, -1e30, 1e30, {0}, 6, {1, 0.125, 0.3, 0, -1, -0.7}}
 #define CAUSAL_OPTION {"causal", TS_CHOICE, TS_CAUSAL_NO, 0, 2, {"false", "true", "bottom-right"}}
+#define WINDOW_OPTION {"window", TS_INTEGER, 0, 0, INT32_MAX, {0}, 6, {1, 2, 3, 8, 32, 33}, true}
+#define LENGTHS {"q_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}, \
+                {"kv_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}
 /* clang-format on */
 
 static void settle_forward(ts_problem *problem) {
@@ -33,6 +36,14 @@ static void settle_backward(ts_problem *problem) {
     bool given = problem->options[TS_SDPA_SAVED] == TS_SAVED_GIVEN;
     problem->inputs[TS_SDPAB_OUT].present = given;
     problem->inputs[TS_SDPAB_LSE].present = given;
+}
+
+static bool check_forward(const ts_problem *problem, ts_error *error) {
+    return ts_lengths_check(problem, TS_SDPA_Q_LENGTHS, error);
+}
+
+static bool check_backward(const ts_problem *problem, ts_error *error) {
+    return ts_lengths_check(problem, TS_SDPAB_Q_LENGTHS, error);
 }
 
 /* Writes the forward results, each in its tensor's dtype, unless it is NULL. */
@@ -64,8 +75,15 @@ static void solve_forward(const ts_problem *problem, ts_reference *reference, ts
     run_forward(&attention, &out, &lse, arena);
 }
 
-static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
-    (void)seed;
+static void derive_forward(const ts_problem *problem, unsigned which, uint64_t seed,
+                           ts_arena *arena) {
+    (void)arena;
+    ts_lengths_derive(problem, TS_SDPA_Q_LENGTHS, which, seed);
+}
+
+static void derive_backward(const ts_problem *problem, unsigned which, uint64_t seed,
+                            ts_arena *arena) {
+    ts_lengths_derive(problem, TS_SDPAB_Q_LENGTHS, which, seed);
     ts_attention attention = ts_attention_of_backward(problem);
     const ts_tensor *out = which >> TS_SDPAB_OUT & 1 ? attention.out : NULL;
     const ts_tensor *lse = which >> TS_SDPAB_LSE & 1 ? attention.lse : NULL;
@@ -141,11 +159,14 @@ const ts_op ts_sdpa = {
     .inputs = {{"q", LIKE_Q, TS_DATA},
                {"k", LIKE_K, TS_DATA},
                {"v", LIKE_V, TS_DATA},
-               {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST}},
+               {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST},
+               LENGTHS},
     .outputs = {{"out", LIKE_O, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
-    .options = {SCALE_OPTION, CAUSAL_OPTION},
+    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION},
     .multiplies_matrices = true,
     .settle = settle_forward,
+    .check = check_forward,
+    .derive = derive_forward,
     .reference = solve_forward,
     .scale = ts_attention_forward_scale,
 };
@@ -160,14 +181,16 @@ const ts_op ts_sdpa_backward = {
                {"v", LIKE_V, TS_DATA},
                {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST},
                {"out", LIKE_O, TS_RESULT},
-               {"lse", EACH_QUERY, TS_STATISTIC}},
+               {"lse", EACH_QUERY, TS_STATISTIC},
+               LENGTHS},
     .outputs = {{"dq", LIKE_Q, .dtype_of = "q"},
                 {"dk", LIKE_K, .dtype_of = "k"},
                 {"dv", LIKE_V, .dtype_of = "v"}},
-    .options = {SCALE_OPTION, CAUSAL_OPTION, TS_SAVED_OPTION},
+    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION, TS_SAVED_OPTION},
     .multiplies_matrices = true,
     .settle = settle_backward,
-    .derive = derive,
+    .check = check_backward,
+    .derive = derive_backward,
     .reference = solve_backward,
     .scale = ts_attention_backward_scale,
 };

@@ -39,8 +39,15 @@ void ts_plant_missed_rescale(ts_recipe *recipe);
 void ts_plant_finite_sentinel(ts_recipe *recipe);
 void ts_plant_empty_tile_nan(ts_recipe *recipe);
 void ts_plant_nan_dropped(ts_recipe *recipe);
+
+/* wrong_attention.c: likewise. */
 void ts_plant_wrong_head_map(ts_recipe *recipe);
 void ts_plant_causal_off_by_one(ts_recipe *recipe);
+void ts_plant_window_off_by_one(ts_recipe *recipe);
+void ts_plant_kv_length_ignored(ts_recipe *recipe);
+void ts_plant_q_length_ignored(ts_recipe *recipe);
+void ts_plant_first_length_for_all(ts_recipe *recipe);
+void ts_plant_padded_diagonal(ts_recipe *recipe);
 
 /* wrong_loss.c: likewise. */
 void ts_plant_ignored_rows_counted(ts_recipe *recipe);

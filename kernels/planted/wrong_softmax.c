@@ -1,4 +1,4 @@
-/* Defects in softmax, and in the attention that is built on it. */
+/* Defects in softmax, and so in all that is built on it. */
 #include "kernels/planted/defect.h"
 
 static const double SENTINEL = -5e4;
@@ -77,22 +77,4 @@ static double maximum_of_numbers(ts_work *work, const double *x, int64_t n) {
 
 void ts_plant_nan_dropped(ts_recipe *recipe) {
     recipe->steps.maximum = maximum_of_numbers;
-}
-
-/* Divides by the number of KV heads where it should by the group size. */
-static int64_t head_over_kv_heads(int64_t head, int64_t kv_heads, int64_t group) {
-    (void)group;
-    return head / kv_heads % kv_heads;
-}
-
-void ts_plant_wrong_head_map(ts_recipe *recipe) {
-    recipe->steps.kv_head = head_over_kv_heads;
-}
-
-static int64_t one_key_ahead(int causal, int64_t q_len, int64_t kv_len) {
-    return ts_step_diagonal(causal, q_len, kv_len) + 1;
-}
-
-void ts_plant_causal_off_by_one(ts_recipe *recipe) {
-    recipe->steps.diagonal = one_key_ahead;
 }

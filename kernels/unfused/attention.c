@@ -6,7 +6,7 @@ typedef struct attention {
     ts_work *work;
     int64_t batch, heads, kv_heads, q_len, kv_len, head_dim, v_head_dim;
     double scale;
-    int causal;
+    ts_band_rules rules;
     double *q, *k, *v;
     double *mask;          /* NULL for none */
     int64_t mask_steps[4]; /* along batch, head, query and key */
@@ -18,8 +18,17 @@ int64_t ts_step_kv_head(int64_t head, int64_t kv_heads, int64_t group) {
     return head / group;
 }
 
-int64_t ts_step_diagonal(int causal, int64_t q_len, int64_t kv_len) {
-    return causal == TS_CAUSAL_BOTTOM_RIGHT ? kv_len - q_len : 0;
+ts_band ts_step_band(ts_band_rules rules, int64_t sequence) {
+    ts_band band = {rules.q_lengths ? (int64_t)rules.q_lengths[sequence] : rules.q_len,
+                    rules.kv_lengths ? (int64_t)rules.kv_lengths[sequence] : rules.kv_len,
+                    -rules.q_len, rules.kv_len};
+    int64_t diagonal = rules.causal == TS_CAUSAL_BOTTOM_RIGHT ? band.keys - band.queries : 0;
+    if (rules.window > 0) {
+        band.first = diagonal - (rules.window - 1);
+        band.last = diagonal + (rules.window - 1);
+    }
+    band.last = rules.causal == TS_CAUSAL_NO ? band.last : diagonal;
+    return band;
 }
 
 void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t n) {
@@ -29,8 +38,9 @@ void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t 
     }
 }
 
-/* `inputs` begins at q, which k, v and the mask follow in both ops. */
-static attention read_attention(ts_work *work, const ts_tensor *inputs) {
+/* `inputs` begins at q, which k, v and the mask follow in both ops, and `lengths` at q_lengths. */
+static attention read_attention(ts_work *work, const ts_tensor *inputs, const ts_tensor *lengths) {
+    const ts_option *options = work->call->options;
     const ts_tensor *q = &inputs[TS_SDPA_Q];
     const ts_tensor *k = &inputs[TS_SDPA_K];
     const ts_tensor *mask = &inputs[TS_SDPA_MASK];
@@ -42,8 +52,10 @@ static attention read_attention(ts_work *work, const ts_tensor *inputs) {
                     .kv_len = k->shape[2],
                     .head_dim = q->shape[3],
                     .v_head_dim = inputs[TS_SDPA_V].shape[3],
-                    .scale = work->call->options[TS_SDPA_SCALE].value,
-                    .causal = (int)work->call->options[TS_SDPA_CAUSAL].value,
+                    .scale = options[TS_SDPA_SCALE].value,
+                    .rules = {q->shape[2], k->shape[2], ts_work_read(work, &lengths[0]),
+                              ts_work_read(work, &lengths[1]), (int)options[TS_SDPA_CAUSAL].value,
+                              (int64_t)options[TS_SDPA_WINDOW].value},
                     .q = ts_work_read(work, q),
                     .k = ts_work_read(work, k),
                     .v = ts_work_read(work, &inputs[TS_SDPA_V]),
@@ -84,20 +96,20 @@ static void narrow_if(ts_work *work, unsigned intermediate, ts_grid values) {
     }
 }
 
-/* S = scale Q K^T + mask, and -inf past the causal diagonal. */
+/* S = scale Q K^T + mask, and -inf outside the band. */
 static void scores(const attention *op, int64_t head, ts_grid s) {
     ts_arithmetic in = op->work->in;
     const int64_t *steps = op->mask_steps;
     set_product(op->work, s, query_part(op, op->q, head, op->head_dim),
                 ts_grid_transposed(key_part(op, op->k, head, op->head_dim)));
-    int64_t diagonal =
-        op->causal ? op->work->steps->diagonal(op->causal, op->q_len, op->kv_len) : op->kv_len;
+    ts_band band = op->work->steps->band(op->rules, head / op->heads);
     for (int64_t i = 0; i < op->q_len; i++) {
         double *row = s.at + i * op->kv_len;
         int64_t first = head / op->heads * steps[0] + head % op->heads * steps[1] + i * steps[2];
+        int64_t end = i < band.queries ? ts_min(band.keys, i + band.last + 1) : 0;
         for (int64_t j = 0; j < op->kv_len; j++) {
             double mask = op->mask ? op->mask[first + j * steps[3]] : 0;
-            bool hidden = j > i + diagonal || mask == -INFINITY;
+            bool hidden = j < i + band.first || j >= end || mask == -INFINITY;
             row[j] = hidden ? -INFINITY : multiply_add(in, row[j], op->scale, mask);
         }
     }
@@ -129,7 +141,7 @@ static void weigh_values(const attention *op, int64_t head, ts_grid p, const dou
 }
 
 void ts_unfused_sdpa(ts_work *work) {
-    attention op = read_attention(work, work->call->inputs);
+    attention op = read_attention(work, work->call->inputs, work->call->inputs + TS_SDPA_Q_LENGTHS);
     int64_t heads = op.batch * op.heads;
     double *out = ts_work_take(work, heads * op.q_len * op.v_head_dim);
     double *lse = ts_work_take(work, heads * op.q_len);
@@ -181,7 +193,7 @@ static void add_to_kv_head(ts_work *work, ts_grid total, double *room, ts_grid a
 
 void ts_unfused_sdpa_backward(ts_work *work) {
     const ts_tensor *inputs = work->call->inputs;
-    attention op = read_attention(work, inputs + TS_SDPAB_Q);
+    attention op = read_attention(work, inputs + TS_SDPAB_Q, inputs + TS_SDPAB_Q_LENGTHS);
     int64_t o_count = ts_tensor_count(&inputs[TS_SDPAB_DOUT]);
     bool given = inputs[TS_SDPAB_OUT].present && inputs[TS_SDPAB_LSE].present;
     double *douts = ts_work_read(work, &inputs[TS_SDPAB_DOUT]);

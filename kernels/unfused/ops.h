@@ -128,7 +128,7 @@ void ts_unfused_cross_entropy_backward(ts_work *work);
 
 /* attention.c */
 int64_t ts_step_kv_head(int64_t head, int64_t kv_heads, int64_t group);
-int64_t ts_step_diagonal(int causal, int64_t q_len, int64_t kv_len);
+ts_band ts_step_band(ts_band_rules rules, int64_t sequence);
 void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t n);
 void ts_unfused_sdpa(ts_work *work);
 void ts_unfused_sdpa_backward(ts_work *work);

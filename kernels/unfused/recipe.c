@@ -19,7 +19,7 @@ const ts_steps ts_correct_steps = {
     .counted = ts_step_counted,
     .loss_shares = ts_step_loss_shares,
     .kv_head = ts_step_kv_head,
-    .diagonal = ts_step_diagonal,
+    .band = ts_step_band,
     .add_head = ts_step_add_head,
 };
 

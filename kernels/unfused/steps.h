@@ -58,6 +58,20 @@ typedef struct ts_loss_terms {
     bool ignored;
 } ts_loss_terms;
 
+/* What hides attention's keys, masks aside. */
+typedef struct ts_band_rules {
+    int64_t q_len, kv_len;
+    const double *q_lengths, *kv_lengths; /* of each sequence; NULL where all are full */
+    int causal;
+    int64_t window; /* 0 for none */
+} ts_band_rules;
+
+/* In one sequence, query i < queries sees the keys j < keys from i + first to i + last. */
+typedef struct ts_band {
+    int64_t queries, keys;
+    int64_t first, last;
+} ts_band;
+
 typedef struct ts_work ts_work;
 
 typedef struct ts_steps {
@@ -86,8 +100,7 @@ typedef struct ts_steps {
     ts_loss_terms (*loss_shares)(ts_work *work, bool ignored);
 
     int64_t (*kv_head)(int64_t head, int64_t kv_heads, int64_t group);
-    /* Under a causal mask, query i sees the keys up to i + diagonal. */
-    int64_t (*diagonal)(int causal, int64_t q_len, int64_t kv_len);
+    ts_band (*band)(ts_band_rules rules, int64_t sequence);
     /* Adds one query head's dK or dV to its KV head's. */
     void (*add_head)(ts_work *work, double *total, const double *part, int64_t n);
 } ts_steps;

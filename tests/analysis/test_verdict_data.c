@@ -81,12 +81,12 @@ TEST(the_grouped_query_backward_is_rounding_under_the_default_precision) {
     ts_outline outline = ts_outline_start(op_named("sdpa_backward"), TS_BF16);
     memcpy(outline.dims, (int64_t[]){2, 2, 8, 128, 128, 64}, 6 * sizeof(int64_t));
     outline.options[TS_SDPA_SCALE] = 0.25;
-    outline.absent = 0;
+    outline.absent &= ~(1U << TS_SDPAB_MASK);
     ts_problem problem = empty_problem(&outline, &test_arena);
     ts_safetensors file;
     ts_error error;
     CHECK_OK(ts_safetensors_read(grouped_query, &test_arena, &file, &error));
-    for (int i = 0; i < ts_op_input_count(outline.op); i++) {
+    for (int i = 0; i <= TS_SDPAB_LSE; i++) {
         int row = ts_safetensors_find(&file, outline.op->inputs[i].name);
         CHECK(row >= 0, "the file has no %s", outline.op->inputs[i].name);
         problem.inputs[i] = file.tensors[row];

@@ -22,6 +22,10 @@ CASES = [
     "sdpa_backward dtype=f16 batch=1 kv_heads=2 group=3 q_len=4 kv_len=6 head_dim=8 "
     "causal=bottom-right mask=normal axes.mask=1nn",
     "sdpa_backward batch=2 kv_heads=1 group=2 q_len=4 kv_len=6 head_dim=8 v_head_dim=3",
+    "sdpa batch=3 kv_heads=1 group=2 q_len=4 kv_len=6 head_dim=8 window=2 q_lengths=derived "
+    "kv_lengths=integers(0,6) layout.kv_lengths=stepped:2",
+    "sdpa_backward batch=3 kv_heads=1 group=1 q_len=4 kv_len=6 head_dim=8 saved=recomputed "
+    "causal=bottom-right kv_lengths=derived",
     "var_mean rows=0 cols=5",
 ]
 

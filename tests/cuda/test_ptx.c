@@ -227,10 +227,24 @@ static void check_products(int first, int step) {
     }
 }
 
+/* Several tiles each way, so that some are skipped at both ends and some are cut short. */
+static void check_narrowed_attention(void) {
+    ts_random random = ts_random_start(4, 0);
+    for (int i = 0; i < 6; i++) {
+        ts_outline outline = OUTLINE(i % 2 ? "sdpa" : "sdpa_backward", i < 2 ? TS_F64 : TS_BF16, 2,
+                                     1, 1, 70, 100, 3, 5);
+        outline.absent = 0;
+        outline.options[TS_SDPA_CAUSAL] = i % 3;
+        outline.options[TS_SDPA_WINDOW] = 9;
+        check(i < 4 ? "fused" : "fused+h100", &outline, false, &random);
+    }
+}
+
 TEST(every_kernel_gives_the_hosts_bits) {
     use_ptx(90);
     check_every_op(6, 1);
     check_products(0, 1);
+    check_narrowed_attention();
 }
 
 /* From sm_100 on, nvcc has another code generator. */
@@ -238,6 +252,7 @@ TEST(so_does_the_ptx_for_blackwell) {
     use_ptx(100);
     check_every_op(3, 2);
     check_products(0, 2);
+    check_narrowed_attention();
 }
 
 static bool mutant_agrees(const char *kernel, ts_outline outline) {

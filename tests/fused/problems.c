@@ -36,6 +36,9 @@ static double draw_option(const ts_option_spec *option, ts_random *random) {
     if (strcmp(option->name, "eps") == 0) {
         return 0.25;
     }
+    if (option->is_rare && ts_random_chance(random, 0.5)) {
+        return option->usual;
+    }
     int64_t choice = ts_random_between(random, 0, option->unusual_count);
     return choice < option->unusual_count ? option->unusual[choice] : option->usual;
 }
@@ -49,12 +52,14 @@ ts_outline draw_outline(const ts_op *op, ts_dtype dtype, ts_random *random) {
     outline.absent = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         bool optional = op->inputs[i].presence != TS_REQUIRED;
-        outline.absent |= (unsigned)(optional && ts_random_chance(random, 0.4)) << i;
+        bool is_whole = op->inputs[i].role == TS_TARGET;
+        outline.absent |= (unsigned)(optional && ts_random_chance(random, is_whole ? 0.6 : 0.4))
+                          << i;
         if (op->inputs[i].role == TS_MASK) {
             outline.unit_axes[i] = ts_random_chance(random, 0.5) ? ts_random_bits(random) & 15 : 0;
             outline.missing_axes[i] = (int)ts_random_between(random, 0, 2);
         }
-        if (optional && dtype != TS_F64 && ts_random_chance(random, 0.3)) {
+        if (optional && !is_whole && dtype != TS_F64 && ts_random_chance(random, 0.3)) {
             outline.input_dtypes[i] = TS_F32;
         }
     }

@@ -2,14 +2,23 @@
 #include "kernels/operands.h"
 #include "tests/ops/oracle_parts.h"
 
-static num mask_at(int64_t head, int64_t i, int64_t j) {
+static bool is_hidden(int64_t sequence, int64_t i, int64_t j) {
+    double queries = value_of(input_or("q_lengths", sequence, (double)dim("q_len")));
+    double keys = value_of(input_or("kv_lengths", sequence, (double)dim("kv_len")));
     double causal = option("causal", 0);
-    int64_t shift = causal == TS_CAUSAL_BOTTOM_RIGHT ? dim("kv_len") - dim("q_len") : 0;
-    if (causal != TS_CAUSAL_NO && j > i + shift) {
+    double window = option("window", 0);
+    double place = (double)i + (causal == TS_CAUSAL_BOTTOM_RIGHT ? keys - queries : 0);
+    return (double)i >= queries || (double)j >= keys ||
+           (causal != TS_CAUSAL_NO && (double)j > place) ||
+           (window > 0 && fabs((double)j - place) >= window);
+}
+
+static num mask_at(int64_t head, int64_t i, int64_t j) {
+    int64_t heads = dim("kv_heads") * dim("group");
+    if (is_hidden(head / heads, i, j)) {
         return of(-INFINITY);
     }
     const ts_tensor *mask = tensor_named("mask");
-    int64_t heads = dim("kv_heads") * dim("group");
     int64_t place[] = {head / heads, head % heads, i, j};
     int64_t index = 0;
     for (int axis = 0; mask && axis < mask->rank; axis++) {

@@ -21,7 +21,7 @@ static double random_option(const ts_option_spec *option, ts_random *random) {
     if (option->kind == TS_CHOICE) {
         return (double)ts_random_between(random, 0, (int64_t)option->high);
     }
-    if (option->unusual_count == 0 || ts_random_chance(random, 0.3)) {
+    if (option->unusual_count == 0 || ts_random_chance(random, option->is_rare ? 0.6 : 0.3)) {
         return option->usual;
     }
     double value = option->unusual[ts_random_between(random, 0, option->unusual_count - 1)];
@@ -41,7 +41,8 @@ ts_outline random_outline(const ts_op *op, ts_dtype dtype, int64_t low, int64_t 
     }
     outline.absent = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
-        bool absent = op->inputs[i].presence != TS_REQUIRED && ts_random_chance(random, 0.3);
+        double share = op->inputs[i].role == TS_TARGET ? 0.6 : 0.3;
+        bool absent = op->inputs[i].presence != TS_REQUIRED && ts_random_chance(random, share);
         outline.absent |= (unsigned)absent << i;
         if (op->inputs[i].role == TS_MASK && !ts_formats[dtype].has_infinity) {
             outline.input_dtypes[i] = TS_F32;

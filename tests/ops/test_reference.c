@@ -93,6 +93,35 @@ TEST(a_hidden_key_does_not_reach_the_output) {
     assert_true(out[0] == 5 && out[1] == INFINITY && isnan(out[2]));
 }
 
+/* With equal scores, the rows of an identity v show which keys each query sees. */
+static void check_sight(int causal, int window, int queries, int keys, const char *wanted) {
+    ts_outline outline = ts_outline_start(op_named("sdpa"), TS_F32);
+    memcpy(outline.dims, (int64_t[]){1, 1, 1, 4, 5, 1, 5}, 7 * sizeof(int64_t));
+    outline.options[TS_SDPA_CAUSAL] = causal;
+    outline.options[TS_SDPA_WINDOW] = window;
+    outline.absent = 1U << TS_SDPA_MASK;
+    ts_problem problem = empty_problem(&outline, &arena);
+    FILL(problem.inputs[TS_SDPA_V], 1, 0, 0, 0, 0, 0);
+    FILL(problem.inputs[TS_SDPA_Q_LENGTHS], queries);
+    FILL(problem.inputs[TS_SDPA_KV_LENGTHS], keys);
+    ts_reference reference;
+    ts_problem_solve(&problem, &reference, &arena);
+    char seen[] = "..... ..... ..... .....";
+    for (int i = 0; i < 20; i++) {
+        seen[i + i / 5] = reference.values[TS_SDPA_OUT][i] > 0 ? 'x' : '.';
+    }
+    assert_string_equal(seen, wanted);
+}
+
+TEST(lengths_and_windows_hide_what_the_manual_says) {
+    check_sight(TS_CAUSAL_NO, 0, 3, 4, "xxxx. xxxx. xxxx. .....");
+    check_sight(TS_CAUSAL_NO, 2, 4, 5, "xx... xxx.. .xxx. ..xxx");
+    check_sight(TS_CAUSAL_TOP_LEFT, 2, 4, 2, "x.... xx... .x... .....");
+    check_sight(TS_CAUSAL_BOTTOM_RIGHT, 0, 2, 4, "xxx.. xxxx. ..... .....");
+    check_sight(TS_CAUSAL_BOTTOM_RIGHT, 2, 2, 5, "..xx. ...xx ..... .....");
+    check_sight(TS_CAUSAL_BOTTOM_RIGHT, 1, 4, 2, "..... ..... x.... .x...");
+}
+
 TEST(empty_tensors_are_ordinary) {
     ts_random random = ts_random_start(5, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
@@ -171,6 +200,7 @@ int main(void) {
         cmocka_unit_test(an_offset_of_1e7_spreads_costs_no_accuracy),
         cmocka_unit_test(nonfinite_logits_and_data_go_where_mpfr_takes_them),
         cmocka_unit_test(a_hidden_key_does_not_reach_the_output),
+        cmocka_unit_test(lengths_and_windows_hide_what_the_manual_says),
         cmocka_unit_test(empty_tensors_are_ordinary),
         cmocka_unit_test(every_simd_path_derives_and_solves_to_the_same_bits),
         cmocka_unit_test(a_target_past_the_last_class_is_refused),

@@ -5,7 +5,7 @@
 
 enum {
     SEEDS = 2,
-    DEFECT_COUNT = 27
+    DEFECT_COUNT = 32
 };
 
 static ts_pool pool;
@@ -128,6 +128,11 @@ TEST(a_defect_is_silent_without_its_trigger) {
         {"planted:no-max-subtraction", "softmax rows=8 cols=64"},
         {"planted:wrong-head-map", attention},
         {"planted:causal-off-by-one", attention},
+        {"planted:window-off-by-one", attention},
+        {"planted:kv-length-ignored", attention},
+        {"planted:q-length-ignored", attention},
+        {"planted:first-length-for-all", attention},
+        {"planted:padded-diagonal", attention},
         {"planted:v-rows-as-k", attention},
         {"planted:nan-dropped", attention},
         {"planted:empty-tile-nan", attention},

@@ -40,27 +40,27 @@ TS_BLOCK_CODE void advance_softmax(tile scores, per_thread top, per_thread total
 }
 
 /* O^T = shrink O^T + V^T P^T */
-TS_BLOCK_CODE void add_values(const ts_attention *p, const window *w, tile weights,
+TS_BLOCK_CODE void add_values(const ts_attention *p, const region *r, tile weights,
                               per_thread shrink, real *sums, real *v_room) {
     for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
-        tile sum = query_sum(p->v_head_dim, w, sums, d);
+        tile sum = query_sum(p->v_head_dim, r, sums, d);
         for (int row = 0; row < sum.rows; row++) {
             real *o = tile_row(sum, row);
             TS_EACH_THREAD(t, sum.cols) {
                 o[ts_thread(t)] *= shrink[t];
             }
         }
-        tile v = tile_in(v_room, w->keys, sum.rows);
-        tile_load(v, key_rows(&p->v, w, d));
+        tile v = tile_in(v_room, r->keys, sum.rows);
+        tile_load(v, key_rows(&p->v, r, d));
         tile_multiply_add(&p->products, sum, transpose_of(v), weights);
     }
 }
 
 /* A query that sees no key has total = 0, and gets out = 0 and lse = -inf. */
-TS_BLOCK_CODE void finish_queries(const ts_attention *p, const window *w, per_thread top,
+TS_BLOCK_CODE void finish_queries(const ts_attention *p, const region *r, per_thread top,
                                   per_thread total, real *sums) {
     for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
-        tile sum = query_sum(p->v_head_dim, w, sums, d);
+        tile sum = query_sum(p->v_head_dim, r, sums, d);
         for (int row = 0; row < sum.rows; row++) {
             real *o = tile_row(sum, row);
             TS_EACH_THREAD(t, sum.cols) {
@@ -68,33 +68,33 @@ TS_BLOCK_CODE void finish_queries(const ts_attention *p, const window *w, per_th
             }
         }
         ts_barrier();
-        tile_store(transposed(query_rows(&p->out, w, d)), sum);
+        tile_store(transposed(query_rows(&p->out, r, d)), sum);
     }
     if (p->lse.present) {
-        TS_EACH_THREAD(t, w->queries) {
+        TS_EACH_THREAD(t, r->queries) {
             top[t] += real_log(total[t]);
         }
-        store_run(&p->lse, (w->batch * p->heads + w->head) * p->q_len + w->query, w->queries, top);
+        store_run(&p->lse, (r->batch * p->heads + r->head) * p->q_len + r->query, r->queries, top);
     }
 }
 
-TS_BLOCK_CODE void attend(const ts_attention *p, window w, real *sums) {
+TS_BLOCK_CODE void attend(const ts_attention *p, region r, real *sums) {
     TS_SHARED real q_room[SLICE_AREA], spare_room[SLICE_AREA], scores_room[SCORES_AREA];
     per_thread top, total, shrink;
     /* Finite, so that a score of -inf never meets another. */
-    fill(top, w.queries, -REAL_MAX);
-    fill(total, w.queries, 0);
+    fill(top, r.queries, -REAL_MAX);
+    fill(total, r.queries, 0);
     for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
-        tile_clear(query_sum(p->v_head_dim, &w, sums, d));
+        tile_clear(query_sum(p->v_head_dim, &r, sums, d));
     }
-    while (next_keys(p, &w)) {
-        tile scores = tile_in(scores_room, w.keys, w.queries);
-        compute_scores(p, &w, scores, spare_room, q_room);
+    while (next_keys(&r)) {
+        tile scores = tile_in(scores_room, r.keys, r.queries);
+        compute_scores(p, &r, scores, spare_room, q_room);
         advance_softmax(scores, top, total, shrink);
         tile_round(scores, p->storage);
-        add_values(p, &w, scores, shrink, sums, spare_room);
+        add_values(p, &r, scores, shrink, sums, spare_room);
     }
-    finish_queries(p, &w, top, total, sums);
+    finish_queries(p, &r, top, total, sums);
 }
 
 TS_BLOCK_CODE void attention_block(ts_thread_block block, const ts_attention *p) {
@@ -102,7 +102,7 @@ TS_BLOCK_CODE void attention_block(ts_thread_block block, const ts_attention *p)
     int64_t tiles = ts_pieces(p->q_len, TS_SCORES_SIDE);
     for (int64_t i = block.index; i < p->batch * p->heads * tiles; i += block.count) {
         int64_t head = i / tiles;
-        attend(p, window_at(p, head / p->heads, head % p->heads, i % tiles * TS_SCORES_SIDE), sums);
+        attend(p, region_at(p, head / p->heads, head % p->heads, i % tiles * TS_SCORES_SIDE), sums);
     }
 }
 

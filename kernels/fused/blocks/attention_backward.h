@@ -18,22 +18,25 @@ typedef struct gradient_rooms {
     real *dk, *dv;           /* of the heads so far */
 } gradient_rooms;
 
-/* One tile of a sum shaped like k or v. Its tiles lie one after another. */
-TS_BLOCK_CODE tile key_sum(int64_t dim, const window *w, real *sums, int64_t d) {
-    return tile_in(sums + w->key * ts_padded_length(dim) + d * w->keys, w->keys,
+/* One tile of a sum shaped like k or v. Its tiles lie one after another, whole, though a region may
+ * stop short of a tile's last keys. */
+TS_BLOCK_CODE tile key_sum(const ts_attention *p, int64_t dim, const region *r, real *sums,
+                           int64_t d) {
+    int whole = piece_length(r->key, TS_SCORES_SIDE, p->kv_len);
+    return tile_in(sums + r->key * ts_padded_length(dim) + d * whole, r->keys,
                    slice_length(dim, d));
 }
 
-TS_BLOCK_CODE void compute_delta(const ts_attention_backward *p, const window *w, per_thread delta,
+TS_BLOCK_CODE void compute_delta(const ts_attention_backward *p, const region *r, per_thread delta,
                                  real *dout_room, real *out_room) {
-    fill(delta, w->queries, 0);
+    fill(delta, r->queries, 0);
     for (int64_t d = 0; d < p->forward.v_head_dim; d += TILE_SIDE) {
-        tile dout = tile_in(dout_room, slice_length(p->forward.v_head_dim, d), w->queries);
-        tile out = tile_in(out_room, dout.rows, w->queries);
-        tile_load(dout, transposed(query_rows(&p->dout, w, d)));
-        tile_load(out, transposed(query_rows(&p->forward.out, w, d)));
+        tile dout = tile_in(dout_room, slice_length(p->forward.v_head_dim, d), r->queries);
+        tile out = tile_in(out_room, dout.rows, r->queries);
+        tile_load(dout, transposed(query_rows(&p->dout, r, d)));
+        tile_load(out, transposed(query_rows(&p->forward.out, r, d)));
         for (int row = 0; row < dout.rows; row++) {
-            TS_EACH_THREAD(t, w->queries) {
+            TS_EACH_THREAD(t, r->queries) {
                 int query = ts_thread(t);
                 delta[t] =
                     real_fma(tile_row(dout, row)[query], tile_row(out, row)[query], delta[t]);
@@ -67,53 +70,53 @@ TS_BLOCK_CODE void dp_to_ds(tile dp, tile weights, per_thread delta, real scale)
     ts_barrier();
 }
 
-TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const window *w, tile weights,
+TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const region *r, tile weights,
                                  tile ds, gradient_rooms sums, real *spare_room) {
     const ts_attention *f = &p->forward;
     for (int64_t d = 0; d < f->v_head_dim; d += TILE_SIDE) {
-        tile dout = tile_in(spare_room, w->queries, slice_length(f->v_head_dim, d));
-        tile_load(dout, query_rows(&p->dout, w, d));
-        tile_multiply_add(&f->products, key_sum(f->v_head_dim, w, sums.head_dv, d),
+        tile dout = tile_in(spare_room, r->queries, slice_length(f->v_head_dim, d));
+        tile_load(dout, query_rows(&p->dout, r, d));
+        tile_multiply_add(&f->products, key_sum(f, f->v_head_dim, r, sums.head_dv, d),
                           as_it_is(weights), dout);
     }
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile by_query = tile_in(spare_room, w->queries, slice_length(f->head_dim, d));
-        tile by_key = tile_in(spare_room, w->keys, by_query.cols);
-        tile_load(by_query, query_rows(&f->q, w, d));
-        tile_multiply_add(&f->products, key_sum(f->head_dim, w, sums.head_dk, d), as_it_is(ds),
+        tile by_query = tile_in(spare_room, r->queries, slice_length(f->head_dim, d));
+        tile by_key = tile_in(spare_room, r->keys, by_query.cols);
+        tile_load(by_query, query_rows(&f->q, r, d));
+        tile_multiply_add(&f->products, key_sum(f, f->head_dim, r, sums.head_dk, d), as_it_is(ds),
                           by_query);
-        tile_load(by_key, key_rows(&f->k, w, d));
-        tile_multiply_add(&f->products, query_sum(f->head_dim, w, sums.dq, d), transpose_of(by_key),
+        tile_load(by_key, key_rows(&f->k, r, d));
+        tile_multiply_add(&f->products, query_sum(f->head_dim, r, sums.dq, d), transpose_of(by_key),
                           ds);
     }
 }
 
 /* Finishes dQ for a tile of queries, and adds their share to the head's dK and dV. */
-TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, window w,
+TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, region r,
                                          gradient_rooms sums) {
     TS_SHARED real q_room[SLICE_AREA], dout_room[SLICE_AREA], spare_room[SLICE_AREA];
     TS_SHARED real weights_room[SCORES_AREA], ds_room[SCORES_AREA];
     const ts_attention *f = &p->forward;
     per_thread lse, delta;
-    load_run(&f->lse, (w.batch * f->heads + w.head) * f->q_len + w.query, w.queries, lse);
-    compute_delta(p, &w, delta, dout_room, spare_room);
+    load_run(&f->lse, (r.batch * f->heads + r.head) * f->q_len + r.query, r.queries, lse);
+    compute_delta(p, &r, delta, dout_room, spare_room);
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile_clear(query_sum(f->head_dim, &w, sums.dq, d));
+        tile_clear(query_sum(f->head_dim, &r, sums.dq, d));
     }
-    while (next_keys(f, &w)) {
-        tile weights = tile_in(weights_room, w.keys, w.queries);
-        tile ds = tile_in(ds_room, w.keys, w.queries);
-        compute_scores(f, &w, weights, spare_room, q_room);
+    while (next_keys(&r)) {
+        tile weights = tile_in(weights_room, r.keys, r.queries);
+        tile ds = tile_in(ds_room, r.keys, r.queries);
+        compute_scores(f, &r, weights, spare_room, q_room);
         scores_to_weights(weights, lse);
         tile_round(weights, p->p_before_ds);
-        multiply_rows(f, &w, f->v_head_dim, ds, &f->v, spare_room, &p->dout, dout_room);
+        multiply_rows(f, &r, f->v_head_dim, ds, &f->v, spare_room, &p->dout, dout_room);
         dp_to_ds(ds, weights, delta, (real)f->scale);
         tile_round(weights, f->storage);
         tile_round(ds, f->storage);
-        add_gradients(p, &w, weights, ds, sums, spare_room);
+        add_gradients(p, &r, weights, ds, sums, spare_room);
     }
     for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-        tile_store(transposed(query_rows(&p->dq, &w, d)), query_sum(f->head_dim, &w, sums.dq, d));
+        tile_store(transposed(query_rows(&p->dq, &r, d)), query_sum(f->head_dim, &r, sums.dq, d));
     }
 }
 
@@ -143,16 +146,16 @@ TS_BLOCK_CODE void step_key_tile(key_step step, const ts_attention_backward *p, 
 TS_BLOCK_CODE void step_key_sums(key_step step, const ts_attention_backward *p, int64_t batch,
                                  int64_t kv_head, gradient_rooms sums) {
     const ts_attention *f = &p->forward;
-    window w = {batch, 0, kv_head, 0, 0, 0, 0};
-    for (; w.key < f->kv_len; w.key += TS_SCORES_SIDE) {
-        w.keys = piece_length(w.key, TS_SCORES_SIDE, f->kv_len);
+    region r = {batch, 0, kv_head, 0, 0, 0, 0, 0, 0, 0, 0};
+    for (; r.key < f->kv_len; r.key += TS_SCORES_SIDE) {
+        r.keys = piece_length(r.key, TS_SCORES_SIDE, f->kv_len);
         for (int64_t d = 0; d < f->head_dim; d += TILE_SIDE) {
-            step_key_tile(step, p, key_sum(f->head_dim, &w, sums.head_dk, d),
-                          key_sum(f->head_dim, &w, sums.dk, d), key_rows(&p->dk, &w, d));
+            step_key_tile(step, p, key_sum(f, f->head_dim, &r, sums.head_dk, d),
+                          key_sum(f, f->head_dim, &r, sums.dk, d), key_rows(&p->dk, &r, d));
         }
         for (int64_t d = 0; d < f->v_head_dim; d += TILE_SIDE) {
-            step_key_tile(step, p, key_sum(f->v_head_dim, &w, sums.head_dv, d),
-                          key_sum(f->v_head_dim, &w, sums.dv, d), key_rows(&p->dv, &w, d));
+            step_key_tile(step, p, key_sum(f, f->v_head_dim, &r, sums.head_dv, d),
+                          key_sum(f, f->v_head_dim, &r, sums.dv, d), key_rows(&p->dv, &r, d));
         }
     }
 }
@@ -169,7 +172,7 @@ TS_BLOCK_CODE void attention_backward_block(ts_thread_block block, const ts_atte
         step_key_sums(CLEAR_SUMS, p, batch, kv_head, sums);
         for (int64_t head = kv_head * f->group; head < (kv_head + 1) * f->group; head++) {
             for (int64_t query = 0; query < f->q_len; query += TS_SCORES_SIDE) {
-                differentiate_queries(p, window_at(f, batch, head, query), sums);
+                differentiate_queries(p, region_at(f, batch, head, query), sums);
             }
             step_key_sums(ADD_HEAD, p, batch, kv_head, sums);
         }

@@ -14,32 +14,51 @@ enum {
 };
 
 /* Some queries of one head, and some of their keys. */
-typedef struct window {
+typedef struct region {
     int64_t batch, head, kv_head;
     int64_t query, key; /* the first of each */
     int queries, keys;
-} window;
+    int64_t q_length;           /* of this sequence: no later query sees anything */
+    int64_t diagonal;           /* query i lies across from key i + diagonal */
+    int64_t first_key, end_key; /* all that these queries see lies between */
+} region;
 
-TS_BLOCK_CODE window window_at(const ts_attention *p, int64_t batch, int64_t head, int64_t query) {
-    window w = {batch, head, head / p->group, query, 0, 0, 0};
-    w.queries = piece_length(query, TS_SCORES_SIDE, p->q_len);
-    return w;
+TS_BLOCK_CODE int64_t within(int64_t value, int64_t most) {
+    return value < 0 ? 0 : value > most ? most : value;
+}
+
+/* A plan cannot read the lengths, so it is here that they are kept inside the tensors. */
+TS_BLOCK_CODE int64_t length_of(const ts_view *lengths, int64_t batch, int64_t padded) {
+    return lengths->present ? within(load_integer(lengths, batch), padded) : padded;
+}
+
+/* Its keys start on a whole tile, as their sums in the backward pass do. */
+TS_BLOCK_CODE region region_at(const ts_attention *p, int64_t batch, int64_t head, int64_t query) {
+    int64_t q_length = length_of(&p->q_lengths, batch, p->q_len);
+    int64_t kv_length = length_of(&p->kv_lengths, batch, p->kv_len);
+    int64_t diagonal = p->bottom_right ? kv_length - q_length : 0;
+    int64_t first = within(query + diagonal - p->behind, kv_length) & -TS_SCORES_SIDE;
+    int queries = piece_length(query, TS_SCORES_SIDE, p->q_len);
+    int64_t end = query < q_length ? within(query + queries + diagonal + p->ahead, kv_length) : 0;
+    region r = {batch, head,     head / p->group, query, first, queries,
+                0,     q_length, diagonal,        first, end};
+    return r;
 }
 
 /* Moves on to the next keys, and says whether any of the queries can see them. */
-TS_BLOCK_CODE bool next_keys(const ts_attention *p, window *w) {
-    w->key += w->keys;
-    w->keys = piece_length(w->key, TS_SCORES_SIDE, p->kv_len);
-    return w->keys > 0 && w->key < w->query + w->queries + p->diagonal;
+TS_BLOCK_CODE bool next_keys(region *r) {
+    r->key += r->keys;
+    r->keys = piece_length(r->key, TS_SCORES_SIDE, r->end_key);
+    return r->keys > 0;
 }
 
-/* The window's part of a tensor shaped like q, or like k, from column `d` onward. */
-TS_BLOCK_CODE ts_matrix query_rows(const ts_matrices *stack, const window *w, int64_t d) {
-    return matrix_from(matrix_in(stack, w->batch, w->head), w->query, d);
+/* The region's part of a tensor shaped like q, or like k, from column `d` onward. */
+TS_BLOCK_CODE ts_matrix query_rows(const ts_matrices *stack, const region *r, int64_t d) {
+    return matrix_from(matrix_in(stack, r->batch, r->head), r->query, d);
 }
 
-TS_BLOCK_CODE ts_matrix key_rows(const ts_matrices *stack, const window *w, int64_t d) {
-    return matrix_from(matrix_in(stack, w->batch, w->kv_head), w->key, d);
+TS_BLOCK_CODE ts_matrix key_rows(const ts_matrices *stack, const region *r, int64_t d) {
+    return matrix_from(matrix_in(stack, r->batch, r->kv_head), r->key, d);
 }
 
 TS_BLOCK_CODE int slice_length(int64_t dim, int64_t d) {
@@ -47,47 +66,49 @@ TS_BLOCK_CODE int slice_length(int64_t dim, int64_t d) {
 }
 
 /* One slice of a sum that has a row for each of `dim` and a column for each query. */
-TS_BLOCK_CODE tile query_sum(int64_t dim, const window *w, real *sums, int64_t d) {
-    return tile_in(sums + d * ts_tile_pitch(w->queries), slice_length(dim, d), w->queries);
+TS_BLOCK_CODE tile query_sum(int64_t dim, const region *r, real *sums, int64_t d) {
+    return tile_in(sums + d * ts_tile_pitch(r->queries), slice_length(dim, d), r->queries);
 }
 
 /* into = (keys' rows) (queries' rows)^T, as in K Q^T and V dO^T. `query_room` is kept from one
- * window's keys to the next, so a single slice is loaded only once. */
-TS_BLOCK_CODE void multiply_rows(const ts_attention *p, const window *w, int64_t dim, tile into,
+ * region's keys to the next, so a single slice is loaded only once. */
+TS_BLOCK_CODE void multiply_rows(const ts_attention *p, const region *r, int64_t dim, tile into,
                                  const ts_matrices *by_key, real *key_room,
                                  const ts_matrices *by_query, real *query_room) {
     tile_clear(into);
     for (int64_t d = 0; d < dim; d += TILE_SIDE) {
-        tile left = tile_in(key_room, w->keys, slice_length(dim, d));
-        tile right = tile_in(query_room, left.cols, w->queries);
-        tile_load(left, key_rows(by_key, w, d));
-        if (w->key == 0 || dim > TILE_SIDE) {
-            tile_load(right, transposed(query_rows(by_query, w, d)));
+        tile left = tile_in(key_room, r->keys, slice_length(dim, d));
+        tile right = tile_in(query_room, left.cols, r->queries);
+        tile_load(left, key_rows(by_key, r, d));
+        if (r->key == r->first_key || dim > TILE_SIDE) {
+            tile_load(right, transposed(query_rows(by_query, r, d)));
         }
         tile_multiply_add(&p->products, into, as_it_is(left), right);
     }
 }
 
-/* s = scale q k + mask, or -inf past the causal diagonal. No barrier follows: until there is one,
+/* s = scale q k + mask, or -inf for a key out of sight. No barrier follows: until there is one,
  * each thread may use only its own query's column. */
-TS_BLOCK_CODE void compute_scores(const ts_attention *p, const window *w, tile scores,
+TS_BLOCK_CODE void compute_scores(const ts_attention *p, const region *r, tile scores,
                                   real *spare_room, real *q_room) {
-    multiply_rows(p, w, p->head_dim, scores, &p->k, spare_room, &p->q, q_room);
-    tile mask = tile_in(spare_room, w->keys, w->queries);
+    multiply_rows(p, r, p->head_dim, scores, &p->k, spare_room, &p->q, q_room);
+    tile mask = tile_in(spare_room, r->keys, r->queries);
     bool masked = p->mask.present;
     if (masked) {
-        tile_load(mask, transposed(query_rows(&p->mask, w, w->key)));
+        tile_load(mask, transposed(query_rows(&p->mask, r, r->key)));
     }
     real scale = (real)p->scale;
-    for (int key = 0; key < w->keys; key++) {
+    int64_t live = within(r->q_length - r->query, r->queries);
+    for (int key = 0; key < r->keys; key++) {
         real *s = tile_row(scores, key);
         const real *added = tile_row(mask, key);
-        int64_t first_to_see = w->key + key - p->diagonal - w->query;
-        int hidden = first_to_see < 0 ? 0 : piece_length(0, w->queries, first_to_see);
-        TS_EACH_THREAD(t, w->queries) {
+        int64_t across = r->key + key - r->diagonal - r->query;
+        int first_to_see = (int)within(across - p->ahead, live);
+        int end_to_see = (int)within(across + p->behind + 1, live);
+        TS_EACH_THREAD(t, r->queries) {
             int query = ts_thread(t);
             real score = real_fma(s[query], scale, masked ? added[query] : 0);
-            s[query] = query < hidden ? -REAL_INFINITY : score;
+            s[query] = query < first_to_see || query >= end_to_see ? -REAL_INFINITY : score;
         }
     }
 }

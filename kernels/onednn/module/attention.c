@@ -136,7 +136,17 @@ static void forward(ts_dnnl_job *job, const ts_tensor *in, const ts_tensor *out,
     ts_dnnl_run_graph(&a->graph);
 }
 
+/* The graphs here are of plain attention. `lengths` is q_lengths, which kv_lengths follows. */
+static bool declines(ts_dnnl_job *job, const ts_tensor *lengths) {
+    ts_dnnl_need(job, !lengths[0].present && !lengths[1].present, "a length for each sequence");
+    ts_dnnl_need(job, job->options[TS_SDPA_WINDOW].value == 0, "a window");
+    return job->status != dnnl_success;
+}
+
 void ts_dnnl_sdpa(ts_dnnl_job *job) {
+    if (declines(job, job->inputs + TS_SDPA_Q_LENGTHS)) {
+        return;
+    }
     ts_tensor lse = ts_dnnl_f32_like(job, &job->outputs[TS_SDPA_LSE]);
     forward(job, job->inputs, &job->outputs[TS_SDPA_OUT], &lse);
     ts_dnnl_assign(&job->outputs[TS_SDPA_LSE], &lse);
@@ -179,6 +189,9 @@ static void find_saved(ts_dnnl_job *job, ts_tensor *out, ts_tensor *lse) {
 }
 
 void ts_dnnl_sdpa_backward(ts_dnnl_job *job) {
+    if (declines(job, job->inputs + TS_SDPAB_Q_LENGTHS)) {
+        return;
+    }
     ts_tensor out, lse;
     find_saved(job, &out, &lse);
     attention *a = TS_TAKE(job->arena, attention, 1);

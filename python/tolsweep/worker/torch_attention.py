@@ -12,18 +12,35 @@ from torch.nn.attention import SDPBackend
 from .errors import Unsupported
 from .torch_ops import Maybe, Route, aten, gradients, need_one_dtype
 
+Lengths = tuple[Maybe, Maybe]  # of each sequence's queries, and of its keys
 
-def _masking(q: Tensor, k: Tensor, mask: Maybe, causal: bool | str) -> tuple[Maybe, bool]:
+
+def _hidden(q: Tensor, k: Tensor, lengths: Lengths, causal: bool | str, window: int) -> Tensor:
+    """The scores that the lengths, the causal rule and the window put out of sight."""
+    q_len = q.shape[2] if lengths[0] is None else lengths[0][:, None, None, None]
+    kv_len = k.shape[2] if lengths[1] is None else lengths[1][:, None, None, None]
+    i = torch.arange(q.shape[2], device=q.device)[:, None]
+    j = torch.arange(k.shape[2], device=q.device)
+    ahead = j - i - (kv_len - q_len if causal == "bottom-right" else 0)
+    hidden = (i >= q_len) | (j >= kv_len)
+    if causal:
+        hidden = hidden | (ahead > 0)
+    return hidden | (ahead.abs() >= window) if window else hidden
+
+
+def _masking(
+    q: Tensor, k: Tensor, mask: Maybe, lengths: Lengths, causal: bool | str, window: int
+) -> tuple[Maybe, bool]:
     """PyTorch takes a mask or the top-left causal rule, so anything else becomes one mask."""
-    q_len, kv_len = q.shape[2], k.shape[2]
     if mask is not None and mask.dtype not in (q.dtype, torch.float32):
         raise Unsupported("PyTorch needs a mask in f32 or in the dtype of q")
     if mask is not None and mask.dim() != 2:
         mask = mask[(None,) * (4 - mask.dim())]
-    shift = kv_len - q_len if causal == "bottom-right" else 0
-    if not causal or (mask is None and shift == 0):
+    shifted = causal == "bottom-right" and k.shape[2] != q.shape[2]
+    plain = not window and all(length is None for length in lengths)
+    if plain and (not causal or (mask is None and not shifted)):
         return mask, bool(causal)
-    hidden = torch.ones(q_len, kv_len, dtype=torch.bool, device=q.device).triu(shift + 1)
+    hidden = _hidden(q, k, lengths, causal, window)
     return torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask), False
 
 
@@ -55,10 +72,19 @@ def _cpu_flash(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale
 
 
 def sdpa(
-    route: Route, q: Tensor, k: Tensor, v: Tensor, mask: Maybe, scale: float, causal: bool | str
+    route: Route,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Maybe,
+    q_lengths: Maybe,
+    kv_lengths: Maybe,
+    scale: float,
+    causal: bool | str,
+    window: int,
 ) -> Any:
     need_one_dtype(q, k, v)
-    mask, causal = _masking(q, k, mask, causal)
+    mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
     flash = _back_end(q, k, v, mask, causal, scale) == SDPBackend.FLASH_ATTENTION
     forward = _cpu_flash if flash and not q.is_cuda else _attention
     return route(forward, q, k, v, mask, causal, scale)
@@ -89,11 +115,14 @@ def sdpa_backward(
     mask: Maybe,
     out: Maybe,
     lse: Maybe,
+    q_lengths: Maybe,
+    kv_lengths: Maybe,
     scale: float,
     causal: bool | str,
+    window: int,
 ) -> Any:
     need_one_dtype(dout, q, k, v, out)
-    mask, causal = _masking(q, k, mask, causal)
+    mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
     back_end = _back_end(q, k, v, mask, causal, scale)
     if out is None or lse is None:
         return gradients(route, _attention, dout, (q, k, v), mask, causal, scale)
