@@ -43,10 +43,10 @@ enum { TS_MATMUL_A, TS_MATMUL_B, TS_MATMUL_C };
 enum { TS_MATMUL_D };
 
 /* The mask has rank 4 or less, and broadcasts to [batch, heads, q_len, kv_len]. The lengths are
- * i64, one for each sequence of the batch. A window of 0 is none. */
+ * i64, one for each sequence of the batch. A window or a softcap of 0 is none. */
 enum { TS_SDPA_Q, TS_SDPA_K, TS_SDPA_V, TS_SDPA_MASK, TS_SDPA_Q_LENGTHS, TS_SDPA_KV_LENGTHS };
 enum { TS_SDPA_OUT, TS_SDPA_LSE };
-enum { TS_SDPA_SCALE, TS_SDPA_CAUSAL, TS_SDPA_WINDOW, TS_SDPA_SAVED };
+enum { TS_SDPA_SCALE, TS_SDPA_CAUSAL, TS_SDPA_WINDOW, TS_SDPA_SOFTCAP, TS_SDPA_SAVED };
 enum { TS_CAUSAL_NO, TS_CAUSAL_TOP_LEFT, TS_CAUSAL_BOTTOM_RIGHT };
 
 enum { TS_SDPAB_DOUT, TS_SDPAB_Q, TS_SDPAB_K, TS_SDPAB_V, TS_SDPAB_MASK, TS_SDPAB_OUT, TS_SDPAB_LSE,

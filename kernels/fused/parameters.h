@@ -180,6 +180,7 @@ typedef struct ts_attention {
     bool
         bottom_right; /* the diagonal runs through a sequence's last query and key, not its first */
     double scale;
+    double cap;       /* 0 for none */
     ts_dtype storage; /* what P and dS are rounded to, for their products */
     ts_products products;
     ts_matrices q, k, v, mask, out; /* mask may be absent */

@@ -90,6 +90,7 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tenso
         .ahead = causal == TS_CAUSAL_NO ? reach : 0,
         .bottom_right = causal == TS_CAUSAL_BOTTOM_RIGHT,
         .scale = options[TS_SDPA_SCALE].value,
+        .cap = options[TS_SDPA_SOFTCAP].value,
         .storage = alike ? q->dtype : ts_plan_real(plan),
         .products = choose_products(plan, alike, q->dtype),
         .q = by_head(q),

@@ -63,9 +63,8 @@ enum {
 #define REAL_INFINITY ((real)INFINITY)
 #define REAL_NAN ((real)NAN)
 
-/* exp(x) = 2^n exp(r), with n the integer nearest x / ln 2 and |r| <= ln 2 / 2, where Taylor's
- * series serves. Within 1 ulp for all x, subnormal results included. It has no branches. */
-TS_BLOCK_CODE real real_exp(real x) {
+/* (exp(r) - 1) / r for |r| <= ln 2 / 2, by Taylor's series. */
+TS_BLOCK_CODE real exp_slope(real r) {
     const double inverse_factorial[] = {1.0,
                                         1.0,
                                         1.0 / 2,
@@ -80,6 +79,17 @@ TS_BLOCK_CODE real real_exp(real x) {
                                         1.0 / 39916800,
                                         1.0 / 479001600,
                                         1.0 / 6227020800};
+    real series = (real)inverse_factorial[EXP_DEGREE];
+    TS_UNROLL
+    for (int i = EXP_DEGREE - 1; i >= 1; i--) {
+        series = real_fma(series, r, (real)inverse_factorial[i]);
+    }
+    return series;
+}
+
+/* exp(x) = 2^n exp(r), with n the integer nearest x / ln 2 and |r| <= ln 2 / 2. Within 1 ulp for
+ * all x, subnormal results included. It has no branches. */
+TS_BLOCK_CODE real real_exp(real x) {
     /* A sum with this has an ulp of 1, so its low bits are n + 2 bias. */
     const real carrier = (real)((real_bits)1 << REAL_FRACTION_BITS) + 2 * REAL_BIAS;
     /* Masked scores are common, and some processors are slow to underflow. */
@@ -89,17 +99,22 @@ TS_BLOCK_CODE real real_exp(real x) {
     real carried = real_fma(x, (real)1.4426950408889634, carrier);
     real n = carried - carrier;
     real r = real_fma(n, -LN2_LOW, real_fma(n, -LN2_HIGH, x));
-    real series = (real)inverse_factorial[EXP_DEGREE];
-    TS_UNROLL
-    for (int i = EXP_DEGREE - 1; i >= 0; i--) {
-        series = real_fma(series, r, (real)inverse_factorial[i]);
-    }
+    real series = real_fma(exp_slope(r), r, (real)1);
     /* 2^n itself may be out of range, so it comes in two halves. */
     real_bits both = bits_of_real(carried);
     real_bits half = both >> 1;
     real result = series * real_of_bits(half << REAL_FRACTION_BITS) *
                   real_of_bits((both - half) << REAL_FRACTION_BITS);
     return vanishes ? 0 : result;
+}
+
+/* tanh |x| = -m / (2 + m), where m = exp(-2 |x|) - 1. Within 4 ulps for all x, with no branches. */
+TS_BLOCK_CODE real real_tanh(real x) {
+    real r = -2 * real_abs(x);
+    real near = r * exp_slope(r);
+    real far = real_exp(r) - 1;
+    real m = r > -LN2_HIGH / 2 ? near : far;
+    return (x < 0 ? m : -m) / (2 + m);
 }
 
 /* log(x) = n ln 2 + log(1 + f), with 1 + f in [sqrt(1/2), sqrt(2)). With s = f / (2 + f),

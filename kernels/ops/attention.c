@@ -15,6 +15,7 @@ static ts_attention attention_of(const ts_problem *problem, int q, int lengths) 
                               .dim = dims[TS_DIM_HEAD_DIM],
                               .v_dim = dims[TS_DIM_V_HEAD_DIM],
                               .scale = problem->options[TS_SDPA_SCALE],
+                              .cap = problem->options[TS_SDPA_SOFTCAP],
                               .q = &problem->inputs[q + TS_SDPA_Q],
                               .k = &problem->inputs[q + TS_SDPA_K],
                               .v = &problem->inputs[q + TS_SDPA_V],
@@ -62,6 +63,13 @@ ts_tile ts_tile_start(const ts_attention *attention, ts_arena *arena) {
         tile.dp = TS_TAKE(arena, double, (rows * keys));
         tile.ds = TS_TAKE(arena, double, (rows * keys));
         tile.delta = TS_TAKE(arena, double, rows);
+    }
+    tile.sloped_p = tile.p;
+    if (attention->cap > 0) {
+        tile.x = TS_TAKE(arena, double, (rows * keys));
+        tile.t = TS_TAKE(arena, double, (rows * keys));
+        tile.slope = TS_TAKE(arena, double, (rows * keys));
+        tile.sloped_p = TS_TAKE(arena, double, attention->dout ? (rows * keys) : 0);
     }
     return tile;
 }
@@ -123,6 +131,15 @@ TS_INLINE void score_loop(double *restrict s, const double *restrict mask, doubl
 TS_VECTORISED(finish_scores, score_loop,
               (double *s, const double *mask, double scale, int64_t width), (s, mask, scale, width))
 
+/* Turns the tile's products into t, and returns what they have yet to be multiplied by. */
+static double cap_products(const ts_attention *attention, ts_tile *tile) {
+    int64_t count = tile->rows * tile->width;
+    ts_run_affine(tile->s, 0, attention->scale, count, tile->x);
+    ts_run_tanh(tile->x, attention->cap, count, tile->t, tile->slope);
+    memcpy(tile->s, tile->t, (size_t)count * sizeof *tile->s);
+    return attention->cap;
+}
+
 /* A row that sees no key has P = 0, and an lse of -inf. */
 static void softmax_row(ts_tile *tile, int64_t row) {
     const double *s = tile->s + row * tile->width;
@@ -157,10 +174,11 @@ void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, 
         load_rows(attention->lse, tile->row, tile->rows, 1, tile->lse);
     }
     attention->multiply(TS_B_TRANSPOSED, tile->rows, tile->width, dim, tile->q, tile->k, tile->s);
+    double factor = attention->cap > 0 ? cap_products(attention, tile) : attention->scale;
     for (int64_t row = 0; row < tile->rows; row++) {
         double *s = tile->s + row * tile->width;
         ts_tile_load_mask(attention, tile, row);
-        finish_scores(s, tile->mask, attention->scale, tile->width);
+        finish_scores(s, tile->mask, factor, tile->width);
         tile->max[row] = ts_run_max(s, tile->width);
         (attention->lse ? softmax_row_from_lse : softmax_row)(tile, row);
     }
@@ -226,9 +244,12 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
             ts_tile_add_nonfinite(attention, tile);
         }
     }
+    for (int64_t i = 0; attention->cap > 0 && i < tile->rows * width; i++) {
+        tile->sloped_p[i] = tile->p[i] == 0 ? 0 : tile->p[i] * tile->slope[i];
+    }
     for (int64_t row = 0; row < tile->rows; row++) {
         tile->delta[row] = ts_run_dot(tile->dout + row * v_dim, tile->o + row * v_dim, v_dim);
-        work_out_ds(tile->p + row * width, tile->dp + row * width, tile->delta[row],
+        work_out_ds(tile->sloped_p + row * width, tile->dp + row * width, tile->delta[row],
                     attention->scale, width, tile->ds + row * width);
     }
 }

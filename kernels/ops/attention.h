@@ -5,6 +5,9 @@
  *     dP = dO . V^T                 D = S dO O              dS = scale P (dP - D)
  *     dQ = dS . K                   dK = dS^T . Q           dV = P^T . dO
  *
+ * Under a soft cap, with x = scale Q . K^T and t = tanh(x / cap), s = cap t + mask, and dS gains
+ * the factor slope = 1 - t^2.
+ *
  * A key is hidden from a row by its sight or a mask of -inf. It then has P = 0, whatever q
  * and k hold. A backward op takes O and lse as given, unless they are recomputed. */
 #ifndef TS_KERNELS_OPS_ATTENTION_H
@@ -27,6 +30,7 @@ typedef struct ts_attention {
     int64_t kv_heads, group, q_len, kv_len;
     int64_t dim, v_dim; /* the row lengths of q and k, and of v and O */
     double scale;
+    double cap;    /* 0 for none */
     int64_t heads; /* query heads in one sequence */
     int causal;
     int64_t window;
@@ -66,10 +70,12 @@ typedef struct ts_tile {
         *v; /* [kv_len, dim] and [kv_len, v_dim]. v has 0 in place of each NaN and infinity */
     bool v_is_finite;
 
-    double *q;                 /* [rows, dim] */
-    double *o, *dout;          /* [rows, v_dim] */
-    double *s, *p;             /* [rows, width] */
-    double *dp, *ds;           /* [rows, width] */
+    double *q;             /* [rows, dim] */
+    double *o, *dout;      /* [rows, v_dim] */
+    double *s, *p;         /* [rows, width] */
+    double *dp, *ds;       /* [rows, width] */
+    double *x, *t, *slope; /* [rows, width], only under a cap */
+    double *sloped_p;      /* P slope, which is what D meets in dS. With no cap it is p itself */
     double *max, *lse, *delta; /* [rows] */
     double *mask;              /* [kv_len]: room for one row */
 } ts_tile;

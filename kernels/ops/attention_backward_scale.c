@@ -87,7 +87,7 @@ static void ds_operand_bounds(const backward_errors *b, ts_summing summing, doub
 TS_INLINE void ds_weights_loop(const backward_errors *b, double a, const double *VD,
                                double *restrict weights) {
     const ts_tile *tile = &b->s.t.tile;
-    const double *p = tile->p;
+    const double *p = tile->sloped_p;
     const double *ds = tile->ds;
     const double *VS = b->s.VS;
     for (int64_t row = 0, width = tile->width; row < tile->rows; row++) {
@@ -108,7 +108,8 @@ static double own_variance(ts_summing summing, ts_narrowing terms) {
     return summing.a + ts_square(terms.u / 2);
 }
 
-/* All of a row's dS have the same error of D, which therefore meets P . K and not P . |K|. */
+/* All of a row's dS have the same error of D, which therefore meets P . K and not P . |K|. Under a
+ * cap, P stands for P slope. */
 static void bound_dq(backward_errors *b, const double *mean_k) {
     ts_tile_errors *t = &b->s.t;
     const ts_tile *tile = &t->tile;
@@ -116,7 +117,7 @@ static void bound_dq(backward_errors *b, const double *mean_k) {
     ds_operand_bounds(b, t->over_keys, t->work[0], t->work[1]);
     for (int64_t row = 0; row < tile->rows; row++) {
         for (int64_t i = row * tile->width; i < (row + 1) * tile->width; i++) {
-            t->work[0][i] -= b->s.WD[row] * tile->p[i];
+            t->work[0][i] -= b->s.WD[row] * tile->sloped_p[i];
         }
     }
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.abs, b->WQ);
@@ -135,7 +136,7 @@ static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
     double *mean_k = t->work[2];
     ds_weights(b, t->over_keys.a, NULL, t->work[0]);
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.squared, b->VQ);
-    ts_product(0, tile->rows, dim, tile->width, tile->p, tile->k, mean_k);
+    ts_product(0, tile->rows, dim, tile->width, tile->sloped_p, tile->k, mean_k);
     if (t->bounds) {
         bound_dq(b, mean_k);
     }

@@ -51,6 +51,7 @@ static double variance_of_delta(ts_ds_errors *d, int64_t row) {
 TS_INLINE void vs_loop(const ts_ds_errors *d, int64_t row, double *restrict VS) {
     const ts_tile *tile = &d->t.tile;
     const double *p = tile->p + row * tile->width;
+    const double *sloped_p = tile->sloped_p + row * tile->width;
     const double *dp = tile->dp + row * tile->width;
     const double *ds = tile->ds + row * tile->width;
     const double *rho = d->t.rho + row * tile->width;
@@ -66,13 +67,26 @@ TS_INLINE void vs_loop(const ts_ds_errors *d, int64_t row, double *restrict VS) 
         double underflow = (ts_underflow(p_tiny, p[j]) + eta) * fabs(dp[j] - D) * scale +
                            ts_underflow(ds_tiny, fabs(ds[j])) + eta * (1 + scale);
         double value = ds[j] * ds[j] * (relative + rho[j]) +
-                       ts_square(scale * p[j]) * a * (dp[j] * dp[j] + VS[j]) +
+                       ts_square(scale * sloped_p[j]) * a * (dp[j] * dp[j] + VS[j]) +
                        underflow * underflow;
         VS[j] = rho[j] == 0 ? 0 : value;
     }
 }
 
 TS_VECTORISED(work_out_vs, vs_loop, (const ts_ds_errors *d, int64_t row, double *VS), (d, row, VS))
+
+/* Where tanh is flat, a slope is all error, and so it meets the error of dP - D too. */
+static void add_variance_of_slopes(ts_ds_errors *d, int64_t row) {
+    const ts_tile_errors *t = &d->t;
+    const ts_tile *tile = &t->tile;
+    for (int64_t at = row * tile->width; at < (row + 1) * tile->width; at++) {
+        double dp = tile->dp[at];
+        double gap2 = ts_square(dp - tile->delta[row]) + t->over_v_dim.a * dp * dp;
+        double weight =
+            ts_square(tile->p[at]) * (ts_square(t->attention.scale) * gap2 + d->VD[row]);
+        d->VS[at] += tile->p[at] == 0 ? 0 : weight * ts_variance_of_slope(t, at);
+    }
+}
 
 /* `Wp` is the bound of each dP. */
 static double bound_delta(const ts_ds_errors *d, int64_t row, const double *Wp, double floor) {
@@ -113,6 +127,8 @@ static double bound_ds_row(ts_ds_errors *d, int64_t row) {
     }
     double WD = bound_delta(d, row, WS, floor);
     d->WD[row] = scale * WD;
+    bool is_capped = t->attention.cap > 0;
+    double flushes = is_capped ? 5 * ts_cap_gain(&t->attention) : 2;
     double largest = 0;
     for (int64_t j = 0; j < tile->width; j++) {
         int64_t at = row * tile->width + j;
@@ -123,11 +139,16 @@ static double bound_ds_row(ts_ds_errors *d, int64_t row) {
             t->e[at] + (d->reused_p.u + 4 * t->rounding->u) * p + ts_underflow(d->reused_p.tiny, p);
         double unscaled = W_p * (gap + W_gap) + tile->p[at] * W_gap;
         double size = tile->p[at] * gap + unscaled;
+        largest = p > 0 && size > largest ? size : largest;
+        if (is_capped && p != 0) {
+            double W_slope = ts_bound_of_slope(t, at);
+            unscaled = unscaled * tile->slope[at] + size * W_slope;
+            size *= tile->slope[at] + W_slope;
+        }
         WS[j] = p == 0 ? 0
                        : scale * (unscaled + d->ds_narrowing.u * size) +
                              ts_underflow(d->ds_narrowing.tiny * d->either_side, scale * size) +
-                             2 * eta * (1 + scale) * (1 + gap);
-        largest = p > 0 && size > largest ? size : largest;
+                             flushes * eta * (1 + scale) * (1 + gap);
     }
     return largest * d->either_side;
 }
@@ -159,7 +180,8 @@ static void edges_of_row(ts_ds_errors *d, int64_t row, double largest_ds) {
         d->edges[row] |= ts_edge_past(2 * ts_run_max_finite(tile->o + row * v_dim, v_dim),
                                       d->out_narrowing.largest);
     }
-    d->edges[row] |= ts_edge_past(sums, range) | ts_edge_past(largest_ds, d->ds_narrowing.largest) |
+    d->edges[row] |= ts_edge_past(sums * ts_cap_gain(&t->attention), range) |
+                     ts_edge_past(largest_ds, d->ds_narrowing.largest) |
                      ts_edge_past(t->over_keys.n * largest_ds * (1 + t->k.largest), range);
     d->dk_size += largest_ds * (1 + t->q.largest);
     d->dv_size += largest_p * dout;
@@ -185,6 +207,9 @@ void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first) {
     for (int64_t row = 0; row < tile->rows; row++) {
         d->VD[row] = ts_square(t->attention.scale) * variance_of_delta(d, row);
         work_out_vs(d, row, d->VS + row * tile->width);
+        if (t->attention.cap > 0) {
+            add_variance_of_slopes(d, row);
+        }
         if (t->bounds) {
             edges_of_row(d, row, bound_ds_row(d, row));
         }

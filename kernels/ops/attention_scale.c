@@ -83,6 +83,8 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     t->v = ts_sizes_start(t, keys, v_dim, arena);
     t->rho = TS_TAKE(arena, double, (rows * keys));
     t->e = TS_TAKE(arena, double, t->bounds ? (rows * keys) : 0);
+    t->Vt = TS_TAKE(arena, double, attention->cap > 0 ? (rows * keys) : 0);
+    t->Wt = TS_TAKE(arena, double, attention->cap > 0 && t->bounds ? (rows * keys) : 0);
     t->Vl = TS_TAKE(arena, double, rows);
     t->Wl = TS_TAKE(arena, double, rows);
     t->shared = TS_TAKE(arena, double, rows);
@@ -114,11 +116,25 @@ TS_INLINE void rho_loop(const ts_tile_errors *t, int64_t row, double *restrict r
 TS_VECTORISED(work_out_rho, rho_loop, (const ts_tile_errors *t, int64_t row, double *rho),
               (t, row, rho))
 
+/* The same under a cap, where the products' error comes through tanh. */
+static void work_out_capped_rho(ts_tile_errors *t, int64_t row) {
+    const ts_tile *tile = &t->tile;
+    double u2 = ts_square(t->rounding->u);
+    ts_variance_of_tanh(t, row);
+    for (int64_t i = row * tile->width; i < (row + 1) * tile->width; i++) {
+        double s = tile->s[i];
+        double value = ts_square(t->attention.cap) * t->Vt[i] +
+                       u2 * (s * s + ts_square(s - tile->max[row]) + 4);
+        t->rho[i] = s == -INFINITY ? 0 : value;
+    }
+}
+
 /* The most that a score, or a factor of one, can be. */
 static double score_size(const ts_tile_errors *t, int64_t row) {
     int64_t dim = t->attention.dim;
     double largest_q = ts_run_max_finite(t->tile.q + row * dim, dim);
-    return 2 * (double)dim * (1 + largest_q) * (1 + t->k.largest) * (1 + fabs(t->attention.scale));
+    return 2 * (double)dim * (1 + largest_q) * (1 + t->k.largest) * (1 + fabs(t->attention.scale)) *
+           ts_cap_gain(&t->attention);
 }
 
 /* The part of E that all of a row's keys have. Online softmax may rescale a term at every key, each
@@ -150,10 +166,16 @@ static void bound_row(ts_tile_errors *t, int64_t row, double sum_p) {
     double lse = tile->lse[row];
     double common = common_exponent_error(t, row);
     double growth = 0;
+    bool is_capped = t->attention.cap > 0;
+    if (is_capped) {
+        ts_bound_of_tanh(t, row);
+    }
     for (int64_t j = 0; j < tile->width; j++) {
         if (s[j] != -INFINITY) {
-            e[j] = t->over_dim.g * fabs(t->attention.scale) * e[j] + common +
-                   4 * t->rounding->u * fabs(s[j]) + 4 * t->rounding->u * fabs(tile->mask[j]);
+            double of_products = is_capped ? t->attention.cap * t->Wt[row * tile->width + j]
+                                           : t->over_dim.g * fabs(t->attention.scale) * e[j];
+            e[j] = of_products + common + 4 * t->rounding->u * fabs(s[j]) +
+                   4 * t->rounding->u * fabs(tile->mask[j]);
             growth += grown(p[j], s[j] - lse, e[j]);
         }
     }
@@ -199,7 +221,11 @@ static void errors_of_row(ts_tile_errors *t, int64_t row) {
     double sum_p = ts_run_sum(p, tile->width);
     bool is_empty = tile->max[row] == -INFINITY && sum_p == 0;
     ts_tile_load_mask(&t->attention, tile, row);
-    work_out_rho(t, row, rho);
+    if (t->attention.cap > 0) {
+        work_out_capped_rho(t, row);
+    } else {
+        work_out_rho(t, row, rho);
+    }
     t->edges[row] =
         nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
     if (is_empty) {

@@ -41,6 +41,7 @@ typedef struct ts_tile_errors {
     ts_sizes q, k, v;
     double *rho;     /* the relative variance of each P, before it is normalised; 0 if hidden */
     double *e;       /* the bound of each P */
+    double *Vt, *Wt; /* of each tanh, under a cap */
     double *Vl, *Wl; /* of lse */
     double *shared;  /* the relative variance that a row's P share; NAN if it is too large to use */
     unsigned *edges; /* of each row's P */
@@ -66,6 +67,20 @@ static inline bool ts_is_lost_beside(double variance, ts_narrowing narrowing) {
  * orders of b's elements. */
 void ts_sum_squared_terms(const ts_tile_errors *t, const ts_sizes *rows, const ts_sizes *keys,
                           bool estimate, double *sums);
+
+/* attention_cap_scale.c. Under a cap, these write Vt and Wt for a row of the tile. They want
+ * S (q k)^2 in rho, and S|q k| in e. */
+void ts_variance_of_tanh(ts_tile_errors *t, int64_t row);
+void ts_bound_of_tanh(ts_tile_errors *t, int64_t row);
+
+/* Then, of an element of the tile's `slope`. */
+double ts_variance_of_slope(const ts_tile_errors *t, int64_t at);
+double ts_bound_of_slope(const ts_tile_errors *t, int64_t at);
+
+/* The most that dividing or multiplying by the cap can enlarge a value. */
+static inline double ts_cap_gain(const ts_attention *attention) {
+    return attention->cap > 0 ? fmax(attention->cap, 1 / attention->cap) : 1;
+}
 
 /* Moves to a tile, and works out the errors of its P and lse, and its rows' edges. */
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);

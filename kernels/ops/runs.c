@@ -227,15 +227,15 @@ void ts_run_affine(const double *x, double shift, double factor, int64_t count, 
 static const double log2_high = 0x1.62e42feep-1;
 static const double log2_low = 0x1.a39ef35793c76p-33;
 
-/* exp(r) for |r| <= log(2)/2, by Taylor's series to r^13: the next term is under 2^-57. */
-TS_INLINE double exp_near_zero(double r) {
+/* exp(r) - 1 for |r| <= log(2)/2, by Taylor's series to r^13: the next term is under 2^-57. */
+TS_INLINE double expm1_near_zero(double r) {
     double r2 = r * r;
     double r4 = r2 * r2;
     double low = fma(r2, fma(r, 1. / 120, 1. / 24), fma(r, 1. / 6, 1. / 2));
     double middle = fma(r2, fma(r, 1. / 362880, 1. / 40320), fma(r, 1. / 5040, 1. / 720));
     double high =
         fma(r2, fma(r, 1. / 6227020800, 1. / 479001600), fma(r, 1. / 39916800, 1. / 3628800));
-    return 1 + fma(r2, fma(r4, fma(r4, high, middle), low), r);
+    return fma(r2, fma(r4, fma(r4, high, middle), low), r);
 }
 
 /* exp(z) = 2^k exp(r), with r = z - k log 2. Adding `integers` rounds k into the low bits. */
@@ -247,7 +247,7 @@ TS_INLINE double shifted_exponent(double z) {
 
 TS_INLINE double exp_of_rest(double z, double shifted) {
     double k = shifted - integers;
-    return exp_near_zero(fma(k, -log2_low, fma(k, -log2_high, z)));
+    return 1 + expm1_near_zero(fma(k, -log2_low, fma(k, -log2_high, z)));
 }
 
 /* For any z. 2^k is held as two factors, so that subnormals come out right. */
@@ -292,6 +292,29 @@ TS_VECTORISED(exp_run, exp_loop, (const double *x, double shift, int64_t count, 
 
 void ts_run_exp(const double *x, double shift, int64_t count, double *y) {
     exp_run(x, shift, count, y);
+}
+
+/* With e = exp(-2 |y|), tanh |y| = (1 - e) / (1 + e), and its slope is 4 e / (1 + e)^2. */
+TS_INLINE void tanh_loop(const double *x, double divisor, int64_t count, double *restrict t,
+                         double *restrict slope) {
+    for (int64_t i = 0; i < count; i++) {
+        t[i] = -2 * fabs(x[i] / divisor);
+    }
+    exp_loop(t, 0, count, slope);
+    for (int64_t i = 0; i < count; i++) {
+        double e = slope[i];
+        double gap = t[i] > -M_LN2 / 2 ? -expm1_near_zero(t[i]) : 1 - e;
+        t[i] = copysign(gap / (1 + e), x[i]);
+        slope[i] = 4 * e / ((1 + e) * (1 + e));
+    }
+}
+
+TS_VECTORISED(tanh_run, tanh_loop,
+              (const double *x, double divisor, int64_t count, double *t, double *slope),
+              (x, divisor, count, t, slope))
+
+void ts_run_tanh(const double *x, double divisor, int64_t count, double *t, double *slope) {
+    tanh_run(x, divisor, count, t, slope);
 }
 
 /* x = 2^k (1 + f) with 1 + f in [sqrt(1/2), sqrt(2)), and log(1 + f) = 2 atanh(s) for

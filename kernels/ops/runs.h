@@ -63,6 +63,10 @@ void ts_run_affine(const double *x, double shift, double factor, int64_t count, 
 /* y = exp(x - shift), within 1.1 ulps of the exponential of the rounded difference. y may be x. */
 void ts_run_exp(const double *x, double shift, int64_t count, double *y);
 
+/* t = tanh(x / divisor), for a positive divisor, and slope = 1 - t^2. Each is within 5 ulps of that
+ * of the rounded quotient, however near 0 it is. */
+void ts_run_tanh(const double *x, double divisor, int64_t count, double *t, double *slope);
+
 /* Within 1 ulp and 2 ulps. */
 double ts_log(double x);
 double ts_log1p(double x);

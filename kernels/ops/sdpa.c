@@ -20,6 +20,7 @@
 #define SCALE_OPTION {"scale", TS_REAL, NAN, -1e30, 1e30, {0}, 6, {1, 0.125, 0.3, 0, -1, -0.7}}
 #define CAUSAL_OPTION {"causal", TS_CHOICE, TS_CAUSAL_NO, 0, 2, {"false", "true", "bottom-right"}}
 #define WINDOW_OPTION {"window", TS_INTEGER, 0, 0, INT32_MAX, {0}, 6, {1, 2, 3, 8, 32, 33}, true}
+#define SOFTCAP_OPTION {"softcap", TS_REAL, 0, 0, 1e6, {0}, 5, {50, 30, 5, 1, 0.3}, true}
 #define LENGTHS {"q_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}, \
                 {"kv_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}
 /* clang-format on */
@@ -154,7 +155,7 @@ static void solve_backward(const ts_problem *problem, ts_reference *reference, t
 
 const ts_op ts_sdpa = {
     .name = "sdpa",
-    .summary = "scaled dot-product attention, with masks and grouped heads",
+    .summary = "scaled dot-product attention, with masks, windows, lengths and grouped heads",
     .dims = DIMS,
     .inputs = {{"q", LIKE_Q, TS_DATA},
                {"k", LIKE_K, TS_DATA},
@@ -162,7 +163,7 @@ const ts_op ts_sdpa = {
                {"mask", EACH_SCORE, TS_MASK, TS_ON_REQUEST},
                LENGTHS},
     .outputs = {{"out", LIKE_O, TS_RESULT}, {"lse", EACH_QUERY, TS_STATISTIC}},
-    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION},
+    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION, SOFTCAP_OPTION},
     .multiplies_matrices = true,
     .settle = settle_forward,
     .check = check_forward,
@@ -186,7 +187,7 @@ const ts_op ts_sdpa_backward = {
     .outputs = {{"dq", LIKE_Q, .dtype_of = "q"},
                 {"dk", LIKE_K, .dtype_of = "k"},
                 {"dv", LIKE_V, .dtype_of = "v"}},
-    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION, TS_SAVED_OPTION},
+    .options = {SCALE_OPTION, CAUSAL_OPTION, WINDOW_OPTION, SOFTCAP_OPTION, TS_SAVED_OPTION},
     .multiplies_matrices = true,
     .settle = settle_backward,
     .check = check_backward,

@@ -48,6 +48,9 @@ void ts_plant_kv_length_ignored(ts_recipe *recipe);
 void ts_plant_q_length_ignored(ts_recipe *recipe);
 void ts_plant_first_length_for_all(ts_recipe *recipe);
 void ts_plant_padded_diagonal(ts_recipe *recipe);
+void ts_plant_cap_slope_dropped(ts_recipe *recipe);
+void ts_plant_cap_after_mask(ts_recipe *recipe);
+void ts_plant_hard_cap(ts_recipe *recipe);
 
 /* wrong_loss.c: likewise. */
 void ts_plant_ignored_rows_counted(ts_recipe *recipe);

@@ -1,4 +1,4 @@
-/* Defects in which keys a query meets. */
+/* Defects in which keys a query meets, and in the soft cap on their scores. */
 #include "kernels/operands.h"
 #include "kernels/planted/defect.h"
 
@@ -68,4 +68,30 @@ static ts_band along_padded_diagonal(ts_band_rules rules, int64_t sequence) {
 
 void ts_plant_padded_diagonal(ts_recipe *recipe) {
     recipe->steps.band = along_padded_diagonal;
+}
+
+static ts_capped with_no_slope(ts_work *work, double score, double mask, double cap) {
+    return (ts_capped){ts_step_cap(work, score, mask, cap).score, 1};
+}
+
+void ts_plant_cap_slope_dropped(ts_recipe *recipe) {
+    recipe->steps.cap = with_no_slope;
+}
+
+/* A key that the mask hides comes back, with a score of -cap. */
+static ts_capped mask_inside(ts_work *work, double score, double mask, double cap) {
+    return ts_step_cap(work, add(work->in, score, mask), 0, cap);
+}
+
+void ts_plant_cap_after_mask(ts_recipe *recipe) {
+    recipe->steps.cap = mask_inside;
+}
+
+static ts_capped clipped(ts_work *work, double score, double mask, double cap) {
+    double inside = score > cap ? cap : score < -cap ? -cap : score;
+    return (ts_capped){mask == -INFINITY ? mask : add(work->in, inside, mask), inside == score};
+}
+
+void ts_plant_hard_cap(ts_recipe *recipe) {
+    recipe->steps.cap = clipped;
 }

@@ -6,6 +6,7 @@ typedef struct attention {
     ts_work *work;
     int64_t batch, heads, kv_heads, q_len, kv_len, head_dim, v_head_dim;
     double scale;
+    double cap; /* 0 for none */
     ts_band_rules rules;
     double *q, *k, *v;
     double *mask;          /* NULL for none */
@@ -31,6 +32,13 @@ ts_band ts_step_band(ts_band_rules rules, int64_t sequence) {
     return band;
 }
 
+ts_capped ts_step_cap(ts_work *work, double score, double mask, double cap) {
+    ts_arithmetic in = work->in;
+    double t = ts_tanh(work, divide(in, score, cap));
+    return (ts_capped){mask == -INFINITY ? mask : multiply_add(in, t, cap, mask),
+                       multiply_add(in, -t, t, 1)};
+}
+
 void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t n) {
     ts_arithmetic in = work->in;
     for (int64_t i = 0; i < n; i++) {
@@ -53,6 +61,7 @@ static attention read_attention(ts_work *work, const ts_tensor *inputs, const ts
                     .head_dim = q->shape[3],
                     .v_head_dim = inputs[TS_SDPA_V].shape[3],
                     .scale = options[TS_SDPA_SCALE].value,
+                    .cap = options[TS_SDPA_SOFTCAP].value,
                     .rules = {q->shape[2], k->shape[2], ts_work_read(work, &lengths[0]),
                               ts_work_read(work, &lengths[1]), (int)options[TS_SDPA_CAUSAL].value,
                               (int64_t)options[TS_SDPA_WINDOW].value},
@@ -96,8 +105,9 @@ static void narrow_if(ts_work *work, unsigned intermediate, ts_grid values) {
     }
 }
 
-/* S = scale Q K^T + mask, and -inf outside the band. */
-static void scores(const attention *op, int64_t head, ts_grid s) {
+/* S = scale Q K^T + mask, and -inf outside the band. A cap comes before the mask, and leaves its
+ * derivatives in `slopes` unless that is NULL. */
+static void scores(const attention *op, int64_t head, ts_grid s, double *slopes) {
     ts_arithmetic in = op->work->in;
     const int64_t *steps = op->mask_steps;
     set_product(op->work, s, query_part(op, op->q, head, op->head_dim),
@@ -109,8 +119,17 @@ static void scores(const attention *op, int64_t head, ts_grid s) {
         int64_t end = i < band.queries ? ts_min(band.keys, i + band.last + 1) : 0;
         for (int64_t j = 0; j < op->kv_len; j++) {
             double mask = op->mask ? op->mask[first + j * steps[3]] : 0;
-            bool hidden = j < i + band.first || j >= end || mask == -INFINITY;
-            row[j] = hidden ? -INFINITY : multiply_add(in, row[j], op->scale, mask);
+            bool in_band = j >= i + band.first && j < end;
+            ts_capped it = {-INFINITY, 0};
+            if (in_band && op->cap > 0) {
+                it = op->work->steps->cap(op->work, multiply(in, row[j], op->scale), mask, op->cap);
+            } else if (in_band && mask != -INFINITY) {
+                it.score = multiply_add(in, row[j], op->scale, mask);
+            }
+            row[j] = it.score;
+            if (slopes) {
+                slopes[i * op->kv_len + j] = it.slope;
+            }
         }
     }
 }
@@ -147,7 +166,7 @@ void ts_unfused_sdpa(ts_work *work) {
     double *lse = ts_work_take(work, heads * op.q_len);
     ts_grid p = new_grid(work, op.q_len, op.kv_len);
     for (int64_t head = 0; head < heads; head++) {
-        scores(&op, head, p);
+        scores(&op, head, p, NULL);
         probabilities(&op, p, lse + head * op.q_len);
         narrow_if(work, TS_ROUNDED_P, p);
         weigh_values(&op, head, p, lse + head * op.q_len,
@@ -204,11 +223,12 @@ void ts_unfused_sdpa_backward(ts_work *work) {
     double *dv = ts_work_zeros(work, ts_tensor_count(&inputs[TS_SDPAB_V]));
     ts_grid p = new_grid(work, op.q_len, op.kv_len);
     ts_grid ds = new_grid(work, op.q_len, op.kv_len);
+    double *slopes = op.cap > 0 ? ts_work_take(work, op.q_len * op.kv_len) : NULL;
     double *part = ts_work_take(work, op.kv_len * ts_max(op.head_dim, op.v_head_dim));
     for (int64_t head = 0; head < op.batch * op.heads; head++) {
         ts_grid dout = query_part(&op, douts, head, op.v_head_dim);
         ts_grid out = query_part(&op, outs, head, op.v_head_dim);
-        scores(&op, head, p);
+        scores(&op, head, p, slopes);
         if (given) {
             saved_probabilities(&op, p, lse + head * op.q_len);
         } else {
@@ -218,6 +238,9 @@ void ts_unfused_sdpa_backward(ts_work *work) {
         narrow_if(work, TS_ROUNDED_P_BEFORE_DS, p);
         set_product(work, ds, dout, ts_grid_transposed(key_part(&op, op.v, head, op.v_head_dim)));
         score_gradients(&op, ds, p, dout, out);
+        for (int64_t i = 0; slopes && i < ds.rows * ds.cols; i++) {
+            ds.at[i] = multiply(work->in, ds.at[i], slopes[i]);
+        }
         narrow_if(work, TS_ROUNDED_DS, ds);
         narrow_if(work, TS_ROUNDED_P, p);
         set_product(work, query_part(&op, dq, head, op.head_dim), ds,

@@ -1,5 +1,5 @@
-/* exp, exp2 and log from their series, in f64 and without FMA. They are within an ulp of f64, so
- * all but correctly rounded in f32, and their bits depend on no library. */
+/* exp, exp2, log and tanh from their series, in f64 and without FMA. They are within an ulp of f64
+ * (tanh, a few), so all but correctly rounded in f32, and their bits depend on no library. */
 #include "core/float_bits.h"
 #include "core/simd.h"
 #include "kernels/unfused/ops.h"
@@ -28,9 +28,8 @@ static inline double clamp(double value, double limit) {
     return below < -limit ? -limit : below;
 }
 
-/* 2^k exp(r) for |r| <= log(2) / 2, where the first term left out is below 2^-57. Scaling in two
- * halves lets the result overflow, or round once into the subnormals. */
-static inline double scaled_exp(double k, double r) {
+/* exp(r) - 1 for |r| <= log(2) / 2, where the first term left out is below 2^-57. */
+static inline double small_expm1(double r) {
     static const double inverse_factorials[] = {
         1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
         1.0 / 5040,       1.0 / 720,       1.0 / 120,      1.0 / 24,      1.0 / 6,      1.0 / 2};
@@ -39,8 +38,13 @@ static inline double scaled_exp(double k, double r) {
     for (int i = 0; i < TS_COUNT(inverse_factorials); i++) {
         series = series * r + inverse_factorials[i];
     }
+    return r + r * r * series;
+}
+
+/* 2^k exp(r). Scaling in two halves lets the result overflow, or round once into the subnormals. */
+static inline double scaled_exp(double k, double r) {
     double half = nearest_integer(k / 2);
-    return (1 + (r + r * r * series)) * two_to(half) * two_to(k - half);
+    return (1 + small_expm1(r)) * two_to(half) * two_to(k - half);
 }
 
 static inline double exp_of(double value) {
@@ -114,4 +118,25 @@ double ts_logarithm(ts_arithmetic in, double value) {
         rest = (rest + 2.0 / power) * (s * s);
     }
     return rounded(in, k * LN2_HIGH + (f - (s * (f - rest) - k * LN2_LOW)));
+}
+
+/* tanh |y| = -m / (2 + m), where m = exp(-2 |y|) - 1. */
+static double tanh_of(double y) {
+    double r = -2 * fabs(y);
+    double m = r > -M_LN2 / 2 ? small_expm1(r) : exp_of(r) - 1;
+    return copysign(m / (2 + m), y);
+}
+
+double ts_tanh(const ts_work *work, double y) {
+    ts_arithmetic in = work->in;
+    if (work->style->tanh_by_exp) {
+        double e = rounded(in, exp2_of(multiply(in, y, 2 * M_LOG2E)));
+        return subtract(in, 1, divide(in, 2, add(in, e, 1)));
+    }
+    if (work->style->narrow_tanh && ts_formats[work->storage].size <= 2 && isfinite(y)) {
+        int exponent;
+        double fraction = frexp(tanh_of(y), &exponent);
+        return rounded(in, ldexp(ts_round_to(TS_F16, fraction), exponent));
+    }
+    return rounded(in, tanh_of(y));
 }

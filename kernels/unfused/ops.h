@@ -108,6 +108,7 @@ void ts_unfused_rms_norm_backward(ts_work *work);
 /* exponential.c: the same bits on every host, since no libm is involved. */
 void ts_exp_shifted(ts_work *work, const double *x, double shift, double *e, int64_t n);
 double ts_logarithm(ts_arithmetic in, double value);
+double ts_tanh(const ts_work *work, double y);
 
 /* softmax.c */
 double ts_step_maximum(ts_work *work, const double *x, int64_t n);
@@ -129,6 +130,7 @@ void ts_unfused_cross_entropy_backward(ts_work *work);
 /* attention.c */
 int64_t ts_step_kv_head(int64_t head, int64_t kv_heads, int64_t group);
 ts_band ts_step_band(ts_band_rules rules, int64_t sequence);
+ts_capped ts_step_cap(ts_work *work, double score, double mask, double cap);
 void ts_step_add_head(ts_work *work, double *total, const double *part, int64_t n);
 void ts_unfused_sdpa(ts_work *work);
 void ts_unfused_sdpa_backward(ts_work *work);

@@ -10,6 +10,8 @@ enum {
     EXP2,
     EXP2_SCALED,
     SAVED_LSE,
+    TANH_BY_EXP,
+    NARROW_TANH,
     FOLDED,
     SEQUENTIAL,
     REVERSED,
@@ -34,6 +36,9 @@ static const ts_kernel_entry variants[VARIANT_COUNT] = {
     [EXP2] = {"exp2", "exp2 for exp, after subtracting the maximum"},
     [EXP2_SCALED] = {"exp2-scaled", "exp2 for exp, with scores and maximum scaled apart"},
     [SAVED_LSE] = {"saved-lse", "p is exp(x - lse), as from an lse that the forward pass saved"},
+    [TANH_BY_EXP] = {"tanh-by-exp", "a soft cap's tanh(y) is 1 - 2 / (exp(2y) + 1)"},
+    [NARROW_TANH] = {"narrow-tanh",
+                     "P is rounded, and in a narrow dtype a soft cap's tanh keeps 11 bits"},
     [FOLDED] = {"folded", "the statistics, weight and bias folded into x * scale + shift"},
     [SEQUENTIAL] = {"sequential", "every sum from first term to last"},
     [REVERSED] = {"reversed", "every sum from last term to first"},
@@ -59,6 +64,8 @@ static const unsigned changes[VARIANT_COUNT] = {
     [EXP2] = TS_ON_LOGITS | TS_ON_ATTENTION,
     [EXP2_SCALED] = TS_ON_ATTENTION,
     [SAVED_LSE] = TS_ON_CROSS_ENTROPY_BACKWARD,
+    [TANH_BY_EXP] = TS_ON_ATTENTION,
+    [NARROW_TANH] = TS_ON_ATTENTION,
     [FOLDED] = TS_ON_CENTRED_FORWARD | TS_ON_RMS_NORM,
     [SEQUENTIAL] = TS_ON_ALL & ~TS_ON_MATMUL,
     [REVERSED] = TS_ON_ALL,
@@ -78,6 +85,8 @@ static const unsigned changes[VARIANT_COUNT] = {
 static const unsigned exclusive_sets[] = {
     1U << SEQUENTIAL | 1U << REVERSED | 1U << SCRAMBLED | 1U << PAIRWISE | 1U << SPLIT_K,
     1U << EXP2 | 1U << EXP2_SCALED,
+    1U << TANH_BY_EXP | 1U << NARROW_TANH,
+    1U << NARROW_TANH | 1U << UNROUNDED,
     1U << TF32 | 1U << TF32_NEAREST,
     1U << P_ROUNDED | 1U << UNROUNDED,
 };
@@ -111,12 +120,14 @@ static void apply_variants(unsigned chosen, const ts_decomposition *op, ts_style
     style->exp2 = has[EXP2];
     style->exp2_scaled = has[EXP2_SCALED];
     style->saved_lse = has[SAVED_LSE];
+    style->tanh_by_exp = has[TANH_BY_EXP];
+    style->narrow_tanh = has[NARROW_TANH];
     style->folded = has[FOLDED];
     style->wide = has[F64];
     style->truncating = has[TRUNCATING];
     style->tf32 = has[TF32] || has[TF32_NEAREST];
     style->tf32_nearest = has[TF32_NEAREST];
-    style->rounded |= has[NARROW_P] ? TS_ROUNDED_P : 0;
+    style->rounded |= has[NARROW_P] || has[NARROW_TANH] ? TS_ROUNDED_P : 0;
     style->rounded |= has[P_ROUNDED] ? TS_ROUNDED_P_BEFORE_DS : 0;
     style->rounded &= has[WIDE_HEADS] ? ~(unsigned)TS_ROUNDED_HEAD_SUMS : ~0U;
     style->rounded = has[UNROUNDED] ? 0 : style->rounded;

@@ -20,6 +20,7 @@ const ts_steps ts_correct_steps = {
     .loss_shares = ts_step_loss_shares,
     .kv_head = ts_step_kv_head,
     .band = ts_step_band,
+    .cap = ts_step_cap,
     .add_head = ts_step_add_head,
 };
 

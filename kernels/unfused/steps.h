@@ -28,6 +28,8 @@ typedef struct ts_style {
     bool exp2;        /* exp(x - max) is exp2((x - max) log2 e) */
     bool exp2_scaled; /* or exp2(x log2 e - max log2 e) */
     bool saved_lse;   /* a loss's backward takes p = exp(x - lse) */
+    bool tanh_by_exp; /* tanh(y) is 1 - 2 / (exp(2y) + 1) */
+    bool narrow_tanh; /* tanh keeps 11 bits, where the storage dtype has no more */
     bool tf32;
     bool tf32_nearest;
     bool truncating;
@@ -72,6 +74,11 @@ typedef struct ts_band {
     int64_t first, last;
 } ts_band;
 
+/* A score under a soft cap, with the mask added, and its derivative. */
+typedef struct ts_capped {
+    double score, slope;
+} ts_capped;
+
 typedef struct ts_work ts_work;
 
 typedef struct ts_steps {
@@ -101,6 +108,7 @@ typedef struct ts_steps {
 
     int64_t (*kv_head)(int64_t head, int64_t kv_heads, int64_t group);
     ts_band (*band)(ts_band_rules rules, int64_t sequence);
+    ts_capped (*cap)(ts_work *work, double score, double mask, double cap);
     /* Adds one query head's dK or dV to its KV head's. */
     void (*add_head)(ts_work *work, double *total, const double *part, int64_t n);
 } ts_steps;

@@ -18,7 +18,7 @@ OPS = [
 # A variant that does not apply to an op leaves it as it is, so these cover every harmless change.
 KERNELS = [
     "fused",
-    "unfused+fma+two-pass+reciprocal+exp2+narrow-p+scrambled",
+    "unfused+fma+two-pass+reciprocal+exp2+tanh-by-exp+narrow-p+scrambled",
     "unfused+folded+exp2-scaled+saved-lse+p-rounded+split-k",
 ]
 TENSOR_CORES = ["fused+h100+tf32", "unfused+truncating+tf32+reversed"]
@@ -46,3 +46,19 @@ def test_no_correct_kernel_is_a_bug_on_wild_inputs(tool, op):
 def test_every_correct_kernel_is_ok_on_ordinary_inputs(tool, op):
     space = {"dtype": ["f32", "bf16", "f16", "f64"], "inputs": ["normal", "uniform"], "cases": 40}
     assert set(verdicts(tool, op, **space)) == {"ok"}
+
+
+@pytest.mark.parametrize("op", ["sdpa", "sdpa_backward"])
+def test_so_it_is_with_lengths_a_window_a_cap_and_a_wider_v(tool, op):
+    lengths = ["derived", "none"]
+    space = {
+        "dtype": ["f32", "bf16", "f16", "f64"],
+        "shape": {"v_head_dim": "1..80"},
+        "options": {
+            "causal": [False, True, "bottom-right"],
+            "window": [0, "1..40"],
+            "softcap": [0, 1, 50],
+        },
+        "inputs": {"q_lengths": lengths, "kv_lengths": lengths},
+    }
+    assert set(verdicts(tool, op, cases=100, **space)) == {"ok"}

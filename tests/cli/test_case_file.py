@@ -41,6 +41,47 @@ def test_a_mask_broadcasts(tool, shape):
     assert verdict(tool, attention(shape), {"op": "sdpa"}) == "ok"
 
 
+def padded_attention():
+    """Each sequence on its own, with no padding: the last 3 keys, under a cap of 2."""
+    q, k, v = normal(2, 1, 5, 8), normal(2, 1, 7, 8, seed=1), normal(2, 1, 7, 3, seed=2)
+    q_lengths, kv_lengths = np.array([2, 5], np.int32), np.array([6, 5], np.int32)
+    out = np.zeros((2, 1, 5, 3), np.float32)
+    for b in range(2):
+        for i in range(q_lengths[b]):
+            end = i + 1 + kv_lengths[b] - q_lengths[b]
+            keys = slice(max(0, end - 3), end)
+            out[b, 0, i] = softmax(2 * np.tanh(k[b, 0, keys] @ q[b, 0, i] / 2)) @ v[b, 0, keys]
+    return {"q": q, "k": k, "v": v, "q_lengths": q_lengths, "kv_lengths": kv_lengths, "out": out}
+
+
+PADDED = {"op": "sdpa", "scale": "1", "causal": "bottom-right", "window": "3", "softcap": "2"}
+
+
+def test_lengths_a_window_and_a_cap_come_from_the_file(tool):
+    assert verdict(tool, padded_attention(), PADDED) == "ok"
+    for flag in ("window=4", "softcap=2.01", "causal=true"):
+        assert verdict(tool, padded_attention(), PADDED, "--option", flag) == "bug"
+
+
+@pytest.mark.parametrize(
+    ("name", "lengths", "message"),
+    [
+        ("kv_lengths", [6, 8], "kv_lengths[1] is 8, but kv_len is 7"),
+        ("q_lengths", [-1, 5], "q_lengths[0] is -1, but q_len is 5"),
+        ("q_lengths", [0, 2, 7], "expected [2]"),
+        ("q_lengths", [2.0, 5.0], "whole numbers in an integer dtype"),
+    ],
+)
+def test_bad_lengths_are_refused(tool, name, lengths, message):
+    assert message in refusal(tool, {**padded_attention(), name: np.array(lengths)}, PADDED)
+
+
+def test_only_whole_numbers_pass_for_misnamed_lengths(tool):
+    tensors = attention((7,))
+    assert verdict(tool, {**tensors, "losses": normal(2)}, {"op": "sdpa"}) == "ok"
+    assert "--map" in refusal(tool, {**tensors, "seqlens": np.array([3, 4])}, {"op": "sdpa"})
+
+
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 3, 2), (3, 0, 2), (2, 3, 0), (1, 1, 1)])
 def test_empty_tensors_are_ordinary(tool, m, n, k):
     a, b = normal(m, k), normal(k, n)

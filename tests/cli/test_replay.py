@@ -25,7 +25,7 @@ CASES = [
     "sdpa batch=3 kv_heads=1 group=2 q_len=4 kv_len=6 head_dim=8 window=2 q_lengths=derived "
     "kv_lengths=integers(0,6) layout.kv_lengths=stepped:2",
     "sdpa_backward batch=3 kv_heads=1 group=1 q_len=4 kv_len=6 head_dim=8 saved=recomputed "
-    "causal=bottom-right kv_lengths=derived",
+    "causal=bottom-right softcap=2 kv_lengths=derived",
     "var_mean rows=0 cols=5",
 ]
 

@@ -236,6 +236,7 @@ static void check_narrowed_attention(void) {
         outline.absent = 0;
         outline.options[TS_SDPA_CAUSAL] = i % 3;
         outline.options[TS_SDPA_WINDOW] = 9;
+        outline.options[TS_SDPA_SOFTCAP] = i == 2 ? 0 : 1.5;
         check(i < 4 ? "fused" : "fused+h100", &outline, false, &random);
     }
 }

@@ -55,7 +55,20 @@ TEST(log_is_within_one_and_a_half_ulps) {
     assert_true(worst <= 1.5);
 }
 
+TEST(tanh_is_within_four_ulps) {
+    ts_random random = ts_random_start(3, 0);
+    double worst = 0;
+    for (int i = 0; i < SAMPLES; i++) {
+        real x = i % 4 ? (real)((2 * ts_random_unit(&random) - 1) * (i % 2 ? 0.5 : 20))
+                       : any_real(&random);
+        worst = fmax(worst, ulps_from(mpfr_tanh, x, real_tanh(x)));
+    }
+    printf("tanh: at most %.3f ulp\n", worst);
+    assert_true(worst <= 4);
+}
+
 TEST(the_exact_cases_are_exact) {
+    assert_true(real_tanh(0) == 0 && real_tanh(-REAL_INFINITY) == -1 && isnan(real_tanh(REAL_NAN)));
     assert_true(real_exp(0) == 1 && real_log(1) == 0);
     assert_true(same_value(real_exp(-REAL_INFINITY), 0) && real_log(0) == -INFINITY);
     assert_true(real_exp(REAL_INFINITY) == INFINITY && real_log(REAL_INFINITY) == INFINITY);
@@ -66,6 +79,7 @@ static int run_accuracy_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_within_one_ulp),
         cmocka_unit_test(log_is_within_one_and_a_half_ulps),
+        cmocka_unit_test(tanh_is_within_four_ulps),
         cmocka_unit_test(the_exact_cases_are_exact),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

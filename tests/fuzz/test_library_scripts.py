@@ -27,7 +27,20 @@ def suites_for(op, kernel):
     ]
     for number, options in enumerate(paths or [{}]):
         names = {"name": f"{op['name']}-{number}", "op": op["name"], "kernels": [kernel]}
+        options = {**options, "softcap": 0} if op["name"].startswith("sdpa") else options
         yield {**names, **EXACT, "shape": shape, "options": options, "layout": "contiguous"}
+
+
+def narrowed_attention(suites):
+    """Lengths and a window, which the script must turn into the mask that the kernel made."""
+    (base,) = [suite for suite in suites if suite["name"] == "sdpa-2"]
+    inputs = {"q_lengths": "constant(2)", "kv_lengths": "constant(3)", "others": "normal"}
+    return {
+        **base,
+        "name": "narrowed",
+        "options": {**base["options"], "window": 2},
+        "inputs": inputs,
+    }
 
 
 def confirm(tool, suites, python, env):
@@ -48,8 +61,9 @@ def test_torch(tool):
     if subprocess.run([python, "-c", probe], capture_output=True, check=False).returncode:
         pytest.skip("TOLSWEEP_PYTHON has no torch")
     suites = [suite for op in tool.json("list")["ops"] for suite in suites_for(op, "torch")]
+    suites.append(narrowed_attention(suites))
     # Each finding starts a fresh PyTorch, so all of them together are no everyday test.
-    everyday = ("layer_norm_backward-0", "sdpa_backward-4")
+    everyday = ("layer_norm_backward-0", "sdpa_backward-4", "narrowed")
     if not os.environ.get("TOLSWEEP_TEST_ALL_SCRIPTS"):
         suites = [suite for suite in suites if suite["name"] in everyday]
     confirm(tool, suites, python, {"TOLSWEEP_PYTHON": python, "PYTHONDONTWRITEBYTECODE": "1"})

@@ -22,6 +22,7 @@ ONE_JOB = ("--jobs", 1)
         ("sdpa_backward", "v-rows-as-k", 4, "kv_len is over 1"),
         ("sdpa", "window-off-by-one", 2, "window is"),
         ("sdpa_backward", "kv-length-ignored", 2, "kv_lengths is given"),
+        ("sdpa_backward", "cap-slope-dropped", 2, "softcap is"),
         ("sdpa", "nan-dropped", 1, "holds a NaN"),
         ("var_mean", "truncating-cast", 2, "the dtype is not f32"),
         ("sum", "index-wrap", 2**16 + 1, "is over"),

@@ -30,6 +30,7 @@ static num mask_at(int64_t head, int64_t i, int64_t j) {
 typedef struct query {
     int64_t first_key;
     num *q, *s, *o;
+    num *slope; /* of each score, against the one before the cap */
     num lse;
     num sum_p; /* of the P that went into O */
 } query;
@@ -38,11 +39,18 @@ static query attend(int64_t head, int64_t i) {
     int64_t keys = dim("kv_len");
     int64_t width = dim("head_dim");
     int64_t v_width = dim("v_head_dim");
+    double cap = option("softcap", 0);
     query row = {head / dim("group") * keys, input_row("q", head * dim("q_len") + i, width),
-                 zeros(keys), zeros(v_width)};
+                 zeros(keys), zeros(v_width), zeros(keys)};
     for (int64_t j = 0; j < keys; j++) {
         num product = dot(row.q, input_row("k", row.first_key + j, width), width);
-        row.s[j] = plus(times(of(option("scale", 0)), product), mask_at(head, i, j));
+        num s = times(of(option("scale", 0)), product);
+        if (cap > 0) {
+            num t = unary(mpfr_tanh, over(s, cap));
+            row.slope[j] = minus(of(1), times(t, t));
+            s = times(of(cap), t);
+        }
+        row.s[j] = plus(s, mask_at(head, i, j));
     }
     softmax_row result = softmax_of(row.s, keys);
     row.lse = result.lse;
@@ -83,7 +91,8 @@ static void sdpa_backward_row(int64_t head, int64_t i, num *dk, num *dv) {
     for (int64_t j = 0; j < dim("kv_len"); j++) {
         num p = mpfr_inf_p(row.s[j]) ? of(0) : unary(mpfr_exp, minus(row.s[j], lse));
         num dp = dot(dout, input_row("v", row.first_key + j, v_width), v_width);
-        num ds = narrowed(times(of(option("scale", 0)), times(p, minus(dp, D))));
+        num ds = times(of(option("scale", 0)), times(p, minus(dp, D)));
+        ds = narrowed(option("softcap", 0) > 0 ? times(ds, row.slope[j]) : ds);
         p = narrowed(p);
         for (int64_t d = 0; d < width; d++) {
             dq[d] = plus(dq[d], times(ds, input("k", (row.first_key + j) * width + d)));

@@ -20,15 +20,23 @@ static double ulps_from(int (*function)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t), doub
     return fabs(mpfr_get_d(exact, MPFR_RNDN));
 }
 
+static int sech_squared(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t rounding) {
+    mpfr_sech(y, x, rounding);
+    return mpfr_sqr(y, y, rounding);
+}
+
 static void check_functions_at(double x) {
-    double y;
+    double y, slope;
+    ts_run_tanh(&x, 1, 1, &y, &slope);
+    CHECK(ulps_from(mpfr_tanh, x, y) <= 5, "tanh(%a) is %a", x, y);
+    CHECK(ulps_from(sech_squared, x, slope) <= 5, "the slope of tanh(%a) is %a", x, slope);
     ts_run_exp(&x, 0, 1, &y);
     CHECK(ulps_from(mpfr_exp, x, y) <= 1.1, "exp(%a) is %a", x, y);
     CHECK(ulps_from(mpfr_log, x, ts_log(x)) <= 1, "log(%a) is %a", x, ts_log(x));
     CHECK(ulps_from(mpfr_log1p, x, ts_log1p(x)) <= 2, "log1p(%a) is %a", x, ts_log1p(x));
 }
 
-TEST(exp_and_log_are_as_accurate_as_they_claim) {
+TEST(exp_log_and_tanh_are_as_accurate_as_they_claim) {
     static const double edges[] = {0,      1,      -1,     NAN,    INFINITY,  -INFINITY,
                                    709.78, 709.79, -745.1, -745.2, 0x1p-1074, 1e308};
     for (int i = 0; i < TS_COUNT(edges); i++) {
@@ -84,7 +92,7 @@ TEST(the_ordered_product_is_the_plain_loop_bit_for_bit) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(exp_and_log_are_as_accurate_as_they_claim),
+        cmocka_unit_test(exp_log_and_tanh_are_as_accurate_as_they_claim),
         cmocka_unit_test(a_long_sum_does_not_drift),
         cmocka_unit_test(the_ordered_product_is_the_plain_loop_bit_for_bit),
     };

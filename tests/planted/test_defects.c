@@ -5,7 +5,7 @@
 
 enum {
     SEEDS = 2,
-    DEFECT_COUNT = 32
+    DEFECT_COUNT = 35
 };
 
 static ts_pool pool;
@@ -133,6 +133,9 @@ TEST(a_defect_is_silent_without_its_trigger) {
         {"planted:q-length-ignored", attention},
         {"planted:first-length-for-all", attention},
         {"planted:padded-diagonal", attention},
+        {"planted:hard-cap", attention},
+        {"planted:cap-after-mask", "sdpa " ONE_KV_HEAD "group=1 softcap=1 causal=true"},
+        {"planted:cap-slope-dropped", "sdpa_backward " ONE_KV_HEAD "group=1"},
         {"planted:v-rows-as-k", attention},
         {"planted:nan-dropped", attention},
         {"planted:empty-tile-nan", attention},

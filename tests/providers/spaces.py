@@ -36,6 +36,11 @@ SPACES = {
     "sdpa_backward": ({**ATTENTION, "saved": SAVED}, {"mask": MAYBE}),
 }
 
+# Attention's lengths and window, and a head_dim for v that is mostly another than q's.
+LENGTHS = {"q_lengths": ["derived", "none"], "kv_lengths": ["derived", "none"]}
+WINDOW = {"window": [0, 1, "2..40"]}
+V_SHAPE = {"head_dim": [4, 24], "v_head_dim": [3, 24, 70]}
+
 
 def suite(op, **fields):
     options, inputs = SPACES[op]

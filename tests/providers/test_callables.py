@@ -85,6 +85,20 @@ def test_a_default_may_depend_on_the_dims(tool):
     assert {(r.case.dim_head_dim, r.verdict) for r in results} == {(4, "ok"), (16, "unsupported")}
 
 
+def test_attention_that_knows_no_lengths_window_or_cap_declines_them(tool):
+    lengths = ["derived", "none"]
+    suite = {
+        "op": "sdpa",
+        "options": {"window": [0, 2], "softcap": [0, 5]},
+        "inputs": {"q_lengths": lengths, "kv_lengths": lengths},
+        "cases": 100,
+    }
+    results = sweep(tool, suite, "plain_attention")
+    lacking = {row.message.split('"')[1] for row in results if row.verdict == "unsupported"}
+    assert lacking == {"q_lengths", "kv_lengths", "window", "softcap"}
+    assert {row.verdict for row in results} == {"ok", "unsupported"}
+
+
 def test_given_results_need_a_kernel_that_takes_them(tool):
     suite = {"op": "layer_norm_backward", "cases": 10}
     config = {"suites": [{**suite, "kernels": [f"numpy:{FILE}:only_dbias"]}]}

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from outcomes import rows, skip_for_lack_of
-from spaces import SPACES, suite
+from spaces import SPACES, V_SHAPE, suite
 
 IN_VERSION_2 = {"batch_norm", "layer_norm_backward", "softmax", "matmul", "sum"}
 IMAGE = {"n": "1..3", "groups": "1..3", "group_size": "1..6", "h": "2..5", "w": "2..5"}
@@ -49,6 +49,18 @@ def test_every_op_is_right_in_f32(tool, refusal, op):
             assert row.max_abs_err < 1e-5, row
         elif (op, row.output) != ("rms_norm_backward", "dx"):
             assert row.verdict in ("ok", "suspect"), row
+
+
+@pytest.mark.parametrize("op", ["sdpa", "sdpa_backward"])
+def test_attention_takes_a_wider_v_and_declines_the_rest(tool, refusal, op):
+    if op not in offered(refusal):
+        skip_for_lack_of(f"{op} in this version of oneDNN")
+    space = suite(op, kernels=["onednn"], shape=V_SHAPE, cases=30)
+    results = rows(tool.sweep({"suites": [space]}, "--jobs", 1))
+    assert {row.verdict for row in results if row.output != "lse"} <= {"ok", "suspect"}
+    for word in ("window=1", "softcap=5", "q_lengths=derived", "kv_lengths=derived"):
+        case = f"{op} batch=1 kv_heads=1 group=1 q_len=2 kv_len=2 head_dim=4 {word}"
+        assert tool.json("replay", case, "-k", "onednn", status=(0, 3))["verdict"] == "unsupported"
 
 
 def test_a_dtype_that_it_lacks_is_unsupported(tool, refusal):

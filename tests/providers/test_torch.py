@@ -4,7 +4,7 @@ import json
 
 import pytest
 from outcomes import python_with, rows
-from spaces import SPACES, suite
+from spaces import LENGTHS, SPACES, V_SHAPE, WINDOW, suite
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +64,25 @@ def test_the_decomposition_is_another_kernel(results, op):
     for row in of(results, op, "f32"):
         hashes[row.kernel].add(row.output_hash)
     assert len(hashes["torch"] - hashes["torch+decomp"]) > len(hashes["torch"]) / 4
+
+
+@pytest.mark.parametrize("op", ["sdpa", "sdpa_backward"])
+def test_lengths_windows_and_a_wider_v_are_pytorchs_in_f64(tool, env, op):
+    space = suite(op, kernels=["torch", "torch+decomp"], dtype="f64", shape=V_SHAPE, cases=120)
+    space["options"] = {**space["options"], **WINDOW}
+    space["inputs"] = {**space["inputs"], **LENGTHS}
+    found = rows(tool.sweep({"suites": [space]}, "--jobs", 1, env=env))
+    measured = [row for row in found if row.verdict != "unsupported"]
+    assert {row.case.dim_v_head_dim for row in measured} == set(V_SHAPE["v_head_dim"])
+    assert all("saved: recomputed" in row.message for row in found if row.verdict == "unsupported")
+    for row in measured:
+        assert row.verdict == "ok" and row.max_abs_err <= 1e-11 * (1 + row.max_ref), row
+
+
+def test_a_soft_cap_is_unsupported(tool, env):
+    case = "sdpa batch=1 kv_heads=1 group=1 q_len=2 kv_len=2 head_dim=4 softcap=5"
+    done = tool.run("replay", case, "-k", "torch", status=(0, 3), env=env)
+    assert "has no soft cap" in done.stdout + done.stderr
 
 
 def test_attention_back_ends(tool, env):

@@ -101,6 +101,26 @@ TEST(ranges_are_uniform_and_inclusive_and_dims_can_be_named) {
     }
 }
 
+static int count_cases_with(const char *config_text, const char *word) {
+    int count = 0;
+    for (int index = 0; index < 200; index++) {
+        count += strstr(text_of(config_text, 0, index), word) != NULL;
+    }
+    return count;
+}
+
+TEST(attention_is_plain_unless_a_suite_asks_or_searches) {
+    static const char *const sweep = "suites: {op: sdpa, kernels: a, inputs: wild, layout: any}";
+    static const char *const search = "suites: {op: sdpa, kernels: a, unstated: wild}";
+    static const char *const extras[] = {"v_head_dim=", "q_lengths=", "kv_lengths="};
+    for (int i = 0; i < TS_COUNT(extras); i++) {
+        assert_int_equal(count_cases_with(sweep, extras[i]), 0);
+        assert_in_range(count_cases_with(search, extras[i]), 20, 75);
+    }
+    assert_int_equal(count_cases_with(sweep, " window=0 softcap=0 "), 200);
+    assert_in_range(count_cases_with(search, " window=0 softcap=0 "), 85, 140); /* (3/4)^2 */
+}
+
 TEST(a_config_written_out_reads_back_the_same) {
     ts_config config = config_of(
         "{seed: 18446744073709551615, suites: [{op: sdpa, kernels: [a, b], against: b, timeout: "
@@ -167,6 +187,7 @@ int main(void) {
         cmocka_unit_test(a_wild_cases_text_gives_the_same_tensors),
         cmocka_unit_test(a_case_depends_on_the_seed_the_name_and_the_index_alone),
         cmocka_unit_test(ranges_are_uniform_and_inclusive_and_dims_can_be_named),
+        cmocka_unit_test(attention_is_plain_unless_a_suite_asks_or_searches),
         cmocka_unit_test(a_config_written_out_reads_back_the_same),
         cmocka_unit_test(layouts_give_the_strides_that_they_name),
         cmocka_unit_test(a_wrong_case_text_says_what_is_wrong),

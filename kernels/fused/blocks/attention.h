@@ -89,7 +89,8 @@ TS_BLOCK_CODE void attend(const ts_attention *p, region r, real *sums) {
     }
     while (next_keys(&r)) {
         tile scores = tile_in(scores_room, r.keys, r.queries);
-        compute_scores(p, &r, scores, spare_room, q_room);
+        begin_scores(p, &r, scores, spare_room, q_room);
+        finish_scores(p, &r, scores, spare_room);
         advance_softmax(scores, top, total, shrink);
         tile_round(scores, p->storage);
         add_values(p, &r, scores, shrink, sums, spare_room);

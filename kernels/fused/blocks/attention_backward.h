@@ -3,9 +3,9 @@
  *     P = exp(s - lse)      dP = dO V^T      delta = sum(dO O)      dS = P (dP - delta) scale
  *     dV += P^T dO          dK += dS^T Q     dQ += dS K
  *
- * P and dS are rounded to the storage dtype for the last three products, and each query head's dK
- * and dV before the heads are added. One block does all the work of a KV head, so every sum has a
- * fixed order and there are no atomics. */
+ * and under a soft cap dS gains that cap's slope. P and dS are rounded to the storage dtype for the
+ * last three products, and each query head's dK and dV before the heads are added. One block does
+ * all the work of a KV head, so every sum has a fixed order and there are no atomics. */
 #ifndef TS_KERNELS_FUSED_BLOCKS_ATTENTION_BACKWARD_H
 #define TS_KERNELS_FUSED_BLOCKS_ATTENTION_BACKWARD_H
 
@@ -70,6 +70,24 @@ TS_BLOCK_CODE void dp_to_ds(tile dp, tile weights, per_thread delta, real scale)
     ts_barrier();
 }
 
+TS_BLOCK_CODE void find_slopes(tile tanhs, tile slopes) {
+    for (int key = 0; key < tanhs.rows; key++) {
+        TS_EACH_THREAD(t, tanhs.cols) {
+            real value = tile_row(tanhs, key)[ts_thread(t)];
+            tile_row(slopes, key)[ts_thread(t)] = real_fma(-value, value, (real)1);
+        }
+    }
+}
+
+TS_BLOCK_CODE void apply_slopes(tile ds, tile slopes) {
+    for (int key = 0; key < ds.rows; key++) {
+        TS_EACH_THREAD(t, ds.cols) {
+            tile_row(ds, key)[ts_thread(t)] *= tile_row(slopes, key)[ts_thread(t)];
+        }
+    }
+    ts_barrier();
+}
+
 TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const region *r, tile weights,
                                  tile ds, gradient_rooms sums, real *spare_room) {
     const ts_attention *f = &p->forward;
@@ -95,7 +113,7 @@ TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const region *r
 TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, region r,
                                          gradient_rooms sums) {
     TS_SHARED real q_room[SLICE_AREA], dout_room[SLICE_AREA], spare_room[SLICE_AREA];
-    TS_SHARED real weights_room[SCORES_AREA], ds_room[SCORES_AREA];
+    TS_SHARED real weights_room[SCORES_AREA], ds_room[SCORES_AREA], slopes_room[SCORES_AREA];
     const ts_attention *f = &p->forward;
     per_thread lse, delta;
     load_run(&f->lse, (r.batch * f->heads + r.head) * f->q_len + r.query, r.queries, lse);
@@ -106,11 +124,19 @@ TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, region 
     while (next_keys(&r)) {
         tile weights = tile_in(weights_room, r.keys, r.queries);
         tile ds = tile_in(ds_room, r.keys, r.queries);
-        compute_scores(f, &r, weights, spare_room, q_room);
+        tile slopes = tile_in(slopes_room, r.keys, r.queries);
+        begin_scores(f, &r, weights, spare_room, q_room);
+        if (f->cap > 0) {
+            find_slopes(weights, slopes);
+        }
+        finish_scores(f, &r, weights, spare_room);
         scores_to_weights(weights, lse);
         tile_round(weights, p->p_before_ds);
         multiply_rows(f, &r, f->v_head_dim, ds, &f->v, spare_room, &p->dout, dout_room);
         dp_to_ds(ds, weights, delta, (real)f->scale);
+        if (f->cap > 0) {
+            apply_slopes(ds, slopes);
+        }
         tile_round(weights, f->storage);
         tile_round(ds, f->storage);
         add_gradients(p, &r, weights, ds, sums, spare_room);

@@ -87,17 +87,30 @@ TS_BLOCK_CODE void multiply_rows(const ts_attention *p, const region *r, int64_t
     }
 }
 
-/* s = scale q k + mask, or -inf for a key out of sight. No barrier follows: until there is one,
- * each thread may use only its own query's column. */
-TS_BLOCK_CODE void compute_scores(const ts_attention *p, const region *r, tile scores,
-                                  real *spare_room, real *q_room) {
+/* Writes q k, or under a cap t = tanh(scale q k / cap). No barrier follows this or finish_scores:
+ * until there is one, each thread may use only its own query's column. */
+TS_BLOCK_CODE void begin_scores(const ts_attention *p, const region *r, tile scores,
+                                real *spare_room, real *q_room) {
     multiply_rows(p, r, p->head_dim, scores, &p->k, spare_room, &p->q, q_room);
+    real scale = (real)p->scale;
+    real cap = (real)p->cap;
+    for (int key = 0; p->cap > 0 && key < r->keys; key++) {
+        real *s = tile_row(scores, key);
+        TS_EACH_THREAD(t, r->queries) {
+            s[ts_thread(t)] = real_tanh(s[ts_thread(t)] * scale / cap);
+        }
+    }
+}
+
+/* s = scale q k + mask, or cap t + mask, or -inf for a key out of sight. */
+TS_BLOCK_CODE void finish_scores(const ts_attention *p, const region *r, tile scores,
+                                 real *spare_room) {
     tile mask = tile_in(spare_room, r->keys, r->queries);
     bool masked = p->mask.present;
     if (masked) {
         tile_load(mask, transposed(query_rows(&p->mask, r, r->key)));
     }
-    real scale = (real)p->scale;
+    real gain = (real)(p->cap > 0 ? p->cap : p->scale);
     int64_t live = within(r->q_length - r->query, r->queries);
     for (int key = 0; key < r->keys; key++) {
         real *s = tile_row(scores, key);
@@ -107,7 +120,7 @@ TS_BLOCK_CODE void compute_scores(const ts_attention *p, const region *r, tile s
         int end_to_see = (int)within(across + p->behind + 1, live);
         TS_EACH_THREAD(t, r->queries) {
             int query = ts_thread(t);
-            real score = real_fma(s[query], scale, masked ? added[query] : 0);
+            real score = real_fma(s[query], gain, masked ? added[query] : 0);
             s[query] = query < first_to_see || query >= end_to_see ? -REAL_INFINITY : score;
         }
     }

@@ -140,6 +140,7 @@ static void forward(ts_dnnl_job *job, const ts_tensor *in, const ts_tensor *out,
 static bool declines(ts_dnnl_job *job, const ts_tensor *lengths) {
     ts_dnnl_need(job, !lengths[0].present && !lengths[1].present, "a length for each sequence");
     ts_dnnl_need(job, job->options[TS_SDPA_WINDOW].value == 0, "a window");
+    ts_dnnl_need(job, job->options[TS_SDPA_SOFTCAP].value == 0, "a soft cap");
     return job->status != dnnl_success;
 }
 

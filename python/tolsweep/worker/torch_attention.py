@@ -44,6 +44,11 @@ def _masking(
     return torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask), False
 
 
+def _need_no_cap(softcap: float) -> None:
+    if softcap:
+        raise Unsupported("PyTorch's scaled_dot_product_attention has no soft cap")
+
+
 def _back_end(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale: float) -> Any:
     grouped = q.shape[1] != k.shape[1]
     try:
@@ -82,7 +87,9 @@ def sdpa(
     scale: float,
     causal: bool | str,
     window: int,
+    softcap: float,
 ) -> Any:
+    _need_no_cap(softcap)
     need_one_dtype(q, k, v)
     mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
     flash = _back_end(q, k, v, mask, causal, scale) == SDPBackend.FLASH_ATTENTION
@@ -120,7 +127,9 @@ def sdpa_backward(
     scale: float,
     causal: bool | str,
     window: int,
+    softcap: float,
 ) -> Any:
+    _need_no_cap(softcap)
     need_one_dtype(dout, q, k, v, out)
     mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
     back_end = _back_end(q, k, v, mask, causal, scale)
