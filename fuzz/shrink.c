@@ -99,12 +99,23 @@ static void simplify_dtypes(shrinking *s) {
     }
 }
 
+/* A whole number such as a window holds up the dims that have to reach past it. */
+static void lessen_option(shrinking *s, int option) {
+    const double *value = &s->best->recipe.outline.options[option];
+    for (int64_t less = 1; (double)less < *value; less *= 2) {
+        ts_specimen candidate = *s->best;
+        candidate.recipe.outline.options[option] = (double)less;
+        try_any(s, &candidate, s->reroll);
+    }
+}
+
 static void simplify_options(shrinking *s) {
     for (int i = 0; i < ts_op_option_count(s->op); i++) {
         ts_specimen candidate = *s->best;
         candidate.recipe.outline.options[i] = s->op->options[i].usual;
-        if (ts_case_sets_option(&s->best->recipe, i)) {
-            try_any(s, &candidate, s->reroll);
+        if (ts_case_sets_option(&s->best->recipe, i) && !try_any(s, &candidate, s->reroll) &&
+            s->op->options[i].kind == TS_INTEGER) {
+            lessen_option(s, i);
         }
     }
 }

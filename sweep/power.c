@@ -12,10 +12,7 @@ enum {
 /* Of one step-by-step kernel and its measuring: a round trip, a pass over the tensors, and a
  * multiply-add for each point of the dims, as in a product or in attention. */
 static double estimated_seconds(const ts_case *recipe) {
-    double points = 1;
-    for (int dim = 0; dim < ts_op_dim_count(recipe->outline.op); dim++) {
-        points *= (double)ts_max(1, recipe->outline.dims[dim]);
-    }
+    double points = ts_outline_work(&recipe->outline);
     return 50e-6 + 5e-9 * ts_outline_bytes(&recipe->outline) + 5e-9 * points;
 }
 

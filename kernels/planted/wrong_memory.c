@@ -127,11 +127,12 @@ void ts_wrap_ignored_stride(ts_planted *planted, ts_call *call) {
     run_on(planted, call, inputs, call->outputs);
 }
 
-/* These backward ops have the upstream gradient first, and then an input of the same shape. */
+/* These backward ops have the upstream gradient first, and then an input of the same rank. */
 void ts_wrap_layout_confusion(ts_planted *planted, ts_call *call) {
     ts_tensor inputs[TS_MAX_INPUTS] = {0};
     copy_inputs(call, inputs);
-    inputs[0] = misread(call, &call->inputs[0], &call->inputs[1], INT64_MAX);
+    memcpy(inputs[0].strides, inputs[1].strides, sizeof inputs[0].strides);
+    inputs[0] = misread(call, &call->inputs[0], &inputs[0], INT64_MAX);
     run_on(planted, call, inputs, call->outputs);
 }
 

@@ -37,8 +37,7 @@ static const ts_kernel_entry variants[VARIANT_COUNT] = {
     [EXP2_SCALED] = {"exp2-scaled", "exp2 for exp, with scores and maximum scaled apart"},
     [SAVED_LSE] = {"saved-lse", "p is exp(x - lse), as from an lse that the forward pass saved"},
     [TANH_BY_EXP] = {"tanh-by-exp", "a soft cap's tanh(y) is 1 - 2 / (exp(2y) + 1)"},
-    [NARROW_TANH] = {"narrow-tanh",
-                     "P is rounded, and in a narrow dtype a soft cap's tanh keeps 11 bits"},
+    [NARROW_TANH] = {"narrow-tanh", "in a narrow dtype a soft cap's tanh keeps 11 bits"},
     [FOLDED] = {"folded", "the statistics, weight and bias folded into x * scale + shift"},
     [SEQUENTIAL] = {"sequential", "every sum from first term to last"},
     [REVERSED] = {"reversed", "every sum from last term to first"},
@@ -86,7 +85,6 @@ static const unsigned exclusive_sets[] = {
     1U << SEQUENTIAL | 1U << REVERSED | 1U << SCRAMBLED | 1U << PAIRWISE | 1U << SPLIT_K,
     1U << EXP2 | 1U << EXP2_SCALED,
     1U << TANH_BY_EXP | 1U << NARROW_TANH,
-    1U << NARROW_TANH | 1U << UNROUNDED,
     1U << TF32 | 1U << TF32_NEAREST,
     1U << P_ROUNDED | 1U << UNROUNDED,
 };
@@ -127,7 +125,7 @@ static void apply_variants(unsigned chosen, const ts_decomposition *op, ts_style
     style->truncating = has[TRUNCATING];
     style->tf32 = has[TF32] || has[TF32_NEAREST];
     style->tf32_nearest = has[TF32_NEAREST];
-    style->rounded |= has[NARROW_P] || has[NARROW_TANH] ? TS_ROUNDED_P : 0;
+    style->rounded |= has[NARROW_P] ? TS_ROUNDED_P : 0;
     style->rounded |= has[P_ROUNDED] ? TS_ROUNDED_P_BEFORE_DS : 0;
     style->rounded &= has[WIDE_HEADS] ? ~(unsigned)TS_ROUNDED_HEAD_SUMS : ~0U;
     style->rounded = has[UNROUNDED] ? 0 : style->rounded;
@@ -155,6 +153,8 @@ static bool open_unfused(const ts_kernel_request *request, ts_arena *arena, ts_k
     kernel->precision = (ts_precision){.truncating = style->truncating ? TS_YES : TS_UNSTATED,
                                        .tf32 = style->tf32 ? TS_YES : TS_UNSTATED,
                                        .also_rounded = style->rounded};
+    /* The verdict allows a narrow tanh wherever it allows a narrow P. */
+    kernel->precision.also_rounded |= style->narrow_tanh ? TS_ROUNDED_P : 0;
     return true;
 }
 

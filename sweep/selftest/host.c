@@ -28,11 +28,7 @@ ts_case ts_draw_check_case(const ts_op *op, ts_dtype dtype, double most_work, ts
         .lineup = ts_lineup_start(op), .explores = true, .dtypes = {1, &(ts_range){dtype, dtype}}};
     for (;;) {
         ts_case recipe = ts_draw_from(&suite, random);
-        double work = 1;
-        for (int i = 0; i < ts_op_dim_count(op); i++) {
-            work *= (double)ts_max(recipe.outline.dims[i], 1);
-        }
-        if (work <= most_work) {
+        if (ts_outline_work(&recipe.outline) <= most_work) {
             return recipe;
         }
     }

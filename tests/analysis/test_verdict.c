@@ -212,7 +212,7 @@ TEST(a_logit_of_minus_infinity_is_ordinary) {
 /* One query, and two keys of width 1. */
 static ts_problem two_keys(double k, double v, double mask0, double mask1) {
     ts_outline outline = OUTLINE("sdpa", TS_F32, 1, 1, 1, 1, 2, 1);
-    outline.absent = 0;
+    outline.absent &= ~(1U << TS_SDPA_MASK);
     ts_problem problem = empty_problem(&outline, &arena);
     FILL(problem.inputs[TS_SDPA_Q], 1);
     FILL(problem.inputs[TS_SDPA_K], 1, k);

@@ -63,11 +63,13 @@ TEST(each_listed_variant_changes_some_bit) {
     for (int op = 0; ts_ops[op]; op++) {
         ts_lineup lineup = lineup_of(ts_ops[op], "unfused");
         bool saves = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "saved") >= 0;
+        bool caps = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "softcap") >= 0;
         uint32_t unchanged = (1U << lineup.kernel_count) - 2;
         for (int index = 0; unchanged && index < 200; index++) {
             ts_arena_clear(&arena);
             const char *text = draw(ts_ops[op], "dtype: [f32, bf16]", index);
-            text = ts_arena_format(&arena, "%s%s", text, saves ? " saved=recomputed" : "");
+            text = ts_arena_format(&arena, "%s%s%s", text, saves ? " saved=recomputed" : "",
+                                   caps && index % 2 ? " softcap=5" : "");
             ts_trial trial = run(&pool, &lineup, text);
             for (int i = 1; i < lineup.kernel_count; i++) {
                 unchanged &=
