@@ -184,6 +184,18 @@ static bool check_dims(ts_file_reader *reader, ts_error *error) {
            ts_fail(error, TS_BAD_INPUT, "these shapes make a case of over a terabyte");
 }
 
+/* So that a search which cuts the file's case down keeps equal what was equal. */
+static void let_dims_follow(ts_outline *outline) {
+    const ts_op *op = outline->op;
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        const char *follows = op->dims[dim].follows;
+        if (follows &&
+            outline->dims[dim] == outline->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)]) {
+            outline->dims[dim] = TS_ABSENT;
+        }
+    }
+}
+
 bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
     const ts_op *op = reader->op;
     for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
@@ -204,6 +216,7 @@ bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
             }
         }
     }
+    let_dims_follow(&reader->outline);
     return check_dims(reader, error);
 }
 
