@@ -13,10 +13,14 @@ static int axis_count(const ts_operand *operand) {
     return count;
 }
 
+static bool may_lose_its_axis(const ts_dim *dim) {
+    return dim->optional && !dim->follows;
+}
+
 static unsigned optional_dims(const ts_op *op) {
     unsigned dims = 0;
     for (int dim = 0; dim < TS_MAX_DIMS; dim++) {
-        dims |= op->dims[dim].optional ? TS_AXIS(dim) : 0;
+        dims |= may_lose_its_axis(&op->dims[dim]) ? TS_AXIS(dim) : 0;
     }
     return dims;
 }
@@ -39,7 +43,7 @@ const char *ts_operand_axes(const ts_op *op, const ts_operand *operand, ts_arena
         const char *joint = axis > 0 ? ", " : "";
         for (unsigned dims = operand->axes[axis]; dims; dims &= dims - 1) {
             const ts_dim *dim = &op->dims[__builtin_ctz(dims)];
-            ts_buffer_print(&text, "%s%s%s", joint, dim->name, dim->optional ? "?" : "");
+            ts_buffer_print(&text, "%s%s%s", joint, dim->name, may_lose_its_axis(dim) ? "?" : "");
             joint = " * ";
         }
     }
@@ -183,6 +187,18 @@ static bool check_dims(ts_file_reader *reader, ts_error *error) {
            ts_fail(error, TS_BAD_INPUT, "these shapes make a case of over a terabyte");
 }
 
+/* So that a search which cuts the file's case down keeps equal what was equal. */
+static void let_dims_follow(ts_outline *outline) {
+    const ts_op *op = outline->op;
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        const char *follows = op->dims[dim].follows;
+        if (follows &&
+            outline->dims[dim] == outline->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)]) {
+            outline->dims[dim] = TS_ABSENT;
+        }
+    }
+}
+
 bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
     const ts_op *op = reader->op;
     for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
@@ -203,6 +219,7 @@ bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
             }
         }
     }
+    let_dims_follow(&reader->outline);
     return check_dims(reader, error);
 }
 

@@ -15,6 +15,7 @@ static inline ts_dtype ts_storage_of(const ts_attention *attention, const ts_pro
 
 /* An operand, as ts_operand_sizes measures it. */
 typedef struct ts_sizes {
+    int64_t dim; /* of a row */
     double *abs; /* only with bounds */
     double *squared;
     double *row_squares; /* the sum of each row of `squared` */
@@ -28,10 +29,10 @@ typedef struct ts_tile_errors {
     ts_tile tile;
     const ts_rounding *rounding;
     bool bounds;
-    ts_summing over_dim, over_keys; /* of products */
-    ts_summing denominator;         /* the sum under the softmax */
-    double rescaling;               /* the relative error that online softmax adds to a sum */
-    double W_denominator;           /* its relative error */
+    ts_summing over_dim, over_v_dim, over_keys; /* of products */
+    ts_summing denominator;                     /* the sum under the softmax */
+    double rescaling;     /* the relative error that online softmax adds to a sum */
+    double W_denominator; /* its relative error */
     ts_narrowing p_narrowing;
     ts_narrowing lse_narrowing; /* where a backward op saves an lse of its own */
     double p_least;             /* the smallest normal P, where tensor cores align on that */
@@ -40,18 +41,19 @@ typedef struct ts_tile_errors {
     ts_sizes q, k, v;
     double *rho;     /* the relative variance of each P, before it is normalised; 0 if hidden */
     double *e;       /* the bound of each P */
+    double *Vt, *Wt; /* of each tanh, under a cap */
     double *Vl, *Wl; /* of lse */
     double *shared;  /* the relative variance that a row's P share; NAN if it is too large to use */
     unsigned *edges; /* of each row's P */
     double *VO, *WO, *magnitude;
-    double *work[3]; /* each as large as P or O */
+    double *work[3]; /* each as large as P, Q or O */
 } ts_tile_errors;
 
 void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
                           const ts_problem *problem, const ts_scale_request *request,
                           ts_arena *arena);
 
-ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, ts_arena *arena);
+ts_sizes ts_sizes_start(const ts_tile_errors *t, int64_t rows, int64_t dim, ts_arena *arena);
 void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, int64_t rows,
                       ts_sizes *sizes);
 
@@ -65,6 +67,20 @@ static inline bool ts_is_lost_beside(double variance, ts_narrowing narrowing) {
  * orders of b's elements. */
 void ts_sum_squared_terms(const ts_tile_errors *t, const ts_sizes *rows, const ts_sizes *keys,
                           bool estimate, double *sums);
+
+/* attention_cap_scale.c. Under a cap, these write Vt and Wt for a row of the tile. They want
+ * S (q k)^2 in rho, and S|q k| in e. */
+void ts_variance_of_tanh(ts_tile_errors *t, int64_t row);
+void ts_bound_of_tanh(ts_tile_errors *t, int64_t row);
+
+/* Then, of an element of the tile's `slope`. */
+double ts_variance_of_slope(const ts_tile_errors *t, int64_t at);
+double ts_bound_of_slope(const ts_tile_errors *t, int64_t at);
+
+/* The most that dividing or multiplying by the cap can enlarge a value. */
+static inline double ts_cap_gain(const ts_attention *attention) {
+    return attention->cap > 0 ? fmax(attention->cap, 1 / attention->cap) : 1;
+}
 
 /* Moves to a tile, and works out the errors of its P and lse, and its rows' edges. */
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);

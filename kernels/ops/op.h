@@ -11,6 +11,9 @@ typedef struct ts_dim {
     const char *name;
     int64_t low, high; /* drawn from when a suite does not name it */
     bool optional;     /* a case may leave it out, and its axis with it */
+    /* Or, if this names another dim, its axis stays and has that dim's length. Such a dim is absent
+     * from an outline that does not ask for it, and never from a problem. */
+    const char *follows;
 } ts_dim;
 
 /* What an operand means, which decides its default dtype and values. */
@@ -21,7 +24,7 @@ typedef enum ts_role {
     TS_PARAMETER, /* a weight, a bias or a running mean */
     TS_VARIANCE,  /* must not be negative */
     TS_MASK,      /* added to scores; any axis may have length 1, and leading axes may be missing */
-    TS_TARGET,    /* class numbers or other integer codes, made by `derive` */
+    TS_TARGET,    /* class numbers, lengths or other integer codes, made by `derive` */
     TS_SCALE,     /* of a quantised input: made by `derive`, shaped by `settle`, never negative */
     TS_RESULT,    /* a forward result in the storage dtype; as an input, made by `derive` */
     TS_STATISTIC  /* the same, but f32 by default (f64 for f64): mean, rstd, lse */
@@ -73,6 +76,7 @@ typedef struct ts_option_spec {
     const char *choices[TS_MAX_CHOICES];
     int unusual_count; /* numbers worth trying besides the default, for search */
     double unusual[TS_MAX_CHOICES];
+    bool is_rare; /* few kernels have it, so search mostly leaves it at its default */
 } ts_option_spec;
 
 typedef struct ts_op ts_op;
@@ -162,6 +166,9 @@ int ts_op_input_count(const ts_op *op);
 int ts_op_output_count(const ts_op *op);
 int ts_op_option_count(const ts_op *op);
 
+/* The dim that gives this one its length: itself, or the one that it follows. */
+int ts_dim_source(const ts_op *op, const int64_t *dims, int dim);
+
 /* A bit for each input that the option `saved` gives or withholds. */
 unsigned ts_op_saved_inputs(const ts_op *op);
 
@@ -203,6 +210,10 @@ enum {
 
 /* The op's defaults, with each required dim at its lowest and each optional one absent. */
 ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
+
+/* About its multiply-adds: the product of its dims. One that can follow another stands beside it in
+ * the work, so only the longer counts. */
+double ts_outline_work(const ts_outline *outline);
 
 /* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
 void ts_problem_shape(ts_problem *problem, const ts_outline *outline);

@@ -118,14 +118,6 @@ static const ts_op *op_named(const char *name) {
     return op;
 }
 
-static double work_of(const ts_outline *outline) {
-    double work = 1;
-    for (int i = 0; i < ts_op_dim_count(outline->op); i++) {
-        work *= (double)ts_max(outline->dims[i], 1);
-    }
-    return work;
-}
-
 /* A few elements become ones that take the rare branches of a conversion or a reduction. */
 static void add_extremes(const ts_problem *problem, ts_random *random) {
     static const double extremes[] = {NAN, INFINITY, -INFINITY, -0.0, 1e-40, 3e-6, 6e4, -3e38};
@@ -155,7 +147,7 @@ static ts_outline affordable_outline(const ts_op *op, ts_dtype dtype, ts_random 
         ts_outline outline = draw_outline(op, dtype, random);
         bool is_attention = strncmp(op->name, "sdpa", 4) == 0;
         int64_t heads = is_attention ? outline.dims[0] * outline.dims[1] * outline.dims[2] : 1;
-        if (work_of(&outline) <= 12000 && heads <= 6) {
+        if (ts_outline_work(&outline) <= 12000 && heads <= 6) {
             return outline;
         }
     }
@@ -224,9 +216,10 @@ static void check_products(int first, int step) {
         ts_outline outlines[] = {
             OUTLINE("matmul", dtype, 65, 9, 65),
             OUTLINE("matmul", dtype, 17, 65, 33),
-            OUTLINE("sdpa", dtype, 33, 33, i % 2 ? 65 : 7),
-            OUTLINE("sdpa_backward", dtype, 2, 33, 33, 5),
-            OUTLINE("sdpa_backward", dtype, 3, 9, 65),
+            OUTLINE("sdpa", dtype, 33, 33, i % 2 ? 65 : 7, i % 3 ? TS_ABSENT : 66),
+            OUTLINE("sdpa_backward", dtype, 2, 33, 33, 5, TS_ABSENT),
+            OUTLINE("sdpa_backward", dtype, 3, 9, 65, i % 3 ? TS_ABSENT : 7),
+            OUTLINE("sdpa_backward", dtype, 3, 9, 7, 65),
         };
         for (int j = 0; j < TS_COUNT(outlines); j++) {
             outlines[j].output_dtypes[0] = dtype == TS_F64 ? TS_F64 : TS_F32;
@@ -247,11 +240,26 @@ static void check_scalings(void) {
     }
 }
 
+/* Several tiles each way, so that some are skipped at both ends and some are cut short. */
+static void check_narrowed_attention(void) {
+    ts_random random = ts_random_start(4, 0);
+    for (int i = 0; i < 6; i++) {
+        ts_outline outline = OUTLINE(i % 2 ? "sdpa" : "sdpa_backward", i < 2 ? TS_F64 : TS_BF16, 2,
+                                     1, 1, 70, 100, 3, 5);
+        outline.absent = 0;
+        outline.options[TS_SDPA_CAUSAL] = i % 3;
+        outline.options[TS_SDPA_WINDOW] = 9;
+        outline.options[TS_SDPA_SOFTCAP] = i == 2 ? 0 : 1.5;
+        check(i < 4 ? "fused" : "fused+h100", &outline, false, &random);
+    }
+}
+
 TEST(every_kernel_gives_the_hosts_bits) {
     use_ptx(90);
     check_every_op(6, 1);
     check_products(0, 1);
     check_scalings();
+    check_narrowed_attention();
 }
 
 /* From sm_100 on, nvcc has another code generator. */
@@ -260,6 +268,7 @@ TEST(so_does_the_ptx_for_blackwell) {
     check_every_op(3, 2);
     check_products(0, 2);
     check_scalings();
+    check_narrowed_attention();
 }
 
 static bool mutant_agrees(const char *kernel, ts_outline outline) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 enum {
-    MOST_WORK = 150000 /* the product of all dims */
+    MOST_WORK = 150000 /* multiply-adds, roughly */
 };
 
 static int64_t draw_length(ts_random *random) {
@@ -19,16 +19,13 @@ static int64_t draw_length(ts_random *random) {
 
 static void draw_dims(ts_outline *outline, ts_random *random) {
     const ts_op *op = outline->op;
-    double work;
     do {
-        work = 1;
         for (int i = 0; i < ts_op_dim_count(op); i++) {
             bool absent = op->dims[i].optional && ts_random_chance(random, 0.5);
             bool is_groups = strcmp(op->dims[i].name, "groups") == 0;
             outline->dims[i] = absent ? TS_ABSENT : ts_max(draw_length(random), is_groups);
-            work *= (double)ts_max(outline->dims[i], 1);
         }
-    } while (work > MOST_WORK);
+    } while (ts_outline_work(outline) > MOST_WORK);
 }
 
 static double draw_option(const ts_option_spec *option, ts_random *random) {
@@ -38,6 +35,9 @@ static double draw_option(const ts_option_spec *option, ts_random *random) {
     /* A large eps keeps a norm of two close samples well conditioned. */
     if (strcmp(option->name, "eps") == 0) {
         return 0.25;
+    }
+    if (option->is_rare && ts_random_chance(random, 0.5)) {
+        return option->usual;
     }
     int64_t choice = ts_random_between(random, 0, option->unusual_count);
     return choice < option->unusual_count ? option->unusual[choice] : option->usual;
@@ -52,12 +52,14 @@ ts_outline draw_outline(const ts_op *op, ts_dtype dtype, ts_random *random) {
     outline.absent = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         bool optional = op->inputs[i].presence != TS_REQUIRED;
-        outline.absent |= (unsigned)(optional && ts_random_chance(random, 0.4)) << i;
+        bool is_whole = op->inputs[i].role == TS_TARGET;
+        outline.absent |= (unsigned)(optional && ts_random_chance(random, is_whole ? 0.6 : 0.4))
+                          << i;
         if (op->inputs[i].role == TS_MASK) {
             outline.unit_axes[i] = ts_random_chance(random, 0.5) ? ts_random_bits(random) & 15 : 0;
             outline.missing_axes[i] = (int)ts_random_between(random, 0, 2);
         }
-        if (optional && op->inputs[i].role != TS_SCALE && dtype != TS_F64 &&
+        if (optional && !is_whole && op->inputs[i].role != TS_SCALE && dtype != TS_F64 &&
             ts_random_chance(random, 0.3)) {
             outline.input_dtypes[i] = TS_F32;
         }
