@@ -49,7 +49,7 @@ static bool saturates(ts_dtype dtype, double actual) {
 
 /* Infinity owns all that lies past the overflow threshold. In fp8 so does the largest finite value,
  * and in e4m3, which has no infinity, NaN. */
-static double excess_of(ts_dtype dtype, double actual, double reference) {
+static inline double excess_of(ts_dtype dtype, double actual, double reference) {
     const ts_format *format = &ts_formats[dtype];
     if (actual == reference || (isnan(reference) && !isfinite(actual))) {
         return 0;
@@ -168,14 +168,16 @@ static void raise_to(double *largest, double excess, double unit) {
     *largest = ratio > *largest ? ratio : *largest;
 }
 
-static void tally(output_state *state, const ts_account *account) {
+static inline void tally(output_state *state, const ts_account *account) {
     ts_judgement *judgement = &state->judgement;
     if (state->next_account) {
         *state->next_account++ = *account;
     }
     if (account->verdict != TS_UNJUDGED && account->excess > 0) {
         raise_to(&judgement->score, account->excess, account->sigma);
-        raise_to(&judgement->bound_share, account->excess, account->bound);
+        if (isfinite(account->bound) || !isfinite(account->excess)) {
+            raise_to(&judgement->bound_share, account->excess, account->bound);
+        }
     }
     if (account->verdict == TS_OK) {
         return;

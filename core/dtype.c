@@ -63,19 +63,6 @@ bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error) {
     return ts_fail_unknown(error, "dtype", text, TS_NAMES(ts_formats, TS_DTYPE_COUNT));
 }
 
-double ts_ulp(ts_dtype dtype, double value) {
-    const ts_format *format = &ts_formats[dtype];
-    if (!format->is_float) {
-        return 1;
-    }
-    int exponent = (int)((ts_f64_bits(value) >> 52) & 0x7ff) - 1023;
-    exponent = (int)ts_max(exponent, format->min_exponent) - format->fraction_bits;
-    if (exponent < -1022) {
-        return ldexp(1, exponent);
-    }
-    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
-}
-
 double ts_round_to(ts_dtype dtype, double value) {
     uint64_t element;
     ts_store(dtype, &element, 0, value);

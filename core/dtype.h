@@ -4,7 +4,9 @@
 #define TS_CORE_DTYPE_H
 
 #include "core/error.h"
+#include "core/float_bits.h"
 
+#include <math.h>
 #include <tolsweep/kernel.h>
 
 enum {
@@ -35,7 +37,18 @@ static inline bool ts_dtype_is_storage(ts_dtype dtype) {
 bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
 
 /* The spacing of a format at |value|. Its last binade goes on for ever. */
-double ts_ulp(ts_dtype dtype, double value);
+static inline double ts_ulp(ts_dtype dtype, double value) {
+    const ts_format *format = &ts_formats[dtype];
+    if (!format->is_float) {
+        return 1;
+    }
+    int exponent = (int)((ts_f64_bits(value) >> 52) & 0x7ff) - 1023;
+    exponent = (int)ts_max(exponent, format->min_exponent) - format->fraction_bits;
+    if (exponent < -1022) {
+        return ldexp(1, exponent);
+    }
+    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
+}
 
 /* The nearest value of the format. */
 double ts_round_to(ts_dtype dtype, double value);

@@ -53,7 +53,7 @@ static bool suits(const ts_operand *operand, ts_dtype dtype) {
 
 static const char *kind_of_values(const ts_operand *operand) {
     return operand->is_integer          ? "an integer dtype"
-           : operand->role == TS_TARGET ? "class numbers in an integer dtype, such as i64"
+           : operand->role == TS_TARGET ? "whole numbers in an integer dtype, such as i64"
            : operand->role == TS_MASK   ? "floats to add to the scores: 0 to keep, -inf to hide"
            : ts_operand_is_quantised(operand) ? "a float dtype: values, and not their packed codes"
                                               : "a float dtype";

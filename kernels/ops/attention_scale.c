@@ -277,12 +277,17 @@ TS_INLINE void weights_loop(const ts_tile_errors *t, double *restrict of_square,
     const double *p = t->tile.p;
     const double *rho = t->rho;
     double relative = ts_square(t->p_narrowing.u) + t->over_keys.a;
-    double tiny = t->p_narrowing.tiny;
     double eta = t->rounding->eta;
-    for (int64_t i = 0, count = t->tile.rows * t->tile.width; i < count; i++) {
-        double underflow = ts_underflow(tiny, p[i]) + (rho[i] == 0 ? 0 : eta);
-        of_v[i] = p[i] * p[i] * rho[i];
-        of_square[i] = of_v[i] + p[i] * p[i] * relative + underflow * underflow;
+    /* In fp8 a long row's normalised P all underflow, and O is 0. W allows that, but it is usual
+     * only to round exp(s - max). */
+    bool is_fp8 = t->p_narrowing.u >= 0x1p-4;
+    for (int64_t row = 0, width = t->tile.width; row < t->tile.rows; row++) {
+        double tiny = t->p_narrowing.tiny * (is_fp8 ? ts_run_max_abs(p + row * width, width) : 1);
+        for (int64_t i = row * width; i < (row + 1) * width; i++) {
+            double underflow = ts_underflow(tiny, p[i]) + (rho[i] == 0 ? 0 : eta);
+            of_v[i] = p[i] * p[i] * rho[i];
+            of_square[i] = of_v[i] + p[i] * p[i] * relative + underflow * underflow;
+        }
     }
 }
 
@@ -359,17 +364,4 @@ void ts_tile_errors_of_o(ts_tile_errors *t) {
     if (t->bounds) {
         bound_o(t);
     }
-}
-
-ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const double *bound,
-                            const double *magnitude, int64_t at, unsigned edges) {
-    if (!t->bounds) {
-        return (ts_scale){.variance = variance, .is_partial = true};
-    }
-    if (edges & TS_EDGE_ILL_CONDITIONED) {
-        return (ts_scale){variance, INFINITY, magnitude[at], edges};
-    }
-    double least = TS_LEAST_BOUND * sqrt(variance);
-    bool is_raised = least > bound[at] && ts_variance_is_held(variance);
-    return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
 }

@@ -117,8 +117,19 @@ void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first);
 
 /* An element's scale, partial or whole as the request wants. `bound` and `magnitude` are read, at
  * `at`, only for a whole one. */
-ts_scale ts_attention_scale(const ts_tile_errors *t, double variance, const double *bound,
-                            const double *magnitude, int64_t at, unsigned edges);
+static inline ts_scale ts_attention_scale(const ts_tile_errors *t, double variance,
+                                          const double *bound, const double *magnitude, int64_t at,
+                                          unsigned edges) {
+    if (!t->bounds) {
+        return (ts_scale){.variance = variance, .is_partial = true};
+    }
+    if (edges & TS_EDGE_ILL_CONDITIONED) {
+        return (ts_scale){variance, INFINITY, magnitude[at], edges};
+    }
+    double least = TS_LEAST_BOUND * sqrt(variance);
+    bool is_raised = least > bound[at] && ts_variance_is_held(variance);
+    return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
+}
 
 /* The sizes of attention are of finite inputs alone, so any that is too large is out of range. */
 static inline unsigned ts_edge_past(double size, double limit) {

@@ -89,17 +89,28 @@ TS_INLINE void add_tile(matrix a, const double *panel, int64_t depth, int64_t ro
     }
 }
 
+/* Columns past the last repeat it. */
+TS_INLINE void pack_panel(matrix b, int64_t first, int64_t depth, int64_t col, int64_t cols,
+                          double *panel) {
+    bool is_whole_row = b.col_step == 1 && cols == TILE_COLS;
+    for (int64_t l = 0; is_whole_row && l < depth; l++) {
+        memcpy(panel + l * TILE_COLS, b.data + (first + l) * b.row_step + col,
+               sizeof(double[TILE_COLS]));
+    }
+    for (int j = 0; !is_whole_row && j < TILE_COLS; j++) {
+        for (int64_t l = 0, from = col + ts_min(j, cols - 1); l < depth; l++) {
+            panel[l * TILE_COLS + j] = at(b, first + l, from);
+        }
+    }
+}
+
 TS_INLINE void add_panels(matrix a, matrix b, int64_t m, int64_t n, int64_t k, double *c) {
     _Alignas(64) double panel[PANEL * TILE_COLS];
     for (int64_t col = 0; col < n; col += TILE_COLS) {
         int64_t cols = ts_min(TILE_COLS, n - col);
         for (int64_t first = 0; first < k; first += PANEL) {
             int64_t depth = ts_min(PANEL, k - first);
-            for (int j = 0; j < TILE_COLS; j++) {
-                for (int64_t l = 0, from = col + ts_min(j, cols - 1); l < depth; l++) {
-                    panel[l * TILE_COLS + j] = at(b, first + l, from);
-                }
-            }
+            pack_panel(b, first, depth, col, cols, panel);
             for (int64_t row = 0; row < m; row += TILE_ROWS) {
                 matrix part = a;
                 part.data += row * a.row_step + first * a.col_step;

@@ -1,4 +1,5 @@
 /* Scaled dot-product attention, forward and backward. attention.h has the formulas. */
+#include "core/parallel.h"
 #include "kernels/ops/attention.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/runs.h"
@@ -47,26 +48,44 @@ static bool check_backward(const ts_problem *problem, ts_error *error) {
     return ts_lengths_check(problem, TS_SDPAB_Q_LENGTHS, error);
 }
 
+/* Of one row of queries, in the units of ts_share_out. */
+static int64_t row_cost(const ts_attention *attention) {
+    return attention->kv_len * (1 + (attention->dim + attention->v_dim) / TS_PRODUCTS_PER_PASS);
+}
+
+static int64_t tiles_in_head(const ts_attention *attention) {
+    return (attention->q_len + TS_TILE_ROWS - 1) / TS_TILE_ROWS;
+}
+
+typedef struct forward {
+    const ts_attention *attention;
+    const ts_tensor *out, *lse;
+} forward;
+
+static void forward_tiles(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const forward *f = context;
+    int64_t v_dim = f->attention->v_dim;
+    int64_t tiles = tiles_in_head(f->attention);
+    ts_tile tile = ts_tile_start(f->attention, arena);
+    for (int64_t at = first; at < end; at++) {
+        ts_tile_scores(f->attention, &tile, at / tiles, at % tiles * TS_TILE_ROWS);
+        ts_tile_output(f->attention, &tile);
+        ts_tile_add_nonfinite(f->attention, &tile);
+        if (f->out) {
+            ts_store_f64(f->out->dtype, f->out->data, tile.row * v_dim, tile.rows * v_dim, tile.o);
+        }
+        if (f->lse) {
+            ts_store_f64(f->lse->dtype, f->lse->data, tile.row, tile.rows, tile.lse);
+        }
+    }
+}
+
 /* Writes the forward results, each in its tensor's dtype, unless it is NULL. */
 static void run_forward(const ts_attention *attention, const ts_tensor *out, const ts_tensor *lse,
                         ts_arena *arena) {
-    int64_t v_dim = attention->v_dim;
-    ts_mark mark = ts_arena_mark(arena);
-    ts_tile tile = ts_tile_start(attention, arena);
-    for (int64_t head = 0; head < attention->kv_heads * attention->group; head++) {
-        for (int64_t first = 0; first < attention->q_len; first += TS_TILE_ROWS) {
-            ts_tile_scores(attention, &tile, head, first);
-            ts_tile_output(attention, &tile);
-            ts_tile_add_nonfinite(attention, &tile);
-            if (out) {
-                ts_store_f64(out->dtype, out->data, tile.row * v_dim, tile.rows * v_dim, tile.o);
-            }
-            if (lse) {
-                ts_store_f64(lse->dtype, lse->data, tile.row, tile.rows, tile.lse);
-            }
-        }
-    }
-    ts_arena_rewind(arena, mark);
+    ts_share_out(attention->kv_heads * attention->group * tiles_in_head(attention),
+                 ts_min(TS_TILE_ROWS, attention->q_len) * row_cost(attention), forward_tiles,
+                 &(forward){attention, out, lse}, arena);
 }
 
 static void solve_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
@@ -126,31 +145,36 @@ static void add_share(double *share, int64_t count, double *sum, double *squares
     ts_run_add(share, count, squares);
 }
 
-static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    ts_attention attention = ts_attention_of_backward(problem);
+static void backward_kv_heads(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const ts_solving *s = context;
+    ts_attention attention = ts_attention_of_backward(s->problem);
+    double *const *values = s->reference->values;
+    const ts_head_squares *squares = s->reference->kept;
     int64_t k_size = attention.kv_len * attention.dim;
     int64_t v_size = attention.kv_len * attention.v_dim;
-    double *dk = reference->values[TS_SDPAB_DK];
-    double *dv = reference->values[TS_SDPAB_DV];
-    ts_run_clear(dk, attention.kv_heads * k_size);
-    ts_run_clear(dv, attention.kv_heads * v_size);
-    ts_head_squares *squares = TS_TAKE(arena, ts_head_squares, 1);
-    squares->dk = TS_ZEROS(arena, double, (attention.kv_heads * k_size));
-    squares->dv = TS_ZEROS(arena, double, (attention.kv_heads * v_size));
-    reference->kept = squares;
-
-    ts_mark mark = ts_arena_mark(arena);
     ts_tile tile = ts_tile_start(&attention, arena);
     double *dk_share = TS_TAKE(arena, double, k_size);
     double *dv_share = TS_TAKE(arena, double, v_size);
-    for (int64_t head = 0; head < attention.kv_heads * attention.group; head++) {
-        int64_t kv_head = head / attention.group;
-        backward_of_head(&attention, &tile, head, reference->values[TS_SDPAB_DQ], dk_share,
-                         dv_share);
-        add_share(dk_share, k_size, dk + kv_head * k_size, squares->dk + kv_head * k_size);
-        add_share(dv_share, v_size, dv + kv_head * v_size, squares->dv + kv_head * v_size);
+    for (int64_t head = first * attention.group; head < end * attention.group; head++) {
+        int64_t k_start = head / attention.group * k_size;
+        int64_t v_start = head / attention.group * v_size;
+        backward_of_head(&attention, &tile, head, values[TS_SDPAB_DQ], dk_share, dv_share);
+        add_share(dk_share, k_size, values[TS_SDPAB_DK] + k_start, squares->dk + k_start);
+        add_share(dv_share, v_size, values[TS_SDPAB_DV] + v_start, squares->dv + v_start);
     }
-    ts_arena_rewind(arena, mark);
+}
+
+static void solve_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_attention attention = ts_attention_of_backward(problem);
+    int64_t keys = attention.kv_heads * attention.kv_len;
+    ts_run_clear(reference->values[TS_SDPAB_DK], keys * attention.dim);
+    ts_run_clear(reference->values[TS_SDPAB_DV], keys * attention.v_dim);
+    ts_head_squares *squares = TS_TAKE(arena, ts_head_squares, 1);
+    squares->dk = TS_ZEROS(arena, double, (keys * attention.dim));
+    squares->dv = TS_ZEROS(arena, double, (keys * attention.v_dim));
+    reference->kept = squares;
+    ts_share_out(attention.kv_heads, 3 * attention.group * attention.q_len * row_cost(&attention),
+                 backward_kv_heads, &(ts_solving){problem, reference}, arena);
 }
 
 const ts_op ts_sdpa = {

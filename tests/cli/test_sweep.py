@@ -32,6 +32,7 @@ CONFIG = {
         },
     ],
 }
+LONG_ATTENTION = {"batch": 1, "kv_heads": 3, "group": 2, "q_len": 300, "kv_len": 500, "head_dim": 8}
 SMALL = {"suites": [{"op": "softmax", "kernels": "fused", "shape": {"rows": 2, "cols": "1..9"}}]}
 
 
@@ -184,6 +185,7 @@ def test_an_f64_case_with_only_narrow_operands_is_held_to_f32(tool):
         ("layer_norm_backward", {"rows": 3001, "cols": 401}),
         ("group_norm", {"n": 9, "groups": 5, "group_size": 3, "w": 9001}),
         ("log_softmax", {"rows": 1201, "cols": 1001}),
+        ("sdpa_backward", LONG_ATTENTION),
         ("matmul", {"batch": 2, "m": 600, "n": 999, "k": 70}),
     ],
 )

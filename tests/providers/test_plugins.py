@@ -132,3 +132,19 @@ def test_cpp_with_hidden_symbols_and_two_files(tool):
     build(sources[0], tool.folder / "cpp.so", *flags, compiler="c++")
     done = tool.run("replay", "sum rows=1 cols=1", "--kernel", "plugin:cpp.so:f", status=(0, 3))
     assert "from C++" in done.stdout
+
+
+@pytest.mark.parametrize("extra", ["window=2", "kv_lengths=derived", "v_head_dim=3"])
+def test_a_plugin_sees_only_the_extras_that_it_takes(tool, extra):
+    source = """#include <tolsweep/kernel.h>
+        TS_KERNEL(plain) { return ts_call_end(call, TS_FAILED, "called"); }
+        TS_KERNEL(full) { return plain(call); }
+        TS_TAKES(full, "window, kv_lengths, v_head_dim");"""
+    library = build(tool.folder / tool.write("extras.c", source), tool.folder / "extras.so")
+    case = "sdpa batch=1 kv_heads=1 group=1 q_len=2 kv_len=4 head_dim=2"
+
+    def message(name, text):
+        return tool.json("replay", text, "-k", f"plugin:{library}:{name}", status=(1, 3))["message"]
+
+    assert message("plain", case) == message("full", f"{case} {extra}") == "called"
+    assert f"needs {extra.split('=')[0]}" in message("plain", f"{case} {extra}")

@@ -7,6 +7,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from outcomes import python_with
 
 ENV = {"TOLSWEEP_PYTHON": sys.executable, "PYTHONDONTWRITEBYTECODE": "1"}
 KERNELS = """
@@ -20,6 +21,9 @@ def wide_total(x):
 
 def zeros(a, b):
     return np.zeros((len(a), b.shape[1]), a.dtype)
+
+def no_attention(q, k, v):
+    return np.zeros_like(q)
 
 def llama(x, weight, eps):
     wide = x.astype("f4")
@@ -38,6 +42,15 @@ def test_zeros_are_never_ok_however_coarse_the_accumulator(mine):
     case = "matmul dtype=f16 m=4 n=4 k=4096 precision.accumulator=f16"
     answer = mine.json("replay", case, "-k", "numpy:mine.py:zeros", env=ENV)
     assert answer["verdict"] == "suspect"
+
+
+def test_nor_are_they_in_fp8_attention(mine):
+    case = "sdpa dtype=e4m3 batch=1 kv_heads=1 group=1 q_len=4 kv_len=4096 head_dim=64"
+    env = python_with("ml_dtypes")
+    assert (
+        mine.json("replay", case, "-k", "numpy:mine.py:no_attention", env=env)["verdict"]
+        == "suspect"
+    )
 
 
 def test_a_normalised_x_that_is_rounded_can_be_declared(mine):

@@ -47,6 +47,15 @@ const int32_t tolsweep_abi_version = TS_ABI_VERSION;
     TS_EXPORT const char tolsweep_params_##name[]; \
     const char tolsweep_params_##name[] = names
 
+/* Name the extras of attention that a kernel has: any of q_lengths, kv_lengths, window, softcap and
+ * v_head_dim. A case that needs another is `unsupported`, and the kernel never sees it. Whatever a
+ * later release adds to an op will be such an extra.
+ *
+ *     TS_TAKES(my_attention, "window, softcap"); */
+#define TS_TAKES(name, names)                     \
+    TS_EXPORT const char tolsweep_takes_##name[]; \
+    const char tolsweep_takes_##name[] = names
+
 #define TS_MAX_RANK 8
 
 typedef enum ts_dtype {
