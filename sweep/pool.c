@@ -192,10 +192,14 @@ static void charge(ts_outcome *outcome, ts_ending ending, const ts_error *how, t
                             .seconds = NAN};
 }
 
-static void send_calls(const ts_open_kernel *kernel, ts_calls *calls, ts_stage *stage) {
+static void send_calls(const ts_pool *pool, const ts_open_kernel *kernel, ts_calls *calls,
+                       ts_stage *stage) {
     /* A CPU kernel gets the job's core to itself, so that its time means something. */
     if (calls->meanwhile && kernel->facts.device == TS_CPU) {
         calls->meanwhile(calls->context);
+    }
+    if (kernel->worker == pool->built_in && pool->settings.device == TS_CPU) {
+        ts_supervisor_draw_near(kernel->worker);
     }
     stage->request.slot = kernel->slot;
     ts_supervisor_send(kernel->worker, &stage->request, sizeof stage->request);
@@ -223,7 +227,7 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
                         error)) {
         return false;
     }
-    send_calls(kernel, calls, &stage);
+    send_calls(pool, kernel, calls, &stage);
     char reply;
     ts_ending ending = ts_supervisor_wait(worker, &reply, 1, calls->timeout, error);
     if (ending == TS_CANCELLED) {

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -131,6 +132,7 @@ bool ts_supervisor_start(ts_supervisor *s, ts_error *error) {
                              s->command[0]);
     }
     s->socket = ends[0];
+    s->core = -1;
     s->generation++;
     return true;
 }
@@ -155,6 +157,17 @@ bool ts_supervisor_reserve(ts_supervisor *s, size_t size, ts_error *error) {
     s->region = region;
     s->region_size = size;
     return true;
+}
+
+void ts_supervisor_draw_near(ts_supervisor *s) {
+    int core = sched_getcpu();
+    if (core != s->core && core >= 0 && core < CPU_SETSIZE) {
+        cpu_set_t one;
+        CPU_ZERO(&one);
+        CPU_SET(core, &one);
+        sched_setaffinity(s->pid, sizeof one, &one);
+        s->core = core;
+    }
 }
 
 void ts_supervisor_send(const ts_supervisor *s, const void *data, size_t size) {

@@ -16,6 +16,7 @@ typedef struct ts_supervisor {
 
     pid_t pid;      /* 0 when no worker is running */
     int generation; /* how many have been started */
+    int core;       /* that it is held to, or -1 */
     int socket;
     int region_fd;
     char *region;
@@ -47,6 +48,10 @@ void ts_supervisor_send(const ts_supervisor *s, const void *data, size_t size);
  */
 ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double timeout,
                              ts_error *how);
+
+/* Holds the worker to the calling thread's core. The two take turns, so they then share its caches,
+ * and neither has to wake an idle core. Not for a worker that may start threads. */
+void ts_supervisor_draw_near(ts_supervisor *s);
 
 /* Ends the worker and whatever it started, and frees the region. */
 void ts_supervisor_close(ts_supervisor *s);
