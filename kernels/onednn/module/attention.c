@@ -139,6 +139,8 @@ static void forward(ts_dnnl_job *job, const ts_tensor *in, const ts_tensor *out,
 /* The graphs here are of plain attention. `lengths` is q_lengths, which kv_lengths follows. */
 static bool declines(ts_dnnl_job *job, const ts_tensor *lengths) {
     ts_dnnl_need(job, !lengths[0].present && !lengths[1].present, "a length for each sequence");
+    ts_dtype dtype = job->outputs[0].dtype;
+    ts_dnnl_need(job, dtype == TS_F32 || ts_formats[dtype].size == 2, "attention in fp8 or f64");
     ts_dnnl_need(job, job->options[TS_SDPA_WINDOW].value == 0, "a window");
     ts_dnnl_need(job, job->options[TS_SDPA_SOFTCAP].value == 0, "a soft cap");
     return job->status != dnnl_success;
