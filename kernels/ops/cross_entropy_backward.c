@@ -30,15 +30,17 @@ static double dloss_of(const ts_problem *problem, int64_t row) {
     return ts_load(dloss->dtype, dloss->data, dloss->rank == 0 ? 0 : row);
 }
 
-/* The target's p - 1 is minus the sum of the others, which loses nothing where p is nearly 1. */
+/* Where the target's p is large, p - 1 is minus the sum of the others, which does not cancel. Where
+ * it is small that sum would bring in their errors, which the scale does not allow for. */
 static void solve_row(const ts_problem *problem, int64_t row, double G, double *dx) {
     int64_t cols = problem->dims[TS_DIM_COLS];
     int64_t target = ts_target_of(problem, row);
     double a = problem->options[TS_XENT_LABEL_SMOOTHING];
     ts_logits_load(&problem->inputs[TS_XENT_X], row, cols, dx);
     ts_logits_softmax(dx, cols, dx);
-    dx[target] = isnan(dx[target]) ? NAN : 0;
-    dx[target] = a - ts_run_sum(dx, cols);
+    double p = dx[target];
+    dx[target] = 0;
+    dx[target] = a + (p > 0.5 ? -ts_run_sum(dx, cols) : p - 1);
     ts_run_affine(dx, a / (double)cols, G, cols, dx);
 }
 

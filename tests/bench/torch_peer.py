@@ -93,7 +93,7 @@ def best_rate(amount, action):
         action()
         return amount / (time.process_time() - start)
 
-    return max(once() for _ in range(10))
+    return max(once() for _ in range(50))
 
 
 def rates():

@@ -121,3 +121,11 @@ def test_a_seeded_case_of_that_construction_fails_alike(tool):
     assert text.startswith("ok: ")
     assert "also reject the correctly rounded answer" in text
     assert "a rounding that unfused does not: p-before-ds" in text
+
+
+def test_an_unlikely_targets_gradient_in_f64_is_no_bug(tool):
+    case = (
+        "cross_entropy_backward dtype=f64 rows=1 cols=283 dloss=constant(1) seed=6 "
+        "x=constant(1,special=16,where=one-per-row)"
+    )
+    assert tool.json("replay", case, "--kernel", "unfused")["verdict"] == "ok"

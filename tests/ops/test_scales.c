@@ -106,11 +106,21 @@ TEST(the_default_precision_is_a_good_gpu_kernels) {
     assert_true(settled("matmul", TS_F16, (ts_precision){.tf32 = TS_YES}).cut == 0);
 }
 
+/* Added to 1 and cut toward zero, a term just under an ulp is lost whole. */
+TEST(the_bound_covers_a_sum_that_truncates_every_term_away) {
+    ts_rounding rounding = settled("matmul", TS_BF16, (ts_precision){0});
+    for (int64_t n = 2; n < 100000; n *= 7) {
+        double lost = (double)(n - 1) * 0x1.fep-24;
+        assert_true(ts_summing_products(&rounding, n).g * (1 + lost) >= lost);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scales_fit_random_roundings_in_f32),
         cmocka_unit_test(scales_fit_attention_with_narrow_intermediates),
         cmocka_unit_test(the_default_precision_is_a_good_gpu_kernels),
+        cmocka_unit_test(the_bound_covers_a_sum_that_truncates_every_term_away),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
