@@ -164,7 +164,7 @@ ts_finding *ts_ledger_conclude(ts_ledger *ledger, int number, const ts_study_rep
     if (cause.is_first) {
         adopt(finding, report, seen, ts_buffer_text(&text));
         finding->failures = ts_max(finding->failures, 1);
-    } else {
+    } else if (finding) {
         note_other_trigger(finding, ts_buffer_text(&text));
     }
     ts_buffer_free(&text);
