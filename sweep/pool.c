@@ -63,10 +63,10 @@ static int copy_names(ts_wire_name *to, ts_names names) {
 
 static void mark_kinds(const ts_op *op, ts_open_request *names) {
     names->saved_inputs = ts_op_saved_inputs(op);
-    for (int i = 0; i < names->option_count; i++) {
+    for (int i = 0; i < TS_MAX_OPTIONS; i++) {
         names->integer_options |= (uint32_t)(op->options[i].kind == TS_INTEGER) << i;
     }
-    for (int i = 0; i < names->output_count; i++) {
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         names->statistics |= (uint32_t)(op->outputs[i].role == TS_STATISTIC) << i;
     }
 }
