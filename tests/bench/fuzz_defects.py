@@ -24,6 +24,8 @@ TRIGGERS = {
     "missed-rescale": TILE + 1,
     "empty-tile-nan": TILE + 1,
     "index-wrap": 2**16 + 1,
+    "wrong-scale-block": 17,  # two of the shortest blocks
+    "wrong-scale-row": TILE + 1,
 }
 
 

@@ -26,7 +26,9 @@ def hardware_check(machine, kernel="fused", sanitizer=None, **scene):
     tool = shlex.quote(str(machine.tool.path))
     few = 'case $1 in selftest | sweep) set -- "$@" --cases 1 ;; esac'
     write_script(root / "bin" / "tolsweep", f'{few}\nexec {tool} "$@"')
-    write_script(root / "bin" / "mpirun", 'exec "${TOLSWEEP_MPIEXEC:-mpiexec}" "$@"')
+    # Open MPI leaks, which ASan would report.
+    launcher = 'LSAN_OPTIONS=detect_leaks=0 exec "${TOLSWEEP_MPIEXEC:-mpiexec}" "$@"'
+    write_script(root / "bin" / "mpirun", launcher)
     write_script(root / "bin" / "compute-sanitizer", sanitizer or "echo '=== Device not supported'")
     env = {**os.environ, **machine.env(**scene), "TOLSWEEP_PYTHON": "false"}
     env["PATH"] = f"{root}/bin:{env['PATH']}"
