@@ -65,3 +65,11 @@ foreach(file IN LISTS python_tests)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800 ENVIRONMENT
     "TOLSWEEP_BUILD=${PROJECT_BINARY_DIR};TOLSWEEP_MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endforeach()
+
+# Python loads the sanitized library into itself, and does not free all that it takes.
+if(TOLSWEEP_SANITIZE)
+  execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-file-name=libasan.so
+                  OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_property(TEST python.package python.capture APPEND PROPERTY ENVIRONMENT
+               "LD_PRELOAD=${asan}" ASAN_OPTIONS=detect_leaks=0)
+endif()

@@ -57,14 +57,18 @@ def shell(command, folder, env):
     return done.stdout
 
 
-def without_numbers(line):
-    return " ".join(re.sub(r"[-+x]?\d[\d.,]*(e[-+]\d+)?%?", "#", line).split())
+def without_numbers(text):
+    return re.sub(r"[-+x]?\d[\d.,]*(e[-+]\d+)?%?", "#", text)
 
 
 def assert_shown(lines, output, plain):
-    printed = map(plain, output.splitlines())
+    """Spacing is not compared, since a time can widen a column or move a line break."""
+    rest = " ".join(plain(output).split())
     for line in lines:
-        assert line == "..." or plain(line) in printed, f"{line!r} is not in:\n{output}"
+        words = " ".join(plain(line).split())
+        if words not in ("", "..."):
+            _, found, rest = rest.partition(words)
+            assert found, f"{line!r} is not in:\n{output}"
 
 
 @each_page([page for page in PAGES if "```console" in page.read_text()])
@@ -74,7 +78,7 @@ def test_examples_print_what_is_shown(page, prefix, tmp_path):
         module for name, _, text in blocks if name for module in re.findall(r"import (\w+)", text)
     }
     python = python_with("torch")["TOLSWEEP_PYTHON"] if "torch" in imported else sys.executable
-    plain = without_numbers if imported & {"torch", "numpy"} else str.rstrip
+    plain = without_numbers if imported & {"torch", "numpy"} else str
     for folder in ("configs", "scripts", "examples"):
         (tmp_path / folder).symlink_to(prefix / "share" / "tolsweep" / folder)
     for name, language, text in blocks:

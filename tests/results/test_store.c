@@ -150,6 +150,15 @@ static int64_t read_run(void) {
     return read ? seen : -1;
 }
 
+#ifdef TS_SANITIZE
+#include <sanitizer/lsan_interface.h>
+
+/* HDF5 leaks a file's cache when it cannot flush it, which one test here brings about. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:libhdf5\n";
+}
+#endif
+
 TEST(every_field_comes_back) {
     static const int64_t sizes[] = {0, 1, 10, 8192, 9000}; /* about a chunk's edge */
     for (int i = 0; i < TS_COUNT(sizes); i++) {
