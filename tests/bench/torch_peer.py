@@ -115,7 +115,8 @@ def main(name, seconds=0, device="cpu"):
     if name == "rates":
         print(json.dumps(rates()))
         return
-    torch.set_default_device(device)
+    if device != "cpu":  # it slows every call
+        torch.set_default_device(device)
     # A wait for a card may cost no CPU time.
     clock = time.process_time if device == "cpu" else time.monotonic
     run_case(WORKLOADS[name], 0)
