@@ -108,7 +108,7 @@ static void run_briefly(const ts_reading *reading, ts_power_request request, ts_
     ts_error error;
     if (needs_consent(reading->run.manifest, request.info)) {
         why = ts_arena_format(arena, "that starts %s", request.info->against);
-    } else if (!ts_ops_start(&error) || !ts_power_run(&request, arena, runs, &error)) {
+    } else if (!ts_power_run(&request, arena, runs, &error)) {
         why = ts_arena_format(arena, "%s", error.message);
     } else if (runs->names.count > 0 && runs->count == 0) {
         why = "these cases take too long";
@@ -159,8 +159,7 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
                                     asked ? INFINITY : 1.0 / wanted_count};
         if (wanted[s] && !asked) {
             run_briefly(reading, request, &runs[s]);
-        } else if (wanted[s] && !(ts_ops_start(error) &&
-                                  ts_power_run(&request, reading->arena, &runs[s], error))) {
+        } else if (wanted[s] && !ts_power_run(&request, reading->arena, &runs[s], error)) {
             return NULL;
         }
     }

@@ -30,8 +30,7 @@ static bool read_config(ts_hearing *hearing, ts_error *error) {
 
 bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
     ts_cores_spare(ts_claim_cores() - 1);
-    return ts_hearing_read_flags(hearing, error) && read_config(hearing, error) &&
-           ts_ops_start(error);
+    return ts_hearing_read_flags(hearing, error) && read_config(hearing, error);
 }
 
 static ts_exit status_of(const ts_hearing *hearing) {

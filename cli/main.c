@@ -102,7 +102,6 @@ static ts_exit report(const ts_error *error) {
 int main(int argc, char **argv) {
     /* A file-size limit then fails the write, which is handled, instead of killing the process. */
     signal(SIGXFSZ, SIG_IGN);
-    ts_ops_dismiss_blas_threads();
     ts_arena arena = {0};
     ts_error error = {0};
     ts_exit status = run(argc - 1, argv + 1, &arena, &error);

@@ -9,7 +9,7 @@ endmacro()
 
 # Defines the target Deps::NAME from a header and, unless it is header-only, a library.
 macro(tolsweep_find name package header)
-  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES openblas openblas-pthread)
+  find_path(${name}_INCLUDE_DIR ${header})
   add_library(Deps::${name} INTERFACE IMPORTED GLOBAL)
   set(${name}_FOUND ${${name}_INCLUDE_DIR})
   if(${ARGC} GREATER 3)
@@ -31,7 +31,6 @@ tolsweep_need(HDF5_FOUND libhdf5-dev)
 
 tolsweep_find(yaml libyaml-dev yaml.h yaml)
 tolsweep_find(jansson libjansson-dev jansson.h jansson)
-tolsweep_find(openblas libopenblas-pthread-dev openblas_config.h openblas)
 tolsweep_find(random123 librandom123-dev Random123/philox.h)
 tolsweep_find(xxhash libxxhash-dev xxhash.h)
 tolsweep_find(zlib zlib1g-dev zlib.h z)

@@ -10,7 +10,7 @@ install(DIRECTORY tolsweep DESTINATION ${TOLSWEEP_PRIVATE_DIR}/python PATTERN __
 set(shared_with_judge command.c hearing.c hearing_json.c launch_flags.c)
 list(TRANSFORM shared_with_judge PREPEND "${PROJECT_SOURCE_DIR}/cli/")
 add_library(tolsweep-python MODULE library.c ${shared_with_judge})
-target_link_libraries(tolsweep-python PRIVATE ts_sweep Deps::openblas)
+target_link_libraries(tolsweep-python PRIVATE ts_sweep)
 target_link_options(tolsweep-python PRIVATE "LINKER:--as-needed"
                     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/sweep/worker/python.map")
 set_target_properties(tolsweep-python PROPERTIES PREFIX ""

@@ -4,8 +4,6 @@
 #include "core/json.h"
 #include "sweep/config.h"
 
-#include <cblas.h>
-
 /* Kept between calls, so that a custom op's reference is loaded once. One thread at a time. */
 typedef struct ts_session {
     ts_arena lasting;
@@ -134,7 +132,7 @@ static bool hear(ts_hearing *hearing, ts_error *error) {
         has_output |= hearing->file.outputs[i].present;
     }
     return (has_output || ts_fail(error, TS_BAD_INPUT, "there is no output to judge")) &&
-           ts_ops_start(error) && ts_hearing_lineup(hearing, &lineup, error) &&
+           ts_hearing_lineup(hearing, &lineup, error) &&
            ts_review_outputs(&hearing->pool, &lineup, &hearing->file.instance,
                              hearing->file.outputs, hearing->arena, &hearing->review, error) &&
            ts_hearing_study(hearing, error);
@@ -146,11 +144,9 @@ const char *ts_python_judge(ts_session *session, const ts_given_case *given) {
     if (!read_case(session, given, &hearing)) {
         return NULL;
     }
-    int threads = openblas_get_num_threads(); /* numpy may share this OpenBLAS */
     hearing.pool = session->pool;
     bool heard = hear(&hearing, &session->error);
     session->pool = hearing.pool;
-    openblas_set_num_threads(threads);
     return heard ? ts_json_finish(ts_hearing_json(&hearing), &session->arena) : NULL;
 }
 

@@ -203,7 +203,7 @@ bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_lau
                                                .folder = launch->config.folder,
                                                .cancel = ts_drive_cancel_flag()};
     if (!ts_team_agree(fit_jobs_to_memory(launch, settings->jobs > 0, error) &&
-                           ts_ops_start(error) && open_kernels(launch, error),
+                           open_kernels(launch, error),
                        error)) {
         return false;
     }

@@ -17,7 +17,7 @@ typedef struct ts_power_request {
     double seconds;
 } ts_power_request;
 
-/* ts_ops_start must have been called. An op with no planted defects gives zeroed runs. */
+/* An op with no planted defects gives zeroed runs. */
 bool ts_power_run(const ts_power_request *request, ts_arena *arena, ts_defect_runs *runs,
                   ts_error *error);
 

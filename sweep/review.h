@@ -43,7 +43,7 @@ typedef struct ts_review {
     ts_excuse excuses[TS_MAX_EXCUSES];
 } ts_review;
 
-/* Runs the lineup's one kernel, twice. ts_ops_start must have been called. */
+/* Runs the lineup's one kernel, twice. */
 bool ts_review_kernel(ts_pool *pool, const ts_lineup *lineup, const ts_instance *instance,
                       ts_arena *arena, ts_review *review, ts_error *error);
 

@@ -15,7 +15,7 @@ enum {
 /* Opens every kernel of the lineup, so that a wrong name fails before any work. */
 bool ts_run_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error);
 
-/* Fills each trial's reference and outcomes, in the arena. ts_ops_start must have been called. A
+/* Fills each trial's reference and outcomes, in the arena. A
  * kernel's failure is an outcome; failing here means that the work cannot go on. */
 bool ts_run_trials(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
                    ts_arena *arena, ts_error *error);

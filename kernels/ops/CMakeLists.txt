@@ -1,2 +1,2 @@
 tolsweep_library(ts_ops .)
-target_link_libraries(ts_ops PUBLIC ts_core PRIVATE Deps::openblas Threads::Threads)
+target_link_libraries(ts_ops PUBLIC ts_core)

@@ -23,8 +23,7 @@ static ts_attention attention_of(const ts_problem *problem, int q, int lengths) 
                               .causal = (int)problem->options[TS_SDPA_CAUSAL],
                               .window = (int64_t)problem->options[TS_SDPA_WINDOW],
                               .q_lengths = ts_input_or_null(problem, lengths),
-                              .kv_lengths = ts_input_or_null(problem, lengths + 1),
-                              .multiply = ts_product};
+                              .kv_lengths = ts_input_or_null(problem, lengths + 1)};
     const ts_tensor *mask = ts_input_or_null(problem, q + TS_SDPA_MASK);
     int64_t scores[] = {dims[TS_DIM_BATCH], attention.heads, attention.q_len, attention.kv_len};
     attention.mask.present = mask && ts_tensor_broadcast(mask, 4, scores, &attention.mask);
@@ -173,7 +172,7 @@ void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, 
     if (attention->lse) {
         load_rows(attention->lse, tile->row, tile->rows, 1, tile->lse);
     }
-    attention->multiply(TS_B_TRANSPOSED, tile->rows, tile->width, dim, tile->q, tile->k, tile->s);
+    ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, tile->q, tile->k, tile->s);
     double factor = attention->cap > 0 ? cap_products(attention, tile) : attention->scale;
     for (int64_t row = 0; row < tile->rows; row++) {
         double *s = tile->s + row * tile->width;
@@ -189,7 +188,7 @@ void ts_tile_output(const ts_attention *attention, ts_tile *tile) {
     if (attention->out) {
         load_rows(attention->out, tile->row, tile->rows, v_dim, tile->o);
     } else {
-        attention->multiply(0, tile->rows, v_dim, tile->width, tile->p, tile->v, tile->o);
+        ts_product(0, tile->rows, v_dim, tile->width, tile->p, tile->v, tile->o);
     }
 }
 
@@ -237,7 +236,7 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
     int64_t v_dim = attention->v_dim;
     int64_t width = tile->width;
     load_rows(attention->dout, tile->row, tile->rows, v_dim, tile->dout);
-    attention->multiply(TS_B_TRANSPOSED, tile->rows, width, v_dim, tile->dout, tile->v, tile->dp);
+    ts_product(TS_B_TRANSPOSED, tile->rows, width, v_dim, tile->dout, tile->v, tile->dp);
     if (!tile->v_is_finite) {
         spoil_dp(attention, tile);
         if (!attention->out) {

@@ -38,7 +38,6 @@ typedef struct ts_attention {
     const ts_tensor *dout, *out, *lse;       /* NULL where the op or the case lacks one */
     const ts_tensor *q_lengths, *kv_lengths; /* likewise */
     ts_tensor mask;                          /* stretched to rank 4; it may not be present */
-    ts_product_fn *multiply;
 } ts_attention;
 
 ts_attention ts_attention_of_forward(const ts_problem *problem);

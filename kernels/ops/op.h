@@ -131,7 +131,7 @@ struct ts_op {
     bool (*check)(const ts_problem *problem, ts_error *error);
 
     /* Optional. Writes the inputs in `which` (a bit each; only those of a derived role) from
-     * the others and the seed, in a fixed order and with no BLAS or libm, so that every host makes
+     * the others and the seed, in a fixed order and with no libm, so that every host makes
      * the same bits. With a scale it writes the input that it scales, from `unquantised`. */
     void (*derive)(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 
@@ -152,14 +152,6 @@ struct ts_op {
 extern const ts_op *const ts_ops[];
 
 bool ts_op_find(const char *name, const ts_op **op, ts_error *error);
-
-/* Checks the BLAS against a plain loop, and that threads may share it. Call it once, before the
- * first reference. */
-bool ts_ops_start(ts_error *error);
-
-/* Ends the threads that OpenBLAS starts as it loads, each of which would spin on a core for a tenth
- * of a second. Only for a process in which nobody else uses the BLAS. */
-void ts_ops_dismiss_blas_threads(void);
 
 int ts_op_dim_count(const ts_op *op);
 int ts_op_input_count(const ts_op *op);

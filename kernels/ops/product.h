@@ -1,5 +1,5 @@
-/* Products of dense fp64 matrices: by OpenBLAS for references and scales, and in a fixed order for
- * inputs, which must be the same on every host. */
+/* Products of dense fp64 matrices, for references, error scales and derived inputs. A BLAS would
+ * add in an order of its own for each processor; these have the same bits on every host. */
 #ifndef TS_KERNELS_OPS_PRODUCT_H
 #define TS_KERNELS_OPS_PRODUCT_H
 
@@ -13,15 +13,18 @@ enum {
 };
 
 enum {
+    TS_PRODUCT_BLOCK = 128,   /* terms that are summed apart, so a long sum rounds less often */
     TS_PRODUCTS_PER_PASS = 32 /* that cost about as much as a pass over one element */
 };
 
-typedef void ts_product_fn(unsigned form, int64_t m, int64_t n, int64_t k, const double *a,
-                           const double *b, double *c);
-
-ts_product_fn ts_product;
-
-/* Adds each element's terms in order of k, each by an FMA. */
-ts_product_fn ts_product_in_order;
+/* For each element, whatever m and n are:
+ *
+ *     for each block of terms:
+ *         sum = 0
+ *         for each l in the block: sum = fma(a[i,l], b[l,j], sum)
+ *         c[i,j] += sum
+ */
+void ts_product(unsigned form, int64_t m, int64_t n, int64_t k, const double *a, const double *b,
+                double *c);
 
 #endif

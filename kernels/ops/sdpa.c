@@ -108,7 +108,6 @@ static void derive_backward(const ts_problem *problem, unsigned which, uint64_t 
     const ts_tensor *out = which >> TS_SDPAB_OUT & 1 ? attention.out : NULL;
     const ts_tensor *lse = which >> TS_SDPAB_LSE & 1 ? attention.lse : NULL;
     attention.dout = attention.out = attention.lse = NULL;
-    attention.multiply = ts_product_in_order;
     if (out || lse) {
         run_forward(&attention, out, lse, arena);
     }

@@ -25,13 +25,12 @@ check_tools() {
         fail "this needs Open MPI 4 as Debian 12 and Ubuntu 22.04 or 24.04 package it"
 }
 
-# Shared HDF5 would bring curl and TLS, and shared OpenBLAS a LAPACK and Fortran's runtime. The last
-# architecture keeps its PTX, for newer cards.
+# Shared HDF5 would bring curl and TLS. The last architecture keeps its PTX, for newer cards.
 build_and_install() {
     cmake -S "$here/../.." -B "$build" -DCMAKE_BUILD_TYPE=Release \
         -DCMAKE_CUDA_ARCHITECTURES="80-real;89-real;90-real;100-real;120" \
         -DTOLSWEEP_REFUSE_SPILLS=ON -DHDF5_USE_STATIC_LIBRARIES=ON \
-        -Dopenblas_LIBRARY="$system_lib/libopenblas.a" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed "$@"
+        -DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed "$@"
     cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
     rm -rf "$tree"
     cmake --install "$build" --prefix "$tree" --strip >/dev/null
@@ -81,9 +80,7 @@ add_libraries() {
         cp -L "$library" "$carried/"
         add_notice_of "$library"
     done <"$build/libraries"
-    for library in libopenblas.a libhdf5_serial.a; do
-        add_notice_of "$system_lib/$library"
-    done
+    add_notice_of "$system_lib/libhdf5_serial.a"
     add_notice_of /usr/include/xxhash.h
     add_notice_of /usr/include/Random123/philox.h
     cp -rL /usr/share/common-licenses "$tree/share/licences/"

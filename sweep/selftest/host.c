@@ -125,15 +125,11 @@ static bool check_verdict(const ts_selftest *test, ts_pool *pool, ts_arena *aren
 bool ts_selftest_host(const ts_selftest *test, ts_error *error) {
     ts_arena arena = {0};
     ts_pool pool = {0};
-    ts_error wrong;
     check_files(test, &arena);
     check_conversions(test, &arena);
-    bool blas_is_right = ts_ops_start(&wrong);
-    ts_check_report(test, NO_CARD, "BLAS", blas_is_right ? TS_CHECK_PASSED : TS_CHECK_FAILED, "%s",
-                    blas_is_right ? "its fp64 products equal a plain loop's" : wrong.message);
-    bool fine = !blas_is_right || (check_kernel(test, &pool, "fused", &arena, error) &&
-                                   check_kernel(test, &pool, "unfused", &arena, error) &&
-                                   check_verdict(test, &pool, &arena, error));
+    bool fine = check_kernel(test, &pool, "fused", &arena, error) &&
+                check_kernel(test, &pool, "unfused", &arena, error) &&
+                check_verdict(test, &pool, &arena, error);
     ts_pool_close(&pool);
     ts_arena_free(&arena);
     return fine;

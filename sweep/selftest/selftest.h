@@ -25,7 +25,7 @@ typedef struct ts_selftest {
     void *context;
 } ts_selftest;
 
-/* The installed files, the BLAS, the number formats, and the built-in kernels in a worker. */
+/* The installed files, the number formats, and the built-in kernels in a worker. */
 bool ts_selftest_host(const ts_selftest *test, ts_error *error);
 
 /* On each visible card: the tensor cores against their model, and every kernel against its twin. */

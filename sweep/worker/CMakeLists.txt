@@ -1,4 +1,4 @@
-# The worker links no BLAS, HDF5 or MPI.
+# The worker links no HDF5 or MPI.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(main|python)\\.c$")
 add_library(ts_worker STATIC ${sources})

@@ -197,7 +197,7 @@ int main(int argc, char **argv) {
     bench b = {0};
     int64_t cases = 100;
     bool ran = (argc < 2 || ts_parse_integer(argv[1], 1, TS_MAX_CASES, &cases, &b.error)) &&
-               ts_ops_start(&b.error) && run(&b, cases);
+               run(&b, cases);
     if (!ran) {
         fprintf(stderr, "bench_catches: %s\n", b.error.message);
     }

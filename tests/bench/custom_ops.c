@@ -141,7 +141,7 @@ int main(int argc, char **argv) {
     ts_error error;
     ts_config config;
     int64_t cases;
-    bool fine = ts_ops_start(&error) && ts_config_load(argv[1], &arena, &config, &error) &&
+    bool fine = ts_config_load(argv[1], &arena, &config, &error) &&
                 ts_parse_integer(argv[2], 1, TS_MAX_CASES, &cases, &error) &&
                 (argc < 4 || ts_parse_seed(argv[3], &config.seed, &error));
     for (int suite = 0; fine && suite < config.suite_count; suite++) {

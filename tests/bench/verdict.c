@@ -277,7 +277,7 @@ int main(int argc, char **argv) {
     require(ts_parse_name("mode", argv[1], TS_ALL_NAMES(modes), &mode, &error) &&
             ts_parse_integer(argv[2], 1, TS_MAX_CASES, &cases, &error) &&
             (argc < 4 || ts_parse_seed(argv[3], &seed, &error)) &&
-            (argc < 5 || ts_op_find(argv[4], &only, &error)) && ts_ops_start(&error));
+            (argc < 5 || ts_op_find(argv[4], &only, &error)));
     only_kernel = argc > 5 ? argv[5] : NULL;
     bool is_reach = strcmp(modes[mode], "reach") == 0;
     setvbuf(stdout, NULL, _IOLBF, 0);

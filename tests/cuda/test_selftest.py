@@ -24,7 +24,7 @@ def failed(checks):
 def test_this_installation_passes(tool):
     checks = tool.json("selftest")["checks"]
     assert {check["result"] for check in checks} == {"ok"}
-    assert {"installation", "formats, portable", "BLAS", "fused"} < {c["name"] for c in checks}
+    assert {"installation", "formats, portable", "fused"} < {c["name"] for c in checks}
     assert "checks passed" in tool.run("selftest").stdout
 
 

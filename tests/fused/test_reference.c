@@ -79,7 +79,5 @@ int main(void) {
         cmocka_unit_test(narrow_dtypes_are_computed_in_f32),
         cmocka_unit_test(attention_agrees_to_the_precision_of_its_intermediates),
     };
-    ts_error error;
-    CHECK_OK(ts_ops_start(&error));
     return cmocka_run_group_tests(tests, NULL, free_test_arena);
 }

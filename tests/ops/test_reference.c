@@ -207,14 +207,8 @@ TEST(a_target_past_the_last_class_is_refused) {
     CHECK_FAILS(outline.op->check(&problem, &error), "target[0] is 2, but x has 2 classes");
 }
 
-TEST(the_blas_passes_its_check) {
-    ts_error error;
-    CHECK_OK(ts_ops_start(&error));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_blas_passes_its_check),
         cmocka_unit_test(every_op_matches_mpfr_in_every_dtype),
         cmocka_unit_test(long_axes_match_mpfr),
         cmocka_unit_test(every_scaling_matches_mpfr_across_its_blocks),

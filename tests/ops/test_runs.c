@@ -1,6 +1,7 @@
 /* The references' own exp, log, sums and products. */
 #include "core/dtype.h"
 #include "core/random.h"
+#include "core/simd.h"
 #include "kernels/ops/product.h"
 #include "kernels/ops/runs.h"
 #include "tests/support/check.h"
@@ -63,29 +64,59 @@ TEST(a_long_sum_does_not_drift) {
     assert_true(fabs(ts_run_sum(x, COUNT) / (0.1 * COUNT) - 1) < 22 * 0x1p-53);
 }
 
-TEST(the_ordered_product_is_the_plain_loop_bit_for_bit) {
-    enum {
-        M = 7,
-        N = 19,
-        K = 300
-    };
-    static double a[M * K], b[K * N], c[M * N];
-    ts_random random = ts_random_start(2, 0);
-    for (int i = 0; i < K * N; i++) {
-        a[i % (M * K)] = ts_random_unit(&random);
-        b[i] = ts_random_unit(&random) - 0.5;
+/* The formula of product.h, for one element. */
+static double plain_product(unsigned form, const int64_t size[3], const double *a, const double *b,
+                            int64_t at, double c) {
+    int64_t m = size[0];
+    int64_t n = size[1];
+    int64_t k = size[2];
+    c = form & TS_ADD_TO_C ? c : 0;
+    for (int64_t first = 0; first < k; first += TS_PRODUCT_BLOCK) {
+        double sum = 0;
+        for (int64_t l = first; l < ts_min(k, first + TS_PRODUCT_BLOCK); l++) {
+            sum = fma(a[form & TS_A_TRANSPOSED ? l * m + at / n : at / n * k + l],
+                      b[form & TS_B_TRANSPOSED ? at % n * k + l : l * n + at % n], sum);
+        }
+        c += sum;
     }
-    for (unsigned form = 0; form < TS_ADD_TO_C; form++) {
-        ts_product_in_order(form, M, N, K, a, b, c);
-        for (int at = 0; at < M * N; at++) {
-            int i = at / N;
-            int j = at % N;
-            double sum = 0;
-            for (int l = 0; l < K; l++) {
-                sum = fma(a[form & TS_A_TRANSPOSED ? l * M + i : i * K + l],
-                          b[form & TS_B_TRANSPOSED ? j * K + l : l * N + j], sum);
-            }
-            assert_true(c[at] == sum);
+    return c;
+}
+
+static double *random_run(ts_random *random, int64_t count) {
+    double *x = test_malloc((size_t)count * sizeof *x + 1);
+    for (int64_t i = 0; i < count; i++) {
+        x[i] = ts_random_unit(random) - 0.5;
+    }
+    return x;
+}
+
+static void check_product(unsigned form, const int64_t size[3], ts_random *random) {
+    int64_t count = size[0] * size[1];
+    double *a = random_run(random, size[0] * size[2]);
+    double *b = random_run(random, size[2] * size[1]);
+    ts_random again = *random;
+    double *before = random_run(&again, count);
+    double *c = random_run(random, count);
+    ts_product(form, size[0], size[1], size[2], a, b, c);
+    for (int64_t at = 0; at < count; at++) {
+        assert_true(c[at] == plain_product(form, size, a, b, at, before[at]));
+    }
+    test_free(a);
+    test_free(b);
+    test_free(before);
+    test_free(c);
+}
+
+TEST(a_product_is_the_plain_loop_bit_for_bit) {
+    /* Every kind of patch and edge, several blocks and bands, and the sizes that use no panel. */
+    const int64_t sizes[][3] = {{9, 75, 302}, {391, 33, 5}, {6, 64, 128}, {1, 1, 300},
+                                {3, 4, 5},    {4, 40, 0},   {0, 40, 9},   {7, 3, 129}};
+    ts_random random = ts_random_start(2, 0);
+    ts_simd best = ts_simd_path;
+    for (ts_simd path = 0; path <= best; path++) {
+        ts_simd_force(path);
+        for (int i = 0; i < TS_COUNT(sizes) * 2 * TS_ADD_TO_C; i++) {
+            check_product((unsigned)(i / TS_COUNT(sizes)), sizes[i % TS_COUNT(sizes)], &random);
         }
     }
 }
@@ -94,7 +125,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_log_and_tanh_are_as_accurate_as_they_claim),
         cmocka_unit_test(a_long_sum_does_not_drift),
-        cmocka_unit_test(the_ordered_product_is_the_plain_loop_bit_for_bit),
+        cmocka_unit_test(a_product_is_the_plain_loop_bit_for_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

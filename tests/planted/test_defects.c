@@ -159,7 +159,7 @@ int main(void) {
         cmocka_unit_test(a_narrow_sum_shows_only_over_many_heads),
         cmocka_unit_test(a_defect_is_silent_without_its_trigger),
     };
-    int failed = !ts_ops_start(&error) || cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
     ts_pool_close(&pool);
     ts_arena_free(&arena);
     return failed;

@@ -44,7 +44,6 @@ TEST(heads_lie_on_both_sides_too) {
     assert_true(has(sample, 0, 29) && has(sample, 1, 99) && has(sample, 1, 0));
 }
 
-/* The BLAS may add a smaller product in another order. */
 static void check_same_answers(const ts_instance *whole, const ts_instance *part) {
     ts_reference all, some;
     ts_problem_solve(&whole->problem, &all, &arena);
@@ -54,8 +53,7 @@ static void check_same_answers(const ts_instance *whole, const ts_instance *part
         for (int64_t at = 0; is_judged && at < ts_tensor_count(&part->problem.outputs[i]); at++) {
             double expected = all.values[i][ts_whole_index(part, i, at)];
             double actual = some.values[i][at];
-            assert_true(actual == expected || (isnan(actual) && isnan(expected)) ||
-                        fabs(actual - expected) <= 1e-11 * (1 + fabs(expected)));
+            assert_true(actual == expected || (isnan(actual) && isnan(expected)));
         }
     }
 }
@@ -81,7 +79,6 @@ static bool check_case(ts_case recipe) {
 
 TEST(a_sample_of_any_op_has_the_answers_of_the_whole) {
     ts_error error = {0};
-    CHECK_OK(ts_ops_start(&error));
     ts_random random = ts_random_start(1, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         ts_suite suite = {.lineup = ts_lineup_start(*op), .explores = true};

@@ -136,7 +136,7 @@ int main(void) {
         cmocka_unit_test(every_simd_path_gives_the_same_bits),
         cmocka_unit_test(any_dim_may_be_zero),
     };
-    int failed = !ts_ops_start(&error) || cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
     ts_pool_close(&pool);
     ts_arena_free(&arena);
     ts_arena_free(&lasting);
