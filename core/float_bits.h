@@ -134,11 +134,11 @@ TS_INLINE float ts_f32_of_e2m1(uint8_t code) {
     return ts_f32_of_bits(code < 16 ? bits : 0x7fc00000U);
 }
 
-/* e8m0 has no sign and no zero, so those give NaN, as overflow does. Ties go up, and so does all
- * that lies above its least value, 2^-127. Both are as in ml_dtypes and PyTorch. */
+/* e8m0 has no sign and no zero, so those give NaN, as overflow does. Ties go up, as in ml_dtypes
+ * and PyTorch. Its least value, 2^-127, is subnormal in f32. */
 TS_INLINE uint8_t ts_e8m0_of_f32(float value) {
     uint32_t bits = ts_f32_bits(value);
-    uint32_t code = (bits + (bits < 0x800000U ? 0x3fffffU : 0x400000U)) >> 23;
+    uint32_t code = (bits + (bits < 0x800000U ? 0x200000U : 0x400000U)) >> 23;
     return (uint8_t)(bits > 0 && bits < 0x7f800000U ? code : 255);
 }
 

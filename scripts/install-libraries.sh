@@ -20,5 +20,5 @@ create() {
 # The tests know which of their kernels are wrong in these releases.
 create onednn onednn=3.13
 create python python=3.12 pytorch-cpu=2.13 numpy ml_dtypes pandas h5py pytest pip
-"$folder/python/bin/python" -m pip install --quiet --root-user-action=ignore triton jax \
-    absl-py expecttest
+"$folder/python/bin/python" -m pip install --quiet --root-user-action=ignore \
+    'triton==3.9.*' 'jax==0.12.*' 'ml_dtypes==0.7.*' absl-py expecttest

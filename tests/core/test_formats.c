@@ -172,7 +172,7 @@ static void check_e8m0(void) {
         assert_true(ts_load(TS_E8M0, &(uint8_t){(uint8_t)code}, 0) == power);
         check_rounds(TS_E8M0, power, power);
         check_rounds(TS_E8M0, 1.5 * power, code < 254 ? 2 * power : NAN);
-        check_rounds(TS_E8M0, nextafter(1.5 * power, 0), code > 0 ? power : 2 * power);
+        check_rounds(TS_E8M0, nextafter(1.5 * power, 0), power);
     }
     check_rounds(TS_E8M0, 0, NAN);
     check_rounds(TS_E8M0, -1, NAN);

@@ -30,6 +30,9 @@ def assert_same(ours, theirs, inputs):
 # Every code and every tie has at most 8 significant bits. These are those, and both neighbours.
 upper = np.arange(1 << 16, dtype=np.uint32) << 16
 values = np.concatenate([upper, upper + 1, upper - 1]).view(np.float32)
+# Before 0.7, ml_dtypes took these up to e8m0's second value, though its first is nearer.
+if tuple(map(int, ml_dtypes.__version__.split(".")[:2])) < (0, 7):
+    values = values[~((values > 2.0**-127) & (values < 1.5 * 2.0**-127))]
 for name, (dtype, count) in FORMATS.items():
     codes = np.arange(count).astype(np.uint8)
     assert_same(convert(f"widen_{name}", codes, "f4"), codes.view(dtype).astype("f4"), codes)
