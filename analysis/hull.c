@@ -8,6 +8,10 @@
 /* Covers the roundings in deciding that a point lies under an edge. */
 #define ROUNDING_SLACK 0x1p-48
 
+enum {
+    FIRST_LOAD = 8 /* points; a whole vector on any SIMD path */
+};
+
 /* Interpolates, so that nothing overflows. */
 static double height_between(ts_point left, ts_point right, double ref) {
     return left.err + (ref - left.ref) / (right.ref - left.ref) * (right.err - left.err);
@@ -29,11 +33,11 @@ static bool is_under(ts_point left, ts_point middle, ts_point right) {
     return middle.err <= height_between(left, right, middle.ref);
 }
 
-/* Never lowers the hull, whatever the point. */
-static void insert(ts_hull_builder *hull, ts_point point) {
+/* Never lowers the hull, whatever the point. Returns whether it changed. */
+static bool insert(ts_hull_builder *hull, ts_point point) {
     ts_point *points = hull->points;
     if (point.err <= height_at(points, hull->size, point.ref)) {
-        return;
+        return false;
     }
     /* The vertices before `left`, and from `right` on, stay. */
     int left = 0;
@@ -53,6 +57,7 @@ static void insert(ts_hull_builder *hull, ts_point point) {
     memmove(points + left + 1, points + right, (size_t)(hull->size - right) * sizeof *points);
     points[left] = point;
     hull->size += left + 1 - right;
+    return true;
 }
 
 static double slope_of(ts_point left, ts_point right) {
@@ -93,25 +98,38 @@ static void cut_outward(ts_hull_builder *hull) {
     }
 }
 
-static void add_point(ts_hull_builder *hull, double ref, double err) {
-    if (err <= height_at(hull->points, hull->size, ref)) {
-        return;
-    }
-    insert(hull, (ts_point){ref, err});
+static bool add_point(ts_hull_builder *hull, double ref, double err) {
+    bool rose = insert(hull, (ts_point){ref, err});
     if (hull->size >= TS_HULL_WORKING_SIZE) {
         cut_outward(hull);
     }
-    ts_sieve_set(&hull->sieve, hull->points, hull->size);
+    return rose;
 }
 
+static void add_sifted(ts_hull_builder *hull, const double *ref, const double *err, int count) {
+    int through[TS_SIEVE_LOAD];
+    if (hull->is_sieve_stale) {
+        ts_sieve_set(&hull->sieve, hull->points, hull->size);
+        hull->is_sieve_stale = false;
+    }
+    int found = ts_sieve_sift(&hull->sieve, ref, err, count, through);
+    for (int i = 0; i < found; i++) {
+        hull->is_sieve_stale |= add_point(hull, ref[through[i]], err[through[i]]);
+    }
+}
+
+void ts_hull_start(ts_hull_builder *builder) {
+    builder->size = 0;
+    builder->load = FIRST_LOAD;
+    builder->is_sieve_stale = true;
+}
+
+/* A young hull hides little, so the loads start small. */
 void ts_hull_add(ts_hull_builder *builder, const double *ref, const double *err, int count) {
-    for (int at = 0; at < count; at++) {
-        if (builder->size > 0) {
-            at = ts_sieve_next(&builder->sieve, ref, err, at, count);
-        }
-        if (at < count && err[at] > 0) {
-            add_point(builder, ref[at], err[at]);
-        }
+    for (int at = 0, load; at < count; at += load) {
+        load = (int)ts_min(builder->load, count - at);
+        add_sifted(builder, ref + at, err + at, load);
+        builder->load = (int)ts_min(builder->load + load / FIRST_LOAD * FIRST_LOAD, TS_SIEVE_LOAD);
     }
 }
 

@@ -37,12 +37,16 @@ typedef struct ts_sieve {
     ts_line edges[TS_HULL_WORKING_SIZE];
 } ts_sieve;
 
-/* A hull that is being built. Set `size` to 0 to start. */
+/* A hull that is being built. */
 typedef struct ts_hull_builder {
     int size;
     ts_point points[TS_HULL_WORKING_SIZE + 1];
-    ts_sieve sieve; /* of those points, once there are any */
+    ts_sieve sieve;
+    bool is_sieve_stale; /* the points have changed since it was set */
+    int load;            /* how many to sift next */
 } ts_hull_builder;
+
+void ts_hull_start(ts_hull_builder *builder);
 
 /* Adds the points (ref[i], err[i]), which are finite and not negative. */
 void ts_hull_add(ts_hull_builder *builder, const double *ref, const double *err, int count);

@@ -7,6 +7,10 @@
 
 #include <math.h>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 enum {
     STRETCH = 1 << 19, /* elements that are measured apart from the rest, perhaps on another core */
     SCAN_STEP = 32     /* elements that are passed over together when all are exact */
@@ -28,9 +32,10 @@ typedef struct measuring {
     ts_tile tile;
 } measuring;
 
-static inline void list_unequal_loop(const double *actual, const double *rounded, int count,
-                                     int64_t first, measuring *m) {
-    for (int start = 0; start < count; start += SCAN_STEP) {
+/* Each of these writes past the end of the list, but never past its own elements' places. */
+static inline void list_unequal_loop(const double *actual, const double *rounded, int start,
+                                     int count, int64_t first, measuring *m) {
+    for (; start < count; start += SCAN_STEP) {
         int end = (int)ts_min(start + SCAN_STEP, count);
         int64_t unequal = end - start < SCAN_STEP;
         for (int i = 0; end - start == SCAN_STEP && i < SCAN_STEP; i++) {
@@ -46,9 +51,35 @@ static inline void list_unequal_loop(const double *actual, const double *rounded
     }
 }
 
-TS_VECTORISED(list_unequal, list_unequal_loop,
-              (const double *actual, const double *rounded, int count, int64_t first, measuring *m),
-              (actual, rounded, count, first, m))
+TS_VECTORISED(list_the_rest, list_unequal_loop,
+              (const double *actual, const double *rounded, int start, int count, int64_t first,
+               measuring *m),
+              (actual, rounded, start, count, first, m))
+
+#if defined(__x86_64__)
+TS_FOR_AVX512 static void list_by_eights(int count, int64_t first, measuring *m) {
+    __m512i indices = _mm512_set1_epi64(first) + _mm512_set_epi64(7, 6, 5, 4, 3, 2, 1, 0);
+    int64_t *end = m->inexact + m->inexact_count;
+    for (int i = 0; i < count; i += 8, indices += 8) {
+        __mmask8 unequal = _mm512_cmp_pd_mask(_mm512_load_pd(m->tile.actual + i),
+                                              _mm512_load_pd(m->rounded + i), _CMP_NEQ_UQ);
+        _mm512_storeu_si512(end, _mm512_maskz_compress_epi64(unequal, indices));
+        end += __builtin_popcount(unequal);
+    }
+    m->inexact_count = end - m->inexact;
+}
+#endif
+
+static void list_unequal(measuring *m, int64_t first) {
+    int done = 0;
+#if defined(__x86_64__)
+    if (ts_simd_path == TS_SIMD_AVX512) {
+        done = m->tile.count - m->tile.count % 8;
+        list_by_eights(done, first, m);
+    }
+#endif
+    list_the_rest(m->tile.actual, m->rounded, done, m->tile.count, first, m);
+}
 
 /* Takes shared NaNs off the end of the list, and counts the elements that are not finite. */
 static void sift_nonfinite(measuring *m, int64_t from, int64_t first) {
@@ -100,7 +131,7 @@ static void measure_tile(measuring *m, int64_t first, int count) {
     if (!all_exact || m->comparison->against == TS_AGAINST_ROUNDED) {
         int64_t listed = m->inexact_count;
         ts_round_run(dtype, tile->expected, count, m->rounded);
-        list_unequal(tile->actual, m->rounded, count, first, m);
+        list_unequal(m, first);
         if (!in_range) {
             sift_nonfinite(m, listed, first);
         }
@@ -196,7 +227,7 @@ static void measure_stretches(const void *context, int64_t first, int64_t end, t
         m->truth = m->other = (ts_tally){0};
         m->inexact = all->inexact + start;
         m->inexact_count = m->nonfinite = 0;
-        m->hull.size = 0;
+        ts_hull_start(&m->hull);
         for (int i = 0; i < comparison->rule_count; i++) {
             m->checks[i] =
                 ts_rule_check_start(&comparison->rules[i], m->output->dtype, all->elements);

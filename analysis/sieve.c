@@ -1,5 +1,6 @@
 #include "analysis/sieve.h"
 
+#include "core/float_bits.h"
 #include "core/simd.h"
 
 #include <math.h>
@@ -7,6 +8,10 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
+
+enum {
+    WORD = 64 /* bits */
+};
 
 /* The line is a hair low, by more than the roundings in making and using it. One that fp64 cannot
  * hold so finely is level instead, which only lets more points through. */
@@ -20,9 +25,9 @@ static ts_line line_through(ts_point left, ts_point right) {
 
 /* Most points have a large ref, so the last edges and one chord for all the others stop them. */
 void ts_sieve_set(ts_sieve *sieve, const ts_point *vertices, int size) {
-    int edges = sieve->edge_count = size - 1;
-    sieve->first = vertices[0].ref;
-    sieve->top = vertices[edges].err;
+    int edges = sieve->edge_count = size > 0 ? size - 1 : 0;
+    sieve->first = size > 0 ? vertices[0].ref : 0;
+    sieve->top = size > 0 ? vertices[edges].err : 0;
     for (int i = 0; i < edges; i++) {
         sieve->edges[i] = line_through(vertices[i], vertices[i + 1]);
     }
@@ -35,18 +40,21 @@ void ts_sieve_set(ts_sieve *sieve, const ts_point *vertices, int size) {
     }
 }
 
-static bool is_above(const ts_sieve *sieve, const ts_line *lines, int count, double ref,
-                     double err) {
+/* A bit for each point, of as many as the path takes at once. */
+typedef unsigned above_fn(const ts_sieve *sieve, const ts_line *lines, int count, const double *ref,
+                          const double *err);
+
+static inline unsigned above_portable(const ts_sieve *sieve, const ts_line *lines, int count,
+                                      const double *ref, const double *err) {
     double height = sieve->top;
     for (int i = 0; i < count; i++) {
-        double line = lines[i].intercept + lines[i].slope * ref;
+        double line = lines[i].intercept + lines[i].slope * *ref;
         height = line < height ? line : height;
     }
-    return err > (ref < sieve->first ? 0 : height);
+    return *err > (*ref < sieve->first ? 0 : height);
 }
 
 #if defined(__x86_64__)
-/* is_above, with a bit for each of eight points. */
 TS_FOR_AVX512 static inline unsigned above_avx512(const ts_sieve *sieve, const ts_line *lines,
                                                   int count, const double *ref, const double *err) {
     __m512d refs = _mm512_loadu_pd(ref);
@@ -75,47 +83,52 @@ TS_FOR_AVX2 static inline unsigned above_avx2(const ts_sieve *sieve, const ts_li
     return (unsigned)_mm256_movemask_pd(_mm256_cmp_pd(_mm256_loadu_pd(err), height, _CMP_GT_OQ));
 }
 
-typedef unsigned above_fn(const ts_sieve *sieve, const ts_line *lines, int count, const double *ref,
-                          const double *err);
+#endif
 
-/* Stops at a point that gets through, or short of the end. */
-static inline __attribute__((always_inline)) int skip(above_fn *above, int width,
-                                                      const ts_sieve *sieve, const double *ref,
-                                                      const double *err, int at, int count) {
-    for (; at + width <= count; at += width) {
-        if (above(sieve, sieve->coarse, TS_COARSE_LINES, ref + at, err + at)) {
-            unsigned through = above(sieve, sieve->edges, sieve->edge_count, ref + at, err + at);
-            if (through) {
-                return at + __builtin_ctz(through);
+/* The coarse lines let too many through for a branch to be foreseen, so their loop has none. */
+TS_INLINE int sift(above_fn *above, int width, const ts_sieve *restrict sieve, const double *ref,
+                   const double *err, int count, int *restrict through) {
+    int whole = count - count % width;
+    int found = 0;
+    for (int first = 0; first < whole; first += WORD * width) {
+        uint64_t doubtful = 0; /* a bit for each vector */
+        for (int at = (int)ts_min(whole, first + WORD * width) - width; at >= first; at -= width) {
+            unsigned bits = above(sieve, sieve->coarse, TS_COARSE_LINES, ref + at, err + at);
+            doubtful = 2 * doubtful + (bits != 0);
+        }
+        for (; doubtful != 0; doubtful &= doubtful - 1) {
+            int at = first + width * __builtin_ctzll(doubtful);
+            unsigned bits = above(sieve, sieve->edges, sieve->edge_count, ref + at, err + at);
+            for (; bits != 0; bits &= bits - 1) {
+                through[found++] = at + __builtin_ctz(bits);
             }
         }
     }
-    return at;
-}
-
-TS_FOR_AVX512 static int skip_avx512(const ts_sieve *sieve, const double *ref, const double *err,
-                                     int at, int count) {
-    return skip(above_avx512, 8, sieve, ref, err, at, count);
-}
-
-TS_FOR_AVX2 static int skip_avx2(const ts_sieve *sieve, const double *ref, const double *err,
-                                 int at, int count) {
-    return skip(above_avx2, 4, sieve, ref, err, at, count);
-}
-#endif
-
-int ts_sieve_next(const ts_sieve *sieve, const double *ref, const double *err, int at, int count) {
-    for (; at < count; at++) {
-#if defined(__x86_64__)
-        if (ts_simd_path != TS_SIMD_PORTABLE) {
-            at = (ts_simd_path == TS_SIMD_AVX512 ? skip_avx512 : skip_avx2)(sieve, ref, err, at,
-                                                                            count);
-        }
-#endif
-        if (at == count || (is_above(sieve, sieve->coarse, TS_COARSE_LINES, ref[at], err[at]) &&
-                            is_above(sieve, sieve->edges, sieve->edge_count, ref[at], err[at]))) {
-            break;
-        }
+    for (int at = whole; at < count; at++) {
+        through[found++] = at;
     }
-    return at;
+    return found;
+}
+
+#if defined(__x86_64__)
+TS_FOR_AVX512 static int sift_avx512(const ts_sieve *restrict sieve, const double *ref,
+                                     const double *err, int count, int *restrict through) {
+    return sift(above_avx512, 8, sieve, ref, err, count, through);
+}
+
+TS_FOR_AVX2 static int sift_avx2(const ts_sieve *restrict sieve, const double *ref,
+                                 const double *err, int count, int *restrict through) {
+    return sift(above_avx2, 4, sieve, ref, err, count, through);
+}
+#endif
+
+int ts_sieve_sift(const ts_sieve *sieve, const double *ref, const double *err, int count,
+                  int *through) {
+#if defined(__x86_64__)
+    if (ts_simd_path != TS_SIMD_PORTABLE) {
+        return (ts_simd_path == TS_SIMD_AVX512 ? sift_avx512 : sift_avx2)(sieve, ref, err, count,
+                                                                          through);
+    }
+#endif
+    return sift(above_portable, 1, sieve, ref, err, count, through);
 }

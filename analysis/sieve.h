@@ -6,10 +6,14 @@
 
 #include "analysis/hull.h"
 
-/* There is at least one vertex. */
+enum {
+    TS_SIEVE_LOAD = 512 /* the most points that are sifted at once */
+};
+
 void ts_sieve_set(ts_sieve *sieve, const ts_point *vertices, int size);
 
-/* The first point from `at` on that gets through, or `count`. */
-int ts_sieve_next(const ts_sieve *sieve, const double *ref, const double *err, int at, int count);
+/* Lists the points that get through, in order, and returns how many there are. */
+int ts_sieve_sift(const ts_sieve *sieve, const double *ref, const double *err, int count,
+                  int *through);
 
 #endif

@@ -1,34 +1,17 @@
 /* The rules of the verdict, for any op. docs/verdict.md explains them. */
 #include "analysis/verdict.h"
 
-#include "kernels/ops/scale.h"
-
-static const double usual_sigmas = 6;
+#include "analysis/lean.h"
+#include "analysis/weigh.h"
 
 /* Only inputs past this can overflow the fp64 of a reference or a scale, which then looks as if an
  * input were not finite. */
 static const double f32_range = 0x1p128;
 
-/* A bias is clear when the mean signed error is this share of its scale, and this many standard
- * errors from zero. A row's elements share roundings, so the rows are the independent samples. */
-static const double bias_share = 0.25;
-static const double bias_t = 6;
-enum {
-    BIAS_ELEMENTS = 256,
-    BIAS_ROWS = 16
-};
-
-typedef struct lean {
-    int64_t row_length; /* 0 for an output that is not tested */
-    int64_t row_end;
-    double row_sum;
-    double sum, sum_of_squares; /* of the rows' sums */
-} lean;
-
 typedef struct output_state {
     const ts_tensor *tensor;
     ts_judgement judgement;
-    lean lean;
+    ts_lean lean;
     int64_t *deferred; /* elements whose verdict needs a W that the op left out */
     int64_t deferred_count;
     ts_account *next_account; /* NULL unless accounts are kept */
@@ -65,9 +48,7 @@ static inline double excess_of(ts_dtype dtype, double actual, double reference) 
     } else if (saturates(dtype, actual) && outward > size) {
         excess = 0;
     } else {
-        /* The gap below a power of two is half of that above it. */
-        double toward = size * (1 - 0x1p-53 * (outward < size));
-        excess = fabs(outward - size) - ts_ulp(dtype, toward) / 2;
+        excess = fabs(outward - size) - ts_ulp(dtype, ts_just_toward(size, outward)) / 2;
     }
     return excess > 0 ? excess : 0;
 }
@@ -113,7 +94,7 @@ static double sigma_of(const ts_scale *scale) {
         double sigma = sqrt(scale->variance);
         return !scale->is_partial && sigma > scale->bound ? scale->bound : sigma;
     }
-    return !scale->is_partial && isfinite(scale->bound) ? scale->bound / usual_sigmas : NAN;
+    return !scale->is_partial && isfinite(scale->bound) ? scale->bound / TS_USUAL_SIGMAS : NAN;
 }
 
 static bool is_permitted_nonfinite(judge *j, const ts_account *account, ts_dtype dtype,
@@ -134,7 +115,7 @@ static void decide(judge *j, ts_dtype dtype, const ts_scale *scale, ts_account *
     }
     double excess = account->excess;
     bool possible = excess <= scale->bound && isfinite(excess);
-    if (excess == 0 || (possible && excess <= usual_sigmas * account->sigma)) {
+    if (excess == 0 || (possible && excess <= TS_USUAL_SIGMAS * account->sigma)) {
         return;
     }
     account->reason = reason_to_abstain(j, account, scale);
@@ -189,59 +170,15 @@ static inline void tally(output_state *state, const ts_account *account) {
     }
 }
 
-/* A narrow output that is truncated hides within the sigma of declared 16-bit intermediates, but
- * leans toward zero. So does any output of an accumulator that truncates to few bits. */
-static lean lean_start(const ts_rounding *rounding, const ts_tensor *tensor) {
-    int64_t count = ts_tensor_count(tensor);
-    bool leans_anyway =
-        rounding->cut > 0 || (rounding->truncating && rounding->u_product > 0x1p-20);
-    if (leans_anyway || ts_formats[tensor->dtype].size > 2 || count < BIAS_ELEMENTS) {
-        return (lean){0};
-    }
-    int64_t row_length = tensor->shape[tensor->rank - 1];
-    return (lean){.row_length = count / row_length >= BIAS_ROWS ? row_length : 0};
-}
-
-static void lean_end_row(lean *l) {
-    l->sum += l->row_sum;
-    l->sum_of_squares += ts_square(l->row_sum);
-    l->row_sum = 0;
-}
-
-/* The error is from the correctly rounded reference, so elements that are not listed add 0. Adding
- * a number whose own ulp is the format's does that rounding. */
-static void lean_add(lean *l, ts_dtype dtype, const ts_account *account) {
-    if (account->index >= l->row_end) {
-        lean_end_row(l);
-        l->row_end = (account->index / l->row_length + 1) * l->row_length;
-    }
-    double ulp = ts_ulp(dtype, account->reference);
-    double error = account->actual - ((account->reference + ulp * 0x1.8p52) - ulp * 0x1.8p52);
-    double signed_error = copysign(1, account->reference) * error / (account->sigma + ulp / 4);
-    if (isfinite(signed_error) && account->excess > 0) {
-        l->row_sum += signed_error;
-    }
-}
-
-static bool is_biased(lean *l, const ts_tensor *tensor) {
-    if (l->row_length == 0) {
-        return false;
-    }
-    lean_end_row(l);
-    double rows = (double)ts_tensor_count(tensor) / (double)l->row_length;
-    double mean = l->sum / rows;
-    double variance_of_mean = (l->sum_of_squares / rows - mean * mean) / (rows - 1);
-    return fabs(mean) > bias_share * (double)l->row_length &&
-           mean * mean > ts_square(bias_t) * variance_of_mean;
-}
-
-static void receive(void *context, int output, int64_t index, const ts_scale *scale) {
-    judge *j = context;
+static void judge_element(judge *j, int output, int64_t index, const ts_scale *scale) {
     output_state *state = &j->outputs[output];
     ts_account account = open_account(j, output, index);
     account.sigma = sigma_of(scale);
     if (state->lean.row_length > 0 && !j->request.needs_bounds) {
-        lean_add(&state->lean, state->tensor->dtype, &account);
+        double ulp = ts_ulp(state->tensor->dtype, account.reference);
+        double lean =
+            ts_lean_of(account.actual, account.reference, ulp, account.excess, account.sigma);
+        ts_lean_add(&state->lean, &index, &lean, 1);
     }
     if (!scale->is_partial) {
         account.bound = scale->bound;
@@ -252,6 +189,32 @@ static void receive(void *context, int output, int64_t index, const ts_scale *sc
         return;
     }
     tally(state, &account);
+}
+
+/* Most elements are plainly within rounding, and are weighed together. The others, and all of them
+ * when accounts are kept, are judged one by one. */
+static void receive(void *context, const ts_scales *scales) {
+    judge *j = context;
+    int output = scales->output;
+    output_state *state = &j->outputs[output];
+    bool is_weighed = !state->next_account && ts_formats[state->tensor->dtype].is_float;
+    bool adds_lean = state->lean.row_length > 0 && !j->request.needs_bounds;
+    ts_weights weights;
+    if (is_weighed) {
+        ts_weigh(state->tensor, j->reference->values[output], scales, adds_lean, &weights);
+        state->judgement.score = fmax(state->judgement.score, weights.score);
+        state->judgement.bound_share = fmax(state->judgement.bound_share, weights.bound_share);
+    }
+    for (int first = 0, end; first < scales->count; first = end + 1) {
+        end = is_weighed ? ts_next_to_judge(&weights, first) : first;
+        if (adds_lean) {
+            ts_lean_add(&state->lean, scales->indices + first, weights.leans + first, end - first);
+        }
+        if (end < scales->count) {
+            ts_scale scale = ts_scales_at(scales, end);
+            judge_element(j, output, scales->indices[end], &scale);
+        }
+    }
 }
 
 static void judge_without_scale(judge *j) {
@@ -276,9 +239,7 @@ static void ask_op(judge *j, ts_arena *arena) {
     if (!j->problem->op->scale) {
         judge_without_scale(j);
     } else if (wanted > 0) {
-        ts_mark mark = ts_arena_mark(arena);
-        j->problem->op->scale(j->problem, j->reference, &j->request, arena);
-        ts_arena_rewind(arena, mark);
+        ts_scale_ask(j->problem, j->reference, &j->request, arena);
     }
 }
 
@@ -286,7 +247,7 @@ static void judge_start(judge *j, const ts_problem *problem, const ts_reference 
                         const ts_precision *precision) {
     *j = (judge){.problem = problem, .reference = reference, .largest_input = -1};
     j->request.rounding = ts_rounding_settle(problem, precision);
-    j->request.give = receive;
+    j->request.receive = receive;
     j->request.context = j;
 }
 
@@ -317,7 +278,7 @@ void ts_judge(const ts_problem *problem, const ts_reference *reference,
     for (int i = 0; i < count; i++) {
         if (has_inexact(&observed[i])) {
             want(&j, i, &observed[i]);
-            j.outputs[i].lean = lean_start(&j.request.rounding, &observed[i].tensor);
+            j.outputs[i].lean = ts_lean_start(&j.request.rounding, &observed[i].tensor);
             j.outputs[i].deferred = TS_TAKE(arena, int64_t, observed[i].inexact_count);
         }
     }
@@ -331,7 +292,8 @@ void ts_judge(const ts_problem *problem, const ts_reference *reference,
 
     for (int i = 0; i < count; i++) {
         judgements[i] = j.outputs[i].judgement;
-        if (judgements[i].verdict == TS_OK && is_biased(&j.outputs[i].lean, &observed[i].tensor)) {
+        if (judgements[i].verdict == TS_OK &&
+            ts_lean_is_bias(&j.outputs[i].lean, &observed[i].tensor)) {
             judgements[i].verdict = TS_SUSPECT;
             judgements[i].reason = TS_BIASED;
         }

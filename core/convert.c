@@ -135,35 +135,66 @@ TS_INLINE void convert_run(direction way, ts_dtype dtype, const void *restrict f
     }
 }
 
-TS_INLINE void convert_dtype(direction way, ts_dtype dtype, const void *from, void *to,
-                             int64_t count) {
+TS_INLINE void convert_runs(direction way, ts_dtype dtype, char *data, ts_runs runs, char *values) {
+    int64_t size = (int64_t)ts_formats[dtype].size;
+    int64_t wide = way == LOAD_F64 || way == STORE_F64 ? sizeof(double) : sizeof(float);
+    for (int64_t run = 0; run < runs.count; run++) {
+        char *stored = data + (runs.first + run * runs.step) * size;
+        char *dense = values + run * runs.length * wide;
+        if (way == LOAD_F64 || way == LOAD_F32) {
+            convert_run(way, dtype, stored, dense, runs.length);
+        } else {
+            convert_run(way, dtype, dense, stored, runs.length);
+        }
+    }
+}
+
+TS_INLINE void convert_dtype(direction way, ts_dtype dtype, void *data, ts_runs runs,
+                             void *values) {
     switch (dtype) {
     case TS_F32:
-        convert_run(way, TS_F32, from, to, count);
+        convert_runs(way, TS_F32, data, runs, values);
         break;
     case TS_F16:
-        convert_run(way, TS_F16, from, to, count);
+        convert_runs(way, TS_F16, data, runs, values);
         break;
     case TS_BF16:
-        convert_run(way, TS_BF16, from, to, count);
+        convert_runs(way, TS_BF16, data, runs, values);
         break;
     case TS_F64:
-        convert_run(way, TS_F64, from, to, count);
+        convert_runs(way, TS_F64, data, runs, values);
         break;
     case TS_E4M3:
-        convert_run(way, TS_E4M3, from, to, count);
+        convert_runs(way, TS_E4M3, data, runs, values);
         break;
     case TS_E5M2:
-        convert_run(way, TS_E5M2, from, to, count);
+        convert_runs(way, TS_E5M2, data, runs, values);
         break;
     case TS_E2M1:
-        convert_run(way, TS_E2M1, from, to, count);
+        convert_runs(way, TS_E2M1, data, runs, values);
         break;
     default: /* scales and integers, which are few or seldom */
-        convert_run(way, dtype, from, to, count);
+        convert_runs(way, dtype, data, runs, values);
         break;
     }
 }
+
+TS_INLINE void convert_way(direction way, ts_dtype dtype, void *data, const ts_runs *runs,
+                           void *values) {
+    if (way == LOAD_F64) {
+        convert_dtype(LOAD_F64, dtype, data, *runs, values);
+    } else if (way == STORE_F64) {
+        convert_dtype(STORE_F64, dtype, data, *runs, values);
+    } else if (way == LOAD_F32) {
+        convert_dtype(LOAD_F32, dtype, data, *runs, values);
+    } else {
+        convert_dtype(STORE_F32, dtype, data, *runs, values);
+    }
+}
+
+TS_VECTORISED(convert_any, convert_way,
+              (direction way, ts_dtype dtype, void *data, const ts_runs *runs, void *values),
+              (way, dtype, data, runs, values))
 
 #if defined(__x86_64__)
 /* The processor's own f16 conversions are several times as fast, and no compiler finds them. They
@@ -174,74 +205,82 @@ TS_FOR_AVX2 static __m256 with_payload(__m256 values, uint32_t payload) {
     return _mm256_blendv_ps(values, nans, _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
 }
 
-TS_FOR_AVX2 static void load_f16_by_eights(const char *from, float *values, int64_t count) {
-    for (int64_t i = 0; i < count; i += 8) {
-        __m256 wide = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)(from + 2 * i)));
+TS_FOR_AVX2 static void convert_f16_run(direction way, char *halves, float *values, int64_t count) {
+    int64_t whole = count & -8;
+    for (int64_t i = 0; way == LOAD_F32 && i < whole; i += 8) {
+        __m256 wide = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)(halves + 2 * i)));
         _mm256_storeu_ps(values + i, with_payload(wide, 0x7fc00000U));
     }
-}
-
-TS_FOR_AVX2 static void store_f16_by_eights(char *to, const float *values, int64_t count) {
-    for (int64_t i = 0; i < count; i += 8) {
+    for (int64_t i = 0; way == STORE_F32 && i < whole; i += 8) {
         __m256 wide = with_payload(_mm256_loadu_ps(values + i), 0x7fffffffU);
-        _mm_storeu_si128((__m128i_u *)(to + 2 * i),
+        _mm_storeu_si128((__m128i_u *)(halves + 2 * i),
                          _mm256_cvtps_ph(wide, _MM_FROUND_TO_NEAREST_INT));
     }
-}
-
-static int64_t count_for_f16c(ts_dtype dtype, int64_t count) {
-    return dtype == TS_F16 && ts_simd_path != TS_SIMD_PORTABLE ? count & -8 : 0;
+    if (whole < count) {
+        convert_any(way, TS_F16, halves, &(ts_runs){whole, count - whole, 1}, values + whole);
+    }
 }
 #endif
 
-TS_INLINE void convert(direction way, ts_dtype dtype, const void *from, void *to, int64_t count) {
-    if (way == LOAD_F64) {
-        convert_dtype(LOAD_F64, dtype, from, to, count);
-    } else if (way == STORE_F64) {
-        convert_dtype(STORE_F64, dtype, from, to, count);
-    } else if (way == LOAD_F32) {
-        convert_dtype(LOAD_F32, dtype, from, to, count);
-    } else {
-        convert_dtype(STORE_F32, dtype, from, to, count);
+/* It writes only the side that `way` names. */
+static inline void convert(direction way, ts_dtype dtype, const void *data, const ts_runs *runs,
+                           const void *values) {
+#if defined(__x86_64__)
+    if (dtype == TS_F16 && (way == LOAD_F32 || way == STORE_F32) && runs->length >= 8 &&
+        ts_simd_path != TS_SIMD_PORTABLE) {
+        for (int64_t run = 0; run < runs->count; run++) {
+            convert_f16_run(way, (char *)data + 2 * (runs->first + run * runs->step),
+                            (float *)values + run * runs->length, runs->length);
+        }
+        return;
     }
+#endif
+    convert_any(way, dtype, (void *)data, runs, (void *)values);
 }
 
-static char *element_at(ts_dtype dtype, const void *data, int64_t index) {
-    return (char *)data + (size_t)index * ts_formats[dtype].size;
+void ts_load_runs(ts_dtype dtype, const void *data, const ts_runs *runs, ts_dtype wide,
+                  void *values) {
+    convert(wide == TS_F64 ? LOAD_F64 : LOAD_F32, dtype, data, runs, values);
 }
 
-TS_VECTORISED(convert_any, convert,
-              (direction way, ts_dtype dtype, const void *from, void *to, int64_t count),
-              (way, dtype, from, to, count))
+void ts_store_runs(ts_dtype dtype, void *data, const ts_runs *runs, ts_dtype wide,
+                   const void *values) {
+    convert(wide == TS_F64 ? STORE_F64 : STORE_F32, dtype, data, runs, values);
+}
 
 void ts_load_f64(ts_dtype dtype, const void *data, int64_t first, int64_t count, double *values) {
-    convert_any(LOAD_F64, dtype, element_at(dtype, data, first), values, count);
+    convert(LOAD_F64, dtype, data, &(ts_runs){first, count, 1}, values);
 }
 
 void ts_store_f64(ts_dtype dtype, void *data, int64_t first, int64_t count, const double *values) {
-    convert_any(STORE_F64, dtype, values, element_at(dtype, data, first), count);
+    convert(STORE_F64, dtype, data, &(ts_runs){first, count, 1}, values);
 }
 
 void ts_load_f32(ts_dtype dtype, const void *data, int64_t first, int64_t count, float *values) {
-    int64_t done = 0;
-#if defined(__x86_64__)
-    done = count_for_f16c(dtype, count);
-    if (done > 0) {
-        load_f16_by_eights(element_at(dtype, data, first), values, done);
-    }
-#endif
-    convert_any(LOAD_F32, dtype, element_at(dtype, data, first + done), values + done,
-                count - done);
+    convert(LOAD_F32, dtype, data, &(ts_runs){first, count, 1}, values);
 }
 
 void ts_store_f32(ts_dtype dtype, void *data, int64_t first, int64_t count, const float *values) {
-    int64_t done = 0;
-#if defined(__x86_64__)
-    done = count_for_f16c(dtype, count);
-    if (done > 0) {
-        store_f16_by_eights(element_at(dtype, data, first), values, done);
+    convert(STORE_F32, dtype, data, &(ts_runs){first, count, 1}, values);
+}
+
+TS_INLINE void pack_sized(int64_t size, const char *data, const int64_t *indices, int count,
+                          char *packed) {
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(packed + i * size, data + indices[i] * size, (size_t)size);
     }
-#endif
-    convert_any(STORE_F32, dtype, values + done, element_at(dtype, data, first + done),
-                count - done);
+}
+
+void ts_gather_f64(ts_dtype dtype, const void *data, const int64_t *indices, int count,
+                   double *values) {
+    _Alignas(64) char packed[TS_GATHER * sizeof(double)];
+    size_t size = ts_formats[dtype].size;
+    if (size == 2) {
+        pack_sized(2, data, indices, count, packed);
+    } else if (size == 4) {
+        pack_sized(4, data, indices, count, packed);
+    } else {
+        pack_sized((int64_t)size, data, indices, count, packed);
+    }
+    ts_load_f64(dtype, packed, 0, count, values);
 }

@@ -36,6 +36,14 @@ static inline bool ts_dtype_is_storage(ts_dtype dtype) {
 /* Takes the usual aliases in any case: bf16, BF16, bfloat16, torch.bfloat16. */
 bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
 
+/* The spacing of a float format at a finite |value|. It has no branches, so loops vectorise. */
+static inline double ts_float_ulp(const ts_format *format, double value) {
+    double least = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
+    double binade = ts_f64_of_bits(ts_f64_bits(value) & 0x7ff0000000000000ULL);
+    return (binade > least ? binade : least) *
+           ts_f64_of_bits((uint64_t)(1023 - format->fraction_bits) << 52);
+}
+
 /* The spacing of a format at |value|. Its last binade goes on for ever. */
 static inline double ts_ulp(ts_dtype dtype, double value) {
     const ts_format *format = &ts_formats[dtype];
@@ -61,5 +69,25 @@ void ts_load_f64(ts_dtype dtype, const void *data, int64_t first, int64_t count,
 void ts_store_f64(ts_dtype dtype, void *data, int64_t first, int64_t count, const double *values);
 void ts_load_f32(ts_dtype dtype, const void *data, int64_t first, int64_t count, float *values);
 void ts_store_f32(ts_dtype dtype, void *data, int64_t first, int64_t count, const float *values);
+
+/* The elements at some indices, of which there are at most TS_GATHER. */
+enum {
+    TS_GATHER = 256
+};
+void ts_gather_f64(ts_dtype dtype, const void *data, const int64_t *indices, int count,
+                   double *values);
+
+/* `count` runs of `length` elements each. The first starts at `first`, and the next `step` later.
+ */
+typedef struct ts_runs {
+    int64_t first, length, count, step;
+} ts_runs;
+
+/* The same for several runs, whose values lie end to end. `wide`, TS_F32 or TS_F64, is their type.
+ */
+void ts_load_runs(ts_dtype dtype, const void *data, const ts_runs *runs, ts_dtype wide,
+                  void *values);
+void ts_store_runs(ts_dtype dtype, void *data, const ts_runs *runs, ts_dtype wide,
+                   const void *values);
 
 #endif

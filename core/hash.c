@@ -10,7 +10,7 @@
 
 uint64_t ts_hash(const void *data, size_t size, uint64_t seed) {
     if (ts_simd_path != TS_SIMD_PORTABLE) {
-        return ts_hash_avx2(data, size, seed);
+        return (ts_simd_path == TS_SIMD_AVX512 ? ts_hash_avx512 : ts_hash_avx2)(data, size, seed);
     }
     return XXH3_64bits_withSeed(data, size, seed);
 }

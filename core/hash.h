@@ -10,5 +10,6 @@ uint64_t ts_hash(const void *data, size_t size, uint64_t seed);
 
 /* The same value. Private to hash.c. */
 uint64_t ts_hash_avx2(const void *data, size_t size, uint64_t seed);
+uint64_t ts_hash_avx512(const void *data, size_t size, uint64_t seed);
 
 #endif

@@ -10,6 +10,7 @@
 
 enum {
     ROUNDS = 10,
+    ABREAST = 2,
     GROUP_BLOCKS = TS_RANDOM_GROUP / 4
 };
 
@@ -111,6 +112,36 @@ TS_FOR_AVX512 static inline void philox_round_avx512(__m512i word[4], const __m5
     word[3] = product0;
 }
 
+/* A round is one long chain, so it takes several groups side by side to keep the processor busy.
+ * `groups` is a constant once this is inlined. */
+TS_FOR_AVX512 static inline void make_abreast(int groups, __m512i keys[ROUNDS][2], uint64_t stream,
+                                              uint64_t start, uint32_t *words) {
+    const __m512i evens = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
+    __m512i halves[2 * ABREAST][4]; /* each group's even blocks, and then its odd ones */
+#pragma GCC unroll 8
+    for (int half = 0; half < 2 * groups; half++) {
+        uint64_t position = start + (uint64_t)(half / 2 * GROUP_BLOCKS + half % 2);
+        halves[half][0] = _mm512_set1_epi64((int64_t)position) + evens;
+        halves[half][1] = _mm512_set1_epi64((int64_t)(position >> 32));
+        halves[half][2] = _mm512_set1_epi64((int64_t)stream);
+        halves[half][3] = _mm512_set1_epi64((int64_t)(stream >> 32));
+    }
+#pragma GCC unroll 10
+    for (int round = 0; round < ROUNDS; round++) {
+#pragma GCC unroll 8
+        for (int half = 0; half < 2 * groups; half++) {
+            philox_round_avx512(halves[half], keys[round]);
+        }
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < 4L * groups; i++) {
+        __m512i even = halves[i / 4 * 2][i % 4];
+        __m512i odd = halves[i / 4 * 2 + 1][i % 4];
+        _mm512_storeu_si512(words + i * GROUP_BLOCKS,
+                            _mm512_mask_shuffle_epi32(even, 0xaaaa, odd, _MM_PERM_CCAA));
+    }
+}
+
 TS_FOR_AVX512 static void make_groups_avx512(uint64_t seed, uint64_t stream, uint64_t start,
                                              int64_t count, uint32_t *words) {
     __m512i keys[ROUNDS][2];
@@ -118,23 +149,14 @@ TS_FOR_AVX512 static void make_groups_avx512(uint64_t seed, uint64_t stream, uin
         keys[round][0] = _mm512_set1_epi32((int)((uint32_t)seed + round * PHILOX_W32_0));
         keys[round][1] = _mm512_set1_epi32((int)((uint32_t)(seed >> 32) + round * PHILOX_W32_1));
     }
-    const __m512i evens = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
-    for (int64_t group = 0; group < count; group++) {
-        uint64_t position = start + GROUP_BLOCKS * (uint64_t)group;
-        __m512i even[4] = {_mm512_set1_epi64((int64_t)position) + evens,
-                           _mm512_set1_epi64((int64_t)(position >> 32)),
-                           _mm512_set1_epi64((int64_t)stream),
-                           _mm512_set1_epi64((int64_t)(stream >> 32))};
-        __m512i odd[4] = {even[0] + _mm512_set1_epi64(1), even[1], even[2], even[3]};
-#pragma GCC unroll 10
-        for (int round = 0; round < ROUNDS; round++) {
-            philox_round_avx512(even, keys[round]);
-            philox_round_avx512(odd, keys[round]);
-        }
-        for (int64_t part = 0; part < 4; part++) {
-            __m512i both = _mm512_mask_shuffle_epi32(even[part], 0xaaaa, odd[part], _MM_PERM_CCAA);
-            _mm512_storeu_si512(words + group * TS_RANDOM_GROUP + part * GROUP_BLOCKS, both);
-        }
+    int64_t group = 0;
+    for (; group + ABREAST <= count; group += ABREAST) {
+        make_abreast(ABREAST, keys, stream, start + GROUP_BLOCKS * (uint64_t)group,
+                     words + group * TS_RANDOM_GROUP);
+    }
+    for (; group < count; group++) {
+        make_abreast(1, keys, stream, start + GROUP_BLOCKS * (uint64_t)group,
+                     words + group * TS_RANDOM_GROUP);
     }
 }
 #endif

@@ -24,6 +24,17 @@ void ts_simd_force(ts_simd path);
 /* Fails when TOLSWEEP_SIMD names a path that is unknown, or that this processor lacks. */
 bool ts_simd_check(ts_error *error);
 
+/* Asks for elements that the next piece of work will use, so that they come during this one. They
+ * need not exist. The processor's own guesses stop at each page, and at each pause in the reading.
+ */
+static inline void ts_prefetch(const void *data, size_t size, int64_t first, int64_t count) {
+    uintptr_t start = (uintptr_t)data + size * (size_t)first;
+    for (size_t at = 0; at < size * (size_t)count; at += 64) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array. */
+        __builtin_prefetch((const void *)(start + at), 0, 2);
+    }
+}
+
 /* Defines `static void name params`, which runs `body args` inlined, with all that it calls, into
  * a copy for each path. `args` names the parameters, in order:
  *

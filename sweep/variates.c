@@ -22,11 +22,14 @@ static inline float minus_two_log(float u) {
     return k * -1.38629436F - 4 * s * series;
 }
 
-/* Box and Muller's transform. One word gives the radius, out to 6.66. Of the other, 30 bits give an
- * angle within 45 degrees of an axis, where Taylor's series reach f32's precision, and two bits
- * choose the half-axis. */
-static inline void normal_pair(uint32_t radial, uint32_t angular, float *x, float *y) {
-    float radius = sqrtf(minus_two_log(((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F));
+/* Box and Muller's transform. One word gives the radius, out to 6.66. */
+static inline float radius_squared(uint32_t radial) {
+    return minus_two_log(((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F);
+}
+
+/* Of the other, 30 bits give an angle within 45 degrees of an axis, where Taylor's series reach
+ * f32's precision, and two bits choose the half-axis. */
+static inline void normal_pair(float radius, uint32_t angular, float *x, float *y) {
     float angle = (float)(int32_t)(angular << 2 | 2) * (0.785398163F * 0x1p-31F);
     float t = angle * angle;
     float sine =
@@ -38,13 +41,17 @@ static inline void normal_pair(uint32_t radial, uint32_t angular, float *x, floa
     *y = angular & 0x40000000U ? across : along;
 }
 
+/* Two loops, since the processor overlaps more turns of a short one. */
 static inline void singles_loop(const uint32_t *restrict words, int groups, float *restrict z) {
-    for (int group = 0; group < groups; group++) {
-        for (int i = 0; i < PAIRS; i++) {
-            normal_pair(words[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
+    for (int64_t at = 0; at < (int64_t)groups * TS_RANDOM_GROUP; at += TS_RANDOM_GROUP) {
+        for (int64_t i = 0; i < PAIRS; i++) {
+            z[at + i] = radius_squared(words[at + i]);
         }
-        words += TS_RANDOM_GROUP;
-        z += TS_RANDOM_GROUP;
+    }
+    for (int64_t at = 0; at < (int64_t)groups * TS_RANDOM_GROUP; at += TS_RANDOM_GROUP) {
+        for (int64_t i = 0; i < PAIRS; i++) {
+            normal_pair(sqrtf(z[at + i]), words[at + i + PAIRS], &z[at + i], &z[at + i + PAIRS]);
+        }
     }
 }
 

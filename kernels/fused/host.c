@@ -1,7 +1,9 @@
-/* Strided elements are first packed as they are, so that every conversion is one dense loop. */
+/* Elements with gaps between them are first packed as they are, so that every conversion is a
+ * dense loop. */
 #include "kernels/fused/host.h"
 
 #include "core/dtype.h"
+#include "core/simd.h"
 
 static ts_status launch_on_host(ts_call *call, const ts_launch *launch) {
     (void)call;
@@ -11,22 +13,12 @@ static ts_status launch_on_host(ts_call *call, const ts_launch *launch) {
 
 const ts_launcher ts_host_launcher = {.launch = launch_on_host, .resident_blocks = 1};
 
-static void widen(ts_dtype dtype, const void *data, int64_t first, int count, ts_dtype real,
-                  void *values) {
-    if (real == TS_F64) {
-        ts_load_f64(dtype, data, first, count, values);
-    } else {
-        ts_load_f32(dtype, data, first, count, values);
-    }
+static void widen(ts_dtype dtype, const void *packed, int count, ts_dtype real, void *values) {
+    ts_load_runs(dtype, packed, &(ts_runs){0, count, 1}, real, values);
 }
 
-static void narrow(ts_dtype dtype, void *data, int64_t first, int count, ts_dtype real,
-                   const void *values) {
-    if (real == TS_F64) {
-        ts_store_f64(dtype, data, first, count, values);
-    } else {
-        ts_store_f32(dtype, data, first, count, values);
-    }
+static void narrow(ts_dtype dtype, void *packed, int count, ts_dtype real, const void *values) {
+    ts_store_runs(dtype, packed, &(ts_runs){0, count, 1}, real, values);
 }
 
 /* Inlined with a constant size, so that each element is one move. Steps are in elements. */
@@ -64,66 +56,71 @@ typedef enum direction {
     UNPACK
 } direction;
 
-/* The stretch of a view that lies along its fastest axis, from some element to the end of it. */
-typedef struct line {
-    int64_t offset, length;
-    int64_t more; /* whole lines that follow it, each strides[1] after the last */
-} line;
-
-static inline line line_at(const ts_view *view, int64_t first) {
+/* The next of `count` elements from `first` on: part of a line along the view's fastest axis, or as
+ * many whole lines as are evenly spaced. */
+static inline ts_runs lines_at(const ts_view *view, int64_t first, int64_t count) {
     if (view->rank == 1) {
-        return (line){first * view->strides[0], view->shape[0] - first, 0};
+        return (ts_runs){first * view->strides[0], count, 1};
     }
-    int64_t row = first / view->shape[0];
-    return (line){ts_view_offset(view, first), view->shape[0] - first % view->shape[0],
-                  view->shape[1] - 1 - (row < view->shape[1] ? row : row % view->shape[1])};
+    int64_t length = view->shape[0];
+    int64_t inside = first % length;
+    ts_runs lines = {ts_view_offset(view, first), ts_min(length - inside, count), 1,
+                     view->strides[1]};
+    if (lines.length == length) {
+        lines.count = ts_min(count / length, view->shape[1] - first / length % view->shape[1]);
+    }
+    return lines;
 }
 
-static inline line next_line(const ts_view *view, line it, int64_t first) {
-    if (it.more == 0) {
-        return line_at(view, first);
-    }
-    int64_t start = it.offset - (view->shape[0] - it.length) * view->strides[0];
-    return (line){start + view->strides[1], view->shape[0], it.more - 1};
-}
-
-static void move_run(direction way, const ts_view *view, int64_t first, line it, int count,
-                     char *packed) {
+static void move_run(direction way, const ts_view *view, int64_t first, int count, char *packed) {
     int64_t size = (int64_t)ts_formats[view->dtype].size;
     for (int64_t done = 0; done < count;) {
-        it = done > 0 ? next_line(view, it, first + done) : it;
-        char *strided = (char *)view->data + it.offset * size;
-        int64_t length = ts_min(it.length, count - done);
-        if (way == PACK) {
-            move(size, packed + done * size, 1, strided, view->strides[0], length);
-        } else {
-            move(size, strided, view->strides[0], packed + done * size, 1, length);
+        ts_runs lines = lines_at(view, first + done, count - done);
+        for (int64_t line = 0; line < lines.count; line++, done += lines.length) {
+            char *strided = (char *)view->data + (lines.first + line * lines.step) * size;
+            if (way == PACK) {
+                move(size, packed + done * size, 1, strided, view->strides[0], lines.length);
+            } else {
+                move(size, strided, view->strides[0], packed + done * size, 1, lines.length);
+            }
         }
-        done += length;
+    }
+}
+
+enum {
+    CACHED_ELEMENTS = 1 << 17 /* a tensor with more is not in the nearer caches */
+};
+
+static inline void prefetch_after(const ts_view *view, ts_runs lines) {
+    if (lines.first >= CACHED_ELEMENTS && lines.count == 1) {
+        ts_prefetch(view->data, ts_formats[view->dtype].size, lines.first + 4 * lines.length,
+                    lines.length);
     }
 }
 
 void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype real, void *values) {
-    line it = line_at(view, first);
-    if (view->strides[0] == 1 && it.length >= count) {
-        widen(view->dtype, view->data, it.offset, count, real, values);
+    ts_runs lines = lines_at(view, first, count);
+    if (view->strides[0] == 1 && lines.length * lines.count == count) {
+        ts_load_runs(view->dtype, view->data, &lines, real, values);
+        prefetch_after(view, lines);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
-    move_run(PACK, view, first, it, count, packed);
-    widen(view->dtype, packed, 0, count, real, values);
+    move_run(PACK, view, first, count, packed);
+    widen(view->dtype, packed, count, real, values);
 }
 
 void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype real,
                        const void *values) {
-    line it = line_at(view, first);
-    if (view->strides[0] == 1 && it.length >= count) {
-        narrow(view->dtype, view->data, it.offset, count, real, values);
+    ts_runs lines = lines_at(view, first, count);
+    if (view->strides[0] == 1 && lines.length * lines.count == count) {
+        ts_store_runs(view->dtype, view->data, &lines, real, values);
+        prefetch_after(view, lines);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
-    narrow(view->dtype, packed, 0, count, real, values);
-    move_run(UNPACK, view, first, it, count, packed);
+    narrow(view->dtype, packed, count, real, values);
+    move_run(UNPACK, view, first, count, packed);
 }
 
 enum {
@@ -132,8 +129,9 @@ enum {
 _Static_assert(sizeof(double) * TS_WIDE_TILE_SIDE * TS_WIDE_TILE_SIDE <= TILE_BYTES,
                "a wide tile is no larger");
 
-static bool is_dense_tile(const ts_matrix *matrix, int cols) {
-    return matrix->col_step == 1 && matrix->row_step == cols && cols == ts_tile_pitch(cols);
+/* Whether each row is one run, and fills its pitch. */
+static bool has_dense_rows(const ts_matrix *matrix, int cols) {
+    return matrix->col_step == 1 && cols == ts_tile_pitch(cols);
 }
 
 static void move_tile(direction way, const ts_matrix *matrix, int rows, int cols, char *packed) {
@@ -151,8 +149,9 @@ static void move_tile(direction way, const ts_matrix *matrix, int rows, int cols
 
 void ts_host_load_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real, void *values) {
     int count = rows * ts_tile_pitch(cols);
-    if (is_dense_tile(matrix, cols)) {
-        widen(matrix->dtype, matrix->data, matrix->offset, count, real, values);
+    if (has_dense_rows(matrix, cols)) {
+        ts_load_runs(matrix->dtype, matrix->data,
+                     &(ts_runs){matrix->offset, cols, rows, matrix->row_step}, real, values);
         return;
     }
     _Alignas(64) char room[TILE_BYTES];
@@ -162,21 +161,26 @@ void ts_host_load_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype rea
     }
     move_tile(PACK, matrix, rows, cols, packed);
     if (matrix->dtype != real) {
-        widen(matrix->dtype, packed, 0, count, real, values);
+        widen(matrix->dtype, packed, count, real, values);
     }
 }
 
 void ts_host_store_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype real,
                         const void *values) {
+    if (has_dense_rows(matrix, cols)) {
+        ts_store_runs(matrix->dtype, matrix->data,
+                      &(ts_runs){matrix->offset, cols, rows, matrix->row_step}, real, values);
+        return;
+    }
     _Alignas(64) char packed[TILE_BYTES];
-    narrow(matrix->dtype, packed, 0, rows * ts_tile_pitch(cols), real, values);
+    narrow(matrix->dtype, packed, rows * ts_tile_pitch(cols), real, values);
     move_tile(UNPACK, matrix, rows, cols, packed);
 }
 
 void ts_host_round(ts_dtype dtype, int count, ts_dtype real, void *values) {
     if (dtype != real) {
         _Alignas(64) char packed[TILE_BYTES];
-        narrow(dtype, packed, 0, count, real, values);
-        widen(dtype, packed, 0, count, real, values);
+        narrow(dtype, packed, count, real, values);
+        widen(dtype, packed, count, real, values);
     }
 }

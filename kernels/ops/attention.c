@@ -108,15 +108,9 @@ void ts_tile_load_mask(const ts_attention *attention, const ts_tile *tile, int64
         ts_load_f64(mask->dtype, mask->data, start, loaded, tile->mask);
         constant = tile->mask[0];
     }
-    for (int64_t j = loaded; j < seen; j++) {
-        tile->mask[j] = constant;
-    }
-    for (int64_t j = 0; j < passed; j++) {
-        tile->mask[j] = -INFINITY;
-    }
-    for (int64_t j = seen; j < tile->width; j++) {
-        tile->mask[j] = -INFINITY;
-    }
+    ts_run_fill(tile->mask + loaded, seen - loaded, constant);
+    ts_run_fill(tile->mask, passed, -INFINITY);
+    ts_run_fill(tile->mask + seen, tile->width - seen, -INFINITY);
 }
 
 TS_INLINE void score_loop(double *restrict s, const double *restrict mask, double scale,

@@ -128,6 +128,25 @@ static void bound_dq(backward_errors *b, const double *mean_k) {
     }
 }
 
+/* On entry VQ holds what each dS adds by itself. */
+TS_INLINE void vq_loop(const backward_errors *b, const double *dq, const double *mean_k,
+                       double *restrict VQ) {
+    const ts_tile_errors *t = &b->s.t;
+    double own = own_variance(t->over_keys, b->s.ds_narrowing);
+    double floor = ts_square(t->rounding->eta);
+    for (int64_t row = 0, dim = t->attention.dim; row < t->tile.rows; row++) {
+        double VD = b->s.VD[row];
+        double relative = own + t->shared[row];
+        for (int64_t i = row * dim; i < (row + 1) * dim; i++) {
+            VQ[i] = VQ[i] + VD * ts_square(mean_k[i]) + relative * ts_square(dq[i]) + floor;
+        }
+    }
+}
+
+TS_VECTORISED(finish_vq, vq_loop,
+              (const backward_errors *b, const double *dq, const double *mean_k, double *VQ),
+              (b, dq, mean_k, VQ))
+
 static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
                     const ts_scale_request *request) {
     ts_tile_errors *t = &b->s.t;
@@ -137,22 +156,18 @@ static void give_dq(backward_errors *b, const double *dq, ts_wanted wanted,
     ds_weights(b, t->over_keys.a, NULL, t->work[0]);
     ts_product(0, tile->rows, dim, tile->width, t->work[0], t->k.squared, b->VQ);
     ts_product(0, tile->rows, dim, tile->width, tile->sloped_p, tile->k, mean_k);
-    if (t->bounds) {
-        bound_dq(b, mean_k);
+    int64_t start = tile->row * dim;
+    finish_vq(b, dq + start, mean_k, b->VQ);
+    if (!t->bounds) {
+        ts_give_variances(request, TS_SDPAB_DQ, wanted, start, b->VQ);
+        return;
     }
-    double own = own_variance(t->over_keys, b->s.ds_narrowing);
-    for (int64_t i = 0, row = 0; i < wanted.count; i++) {
-        int64_t index = wanted.indices[i];
-        int64_t at = index - tile->row * dim;
-        while (at >= (row + 1) * dim) {
-            row++;
-        }
-        double variance = b->VQ[at] + b->s.VD[row] * ts_square(mean_k[at]) +
-                          (own + t->shared[row]) * ts_square(dq[index]) +
-                          ts_square(t->rounding->eta);
-        unsigned edges = t->bounds ? b->s.edges[row] : 0;
-        ts_scale_give(request, TS_SDPAB_DQ, index,
-                      ts_attention_scale(t, variance, b->WQ, b->magnitude, at, edges));
+    bound_dq(b, mean_k);
+    for (int64_t i = 0; i < wanted.count; i++) {
+        int64_t at = wanted.indices[i] - start;
+        ts_scale_give(
+            request, TS_SDPAB_DQ, wanted.indices[i],
+            ts_attention_scale(t, b->VQ[at], b->WQ, b->magnitude, at, b->s.edges[at / dim]));
     }
 }
 
@@ -246,11 +261,10 @@ static void end_query_head(const ts_tile_errors *t, kv_errors *kv, double factor
     }
 }
 
-static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
-                    const ts_reference *reference, ts_wanted wanted,
-                    const ts_scale_request *request) {
+/* Adds what the whole sum costs, to the variances of the wanted elements. */
+static void finish_kv_variances(const backward_errors *b, const kv_errors *kv, int output,
+                                const ts_reference *reference, ts_wanted wanted, int64_t start) {
     const ts_tile_errors *t = &b->s.t;
-    int64_t count = t->attention.kv_len * kv->dim;
     double own =
         own_variance(b->over_queries, output == TS_SDPAB_DK ? b->s.ds_narrowing : t->p_narrowing);
     const ts_head_squares *kept = reference->kept;
@@ -258,9 +272,6 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
     const double *values = reference->values[output];
     double head_tiny = kv->head_narrowing.tiny * (output == TS_SDPAB_DK ? b->s.either_side : 1);
     double all_tiny = (double)t->attention.group * head_tiny * head_tiny;
-    double floor = (b->over_queries.n + 4) * t->rounding->eta * b->s.either_side;
-    unsigned edges = kv->edges | ts_edge_past(kv->size, t->rounding->range);
-    int64_t start = wanted.count > 0 ? wanted.indices[0] / count * count : 0;
     for (int64_t i = 0; i < wanted.count; i++) {
         int64_t index = wanted.indices[i];
         int64_t at = index - start;
@@ -268,12 +279,28 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
             kv->variance[at] + own * ts_square(values[index]) + ts_square(t->rounding->eta);
         variance += ts_square(kv->head_narrowing.u) * head_squares[index] +
                     ts_underflow(all_tiny, head_squares[index]);
-        variance += t->rounding->cut > 0 ? ts_square(kv->coherent[at]) : 0;
-        if (t->bounds) {
-            kv->bound[at] += floor;
-        }
-        ts_scale_give(request, output, index,
-                      ts_attention_scale(t, variance, kv->bound, kv->magnitude, at, edges));
+        kv->variance[at] = variance + (t->rounding->cut > 0 ? ts_square(kv->coherent[at]) : 0);
+    }
+}
+
+static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
+                    const ts_reference *reference, ts_wanted wanted,
+                    const ts_scale_request *request) {
+    const ts_tile_errors *t = &b->s.t;
+    int64_t count = t->attention.kv_len * kv->dim;
+    int64_t start = wanted.count > 0 ? wanted.indices[0] / count * count : 0;
+    finish_kv_variances(b, kv, output, reference, wanted, start);
+    if (!t->bounds) {
+        ts_give_variances(request, output, wanted, start, kv->variance);
+        return;
+    }
+    double floor = (b->over_queries.n + 4) * t->rounding->eta * b->s.either_side;
+    unsigned edges = kv->edges | ts_edge_past(kv->size, t->rounding->range);
+    for (int64_t i = 0; i < wanted.count; i++) {
+        int64_t at = wanted.indices[i] - start;
+        kv->bound[at] += floor;
+        ts_scale_give(request, output, wanted.indices[i],
+                      ts_attention_scale(t, kv->variance[at], kv->bound, kv->magnitude, at, edges));
     }
 }
 

@@ -38,14 +38,15 @@ static void give_out(ts_tile_errors *t, const ts_reference *reference, ts_wanted
         ts_tile_output(&t->attention, tile);
     }
     ts_tile_errors_of_o(t);
+    if (!t->bounds) {
+        ts_give_variances(request, TS_SDPA_OUT, wanted, start, t->VO);
+        return;
+    }
     unsigned range = ts_edge_past((t->over_keys.n + 1) * (1 + t->v.largest), t->rounding->range);
     for (int64_t i = 0; i < wanted.count; i++) {
         int64_t at = wanted.indices[i] - start;
-        unsigned edges = 0;
-        if (t->bounds) {
-            edges = range | t->edges[at / v_dim] |
-                    (tile->v_is_finite ? 0 : edges_from_v(t, at / v_dim, at % v_dim));
-        }
+        unsigned edges = range | t->edges[at / v_dim] |
+                         (tile->v_is_finite ? 0 : edges_from_v(t, at / v_dim, at % v_dim));
         ts_scale_give(request, TS_SDPA_OUT, wanted.indices[i],
                       ts_attention_scale(t, t->VO[at], t->WO, t->magnitude, at, edges));
     }

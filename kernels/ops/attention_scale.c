@@ -296,6 +296,24 @@ TS_VECTORISED(work_out_weights, weights_loop,
 
 /* An error in one score moves O toward that key's V, which gives S P^2 rho (V - O)^2. Equal
  * probabilities all round the same way, which gives the half of um O. */
+TS_INLINE void vo_loop(const ts_tile_errors *t, const double *of_v, const double *pull,
+                       double *restrict VO) {
+    const ts_tile *tile = &t->tile;
+    const double *o = tile->o;
+    double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
+    for (int64_t row = 0, v_dim = t->attention.v_dim; row < tile->rows; row++) {
+        double weight = ts_run_sum(of_v + row * tile->width, tile->width);
+        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
+        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
+            VO[i] += (weight + relative) * o[i] * o[i] - 2 * o[i] * pull[i] + floor;
+        }
+    }
+}
+
+TS_VECTORISED(finish_vo, vo_loop,
+              (const ts_tile_errors *t, const double *of_v, const double *pull, double *VO),
+              (t, of_v, pull, VO))
+
 static void variance_of_o(ts_tile_errors *t) {
     const ts_tile *tile = &t->tile;
     int64_t v_dim = t->attention.v_dim;
@@ -304,15 +322,7 @@ static void variance_of_o(ts_tile_errors *t) {
     ts_product(0, tile->rows, v_dim, tile->width, t->work[0], t->v.squared, t->VO);
     bool is_lost = ts_is_lost_beside(ts_run_max(t->Vl, tile->rows), t->p_narrowing);
     ts_product(0, tile->rows, v_dim, is_lost ? 0 : tile->width, t->work[1], tile->v, pull);
-    double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
-    for (int64_t row = 0; row < tile->rows; row++) {
-        double weight = ts_run_sum(t->work[1] + row * tile->width, tile->width);
-        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
-        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
-            double o = tile->o[i];
-            t->VO[i] += (weight + relative) * o * o - 2 * o * pull[i] + floor;
-        }
-    }
+    finish_vo(t, t->work[1], pull, t->VO);
 }
 
 double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p) {

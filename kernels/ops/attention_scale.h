@@ -131,6 +131,16 @@ static inline ts_scale ts_attention_scale(const ts_tile_errors *t, double varian
     return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
 }
 
+/* Gives partial scales. variances[0] is that of the element at index `start`. */
+static inline void ts_give_variances(const ts_scale_request *request, int output, ts_wanted wanted,
+                                     int64_t start, const double *variances) {
+    for (int64_t i = 0; i < wanted.count; i++) {
+        int64_t index = wanted.indices[i];
+        ts_scale_give(request, output, index,
+                      (ts_scale){variances[index - start], .is_partial = true});
+    }
+}
+
 /* The sizes of attention are of finite inputs alone, so any that is too large is out of range. */
 static inline unsigned ts_edge_past(double size, double limit) {
     return size < limit ? 0 : TS_EDGE_RANGE;

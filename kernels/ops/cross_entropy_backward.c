@@ -37,7 +37,7 @@ static void solve_row(const ts_problem *problem, int64_t row, double G, double *
     int64_t target = ts_target_of(problem, row);
     double a = problem->options[TS_XENT_LABEL_SMOOTHING];
     ts_logits_load(&problem->inputs[TS_XENT_X], row, cols, dx);
-    ts_logits_softmax(dx, cols, dx);
+    ts_logits_softmax(dx, 0, cols, dx);
     double p = dx[target];
     dx[target] = 0;
     dx[target] = a + (p > 0.5 ? -ts_run_sum(dx, cols) : p - 1);

@@ -9,8 +9,8 @@ double ts_logits_load(const ts_tensor *x, int64_t row, int64_t cols, double *z) 
     return max;
 }
 
-void ts_logits_softmax(const double *z, int64_t cols, double *p) {
-    ts_run_exp(z, 0, cols, p);
+void ts_logits_softmax(const double *x, double max, int64_t cols, double *p) {
+    ts_run_exp(x, max, cols, p);
     ts_run_affine(p, 0, 1 / ts_run_sum(p, cols), cols, p);
 }
 
@@ -33,7 +33,7 @@ ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor 
     ts_summing sum = ts_summing_plain(rounding, cols);
     double u = rounding->u;
     double max = ts_logits_load(x, row, cols, z);
-    ts_logits_softmax(z, cols, work);
+    ts_logits_softmax(z, 0, cols, work);
     double p2 = ts_run_dot(work, work, cols);
     for (int64_t i = 0; i < cols; i++) {
         work[i] *= work[i] == 0 ? 0 : z[i];

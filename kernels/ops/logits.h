@@ -11,8 +11,8 @@
 /* Writes z for one row of the matrix x, and returns max. */
 double ts_logits_load(const ts_tensor *x, int64_t row, int64_t cols, double *z);
 
-/* Writes the softmax. p may be z. */
-void ts_logits_softmax(const double *z, int64_t cols, double *p);
+/* Writes the softmax. p may be x, and x may be z, whose max is 0. */
+void ts_logits_softmax(const double *x, double max, int64_t cols, double *p);
 
 /* log S exp(z), to full relative precision even where one logit is all of the sum. */
 double ts_logits_log_sum(const double *z, int64_t cols, double *work);

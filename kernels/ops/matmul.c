@@ -22,16 +22,7 @@ typedef struct view {
 /* Widens `rows` by `cols` elements of a matrix whose rows are `step` apart. */
 static void load_block(const ts_tensor *tensor, view as, int64_t first, int64_t step, int64_t rows,
                        int64_t cols, double *block) {
-    if (cols == step) {
-        ts_load_f64(tensor->dtype, tensor->data, first, rows * cols, block);
-    }
-    for (int64_t row = 0; cols != step && row < rows; row++) {
-        if (cols == 1) {
-            block[row] = ts_load(tensor->dtype, tensor->data, first + row * step);
-        } else {
-            ts_load_f64(tensor->dtype, tensor->data, first + row * step, cols, block + row * cols);
-        }
-    }
+    ts_load_runs(tensor->dtype, tensor->data, &(ts_runs){first, cols, rows, step}, TS_F64, block);
     if (as.rounding) {
         ts_operand_sizes(as.rounding, tensor->dtype, block, rows * cols, as.squared, block);
     }

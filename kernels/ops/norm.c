@@ -105,6 +105,7 @@ typedef struct grouping {
     /* For a backward op: each block of groups has its own dweight and then dbias. */
     int64_t block;
     double *channel_sums;
+    ts_group_sizes *sizes;
 } grouping;
 
 static void measure_groups(const void *context, int64_t first, int64_t end, ts_arena *arena) {
@@ -150,7 +151,7 @@ static void write_y(const ts_norm *norm, ts_piece *piece, int64_t group, const t
     for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
         double *values = piece->work;
         ts_piece_normalise(piece, moments, values);
-        ts_run_multiply(values, piece->w, piece->count, values);
+        ts_run_multiply(values, ts_piece_weights(norm, piece), piece->count, values);
         if (norm->bias) {
             double *b = piece->dy; /* which a forward op does not use */
             ts_piece_spread(norm, piece, norm->bias, b);
@@ -192,37 +193,45 @@ typedef struct gradient_sums {
 
 static void add_gradients(const ts_norm *norm, ts_piece *piece, const ts_moments *moments,
                           gradient_sums *sums) {
+    const double *w = ts_piece_weights(norm, piece);
     double *dy_h = piece->work;
     ts_piece_normalise(piece, moments, dy_h);
     ts_run_multiply(dy_h, piece->dy, piece->count, dy_h);
-    ts_total_add(&sums->Gh, ts_run_dot(dy_h, piece->w, piece->count));
+    ts_total_add(&sums->Gh, ts_run_dot(dy_h, w, piece->count));
     ts_piece_add_to_channels(norm, piece, dy_h, sums->dweight);
     if (norm->centred) {
-        ts_total_add(&sums->G, ts_run_dot(piece->dy, piece->w, piece->count));
+        ts_total_add(&sums->G, ts_run_dot(piece->dy, w, piece->count));
         ts_piece_add_to_channels(norm, piece, piece->dy, sums->dbias);
     }
 }
 
 /* The same for a centred group that lies in one channel, whose weight comes out of the sums. */
-static void add_gradients_of_channel(ts_piece *piece, int64_t channel, const ts_moments *moments,
-                                     gradient_sums *sums) {
+static void add_gradients_of_channel(const ts_norm *norm, const ts_piece *piece,
+                                     const ts_moments *moments, gradient_sums *sums) {
+    int64_t channel = piece->group % norm->channels;
+    double w = ts_group_weight(norm, piece->group);
     double dy = ts_run_sum(piece->dy, piece->count);
     double dy_d = ts_run_dot_about(piece->x, moments->mean, piece->dy, piece->count);
     double dy_h = (moments->mean_low == 0 ? dy_d : dy_d - moments->mean_low * dy) * moments->rstd;
-    ts_total_add(&sums->G, dy * piece->w[0]);
-    ts_total_add(&sums->Gh, dy_h * piece->w[0]);
+    ts_total_add(&sums->G, dy * w);
+    ts_total_add(&sums->Gh, dy_h * w);
     sums->dweight[channel] += dy_h;
     sums->dbias[channel] += dy;
 }
 
-static void sum_gradients(const ts_norm *norm, ts_piece *piece, int64_t group, ts_moments *moments,
-                          double *dweight, double *dbias) {
-    gradient_sums sums = {.dweight = dweight, .dbias = dbias};
+static void sum_gradients(const grouping *g, ts_piece *piece, int64_t group) {
+    const ts_norm *norm = &g->norm;
+    ts_moments *moments = &g->moments[group];
+    double *dweight = g->channel_sums + group / g->block * 2 * norm->channels;
+    gradient_sums sums = {.dweight = dweight, .dbias = dweight + norm->channels};
     for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
         if (norm->centred && ts_norm_has_one_channel(norm)) {
-            add_gradients_of_channel(piece, group % norm->channels, moments, &sums);
+            add_gradients_of_channel(norm, piece, moments, &sums);
         } else {
             add_gradients(norm, piece, moments, &sums);
+        }
+        if (g->sizes) {
+            ts_piece_add_sizes(piece, moments, &g->sizes[group]);
         }
     }
     if (!norm->frozen) {
@@ -231,33 +240,66 @@ static void sum_gradients(const ts_norm *norm, ts_piece *piece, int64_t group, t
     }
 }
 
-TS_INLINE void dx_loop(const ts_piece *piece, ts_moments m, bool frozen, double *restrict dx) {
-    const double *x = piece->x;
-    const double *dy = piece->dy;
-    const double *w = piece->w;
-    for (int64_t i = 0, count = piece->count; i < count; i++) {
-        double h = frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
-        dx[i] = m.rstd * (dy[i] * w[i] - m.mean_G - h * m.mean_Gh);
+/* The elements of a piece from `at` on that lie in some runs of dx. */
+typedef struct dx_part {
+    const ts_piece *piece;
+    int64_t at;
+    ts_runs runs;
+    const double *weights; /* of the piece's elements, or NULL if all have `weight` */
+    double weight;
+    bool frozen;
+} dx_part;
+
+TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *restrict dx) {
+    dx_part p = *part;
+    ts_moments m = *moments;
+    const double *x = p.piece->x;
+    const double *dy = p.piece->dy;
+    for (int64_t run = 0; run < p.runs.count; run++, p.at += p.runs.length) {
+        double *to = dx + p.runs.first + run * p.runs.step;
+        for (int64_t i = p.at; i < p.at + p.runs.length; i++) {
+            double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
+            double G = dy[i] * (p.weights ? p.weights[i] : p.weight);
+            to[i - p.at] = m.rstd * (G - m.mean_G - h * m.mean_Gh);
+        }
     }
 }
 
-TS_VECTORISED(work_out_dx, dx_loop, (const ts_piece *piece, ts_moments m, bool frozen, double *dx),
-              (piece, m, frozen, dx))
+TS_VECTORISED(work_out_dx, dx_loop, (const dx_part *part, const ts_moments *moments, double *dx),
+              (part, moments, dx))
+
+static void write_dx(const ts_norm *norm, ts_piece *piece, const ts_moments *moments, double *dx) {
+    dx_part part = {piece, .frozen = norm->frozen};
+    if (ts_norm_has_one_channel(norm)) {
+        part.weight = ts_group_weight(norm, piece->group);
+    } else {
+        part.weights = ts_piece_weights(norm, piece);
+    }
+    for (; part.at < piece->count; part.at += part.runs.length * part.runs.count) {
+        part.runs = ts_piece_runs(norm, piece, part.at);
+        work_out_dx(&part, moments, dx);
+    }
+}
 
 static void backward_blocks(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const grouping *g = context;
     const ts_norm *norm = &g->norm;
     ts_piece piece = ts_piece_start(norm, arena);
     for (int64_t group = first * g->block; group < ts_min(end * g->block, norm->groups); group++) {
-        double *dweight = g->channel_sums + group / g->block * 2 * norm->channels;
-        ts_moments *moments = &g->moments[group];
-        *moments = moments_of_group(norm, &piece, group);
-        sum_gradients(norm, &piece, group, moments, dweight, dweight + norm->channels);
+        g->moments[group] = moments_of_group(norm, &piece, group);
+        sum_gradients(g, &piece, group);
         for (int64_t at = 0; ts_piece_load(norm, &piece, group, at); at += piece.count) {
-            work_out_dx(&piece, *moments, norm->frozen, piece.work);
-            ts_piece_scatter(norm, &piece, piece.work, g->reference->values[TS_NORMB_DX]);
+            write_dx(norm, &piece, &g->moments[group], g->reference->values[TS_NORMB_DX]);
         }
     }
+}
+
+static bool has_f64_input(const ts_problem *problem) {
+    bool found = false;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        found |= problem->inputs[i].present && problem->inputs[i].dtype == TS_F64;
+    }
+    return found;
 }
 
 /* `sums` holds one run of channels for each block, with the other output's between them. */
@@ -271,7 +313,12 @@ static void add_blocks(const double *sums, int64_t blocks, int64_t channels, dou
 void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
     grouping g = {ts_norm_of_backward(problem), .reference = reference};
     int64_t channels = g.norm.channels;
-    reference->kept = g.moments = TS_TAKE(arena, ts_moments, g.norm.groups);
+    ts_kept_groups *kept = TS_ZEROS(arena, ts_kept_groups, 1);
+    reference->kept = kept;
+    kept->moments = g.moments = TS_TAKE(arena, ts_moments, g.norm.groups);
+    if (ts_norm_has_one_channel(&g.norm) && !has_f64_input(problem)) {
+        kept->sizes = g.sizes = TS_ZEROS(arena, ts_group_sizes, g.norm.groups);
+    }
     ts_mark mark = ts_arena_mark(arena);
     /* The blocks depend on the shape alone, and are long enough that their sums take little room.
      */

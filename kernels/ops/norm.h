@@ -59,7 +59,22 @@ ts_norm ts_norm_of_backward(const ts_problem *problem);
 /* Works out the statistics of every group from x. */
 ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena);
 
-/* Functions for a ts_op. Each reference keeps a ts_moments for every group. */
+/* Sums of magnitudes over a group, with d = x - m and a = |x| + |m|. A 2 marks a sum of squares.
+ * Where the group has one weight, every sum that a gradient's scale needs follows from these. */
+typedef struct ts_group_sizes {
+    double dy, a, dy_a, dy_d;
+    double dy2, dy_a2, dy_d2;
+    double largest_dy, largest_x;
+} ts_group_sizes;
+
+/* What a backward reference keeps for each group. It takes the sizes while it has the group at
+ * hand. */
+typedef struct ts_kept_groups {
+    ts_moments *moments;
+    ts_group_sizes *sizes; /* NULL unless each group has one channel, and no input is f64 */
+} ts_kept_groups;
+
+/* Functions for a ts_op. A forward reference keeps a ts_moments for every group. */
 void ts_norm_settle_saved(ts_problem *problem);
 void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
@@ -70,9 +85,9 @@ ts_scale_fn ts_norm_forward_scale, ts_norm_backward_scale;
 typedef struct ts_piece {
     int64_t group, first, count;
     double *x, *dy;
-    double *w;         /* each element's weight */
-    double *work;      /* for the caller */
-    int64_t w_channel; /* of w[0]; -1 before the first load */
+    double *work; /* for the caller */
+    double *w;    /* what ts_piece_weights last gave */
+    int64_t w_place, w_count;
 } ts_piece;
 
 ts_piece ts_piece_start(const ts_norm *norm, ts_arena *arena);
@@ -83,6 +98,13 @@ ts_piece ts_piece_start(const ts_norm *norm, ts_arena *arena);
  *
  * A group of one piece is read once, however many passes are made. */
 bool ts_piece_load(const ts_norm *norm, ts_piece *piece, int64_t group, int64_t first);
+
+/* Where in x the piece's elements lie, from its element `at` on, for as long as they are regular.
+ */
+ts_runs ts_piece_runs(const ts_norm *norm, const ts_piece *piece, int64_t at);
+
+/* Each element's weight. */
+const double *ts_piece_weights(const ts_norm *norm, ts_piece *piece);
 
 /* Writes h for each element. */
 void ts_piece_normalise(const ts_piece *piece, const ts_moments *moments, double *h);
@@ -98,5 +120,14 @@ void ts_piece_scatter(const ts_norm *norm, const ts_piece *piece, const double *
 /* Adds each element's term to its channel's sum. */
 void ts_piece_add_to_channels(const ts_norm *norm, const ts_piece *piece, const double *terms,
                               double *sums);
+
+/* norm_sizes.c: adds the piece's elements to their group's sizes. */
+void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_group_sizes *sizes);
+
+/* Of a group that has one channel. */
+static inline double ts_group_weight(const ts_norm *norm, int64_t group) {
+    const ts_tensor *weight = norm->weight;
+    return weight ? ts_load(weight->dtype, weight->data, group % norm->channels) : 1;
+}
 
 #endif

@@ -10,6 +10,7 @@ typedef struct group_errors {
     ts_moment_errors moments;
     double W_mean_G, V_mean_G;
     double Wc, Vc;
+    double r_share, r_variance; /* the bound and the variance of r, relative to it */
     double mean_abs_G, mean_abs_Ga;
     double largest_dy, largest_a;
 } group_errors;
@@ -21,22 +22,18 @@ typedef struct backward_scales {
     ts_moment_narrowing narrowing;
     ts_piece piece;
     double largest_w;
-    ts_group_sizes *sizes; /* of each group, once its `a` is not 0; NULL where they do not serve */
+    const ts_group_sizes *sizes; /* of each group; NULL where they do not serve */
 } backward_scales;
 
 /* The short way to a group's sums, or NULL. It regroups products, so it is only for numbers that
  * are all finite, and far from the ends of fp64's range. */
-static const ts_group_sizes *sizes_of(backward_scales *s, int64_t group,
+static const ts_group_sizes *sizes_of(const backward_scales *s, int64_t group,
                                       const ts_moment_errors *e) {
-    const ts_tensor *weight = s->norm.weight;
     if (!s->sizes || !isfinite(e->Wm + e->Vm + e->Wr + e->Vr + e->R) ||
-        !isfinite(ts_norm_parameter(&s->norm, weight, group * s->norm.segment, 1))) {
+        !isfinite(ts_group_weight(&s->norm, group))) {
         return NULL;
     }
-    ts_group_sizes *sizes = &s->sizes[group];
-    if (sizes->a == 0) {
-        *sizes = ts_group_sizes_of(&s->norm, &s->piece, group, &s->moments[group]);
-    }
+    const ts_group_sizes *sizes = &s->sizes[group];
     return isfinite(sizes->a + sizes->dy_a2 + sizes->dy2) ? sizes : NULL;
 }
 
@@ -63,7 +60,7 @@ static squares measure_gradients(backward_scales *s, int64_t group, group_errors
     double n = (double)s->norm.n;
     const ts_group_sizes *sizes = sizes_of(s, group, &e->moments);
     if (sizes) {
-        double w = fabs(ts_norm_parameter(&s->norm, s->norm.weight, group * s->norm.segment, 1));
+        double w = fabs(ts_group_weight(&s->norm, group));
         e->mean_abs_G = w * sizes->dy / n;
         e->mean_abs_Ga = w * sizes->dy_a / n;
         e->largest_dy = sizes->largest_dy;
@@ -74,7 +71,7 @@ static squares measure_gradients(backward_scales *s, int64_t group, group_errors
     squares sums = {0};
     for (int64_t at = 0; ts_piece_load(&s->norm, piece, group, at); at += piece->count) {
         double *G = piece->work;
-        ts_run_multiply(piece->dy, piece->w, piece->count, G);
+        ts_run_multiply(piece->dy, ts_piece_weights(&s->norm, piece), piece->count, G);
         e->mean_abs_G += ts_run_sum_abs(G, piece->count) / n;
         sums.G += ts_run_dot(G, G, piece->count);
         times_a(piece->x, s->moments[group].mean, piece->count, G);
@@ -97,6 +94,8 @@ static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
     double r = fabs(moments->rstd);
     double mean_G = fabs(moments->mean_G);
     double c = fabs(moments->mean_Gh);
+    e->r_share = m->Wr == 0 ? 0 : m->Wr / r;
+    e->r_variance = m->Vr == 0 ? 0 : m->Vr / r / r;
     e->largest_a += fabs(moments->mean) + m->Wm;
     if (s->norm.centred) {
         e->W_mean_G = sum.g * e->mean_abs_G;
@@ -108,12 +107,11 @@ static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
             ts_sum_variance(sum, c + mean_G * fabs(moments->mean) * r, S2.Ga * ts_square(r / n));
 }
 
-static ts_scale scale_of_frozen_dx(const backward_scales *s, int64_t index, double dx,
-                                   const ts_moment_errors *e) {
-    const ts_norm *norm = &s->norm;
+static ts_scale scale_of_frozen_dx(const backward_scales *s, const ts_norm_elements *elements,
+                                   int i, double dx, const ts_moment_errors *e) {
     double u = s->rounding->u;
-    double dy = fabs(ts_load(norm->dy->dtype, norm->dy->data, index));
-    double w = fabs(ts_norm_parameter(norm, norm->weight, index, 1));
+    double dy = fabs(elements->dy[i]);
+    double w = fabs(elements->w[i]);
     double size = (1 + dy) * (1 + w) * (1 + e->R);
     double floor = 4 * s->rounding->eta * size;
     return (ts_scale){ts_square(dy * w) * e->Vr + 4 * ts_square(u * dx) + ts_square(floor),
@@ -123,15 +121,15 @@ static ts_scale scale_of_frozen_dx(const backward_scales *s, int64_t index, doub
 
 /* dx = r (G - mean(G) - h c). Kernels multiply dy, w, x twice and r three times in every order, so
  * `size` is the most that an intermediate, or the factor that follows an underflow, can be. */
-static ts_scale scale_of_dx(const backward_scales *s, int64_t index, double dx,
-                            const ts_moments *moments, const group_errors *e) {
+static ts_scale scale_of_dx(const backward_scales *s, const ts_norm_elements *elements, int i,
+                            double dx, const ts_moments *moments, const group_errors *e) {
     const ts_norm *norm = &s->norm;
     const ts_moment_errors *m = &e->moments;
     double u = s->rounding->u;
     double eta = s->rounding->eta;
-    double x = ts_load(norm->x->dtype, norm->x->data, index);
-    double w = fabs(ts_norm_parameter(norm, norm->weight, index, 1));
-    double G = fabs(ts_load(norm->dy->dtype, norm->dy->data, index)) * w;
+    double x = elements->x[i];
+    double w = fabs(elements->w[i]);
+    double G = fabs(elements->dy[i]) * w;
     double r = fabs(moments->rstd);
     double c = fabs(moments->mean_Gh);
     double d = (x - moments->mean) - moments->mean_low;
@@ -141,39 +139,46 @@ static ts_scale scale_of_dx(const backward_scales *s, int64_t index, double dx,
     double inside = 4 * u * G + e->W_mean_G + H * (c + e->Wc) + h * e->Wc;
     double size = (1 + e->largest_dy) * (1 + s->largest_w) * ts_square(1 + e->largest_a) *
                   ts_square(1 + m->R) * (1 + m->R);
-    double r_share = m->Wr == 0 ? 0 : m->Wr / r;
-    double r_variance = m->Vr == 0 ? 0 : m->Vr / r / r;
     double V_inside = u * u * (G * G + ts_square(moments->mean_G)) + e->V_mean_G +
                       ts_square(c * r) * (m->Vm + 4 * ts_square(u * a)) + h * h * e->Vc;
     return (ts_scale){
-        .variance = r * r * V_inside + r_variance * ts_square(2 * r * h * c) +
-                    (r_variance + 4 * u * u) * dx * dx + ts_square(eta * (1 + r) * (1 + w)),
-        .bound = m->R * inside + fabs(dx) * (r_share + 4 * u) + 8 * eta * size,
+        .variance = r * r * V_inside + e->r_variance * ts_square(2 * r * h * c) +
+                    (e->r_variance + 4 * u * u) * dx * dx + ts_square(eta * (1 + r) * (1 + w)),
+        .bound = m->R * inside + fabs(dx) * (e->r_share + 4 * u) + 8 * eta * size,
         .magnitude = r * (G + (norm->centred ? e->mean_abs_G : 0) + h * c),
         .edges = m->edges | ts_edge_of_size(s->rounding, (double)norm->n * size + e->mean_abs_Ga)};
+}
+
+static group_errors errors_of_group(backward_scales *s, int64_t group) {
+    group_errors e = {moment_errors(s, group)};
+    if (!s->norm.frozen) {
+        bound_sums(s, group, &e);
+    }
+    return e;
 }
 
 static void give_dx(backward_scales *s, const double *dx, const ts_scale_request *request,
                     ts_arena *arena) {
     const ts_norm *norm = &s->norm;
-    const ts_wanted *wanted = &request->wanted[TS_NORMB_DX];
     group_errors *errors = TS_TAKE(arena, group_errors, norm->groups);
     bool *known = TS_ZEROS(arena, bool, norm->groups);
     s->largest_w = norm->weight ? ts_largest_finite(norm->weight) : 1;
-    for (int64_t i = 0; i < wanted->count; i++) {
-        int64_t index = wanted->indices[i];
-        int64_t group = index / norm->segment % norm->groups;
-        group_errors *e = &errors[group];
-        if (!known[group]) {
-            known[group] = true;
-            *e = (group_errors){moment_errors(s, group)};
-            if (!norm->frozen) {
-                bound_sums(s, group, e);
+    ts_norm_elements elements;
+    ts_wanted rest = request->wanted[TS_NORMB_DX];
+    while (ts_norm_elements_take(norm, &rest, &elements)) {
+        for (int i = 0; i < elements.count; i++) {
+            int64_t index = elements.indices[i];
+            int64_t group = elements.groups[i];
+            if (!known[group]) {
+                known[group] = true;
+                errors[group] = errors_of_group(s, group);
             }
+            const group_errors *e = &errors[group];
+            ts_scale_give(request, TS_NORMB_DX, index,
+                          norm->frozen
+                              ? scale_of_frozen_dx(s, &elements, i, dx[index], &e->moments)
+                              : scale_of_dx(s, &elements, i, dx[index], &s->moments[group], e));
         }
-        ts_scale_give(request, TS_NORMB_DX, index,
-                      norm->frozen ? scale_of_frozen_dx(s, index, dx[index], &e->moments)
-                                   : scale_of_dx(s, index, dx[index], &s->moments[group], e));
     }
 }
 
@@ -323,22 +328,13 @@ static void give_parameters(backward_scales *s, const ts_reference *reference,
     }
 }
 
-static bool has_f64_input(const ts_problem *problem) {
-    bool found = false;
-    for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        found |= problem->inputs[i].present && problem->inputs[i].dtype == TS_F64;
-    }
-    return found;
-}
-
 void ts_norm_backward_scale(const ts_problem *problem, const ts_reference *reference,
                             const ts_scale_request *request, ts_arena *arena) {
-    backward_scales s = {ts_norm_of_backward(problem), &request->rounding, reference->kept};
+    const ts_kept_groups *kept = reference->kept;
+    backward_scales s = {ts_norm_of_backward(problem), &request->rounding, kept->moments,
+                         .sizes = kept->sizes};
     s.narrowing = ts_moment_narrowing_of(&s.norm, problem, s.rounding);
     s.piece = ts_piece_start(&s.norm, arena);
-    if (ts_norm_has_one_channel(&s.norm) && !has_f64_input(problem)) {
-        s.sizes = TS_ZEROS(arena, ts_group_sizes, s.norm.groups);
-    }
     if (request->wanted[TS_NORMB_DX].count > 0) {
         give_dx(&s, reference->values[TS_NORMB_DX], request, arena);
     }

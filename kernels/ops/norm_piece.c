@@ -11,23 +11,27 @@ ts_piece ts_piece_start(const ts_norm *norm, ts_arena *arena) {
                       .x = memory,
                       .dy = memory + room,
                       .w = memory + 2 * room,
-                      .work = memory + 3 * room,
-                      .w_channel = -1};
+                      .work = memory + 3 * room};
+}
+
+ts_runs ts_piece_runs(const ts_norm *norm, const ts_piece *piece, int64_t at) {
+    int64_t step = norm->groups * norm->segment;
+    int64_t inside = (piece->first + at) % norm->segment;
+    int64_t start = (piece->first + at) / norm->segment * step + piece->group * norm->segment;
+    int64_t length = ts_min(norm->segment - inside, piece->count - at);
+    int64_t count = length == norm->segment ? (piece->count - at) / length : 1;
+    return (ts_runs){start + inside, length, count, step};
 }
 
 static void gather(const ts_norm *norm, const ts_piece *piece, const ts_tensor *tensor,
                    double *values) {
-    int64_t inside = piece->first % norm->segment;
-    int64_t start = (piece->first / norm->segment * norm->groups + piece->group) * norm->segment;
-    for (int64_t done = 0; done < piece->count; start += norm->groups * norm->segment) {
-        int64_t count = ts_min(norm->segment - inside, piece->count - done);
-        if (count == 1) {
-            values[done] = ts_load(tensor->dtype, tensor->data, start + inside);
-        } else {
-            ts_load_f64(tensor->dtype, tensor->data, start + inside, count, values + done);
+    for (int64_t at = 0; at < piece->count;) {
+        ts_runs runs = ts_piece_runs(norm, piece, at);
+        ts_load_runs(tensor->dtype, tensor->data, &runs, TS_F64, values + at);
+        at += runs.length * runs.count;
+        if (runs.length == TS_RUN) {
+            ts_prefetch(tensor->data, ts_formats[tensor->dtype].size, runs.first + TS_RUN, TS_RUN);
         }
-        done += count;
-        inside = 0;
     }
 }
 
@@ -46,15 +50,6 @@ static int64_t channel_span(const ts_norm *norm, const ts_piece *piece, int64_t 
     return ts_min(norm->repeat - (piece->first + at) % norm->repeat, piece->count - at);
 }
 
-TS_INLINE void fill_loop(double *values, int64_t count, double value) {
-    for (int64_t i = 0; i < count; i++) {
-        values[i] = value;
-    }
-}
-
-TS_VECTORISED(fill, fill_loop, (double *values, int64_t count, double value),
-              (values, count, value))
-
 void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor *parameter,
                      double *values) {
     int64_t channel = first_channel(norm, piece);
@@ -64,21 +59,28 @@ void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor
     }
     for (int64_t at = 0, span; at < piece->count; at += span, channel++) {
         span = channel_span(norm, piece, at);
-        fill(values + at, span, ts_load(parameter->dtype, parameter->data, channel));
+        ts_run_fill(values + at, span, ts_load(parameter->dtype, parameter->data, channel));
     }
 }
 
-/* A group's first piece is its longest, so its weights serve the rest if they are all alike. */
-static void load_weights(const ts_norm *norm, ts_piece *piece) {
-    if (!norm->weight) {
-        if (piece->w_channel < 0) {
-            fill(piece->w, ts_min(norm->n, TS_RUN), 1);
-        }
-        piece->w_channel = 0;
-    } else if (!ts_norm_has_one_channel(norm) || piece->w_channel != first_channel(norm, piece)) {
-        ts_piece_spread(norm, piece, norm->weight, piece->w);
-        piece->w_channel = first_channel(norm, piece);
+/* Pieces whose first elements have the same place among the weights have the same weights. */
+const double *ts_piece_weights(const ts_norm *norm, ts_piece *piece) {
+    int64_t place = 0;
+    if (norm->weight) {
+        int64_t inside = ts_norm_has_one_channel(norm) ? 0 : piece->first % norm->repeat;
+        place = first_channel(norm, piece) * norm->repeat + inside;
     }
+    if (piece->w_place == place && piece->w_count >= piece->count) {
+        return piece->w;
+    }
+    piece->w_place = place;
+    piece->w_count = piece->count;
+    if (norm->weight) {
+        ts_piece_spread(norm, piece, norm->weight, piece->w);
+    } else {
+        ts_run_fill(piece->w, piece->count, 1);
+    }
+    return piece->w;
 }
 
 bool ts_piece_load(const ts_norm *norm, ts_piece *piece, int64_t group, int64_t first) {
@@ -95,23 +97,15 @@ bool ts_piece_load(const ts_norm *norm, ts_piece *piece, int64_t group, int64_t 
     if (norm->dy) {
         gather(norm, piece, norm->dy, piece->dy);
     }
-    load_weights(norm, piece);
     return true;
 }
 
 void ts_piece_scatter(const ts_norm *norm, const ts_piece *piece, const double *values,
                       double *tensor) {
-    int64_t inside = piece->first % norm->segment;
-    int64_t start = (piece->first / norm->segment * norm->groups + piece->group) * norm->segment;
-    for (int64_t done = 0; done < piece->count; start += norm->groups * norm->segment) {
-        int64_t count = ts_min(norm->segment - inside, piece->count - done);
-        if (count == 1) {
-            tensor[start + inside] = values[done];
-        } else {
-            memcpy(tensor + start + inside, values + done, (size_t)count * sizeof *values);
-        }
-        done += count;
-        inside = 0;
+    for (int64_t at = 0; at < piece->count;) {
+        ts_runs runs = ts_piece_runs(norm, piece, at);
+        ts_store_runs(TS_F64, tensor, &runs, TS_F64, values + at);
+        at += runs.length * runs.count;
     }
 }
 

@@ -115,13 +115,13 @@ ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rou
 }
 
 /* An underflow can be multiplied by any of the factors that exceed 1. */
-static ts_scale scale_of_y(const ts_norm *norm, const ts_rounding *rounding, int64_t index,
+static ts_scale scale_of_y(const ts_rounding *rounding, const ts_norm_elements *elements, int i,
                            const ts_moments *moments, const ts_moment_errors *e,
                            ts_narrowing steps) {
     double u = rounding->u;
-    double x = ts_load(norm->x->dtype, norm->x->data, index);
-    double w = fabs(ts_norm_parameter(norm, norm->weight, index, 1));
-    double b = fabs(ts_norm_parameter(norm, norm->bias, index, 0));
+    double x = elements->x[i];
+    double w = fabs(elements->w[i]);
+    double b = fabs(elements->b[i]);
     double m = moments->mean;
     double r = moments->rstd;
     double d = (x - m) - moments->mean_low;
@@ -165,6 +165,19 @@ static const ts_moment_errors *errors_of(forward_scales *s, int64_t group) {
     return &s->errors[group];
 }
 
+static void give_y(forward_scales *s, ts_narrowing steps, const ts_scale_request *request) {
+    ts_norm_elements elements;
+    ts_wanted rest = request->wanted[TS_NORM_Y];
+    while (ts_norm_elements_take(&s->norm, &rest, &elements)) {
+        for (int i = 0; i < elements.count; i++) {
+            int64_t group = elements.groups[i];
+            const ts_moment_errors *e = errors_of(s, group);
+            ts_scale_give(request, TS_NORM_Y, elements.indices[i],
+                          scale_of_y(s->rounding, &elements, i, &s->moments[group], e, steps));
+        }
+    }
+}
+
 void ts_norm_forward_scale(const ts_problem *problem, const ts_reference *reference,
                            const ts_scale_request *request, ts_arena *arena) {
     forward_scales s = {ts_norm_of_forward(problem), &request->rounding, reference->kept};
@@ -175,17 +188,14 @@ void ts_norm_forward_scale(const ts_problem *problem, const ts_reference *refere
     s.known = TS_ZEROS(arena, bool, norm->groups);
     ts_narrowing steps =
         ts_narrowing_to(problem->dtype, s.rounding->rounded & TS_ROUNDED_INTERMEDIATES);
-    for (int output = 0; output <= norm->rstd_at; output++) {
+    give_y(&s, steps, request);
+    for (int output = TS_NORM_Y + 1; output <= norm->rstd_at; output++) {
         for (int64_t i = 0; i < request->wanted[output].count; i++) {
-            int64_t index = request->wanted[output].indices[i];
-            int64_t group = output == TS_NORM_Y ? index / norm->segment % norm->groups : index;
+            int64_t group = request->wanted[output].indices[i];
             const ts_moment_errors *e = errors_of(&s, group);
             ts_scale rstd = {e->Vr, e->Wr, s.moments[group].rstd, e->edges};
-            ts_scale_give(request, output, index,
-                          output == TS_NORM_Y
-                              ? scale_of_y(norm, s.rounding, index, &s.moments[group], e, steps)
-                          : output == norm->rstd_at ? rstd
-                                                    : ts_scale_of_mean(e));
+            ts_scale_give(request, output, group,
+                          output == norm->rstd_at ? rstd : ts_scale_of_mean(e));
         }
     }
 }

@@ -31,16 +31,16 @@ ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rou
                                      const ts_moment_narrowing *narrowing, ts_piece *piece,
                                      int64_t group, const ts_moments *moments);
 
-/* Sums of magnitudes over a group, with d = x - m and a = |x| + |m|. A 2 marks a sum of squares.
- * Where the group has one weight, every sum that a gradient's scale needs follows from these. */
-typedef struct ts_group_sizes {
-    double dy, a, dy_a, dy_d;
-    double dy2, dy_a2, dy_d2;
-    double largest_dy, largest_x;
-} ts_group_sizes;
+/* What some elements of x meet. A weight that is absent is 1, and a bias or a dy is 0. */
+typedef struct ts_norm_elements {
+    int count;
+    const int64_t *indices;
+    int64_t groups[TS_GATHER];
+    double x[TS_GATHER], dy[TS_GATHER], w[TS_GATHER], b[TS_GATHER];
+} ts_norm_elements;
 
-ts_group_sizes ts_group_sizes_of(const ts_norm *norm, ts_piece *piece, int64_t group,
-                                 const ts_moments *moments);
+/* Takes some off the front of a list, or returns false if it is empty. */
+bool ts_norm_elements_take(const ts_norm *norm, ts_wanted *rest, ts_norm_elements *elements);
 
 /* The worst-case error of h. */
 static inline double ts_h_bound(const ts_moment_errors *e, double u, double a, double d) {
@@ -49,14 +49,6 @@ static inline double ts_h_bound(const ts_moment_errors *e, double u, double a, d
 
 static inline ts_scale ts_scale_of_mean(const ts_moment_errors *e) {
     return (ts_scale){e->Vm, e->Wm, e->mean_abs_x, e->mean_edges};
-}
-
-/* The value that a parameter has for the element of x at this index. */
-static inline double ts_norm_parameter(const ts_norm *norm, const ts_tensor *parameter,
-                                       int64_t index, double absent) {
-    return parameter
-               ? ts_load(parameter->dtype, parameter->data, index / norm->repeat % norm->channels)
-               : absent;
 }
 
 #endif

@@ -1,6 +1,7 @@
+/* The sizes of a group, in one pass. */
 #include "core/float_bits.h"
 #include "core/simd.h"
-#include "kernels/ops/norm_scale.h"
+#include "kernels/ops/norm.h"
 
 enum {
     LANES = 8 /* separate sums, in the same order on every SIMD path */
@@ -12,6 +13,10 @@ typedef struct size_lanes {
     double largest_dy[LANES], largest_x[LANES];
 } size_lanes;
 
+TS_INLINE double larger(double candidate, double best) {
+    return candidate > best ? candidate : best;
+}
+
 TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient, ts_moments m) {
     double dy = fabs(gradient);
     double a = fabs(x) + fabs(m.mean);
@@ -20,15 +25,15 @@ TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient
     sums->a[lane] += a;
     sums->dy_a[lane] += dy * a;
     sums->dy_d[lane] += dy_d;
-    sums->dy2[lane] += dy * dy;
-    sums->dy_a2[lane] += ts_square(dy * a);
-    sums->dy_d2[lane] += ts_square(dy_d);
-    sums->largest_dy[lane] = dy > sums->largest_dy[lane] ? dy : sums->largest_dy[lane];
-    sums->largest_x[lane] = fabs(x) > sums->largest_x[lane] ? fabs(x) : sums->largest_x[lane];
+    sums->dy2[lane] = fma(dy, dy, sums->dy2[lane]);
+    sums->dy_a2[lane] = fma(dy * a, dy * a, sums->dy_a2[lane]);
+    sums->dy_d2[lane] = fma(dy_d, dy_d, sums->dy_d2[lane]);
+    sums->largest_dy[lane] = larger(dy, sums->largest_dy[lane]);
+    sums->largest_x[lane] = larger(fabs(x), sums->largest_x[lane]);
 }
 
 TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
-    size_lanes sums = *total;
+    size_lanes sums = {0};
     const double *x = piece->x;
     const double *dy = piece->dy;
     int64_t whole = piece->count - piece->count % LANES;
@@ -47,23 +52,18 @@ TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total
 TS_VECTORISED(add_sizes, sizes_loop, (const ts_piece *piece, ts_moments m, size_lanes *total),
               (piece, m, total))
 
-ts_group_sizes ts_group_sizes_of(const ts_norm *norm, ts_piece *piece, int64_t group,
-                                 const ts_moments *moments) {
-    size_lanes lanes = {0};
-    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        add_sizes(piece, *moments, &lanes);
+void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_group_sizes *sizes) {
+    size_lanes lanes;
+    add_sizes(piece, *moments, &lanes);
+    for (int lane = 0; lane < (piece->count < LANES ? 1 : LANES); lane++) {
+        sizes->dy += lanes.dy[lane];
+        sizes->a += lanes.a[lane];
+        sizes->dy_a += lanes.dy_a[lane];
+        sizes->dy_d += lanes.dy_d[lane];
+        sizes->dy2 += lanes.dy2[lane];
+        sizes->dy_a2 += lanes.dy_a2[lane];
+        sizes->dy_d2 += lanes.dy_d2[lane];
+        sizes->largest_dy = larger(lanes.largest_dy[lane], sizes->largest_dy);
+        sizes->largest_x = larger(lanes.largest_x[lane], sizes->largest_x);
     }
-    ts_group_sizes sizes = {0};
-    for (int lane = 0; lane < LANES; lane++) {
-        sizes.dy += lanes.dy[lane];
-        sizes.a += lanes.a[lane];
-        sizes.dy_a += lanes.dy_a[lane];
-        sizes.dy_d += lanes.dy_d[lane];
-        sizes.dy2 += lanes.dy2[lane];
-        sizes.dy_a2 += lanes.dy_a2[lane];
-        sizes.dy_d2 += lanes.dy_d2[lane];
-        sizes.largest_dy = fmax(sizes.largest_dy, lanes.largest_dy[lane]);
-        sizes.largest_x = fmax(sizes.largest_x, lanes.largest_x[lane]);
-    }
-    return sizes;
 }

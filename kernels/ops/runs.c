@@ -4,15 +4,13 @@
 #include "core/simd.h"
 
 enum {
-    /* Separate sums, enough to hide the latency of addition. The compiler keeps them in registers
-     * when it sees them as four vectors of four. */
-    QUAD = 4,
-    LANES = QUAD * QUAD,
+    LANES = 16, /* separate sums, enough to hide the latency of addition */
     BLOCK = 256 /* terms added plainly; the blocks' sums are added with compensation */
 };
 
-typedef double quad __attribute__((vector_size(QUAD * sizeof(double))));
-typedef int64_t quad_bits __attribute__((vector_size(sizeof(quad))));
+/* Left as a loop, this is vectorised, and its lanes then stay in registers. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name being declared. */
+#define EACH_LANE(lane) _Pragma("GCC unroll 4") for (int lane = 0; lane < LANES; lane++)
 
 /* With d = x - shift. */
 typedef enum term_kind {
@@ -27,31 +25,23 @@ TS_INLINE double term(term_kind kind, const double *x, double shift, const doubl
     return kind == PLAIN ? d : kind == MAGNITUDE ? fabs(d) : d * (kind == SQUARE ? d : y[i]);
 }
 
-TS_INLINE void four_terms(term_kind kind, const double *x, double shift, const double *y, int64_t i,
-                          quad *terms) {
-    quad d;
-    quad factor;
-    memcpy(&d, x + i, sizeof d);
-    memcpy(&factor, y + i, sizeof factor);
-    d -= shift;
-    *terms = kind == PLAIN       ? d
-             : kind == MAGNITUDE ? (quad)((quad_bits)d & INT64_MAX)
-                                 : d * (kind == SQUARE ? d : factor);
-}
-
-/* `count` is a multiple of LANES. */
+/* `count` is a positive multiple of LANES. */
 TS_INLINE double sum_block(term_kind kind, const double *x, double shift, const double *y,
                            int64_t count) {
-    quad lanes[QUAD] = {{0}, {0}, {0}, {0}};
-    for (int64_t i = 0; i < count; i += LANES) {
-#pragma GCC unroll 4
-        for (int64_t j = 0; j < QUAD; j++) {
-            quad terms;
-            four_terms(kind, x, shift, y, i + QUAD * j, &terms);
-            lanes[j] += terms;
+    double lanes[LANES];
+    EACH_LANE(lane) {
+        lanes[lane] = term(kind, x, shift, y, lane);
+    }
+    for (int64_t i = LANES; i < count; i += LANES) {
+        EACH_LANE(lane) {
+            lanes[lane] += term(kind, x, shift, y, i + lane);
         }
     }
-    quad sums = (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+    double sums[4];
+#pragma GCC unroll 1
+    for (int i = 0; i < 4; i++) {
+        sums[i] = (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12]);
+    }
     return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
@@ -118,22 +108,21 @@ TS_INLINE double larger(double candidate, double best) {
 
 TS_INLINE double max_terms(term_kind kind, const double *x, int64_t count, double least) {
     int64_t whole = count - count % LANES;
-    quad start = {least, least, least, least};
-    quad lanes[QUAD] = {start, start, start, start};
+    double lanes[LANES];
+    EACH_LANE(lane) {
+        lanes[lane] = least;
+    }
     for (int64_t i = 0; i < whole; i += LANES) {
-#pragma GCC unroll 4
-        for (int64_t j = 0; j < QUAD; j++) {
-            quad terms;
-            four_terms(kind, x, 0, x, i + QUAD * j, &terms);
-            quad_bits rises = terms > lanes[j];
-            lanes[j] = (quad)((rises & (quad_bits)terms) | (~rises & (quad_bits)lanes[j]));
+        EACH_LANE(lane) {
+            lanes[lane] = larger(term(kind, x, 0, x, i + lane), lanes[lane]);
         }
     }
-    double best = least;
-    for (int i = 0; whole > 0 && i < QUAD; i++) {
-        best = larger(larger(larger(lanes[0][i], lanes[1][i]), larger(lanes[2][i], lanes[3][i])),
-                      best);
+    double tops[4];
+#pragma GCC unroll 1
+    for (int i = 0; i < 4; i++) {
+        tops[i] = larger(larger(lanes[i], lanes[i + 8]), larger(lanes[i + 4], lanes[i + 12]));
     }
+    double best = larger(larger(tops[0], tops[2]), larger(tops[1], tops[3]));
     for (int64_t i = whole; i < count; i++) {
         best = larger(term(kind, x, 0, x, i), best);
     }
@@ -207,6 +196,18 @@ TS_VECTORISED(add, add_loop, (const double *x, int64_t count, double *sum), (x, 
 
 void ts_run_add(const double *x, int64_t count, double *sum) {
     add(x, count, sum);
+}
+
+TS_INLINE void fill_loop(double *x, int64_t count, double value) {
+    for (int64_t i = 0; i < count; i++) {
+        x[i] = value;
+    }
+}
+
+TS_VECTORISED(fill, fill_loop, (double *x, int64_t count, double value), (x, count, value))
+
+void ts_run_fill(double *x, int64_t count, double value) {
+    fill(x, count, value);
 }
 
 TS_INLINE void affine_loop(const double *x, double shift, double factor, int64_t count, double *y) {
@@ -334,6 +335,7 @@ double ts_log(double x) {
     double f = mantissa - 1;
     double s = f / (2 + f);
     double series = 0;
+#pragma GCC unroll 11
     for (int power = 23; power >= 3; power -= 2) {
         series = (series + 2.0 / power) * (s * s);
     }

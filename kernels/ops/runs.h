@@ -57,6 +57,8 @@ bool ts_run_is_finite(const double *x, int64_t count);
 void ts_run_multiply(const double *x, const double *y, int64_t count, double *product);
 void ts_run_add(const double *x, int64_t count, double *sum);
 
+void ts_run_fill(double *x, int64_t count, double value);
+
 /* y = (x - shift) factor. y may be x. */
 void ts_run_affine(const double *x, double shift, double factor, int64_t count, double *y);
 

@@ -124,14 +124,6 @@ ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {
     return (ts_narrowing){u, u * power_of_two(format->min_exponent), format->largest};
 }
 
-ts_scale ts_scale_of_sum(const ts_rounding *rounding, ts_summing summing, double sum,
-                         double magnitude, double sum_of_squares) {
-    double eta = rounding->eta;
-    return (ts_scale){ts_sum_variance(summing, sum, sum_of_squares) + summing.n * eta * eta,
-                      summing.g * magnitude + 2 * (summing.n + 2) * eta, magnitude,
-                      ts_edge_of_size(rounding, magnitude)};
-}
-
 double ts_largest_finite(const ts_tensor *tensor) {
     double run[TS_RUN];
     double largest = 0;
@@ -145,12 +137,34 @@ double ts_largest_finite(const ts_tensor *tensor) {
 
 ts_wanted ts_wanted_take(ts_wanted *wanted, int64_t end) {
     ts_wanted front = {0, wanted->indices};
-    while (front.count < wanted->count && wanted->indices[front.count] < end) {
-        front.count++;
+    for (int64_t most = wanted->count; front.count < most;) {
+        int64_t middle = front.count + (most - front.count) / 2;
+        if (wanted->indices[middle] < end) {
+            front.count = middle + 1;
+        } else {
+            most = middle;
+        }
     }
     if (front.count > 0) {
         wanted->indices += front.count;
         wanted->count -= front.count;
     }
     return front;
+}
+
+void ts_scale_deliver(const ts_scale_request *request) {
+    if (request->given->count > 0) {
+        request->receive(request->context, request->given);
+    }
+    request->given->count = 0;
+}
+
+void ts_scale_ask(const ts_problem *problem, const ts_reference *reference,
+                  ts_scale_request *request, ts_arena *arena) {
+    ts_mark mark = ts_arena_mark(arena);
+    request->given = TS_TAKE(arena, ts_scales, 1);
+    request->given->output = request->given->count = 0;
+    problem->op->scale(problem, reference, request, arena);
+    ts_scale_deliver(request);
+    ts_arena_rewind(arena, mark);
 }

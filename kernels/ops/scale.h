@@ -91,12 +91,17 @@ typedef struct ts_scale {
 
 /* The variance of an f64 kernel's error can leave fp64's range. */
 static inline bool ts_variance_is_held(double variance) {
-    return variance > 0x1p-1000 && variance < 0x1p1000;
+    return (variance > 0x1p-1000) & (variance < 0x1p1000);
 }
 
 /* The scale of a sum, from the sums of its terms, their magnitudes and their squares. */
-ts_scale ts_scale_of_sum(const ts_rounding *rounding, ts_summing summing, double sum,
-                         double magnitude, double sum_of_squares);
+static inline ts_scale ts_scale_of_sum(const ts_rounding *rounding, ts_summing summing, double sum,
+                                       double magnitude, double sum_of_squares) {
+    double eta = rounding->eta;
+    return (ts_scale){ts_sum_variance(summing, sum, sum_of_squares) + summing.n * eta * eta,
+                      summing.g * magnitude + 2 * (summing.n + 2) * eta, magnitude,
+                      ts_edge_of_size(rounding, magnitude)};
+}
 
 /* The largest finite magnitude in a dense tensor. */
 double ts_largest_finite(const ts_tensor *tensor);
@@ -106,18 +111,50 @@ typedef struct ts_wanted {
     const int64_t *indices; /* rising */
 } ts_wanted;
 
+/* The scales of some elements of one output, side by side, so that they can be judged as vectors.
+ */
+typedef struct ts_scales {
+    int output, count;
+    int64_t indices[TS_GATHER];
+    double variance[TS_GATHER], bound[TS_GATHER], magnitude[TS_GATHER];
+    unsigned edges[TS_GATHER];
+    bool is_partial[TS_GATHER];
+} ts_scales;
+
+static inline ts_scale ts_scales_at(const ts_scales *s, int i) {
+    return (ts_scale){s->variance[i], s->bound[i], s->magnitude[i], s->edges[i], s->is_partial[i]};
+}
+
 typedef struct ts_scale_request {
     ts_rounding rounding;
     ts_wanted wanted[TS_MAX_OUTPUTS];
     bool needs_bounds;
-    /* To be called once for each wanted element, in rising order within each output. */
-    void (*give)(void *context, int output, int64_t index, const ts_scale *scale);
+    void (*receive)(void *context, const ts_scales *scales);
     void *context;
+    ts_scales *given; /* and not yet received; ts_scale_ask sets it */
 } ts_scale_request;
 
+/* Has the op answer a request. It leaves nothing in the arena. */
+void ts_scale_ask(const ts_problem *problem, const ts_reference *reference,
+                  ts_scale_request *request, ts_arena *arena);
+
+void ts_scale_deliver(const ts_scale_request *request);
+
+/* An op calls this once for each wanted element, in rising order within each output. */
 static inline void ts_scale_give(const ts_scale_request *request, int output, int64_t index,
                                  ts_scale scale) {
-    request->give(request->context, output, index, &scale);
+    ts_scales *s = request->given;
+    if (s->count == TS_GATHER || s->output != output) {
+        ts_scale_deliver(request);
+        s->output = output;
+    }
+    int i = s->count++;
+    s->indices[i] = index;
+    s->variance[i] = scale.variance;
+    s->bound[i] = scale.bound;
+    s->magnitude[i] = scale.magnitude;
+    s->edges[i] = scale.edges;
+    s->is_partial[i] = scale.is_partial;
 }
 
 /* Removes the indices below `end` from the front of a list, and returns them. */

@@ -7,15 +7,17 @@
 static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const ts_solving *s = context;
     int64_t cols = s->problem->dims[TS_DIM_COLS];
+    const ts_tensor *x = &s->problem->inputs[TS_ROW_X];
     bool takes_log = s->problem->op == &ts_log_softmax;
     double *work = takes_log ? TS_TAKE(arena, double, cols) : NULL;
     for (int64_t row = first; row < end; row++) {
         double *y = s->reference->values[TS_ROW_Y] + row * cols;
-        ts_logits_load(&s->problem->inputs[TS_ROW_X], row, cols, y);
         if (takes_log) {
+            ts_logits_load(x, row, cols, y);
             ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
         } else {
-            ts_logits_softmax(y, cols, y);
+            ts_load_f64(x->dtype, x->data, row * cols, cols, y);
+            ts_logits_softmax(y, ts_run_max(y, cols), cols, y);
         }
     }
 }

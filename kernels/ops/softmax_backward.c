@@ -23,7 +23,7 @@ static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_
         for (int64_t i = 0; i < cols; i++) {
             p[i] = -0x1p-32 * width * words[i];
         }
-        ts_logits_softmax(p, cols, p);
+        ts_logits_softmax(p, 0, cols, p);
         ts_store_f64(y->dtype, y->data, row * cols, cols, p);
     }
     ts_arena_rewind(arena, mark);

@@ -30,6 +30,13 @@ static void list_inexact(ts_observed *observed, const double *reference, ts_aren
     }
 }
 
+static double score_of(const ts_account *account) {
+    if (account->verdict == TS_UNJUDGED || account->excess == 0) {
+        return 0;
+    }
+    return isfinite(account->excess) ? account->excess / account->sigma : INFINITY;
+}
+
 ts_verdict judged_verdict(judged *j, ts_arena *arena) {
     int count = ts_op_output_count(j->problem.op);
     for (int i = 0; i < count; i++) {
@@ -43,12 +50,15 @@ ts_verdict judged_verdict(judged *j, ts_arena *arena) {
         const ts_account *accounts =
             ts_judge_elements(&j->problem, &j->reference, &j->precision, i, &j->observed[i], arena);
         ts_verdict of_elements = TS_OK;
+        double score = 0;
         for (int64_t at = 0; at < j->observed[i].inexact_count; at++) {
             assert_int_equal(accounts[at].index, j->observed[i].inexact[at]);
             of_elements = ts_verdict_worse(of_elements, accounts[at].verdict);
+            score = fmax(score, score_of(&accounts[at]));
         }
         const ts_judgement *judgement = &j->judgements[i];
         assert_int_equal(of_elements, judgement->reason == TS_BIASED ? TS_OK : judgement->verdict);
+        assert_true(judgement->score == score);
         assert_int_equal(judgement->bound_share > 1, judgement->verdict == TS_BUG);
         worst = ts_verdict_worse(worst, judgement->verdict);
     }

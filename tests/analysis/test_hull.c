@@ -39,7 +39,8 @@ static void draw_cloud(shape kind, ts_random *random, cloud *c) {
 }
 
 static ts_hull hull_of(const cloud *c) {
-    ts_hull_builder builder = {0};
+    ts_hull_builder builder;
+    ts_hull_start(&builder);
     for (int first = 0; first < c->count; first += 500) {
         ts_hull_add(&builder, c->ref + first, c->err + first, (int)ts_min(500, c->count - first));
     }

@@ -14,8 +14,7 @@ typedef struct comparison {
     int64_t given, asked;
 } comparison;
 
-static void compare(void *context, int output, int64_t index, const ts_scale *scale) {
-    comparison *c = context;
+static void compare_element(comparison *c, int output, int64_t index, const ts_scale *scale) {
     double exact = c->exact.values[output][index];
     double error = fabs(c->noisy.values[output][index] - exact);
     c->given++;
@@ -32,13 +31,20 @@ static void compare(void *context, int output, int64_t index, const ts_scale *sc
     c->count[output]++;
 }
 
+static void compare(void *context, const ts_scales *scales) {
+    for (int i = 0; i < scales->count; i++) {
+        ts_scale scale = ts_scales_at(scales, i);
+        compare_element(context, scales->output, scales->indices[i], &scale);
+    }
+}
+
 static void compare_all(const ts_problem *problem, oracle_noise noise, comparison *c) {
     ts_problem_solve(problem, &c->exact, &arena);
     c->noisy = oracle_solve(problem, noise, &arena);
     /* The noise is f32's, and fp8 would otherwise be allowed its narrow accumulator. */
     ts_precision precision = {.accumulator_bits = 23, .truncating = TS_NO};
     ts_scale_request request = {ts_rounding_settle(problem, &precision), .needs_bounds = true,
-                                .give = compare, .context = c};
+                                .receive = compare, .context = c};
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         int64_t count = c->exact.values[output] ? ts_tensor_count(&problem->outputs[output]) : 0;
         int64_t *indices = TS_TAKE(&arena, int64_t, count);
@@ -48,7 +54,7 @@ static void compare_all(const ts_problem *problem, oracle_noise noise, compariso
         request.wanted[output] = (ts_wanted){count, indices};
         c->asked += count;
     }
-    problem->op->scale(problem, &c->exact, &request, &arena);
+    ts_scale_ask(problem, &c->exact, &request, &arena);
     assert_int_equal(c->given, c->asked);
     ts_arena_clear(&arena);
 }

@@ -16,7 +16,16 @@ TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *vi
     per_thread x, top, sum;
     fill(top, block.threads, -REAL_MAX);
     fill(sum, block.threads, 0);
-    for (int64_t col = 0; col < cols; col += block.threads) {
+    int first_count = piece_length(0, block.threads, cols);
+    if (first_count > 0) {
+        load_run(view, start, first_count, x);
+    }
+    /* A thread's first term is exp(0), and needs no exponential. */
+    TS_EACH_THREAD(t, first_count) {
+        sum[t] = x[t] >= -REAL_MAX ? 1 : x[t] < 0 ? 0 : x[t];
+        top[t] = x[t] > top[t] ? x[t] : top[t];
+    }
+    for (int64_t col = block.threads; col < cols; col += block.threads) {
         int count = piece_length(col, block.threads, cols);
         load_run(view, start + col, count, x);
         TS_EACH_THREAD(t, count) {

@@ -107,6 +107,7 @@ REAL_RULE(real_add, a + b)
 REAL_RULE(real_subtract, a - b)
 REAL_RULE(real_multiply, (a * b))
 REAL_RULE(real_divide, a / b)
+REAL_RULE(real_greatest, fmax(a, b))
 REAL_RULE(real_reciprocal, 1 / a)
 REAL_RULE(real_root, sqrt(a))
 REAL_RULE(real_fma, in->type.bits == 64 ? fma(a, b, c) : fmaf((float)a, (float)b, (float)c))
@@ -181,6 +182,7 @@ const opcode arithmetic_opcodes[] = {
     {"sub.rn", FLOAT, 3, real_subtract},
     {"mul.rn", FLOAT, 3, real_multiply},
     {"div.rn", FLOAT, 3, real_divide},
+    {"max", FLOAT, 3, real_greatest},
     {"rcp.rn", FLOAT, 2, real_reciprocal},
     {"sqrt.rn", FLOAT, 2, real_root},
     {"fma.rn", FLOAT, 4, real_fma},
