@@ -13,7 +13,7 @@
 
 enum {
     AREA = TS_MMA_SIDE * TS_MMA_SIDE,
-    STEP = 4, /* products that one pass along a row takes. It divides every block */
+    SHORT_BLOCK = 8, /* so few products, each under 2^27 once scaled, never reach LARGEST_SUM */
 
     LARGEST_OPERAND = 60, /* exponent; products of larger ones could overflow */
     /* From this E upward, a product that underflows in f32 is cut to zero in any case. */
@@ -134,52 +134,37 @@ static inline float round_total(rules rule, bool to_f16, int32_t total, float un
     return ts_f32_of_bits(bits & rule.kept_bits) * unit;
 }
 
-/* The operands of one block, for one row of outputs. */
+/* The operands of one block, for one row of outputs. `size` is a constant once this is inlined, so
+ * that the loops over a block unroll, and each lane's sum stays in a register. */
 typedef struct block {
     const decoded *a, *b;
-    int first, end; /* of k */
+    int first, size; /* of k */
     int row, rows, width;
 } block;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is a name being declared. */
+#define EACH_TERM(k, it) _Pragma("GCC unroll 32") for (int64_t k = 0; k < (it).size; k++)
+
 /* The largest exponent among the products. Sixteen-bit exponents put twice as many in a vector. */
-static inline void find_tops(block it, int16_t *restrict top) {
+TS_INLINE void find_tops(rules rule, block it, int32_t *restrict top) {
+    const int16_t *a = &it.a->exponents[it.first * it.rows + it.row];
+    const int16_t *b = &it.b->exponents[(int64_t)it.first * it.width];
     EACH_LANE(j, it.width) {
-        top[j] = ZERO;
-    }
-    for (int64_t k = it.first; k < it.end; k += STEP) {
-        const int16_t *a = &it.a->exponents[k * it.rows + it.row];
-        const int16_t *b = &it.b->exponents[k * it.width];
-        EACH_LANE(j, it.width) {
-            int16_t largest = top[j];
-            for (int64_t i = 0; i < STEP; i++) {
-                int16_t exponent = (int16_t)(a[i * it.rows] + b[i * it.width + j]);
-                largest = (int16_t)(exponent > largest ? exponent : largest);
-            }
-            top[j] = largest;
+        int16_t largest = (int16_t)rule.floor;
+        EACH_TERM(k, it) {
+            int16_t exponent = (int16_t)(a[k * it.rows] + b[k * it.width + j]);
+            largest = (int16_t)(exponent > largest ? exponent : largest);
         }
+        top[j] = largest;
     }
 }
 
-static inline void add_products(block it, const float *scale, int32_t *restrict sum) {
-    for (int64_t k = it.first; k < it.end; k += STEP) {
-        const float *a = &it.a->values[k * it.rows + it.row];
-        const float *b = &it.b->values[k * it.width];
-        EACH_LANE(j, it.width) {
-            for (int64_t i = 0; i < STEP; i++) {
-                sum[j] += (int32_t)(a[i * it.rows] * b[i * it.width + j] * scale[j]);
-            }
-        }
-    }
-}
-
-static inline void add_block(rules rule, bool to_f16, block it, float *restrict c) {
-    _Alignas(64) int16_t product_top[TS_MMA_SIDE];
+TS_INLINE void add_block(rules rule, bool to_f16, block it, float *restrict c) {
     _Alignas(64) int32_t top[TS_MMA_SIDE], sum[TS_MMA_SIDE], start[TS_MMA_SIDE];
     _Alignas(64) float scale[TS_MMA_SIDE], unit[TS_MMA_SIDE];
-    find_tops(it, product_top);
-    EACH_LANE(j, it.width) {
-        top[j] = larger(product_top[j], rule.floor);
-    }
+    const float *a = &it.a->values[it.first * it.rows + it.row];
+    const float *b = &it.b->values[(int64_t)it.first * it.width];
+    find_tops(rule, it, top);
     EACH_LANE(j, it.width) {
         int32_t e = larger(top[j], exponent_of(c[j], rule.least_c));
         int32_t shift = rule.fraction_bits - smaller(larger(e, LEAST_TOP), LARGEST_TOP);
@@ -187,21 +172,40 @@ static inline void add_block(rules rule, bool to_f16, block it, float *restrict 
         scale[j] = power_of_two(shift);
         unit[j] = nan_if(unusual, power_of_two(-shift));
         start[j] = (int32_t)(zero_if(e > LARGEST_TOP, c[j]) * scale[j]);
-        sum[j] = 0;
     }
-    add_products(it, scale, sum);
     EACH_LANE(j, it.width) {
-        int32_t safe = smaller(larger(sum[j], -LARGEST_SUM), LARGEST_SUM);
+        int32_t total = 0;
+        EACH_TERM(k, it) {
+            total += (int32_t)(a[k * it.rows] * b[k * it.width + j] * scale[j]);
+        }
+        sum[j] = total;
+    }
+    EACH_LANE(j, it.width) {
+        int32_t safe =
+            it.size <= SHORT_BLOCK ? sum[j] : smaller(larger(sum[j], -LARGEST_SUM), LARGEST_SUM);
         c[j] = nan_if(safe != sum[j], round_total(rule, to_f16, safe + start[j], unit[j]));
     }
 }
 
-static inline void add_blocks(rules rule, bool to_f16, const ts_mma_product *p, const decoded *a,
-                              const decoded *b, int first, float *c) {
-    /* The mask changes nothing, and tells the compiler that no loop has a remainder. */
-    block it = {a, b, first, first + rule.block, 0, p->m, p->pitch & -TS_MMA_LANES};
+TS_INLINE void add_rows(rules rule, bool to_f16, int size, block it, float *c) {
+    it.size = size;
     for (; it.row < it.rows; it.row++) {
         add_block(rule, to_f16, it, &c[(int64_t)it.row * it.width]);
+    }
+}
+
+TS_INLINE void add_blocks(rules rule, bool to_f16, const ts_mma_product *p, const decoded *a,
+                          const decoded *b, int first, float *c) {
+    /* The mask changes nothing, and tells the compiler that no loop has a remainder. */
+    block it = {a, b, first, .rows = p->m, .width = p->pitch & -TS_MMA_LANES};
+    if (rule.block == 4) {
+        add_rows(rule, to_f16, 4, it, c);
+    } else if (rule.block == 8) {
+        add_rows(rule, to_f16, 8, it, c);
+    } else if (rule.block == 16) {
+        add_rows(rule, to_f16, 16, it, c);
+    } else {
+        add_rows(rule, to_f16, 32, it, c);
     }
 }
 
