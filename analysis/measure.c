@@ -169,18 +169,14 @@ static ts_metrics metrics_of(const measuring *m, const ts_tally *compared, int64
     };
 }
 
-/* Every NaN hashes alike, since processors and GPUs give them different payloads. */
+/* Every NaN hashes alike. */
 static uint64_t hash_output(const ts_tensor *output, bool has_nan, ts_arena *arena) {
     ts_mark mark = ts_arena_mark(arena);
     ts_tensor plain = *output;
     if (has_nan) {
         plain = ts_tensor_new_like(output, arena);
         ts_tensor_copy(&plain, output);
-        for (int64_t i = ts_tensor_count(output) - 1; i >= 0; i--) {
-            if (isnan(ts_load(plain.dtype, plain.data, i))) {
-                ts_store(plain.dtype, plain.data, i, NAN);
-            }
-        }
+        ts_tensor_settle_nans(&plain);
     }
     uint64_t hash = ts_hash(plain.data, ts_tensor_bytes(&plain), 0);
     ts_arena_rewind(arena, mark);

@@ -149,6 +149,26 @@ int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena) {
     return -1;
 }
 
+void ts_tensor_settle_nans(const ts_tensor *tensor) {
+    enum {
+        RUN = 1024
+    };
+    float values[RUN];
+    for (int64_t first = 0, total = ts_tensor_count(tensor); first < total; first += RUN) {
+        int64_t count = ts_min(RUN, total - first);
+        int nans = 0;
+        ts_load_f32(tensor->dtype, tensor->data, first, count, values);
+        for (int64_t i = 0; i < count; i++) {
+            nans += isnan(values[i]) != 0;
+        }
+        for (int64_t i = 0; nans > 0 && i < count; i++) {
+            if (isnan(values[i])) {
+                ts_store(tensor->dtype, tensor->data, first + i, NAN);
+            }
+        }
+    }
+}
+
 bool ts_tensor_broadcast(const ts_tensor *tensor, int rank, const int64_t *shape, ts_tensor *view) {
     if (tensor->rank > rank) {
         return false;

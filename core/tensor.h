@@ -39,6 +39,10 @@ ts_tensor ts_tensor_dense(const ts_tensor *tensor, ts_arena *arena);
  * tensor as it is and returns that value's index. */
 int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena);
 
+/* Gives each NaN of a dense tensor the same bits. Processors differ in the sign and the payload of
+ * those that they make. */
+void ts_tensor_settle_nans(const ts_tensor *tensor);
+
 /* A view of `tensor` stretched to a shape by numpy's rules, or false where they forbid it. */
 bool ts_tensor_broadcast(const ts_tensor *tensor, int rank, const int64_t *shape, ts_tensor *view);
 

@@ -114,9 +114,7 @@ bool ts_specimen_make(const ts_specimen *specimen, ts_arena *arena, ts_instance 
         }
     }
     if (derived) {
-        ts_mark mark = ts_arena_mark(arena);
-        op->derive(problem, derived, recipe->seed, arena);
-        ts_arena_rewind(arena, mark);
+        ts_problem_derive(problem, derived, recipe->seed, arena);
     }
     return !op->check || op->check(problem, error);
 }

@@ -229,9 +229,7 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
         ts_repeat_broadcast_axes(&filled, &instance->inputs[i], arena);
     }
     if (derived) {
-        ts_mark mark = ts_arena_mark(arena);
-        op->derive(problem, derived, recipe->seed, arena);
-        ts_arena_rewind(arena, mark);
+        ts_problem_derive(problem, derived, recipe->seed, arena);
     }
     return !op->check || op->check(problem, error);
 }

@@ -45,7 +45,8 @@ static ts_judgement rejudge(const ts_trial *trial, ts_outcome altered, ts_arena 
     ts_assess(&plain, trial, 0, &altered, arena);
     ts_judgement all = {altered.verdict};
     for (int i = 0; i < altered.result_count; i++) {
-        all.score = fmax(all.score, altered.results[i].score);
+        /* Not fmax, on which gcc 12 for aarch64 crashes. */
+        all.score = altered.results[i].score > all.score ? altered.results[i].score : all.score;
     }
     ts_arena_rewind(arena, mark);
     return all;

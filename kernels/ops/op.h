@@ -226,6 +226,9 @@ typedef struct ts_solving {
     const ts_reference *reference;
 } ts_solving;
 
+/* Calls the op's `derive`, and gives the NaNs that it made the same bits on every host. */
+void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
+
 /* Allocates the answer from the arena, and computes it. */
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 

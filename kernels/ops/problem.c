@@ -254,3 +254,14 @@ void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_are
     }
     problem->op->reference(problem, reference, arena);
 }
+
+void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    ts_mark mark = ts_arena_mark(arena);
+    problem->op->derive(problem, which, seed, arena);
+    ts_arena_rewind(arena, mark);
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        if (which >> i & 1 && problem->inputs[i].present) {
+            ts_tensor_settle_nans(&problem->inputs[i]);
+        }
+    }
+}

@@ -102,7 +102,7 @@ void derive_inputs(const ts_problem *problem, uint64_t seed, ts_arena *arena) {
         which |= (unsigned)derived << i;
     }
     if (which) {
-        problem->op->derive(problem, which, seed, arena);
+        ts_problem_derive(problem, which, seed, arena);
     }
 }
 

@@ -1,4 +1,5 @@
 /* Drawing cases from a config, and their text. */
+#include "kernels/operands.h"
 #include "sweep/draw.h"
 #include "tests/support/check.h"
 
@@ -63,6 +64,16 @@ TEST(a_wild_cases_text_gives_the_same_tensors) {
             ts_arena_rewind(&arena, mark);
         }
     }
+}
+
+/* Infinity less infinity is a negative NaN on x86, and a positive one on Arm. */
+TEST(a_derived_nan_has_the_same_bits_on_every_processor) {
+    ts_config config = config_of("suites: {op: layer_norm_backward, kernels: k, "
+                                 "inputs: {x: {dist: constant, value: .inf}}}");
+    ts_case drawn = ts_draw_case(&config, 0, 0);
+    ts_instance instance = made(&drawn);
+    const uint32_t *rstd = instance.problem.inputs[TS_NORMB_RSTD].data;
+    assert_int_equal(rstd[0], 0x7fc00000);
 }
 
 static const char *text_of(const char *config_text, int suite, int64_t index) {
@@ -185,6 +196,7 @@ TEST(a_wrong_case_text_says_what_is_wrong) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wild_cases_text_gives_the_same_tensors),
+        cmocka_unit_test(a_derived_nan_has_the_same_bits_on_every_processor),
         cmocka_unit_test(a_case_depends_on_the_seed_the_name_and_the_index_alone),
         cmocka_unit_test(ranges_are_uniform_and_inclusive_and_dims_can_be_named),
         cmocka_unit_test(attention_is_plain_unless_a_suite_asks_or_searches),
