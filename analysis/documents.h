@@ -8,9 +8,6 @@
 #include "analysis/tolerance/power.h"
 #include "core/json.h"
 
-/* null for an example that is not present. */
-json_t *ts_example_json(const ts_manifest *manifest, const ts_example *example, const ts_rule *rule,
-                        ts_replayer replayer);
 json_t *ts_verdicts_json(const ts_verdict_count *counts);
 json_t *ts_alarms_json(const ts_manifest *manifest, ts_alarms alarms, ts_replayer replayer);
 

@@ -2,9 +2,7 @@
 
 #include "analysis/phrase.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,15 +10,24 @@ enum {
     PIECE_BYTES = 1 << 16
 };
 
+/* The names of the columns of a suite's rule. */
+typedef struct rule_columns {
+    const char *text, *pass, *mismatches, *max_diff;
+} rule_columns;
+
 typedef struct exporting {
     const ts_manifest *manifest;
     const ts_export_request *request;
     ts_arena *arena;
     ts_words dims, options; /* of all suites */
     int rule_count;
-    bool has_params;
+    rule_columns rules[TS_MAX_RULES];
+    const char **rule_texts; /* TS_MAX_RULES for each suite */
+    bool has_params, has_quantisation;
     bool heading; /* the row in hand is CSV's first, of names */
     int cells;    /* so far in that row */
+    int64_t rows;
+    ts_buffer shape; /* the cells of the case in hand that put_shape makes, after its first row */
     ts_buffer text;
 } exporting;
 
@@ -42,18 +49,32 @@ static void append_csv_text(exporting *out, const char *text) {
     append(out, "\"");
 }
 
-static bool is_simple(const char *text) {
-    static const char simple[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
-    return text[strspn(text, simple)] == '\0';
+static bool is_bare_word(const char *text) {
+    while ((*text >= 'a' && *text <= 'z') || (*text >= '0' && *text <= '9') || *text == '_') {
+        text++;
+    }
+    return *text == '\0';
+}
+
+/* Whether quotes are all that it needs, in either format. */
+static bool needs_no_escape(const char *text) {
+    const char *at = text;
+    while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' && *at != ';') {
+        at++;
+    }
+    return *at == '\0' && strspn(text, "=+-@ ") == 0;
 }
 
 static void append_text(exporting *out, const char *text) {
-    if (out->request->format == TS_CSV) {
-        is_simple(text) ? append(out, text) : append_csv_text(out, text);
-    } else if (is_simple(text)) {
+    bool is_csv = out->request->format == TS_CSV;
+    if (is_csv && is_bare_word(text)) {
+        append(out, text);
+    } else if (needs_no_escape(text)) {
         append(out, "\"");
         append(out, text);
         append(out, "\"");
+    } else if (is_csv) {
+        append_csv_text(out, text);
     } else {
         append(out, ts_quoted_text(out->arena, text));
     }
@@ -84,27 +105,43 @@ static void put_text(exporting *out, const char *name, const char *text) {
     }
 }
 
+/* Numbers avoid printf, which is several times slower once a library such as libquadmath, which
+ * comes with the BLAS, has registered a conversion of its own. */
 static void put_integer(exporting *out, const char *name, int64_t value, bool present) {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    put_bare(out, name, present ? text : NULL);
+    char text[24] = {0};
+    char *start = text + sizeof text - 1;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (value < 0) {
+        *--start = '-';
+    }
+    put_bare(out, name, present ? start : NULL);
 }
 
 /* With enough digits to read back exactly. */
-static void put_real(exporting *out, const char *name, double value, int digits) {
-    char text[32];
-    snprintf(text, sizeof text, "%.*g", digits, value);
-    if (isinf(value) && out->request->format == TS_CSV) {
-        put_text(out, name, text);
+#define FLOAT "%.9g"
+#define DOUBLE "%.17g"
+
+static void put_real(exporting *out, const char *name, double value, const char *format) {
+    if (isfinite(value)) {
+        char text[32];
+        strfromd(text, sizeof text, format, value);
+        put_bare(out, name, text);
     } else {
-        put_bare(out, name, isfinite(value) ? text : NULL);
+        bool is_shown = isinf(value) && out->request->format == TS_CSV;
+        put_text(out, name, is_shown ? ts_show_real(value).text : NULL);
     }
 }
 
 /* As text, or a spreadsheet would round it. */
 static void put_hash(exporting *out, const char *name, uint64_t hash) {
-    char text[24];
-    snprintf(text, sizeof text, "0x%016" PRIx64, hash);
+    char text[] = "0x0000000000000000";
+    for (char *digit = text + sizeof text - 2; hash > 0; hash >>= 4) {
+        *digit-- = "0123456789abcdef"[hash & 15];
+    }
     put_text(out, name, text);
 }
 
@@ -125,13 +162,27 @@ static void put_shape(exporting *out, const ts_suite_info *suite, const ts_recor
             put_bare(out, name, isfinite(value) ? ts_show_real(value).text : NULL);
         }
     }
+    if (out->has_params) {
+        put_text(out, "params",
+                 suite->settings.count > 0 ? suite->settings.items[record->setting] : NULL);
+    }
+    put_integer(out, "input_elements", record->elements, true);
+    if (out->has_quantisation) {
+        put_real(out, "quantisation_error", record->quantisation_error, FLOAT);
+    }
+}
+
+static void put_shape_again(exporting *out, const ts_suite_info *suite, const ts_record *record) {
+    if (out->shape.size > 0) {
+        ts_buffer_append(&out->text, out->shape.data, out->shape.size);
+        return;
+    }
+    size_t start = out->text.size;
+    put_shape(out, suite, record);
+    ts_buffer_append(&out->shape, out->text.data + start, out->text.size - start);
 }
 
 static void put_metrics(exporting *out, const ts_result *result) {
-    enum {
-        FLOAT = 9,
-        DOUBLE = 17
-    };
     const ts_metrics *metrics = &result->metrics;
     bool measured = ts_verdict_is_measured(result->verdict);
     put_real(out, "score", result->score, FLOAT);
@@ -154,20 +205,16 @@ static void put_metrics(exporting *out, const ts_result *result) {
     put_real(out, "base_rms_err", metrics->base_rms_err, DOUBLE);
 }
 
-static void put_rules(exporting *out, const ts_suite_info *suite, const ts_result *result) {
-    ts_arena *arena = out->arena;
+static void put_rules(exporting *out, int suite, const ts_result *result) {
     for (int i = 0; i < out->rule_count; i++) {
-        bool listed = i < suite->rule_count;
-        bool applied = listed && ts_result_is_compared(result);
-        const ts_rule_outcome *outcome = &result->rules[i];
-        put_text(out, ts_arena_format(arena, "rule%d", i),
-                 listed ? ts_rule_show(&suite->rules[i], arena) : NULL);
-        put_bare(out, ts_arena_format(arena, "rule%d_pass", i),
-                 applied ? (outcome->pass ? "true" : "false") : NULL);
-        put_integer(out, ts_arena_format(arena, "rule%d_mismatches", i),
-                    applied ? outcome->mismatches : 0, applied);
-        put_real(out, ts_arena_format(arena, "rule%d_max_diff", i),
-                 applied ? outcome->max_diff : NAN, 17);
+        const rule_columns *names = &out->rules[i];
+        const char *text = out->rule_texts[suite * TS_MAX_RULES + i];
+        bool applied = text && ts_result_is_compared(result);
+        ts_rule_outcome outcome = applied ? result->rules[i] : (ts_rule_outcome){.max_diff = NAN};
+        put_text(out, names->text, text);
+        put_bare(out, names->pass, applied ? (outcome.pass ? "true" : "false") : NULL);
+        put_integer(out, names->mismatches, outcome.mismatches, applied);
+        put_real(out, names->max_diff, outcome.max_diff, DOUBLE);
     }
 }
 
@@ -188,13 +235,9 @@ static void put_row(exporting *out, const ts_record *record, const ts_result *re
     put_text(out, "output_dtype", ts_formats[result->dtype].name);
     put_text(out, "verdict", ts_verdicts[result->verdict].name);
     put_text(out, "reason", result->reason ? ts_reasons[result->reason].name : NULL);
-    put_shape(out, suite, record);
-    if (out->has_params) {
-        put_text(out, "params",
-                 suite->settings.count > 0 ? suite->settings.items[record->setting] : NULL);
-    }
+    put_shape_again(out, suite, record);
     put_metrics(out, result);
-    put_rules(out, suite, result);
+    put_rules(out, record->suite, result);
     put_integer(out, "flags", result->flags, true);
     put_hash(out, "input_hash", record->input_hash);
     put_hash(out, "output_hash", result->output_hash);
@@ -216,6 +259,8 @@ static bool put_record(void *context, const ts_record *record, ts_error *error) 
     exporting *out = context;
     ts_replayer replayer = out->request->replayer;
     ts_mark mark = ts_arena_mark(out->arena);
+    ts_buffer_clear(&out->shape);
+    out->rows += record->result_count;
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         ts_example example = ts_example_of(record, answer.results, out->arena);
         const char *replay = replayer.line(replayer.context, &example, NULL);
@@ -236,27 +281,46 @@ static void add_columns(ts_words *columns, const char *prefix, ts_words names, t
     }
 }
 
-bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *arena,
+static void add_suite(exporting *out, int row) {
+    const ts_suite_info *suite = &out->manifest->suites[row];
+    ts_arena *arena = out->arena;
+    add_columns(&out->dims, "dim_", suite->dims, arena);
+    add_columns(&out->options, "option_", suite->options, arena);
+    out->has_params |= suite->settings.count > 0;
+    out->has_quantisation |= suite->is_quantised;
+    for (int i = 0; i < suite->rule_count; i++) {
+        out->rule_texts[row * TS_MAX_RULES + i] = ts_rule_show(&suite->rules[i], arena);
+    }
+    for (; out->rule_count < suite->rule_count; out->rule_count++) {
+        const char *stem = ts_arena_format(arena, "rule%d", out->rule_count);
+        out->rules[out->rule_count] = (rule_columns){stem, ts_arena_format(arena, "%s_pass", stem),
+                                                     ts_arena_format(arena, "%s_mismatches", stem),
+                                                     ts_arena_format(arena, "%s_max_diff", stem)};
+    }
+}
+
+bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *arena, int64_t *rows,
                ts_error *error) {
-    const ts_manifest *manifest = run->manifest;
-    exporting out = {manifest, request, arena,
-                     .dims.items = TS_TAKE(arena, const char *, manifest->suite_count *TS_MAX_DIMS),
-                     .options.items =
-                         TS_TAKE(arena, const char *, manifest->suite_count *TS_MAX_OPTIONS)};
-    for (int s = 0; s < manifest->suite_count; s++) {
+    int64_t suites = run->manifest->suite_count;
+    exporting out = {run->manifest,
+                     request,
+                     arena,
+                     .dims.items = TS_TAKE(arena, const char *, TS_MAX_DIMS *suites),
+                     .options.items = TS_TAKE(arena, const char *, TS_MAX_OPTIONS *suites),
+                     .rule_texts = TS_ZEROS(arena, const char *, TS_MAX_RULES *suites)};
+    for (int s = 0; s < suites; s++) {
         if (ts_run_file_selects(run, s)) {
-            add_columns(&out.dims, "dim_", manifest->suites[s].dims, arena);
-            add_columns(&out.options, "option_", manifest->suites[s].options, arena);
-            out.has_params |= manifest->suites[s].settings.count > 0;
-            out.rule_count = (int)ts_max(out.rule_count, manifest->suites[s].rule_count);
+            add_suite(&out, s);
         }
     }
-    if (request->format == TS_CSV && manifest->suite_count > 0) {
+    if (request->format == TS_CSV && suites > 0) {
         out.heading = true;
         put_row(&out, &(ts_record){0}, &(ts_result){0}, NULL);
         out.heading = false;
     }
     bool done = ts_run_file_walk(run, TS_ALL_PARTS, put_record, &out, error) && flush(&out, error);
+    *rows = out.rows;
+    ts_buffer_free(&out.shape);
     ts_buffer_free(&out.text);
     return done;
 }

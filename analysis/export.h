@@ -19,8 +19,8 @@ typedef struct ts_export_request {
     void *context;
 } ts_export_request;
 
-/* The arena is rewound after each row, and with it whatever the replayer took from it. */
-bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *arena,
+/* The arena is rewound after each case, and with it whatever the replayer took from it. */
+bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *arena, int64_t *rows,
                ts_error *error);
 
 #endif

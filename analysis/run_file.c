@@ -90,7 +90,7 @@ bool ts_run_file_open(const char *path, ts_selection selection, ts_arena *arena,
     if (!open_source(run, arena, error)) {
         return false;
     }
-    run->coverage = TS_ZEROS(arena, ts_coverage, run->manifest->suite_count);
+    run->coverage = TS_ZEROS(arena, ts_holding, run->manifest->suite_count);
     return apply_selection(run, selection, arena, error) || ts_fail_in(error, "%s", path);
 }
 
@@ -116,7 +116,7 @@ typedef struct filter {
 static bool visit_if_selected(void *context, const ts_record *record, ts_error *error) {
     const filter *with = context;
     const ts_run_file *run = with->run;
-    ts_coverage *coverage = &run->coverage[record->suite];
+    ts_holding *coverage = &run->coverage[record->suite];
     coverage->held++;
     coverage->unbroken += record->index == coverage->unbroken;
     if (!ts_run_file_selects(run, record->suite) ||
@@ -139,7 +139,7 @@ static bool visit_if_selected(void *context, const ts_record *record, ts_error *
 
 bool ts_run_file_walk(ts_run_file *run, unsigned parts, ts_record_visitor visit, void *context,
                       ts_error *error) {
-    memset(run->coverage, 0, (size_t)run->manifest->suite_count * sizeof(ts_coverage));
+    memset(run->coverage, 0, (size_t)run->manifest->suite_count * sizeof(ts_holding));
     filter with = {run, visit, context};
     return run->journal ? ts_journal_walk(run->journal, visit_if_selected, &with, error)
                         : ts_store_walk_parts(run->store, parts, visit_if_selected, &with, error);
@@ -152,7 +152,7 @@ void ts_run_file_fill(const ts_run_file *run, unsigned parts) {
 }
 
 const char *ts_run_file_gaps(const ts_run_file *run, ts_arena *arena) {
-    ts_coverage total = {0};
+    ts_holding total = {0};
     double asked = 0;
     for (int s = 0; s < run->manifest->suite_count; s++) {
         if (ts_run_file_selects(run, s)) {

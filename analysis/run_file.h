@@ -7,12 +7,12 @@
 #include "analysis/store.h"
 
 /* How much of a suite the last walk met. */
-typedef struct ts_coverage {
+typedef struct ts_holding {
     int64_t held;
     /* Cases 0 .. unbroken - 1 are all there. Only they are fair draws: past a gap, the cases that
      * are present are those that finished first. */
     int64_t unbroken;
-} ts_coverage;
+} ts_holding;
 
 /* Narrows a walk. Each is NULL for all. */
 typedef struct ts_selection {
@@ -22,7 +22,7 @@ typedef struct ts_selection {
 typedef struct ts_run_file {
     const char *path;
     const ts_manifest *manifest;
-    ts_coverage *coverage; /* for each suite */
+    ts_holding *coverage; /* for each suite */
     ts_store_reader *store;
     ts_journal *journal; /* NULL unless the run is in progress or was killed */
 
@@ -81,6 +81,11 @@ static inline bool ts_next_answer(const ts_record *record, ts_answer *answer) {
 static inline bool ts_result_is_compared(const ts_result *result) {
     return result->verdict != TS_UNSUPPORTED &&
            !(ts_verdict_is_measured(result->verdict) && (result->flags & TS_NO_COMPARISON));
+}
+
+/* Whether a compared result fails one of its suite's rules. With no output it fails them all. */
+static inline bool ts_result_fails_rule(const ts_result *result, int rule) {
+    return !ts_verdict_is_measured(result->verdict) || !result->rules[rule].pass;
 }
 
 /* Numbers the distinct devices: a row for each origin. Returns their names. */

@@ -17,7 +17,7 @@ static const char *chosen_part(const char *setting, ts_words by, ts_arena *arena
     return part.size ? ts_buffer_finish(&part, arena) : NULL;
 }
 
-ts_setting_groups ts_group_settings(const ts_suite_info *suite, ts_words by, ts_arena *arena) {
+static ts_setting_groups group_suite(const ts_suite_info *suite, ts_words by, ts_arena *arena) {
     int64_t room = ts_max(suite->settings.count, 1);
     ts_setting_groups groups = {0, TS_ZEROS(arena, int, room), TS_ZEROS(arena, const char *, room)};
     for (int i = 0; i < suite->settings.count; i++) {
@@ -31,6 +31,28 @@ ts_setting_groups ts_group_settings(const ts_suite_info *suite, ts_words by, ts_
     }
     groups.count = (int)ts_max(groups.count, 1);
     return groups;
+}
+
+ts_setting_groups *ts_group_settings(const ts_manifest *manifest, ts_words by, ts_arena *arena) {
+    ts_setting_groups *groups = TS_TAKE(arena, ts_setting_groups, manifest->suite_count);
+    for (int s = 0; s < manifest->suite_count; s++) {
+        groups[s] = group_suite(&manifest->suites[s], by, arena);
+    }
+    return groups;
+}
+
+int ts_setting_group_named(const ts_setting_groups *groups, const char *name) {
+    if (!name) {
+        return groups->names[0] ? -1 : 0;
+    }
+    /* Two runs may list their parameters in different orders. */
+    for (int i = 0; i < groups->count && groups->names[i]; i++) {
+        if (ts_setting_includes(groups->names[i], name) &&
+            ts_setting_includes(name, groups->names[i])) {
+            return i;
+        }
+    }
+    return -1;
 }
 
 bool ts_names_params(const ts_manifest *manifest, const char *word) {

@@ -15,7 +15,22 @@ typedef struct ts_setting_groups {
     const char **names; /* "BLOCK_M=64"; NULL where the suite has none of those parameters */
 } ts_setting_groups;
 
-ts_setting_groups ts_group_settings(const ts_suite_info *suite, ts_words by, ts_arena *arena);
+/* One for each suite. */
+ts_setting_groups *ts_group_settings(const ts_manifest *manifest, ts_words by, ts_arena *arena);
+
+/* A suite's results are kept in slots, in order of kernel, dtype and group. */
+static inline int ts_setting_slot(const ts_setting_groups *groups, int kernel, ts_dtype dtype,
+                                  int group) {
+    return (kernel * TS_DTYPE_COUNT + (int)dtype) * groups->count + group;
+}
+
+static inline int ts_setting_slot_count(const ts_setting_groups *groups,
+                                        const ts_suite_info *suite) {
+    return suite->kernels.count * TS_DTYPE_COUNT * groups->count;
+}
+
+/* The group of this name, or of NULL; -1 if there is none. */
+int ts_setting_group_named(const ts_setting_groups *groups, const char *name);
 
 /* Whether a word of `--by` is some suite's parameter, or stands for them all. */
 bool ts_names_params(const ts_manifest *manifest, const char *word);

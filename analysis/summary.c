@@ -22,14 +22,13 @@ typedef struct summing {
 } summing;
 
 static int slot_count(const summing *sums, int suite) {
-    return sums->manifest->suites[suite].kernels.count * TS_DTYPE_COUNT *
-           sums->settings[suite].count;
+    return ts_setting_slot_count(&sums->settings[suite], &sums->manifest->suites[suite]);
 }
 
 static ts_kernel_summary *slot_of(summing *sums, const ts_record *record, int kernel) {
     const ts_setting_groups *settings = &sums->settings[record->suite];
     int group = settings->of_setting[record->setting];
-    int row = (kernel * TS_DTYPE_COUNT + (int)record->dtype) * settings->count + group;
+    int row = ts_setting_slot(settings, kernel, record->dtype, group);
     ts_kernel_summary **slot = &sums->slots[record->suite][row];
     if (*slot) {
         return *slot;
@@ -91,7 +90,7 @@ static void add_rule(const summing *sums, ts_kernel_summary *kernel, int rule,
         if (!ts_result_is_compared(result)) {
             continue;
         }
-        bool failed = !ts_verdict_is_measured(result->verdict) || !result->rules[rule].pass;
+        bool failed = ts_result_fails_rule(result, rule);
         ts_rule_count *count = &kernel->outputs[result->output].rules[rule];
         count->cases++;
         count->failures += failed;
@@ -231,9 +230,8 @@ bool ts_summarise(ts_run_file *run, ts_words by, ts_record_visitor also, void *c
     summing sums = {
         .run = run, .manifest = manifest, .arena = arena, .also = also, .context = context};
     sums.slots = TS_TAKE(arena, ts_kernel_summary **, manifest->suite_count);
-    sums.settings = TS_TAKE(arena, ts_setting_groups, manifest->suite_count);
+    sums.settings = ts_group_settings(manifest, by, arena);
     for (int s = 0; s < manifest->suite_count; s++) {
-        sums.settings[s] = ts_group_settings(&manifest->suites[s], by, arena);
         sums.slots[s] = TS_ZEROS(arena, ts_kernel_summary *, slot_count(&sums, s));
     }
     unsigned parts = TS_PART_ERRORS | TS_PART_RELATIVE | TS_PART_TIMES | TS_PART_RULES |
@@ -297,8 +295,8 @@ const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_s
     return largest;
 }
 
-const char *ts_kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
-                            ts_arena *arena) {
+static const char *kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
+                                ts_arena *arena) {
     const ts_suite_info *suite = &manifest->suites[kernel->suite];
     const char *parts[] = {suite->name, suite->kernels.items[kernel->kernel],
                            ts_formats[kernel->dtype].name, kernel->params};
@@ -312,7 +310,7 @@ ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summa
     const char **labels = TS_TAKE(arena, const char *, summary->kernel_count);
     for (int k = 0; k < summary->kernel_count; k++) {
         counts[k] = &summary->kernels[k]->verdicts;
-        labels[k] = ts_kernel_label(manifest, summary->kernels[k], arena);
+        labels[k] = kernel_label(manifest, summary->kernels[k], arena);
     }
     return ts_alarms_of(manifest, counts, labels, summary->kernel_count, arena);
 }
@@ -326,7 +324,7 @@ const char *ts_outlier_sentence(const ts_manifest *manifest, const ts_outlier *o
         "has "
         "%s findings in %s cases, where they have %s in %s.",
         origin->host, origin->device, origin->details,
-        ts_kernel_label(manifest, outlier->where, arena),
+        kernel_label(manifest, outlier->where, arena),
         manifest->suites[outlier->where->suite].outputs.items[outlier->output],
         ts_show_rough(outlier->error_ratio).text, ts_show_count(outlier->findings).text,
         ts_show_count(outlier->cases).text, ts_show_count(outlier->other_findings).text,

@@ -84,9 +84,6 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena);
 /* Of any output. It is not present when all are exact. */
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel);
 
-/* "suite, kernel, dtype" */
-const char *ts_kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
-                            ts_arena *arena);
 ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summary,
                             ts_arena *arena);
 const char *ts_outlier_sentence(const ts_manifest *manifest, const ts_outlier *outlier,

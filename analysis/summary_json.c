@@ -3,19 +3,20 @@
 
 #include <math.h>
 
-json_t *ts_example_json(const ts_manifest *manifest, const ts_example *example, const ts_rule *rule,
-                        ts_replayer replayer) {
+static json_t *example_json(const ts_manifest *manifest, const ts_example *example,
+                            const ts_rule *rule, ts_replayer replayer) {
     if (!example->present) {
         return json_null();
     }
     const ts_suite_info *suite = &manifest->suites[example->suite];
     return json_pack(
-        "{so sI so so ss ss ss so so so so}", "suite", ts_json_text(suite->name), "index",
+        "{so sI so so ss ss so so so so so}", "suite", ts_json_text(suite->name), "index",
         (json_int_t)example->index, "kernel", ts_json_text(suite->kernels.items[example->kernel]),
         "output", ts_json_text(suite->outputs.items[example->output]), "dtype",
         ts_formats[example->dtype].name, "verdict", ts_verdicts[example->verdict].name, "reason",
-        ts_reasons[example->reason].name, "score", ts_json_real(example->score), "max_abs_err",
-        ts_json_real(example->max_abs_err), "message", ts_json_text(example->message), "replay",
+        ts_json_text(example->reason ? ts_reasons[example->reason].name : NULL), "score",
+        ts_json_real(example->score), "max_abs_err", ts_json_real(example->max_abs_err), "message",
+        ts_json_text(example->message), "replay",
         ts_json_text(replayer.line(replayer.context, example, rule)));
 }
 
@@ -36,8 +37,8 @@ json_t *ts_alarms_json(const ts_manifest *manifest, ts_alarms alarms, ts_replaye
             list, json_pack("{ss sI so so}", "verdict", ts_verdicts[alarm->verdict].name, "cases",
                             (json_int_t)alarm->counts->counts[alarm->verdict], "text",
                             ts_json_text(alarm->sentence), "worst",
-                            ts_example_json(manifest, &alarm->counts->worst[alarm->verdict], NULL,
-                                            replayer)));
+                            example_json(manifest, &alarm->counts->worst[alarm->verdict], NULL,
+                                         replayer)));
     }
     return list;
 }
@@ -63,7 +64,7 @@ static json_t *rules_json(const ts_suite_info *suite, const ts_rule_count *count
             list,
             json_pack("{ss ss sI sI so}", "rule", ts_rule_name(suite->rules[i].kind), "text",
                       ts_rule_show(&suite->rules[i], arena), "cases", (json_int_t)counts[i].cases,
-                      "failures", (json_int_t)counts[i].failures, "rate",
+                      "failures", (json_int_t)counts[i].failures, "flake_rate",
                       ts_json_real((double)counts[i].failures / (double)counts[i].cases)));
     }
     return list;
@@ -91,8 +92,7 @@ static json_t *output_json(const ts_manifest *manifest, const ts_kernel_summary 
     }
     json_object_set_new(object, "exact_share", ts_json_real(ts_mean_exact_share(output)));
     json_object_set_new(object, "rules", rules_json(suite, output->rules, arena));
-    json_object_set_new(object, "worst",
-                        ts_example_json(manifest, &output->largest, NULL, replayer));
+    json_object_set_new(object, "worst", example_json(manifest, &output->largest, NULL, replayer));
     return object;
 }
 
@@ -104,7 +104,7 @@ static json_t *kernel_json(const ts_manifest *manifest, const ts_kernel_summary 
     for (int i = 0; i < suite->rule_count; i++) {
         json_object_set_new(
             json_array_get(rules, (size_t)i), "first_failure",
-            ts_example_json(manifest, &kernel->first_failures[i], &suite->rules[i], replayer));
+            example_json(manifest, &kernel->first_failures[i], &suite->rules[i], replayer));
     }
     json_object_set_new(object, "rules", rules);
     json_object_set_new(object, "nondeterministic", json_integer(kernel->nondeterministic));

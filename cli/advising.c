@@ -64,12 +64,13 @@ static bool read_across(ts_words words, ts_tolerance_request *request, ts_error 
 static bool read_probability(const ts_args *args, const char *flag, double least, double *value,
                              ts_error *error) {
     const char *text = ts_arg(args, flag);
-    if (text && !ts_parse_real(text, value, error)) {
-        return ts_fail_in(error, "--%s", flag);
+    if (!ts_arg_share(args, flag, -INFINITY, INFINITY, value, error)) {
+        return false;
     }
     return !text || (*value >= least && *value < 1) ||
-           ts_fail(error, TS_BAD_INPUT, "--%s: %s must be at least %g and below 1", flag, text,
-                   least);
+           ts_fail(error, TS_BAD_INPUT,
+                   "--%s: %s must be at least %g and below 1; a percentage needs its %%", flag,
+                   text, least);
 }
 
 bool ts_request_from_args(const ts_args *args, const char *usual_rule, const ts_reading *reading,
@@ -122,6 +123,31 @@ static void run_briefly(const ts_reading *reading, ts_power_request request, ts_
     }
 }
 
+/* For each suite, whether it has a rule whose power can be weighed. Returns how many do. */
+static int find_weighed_suites(const ts_calibration *calibration, bool *weighed) {
+    int count = 0;
+    for (int a = 0; a < calibration->advice_count; a++) {
+        const ts_advice *advice = &calibration->advice[a];
+        bool has_rule = advice->standing == TS_PROMISED ||
+                        (calibration->request.audit && ts_rule_has_need(&advice->rule));
+        for (int p = 0; has_rule && p < advice->promise_count; p++) {
+            int suite = advice->promises[p]->group->suite;
+            count += !weighed[suite];
+            weighed[suite] = true;
+        }
+    }
+    return count;
+}
+
+static bool run_as_asked(const ts_reading *reading, ts_power_request request, ts_defect_runs *runs,
+                         ts_error *error) {
+    const ts_manifest *manifest = reading->run.manifest;
+    if (strcmp(manifest->device, "cuda") == 0 && needs_consent(manifest, request.info)) {
+        request.device = TS_CUDA;
+    }
+    return ts_ops_start(error) && ts_power_run(&request, reading->arena, runs, error);
+}
+
 const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
                                      const ts_calibration *calibration, bool by_default,
                                      ts_error *error) {
@@ -137,30 +163,24 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
                      reading->run.path);
         return NULL;
     }
-    bool *wanted = TS_ZEROS(reading->arena, bool, manifest->suite_count);
-    int wanted_count = 0;
-    for (int a = 0; a < calibration->advice_count && cases > 0 && reading->has_config; a++) {
-        const ts_advice *advice = &calibration->advice[a];
-        bool weighed = advice->standing == TS_PROMISED ||
-                       (calibration->request.audit && ts_rule_has_need(&advice->rule));
-        for (int p = 0; weighed && p < advice->promise_count; p++) {
-            wanted_count += !wanted[advice->promises[p]->group->suite];
-            wanted[advice->promises[p]->group->suite] = true;
-        }
+    if (cases == 0 || !reading->has_config) {
+        return runs;
     }
+    bool *weighed = TS_ZEROS(reading->arena, bool, manifest->suite_count);
+    int weighed_count = find_weighed_suites(calibration, weighed);
     for (int s = 0; s < manifest->suite_count; s++) {
-        bool on_gpu = asked && strcmp(manifest->device, "cuda") == 0 &&
-                      needs_consent(manifest, &manifest->suites[s]);
+        if (!weighed[s]) {
+            continue;
+        }
         ts_power_request request = {&reading->config,
                                     &manifest->suites[s],
                                     s,
-                                    on_gpu ? TS_CUDA : TS_CPU,
+                                    TS_CPU,
                                     ts_min(cases, reading->run.coverage[s].unbroken),
-                                    asked ? INFINITY : 1.0 / wanted_count};
-        if (wanted[s] && !asked) {
+                                    asked ? INFINITY : 1.0 / weighed_count};
+        if (!asked) {
             run_briefly(reading, request, &runs[s]);
-        } else if (wanted[s] && !(ts_ops_start(error) &&
-                                  ts_power_run(&request, reading->arena, &runs[s], error))) {
+        } else if (!run_as_asked(reading, request, &runs[s], error)) {
             return NULL;
         }
     }
@@ -218,15 +238,6 @@ void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
     }
 }
 
-int64_t ts_calibration_findings(const ts_calibration *calibration, const ts_args *args) {
-    int64_t findings = 0;
-    for (int g = 0; g < calibration->groups.count; g++) {
-        findings +=
-            ts_finding_count(&calibration->groups.items[g]->verdicts, ts_arg(args, "strict"));
-    }
-    return findings;
-}
-
 static const char *how_to_extend(const ts_reading *reading, int suite, int64_t cases) {
     ts_arena *arena = reading->arena;
     int64_t captures = reading->run.manifest->suites[suite].captures;
@@ -240,8 +251,8 @@ static const char *how_to_extend(const ts_reading *reading, int suite, int64_t c
                            ts_shell_word(arena, reading->run.path), (long long)cases);
 }
 
-bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
-                           ts_error *error) {
+static bool check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
+                               ts_error *error) {
     const ts_promise *neediest = NULL;
     int64_t most = 0;
     for (int a = 0; a < calibration->advice_count; a++) {
@@ -259,4 +270,20 @@ bool ts_check_enough_cases(const ts_reading *reading, const ts_calibration *cali
                                 ts_plain_text(arena, ts_facet_label(neediest->group->names, arena)),
                                 ts_refusal_sentence(calibration, neediest, arena),
                                 how_to_extend(reading, neediest->group->suite, most));
+}
+
+ts_exit ts_advice_status(const ts_reading *reading, const ts_args *args,
+                         const ts_calibration *calibration, bool refuted, ts_error *error) {
+    bool strict = ts_arg(args, "strict") != NULL;
+    int64_t findings = refuted;
+    for (int g = 0; g < calibration->groups.count; g++) {
+        findings += ts_finding_count(&calibration->groups.items[g]->verdicts, strict);
+    }
+    if (findings > 0) {
+        return TS_EXIT_FINDING;
+    }
+    if (calibration->advice_count == 0) {
+        return ts_fail_empty(reading, error);
+    }
+    return check_enough_cases(reading, calibration, error) ? TS_EXIT_FINE : TS_EXIT_FAILED;
 }

@@ -1,4 +1,3 @@
-/* tolsweep audit */
 #include "analysis/documents.h"
 #include "analysis/tolerance/explain.h"
 #include "cli/advising.h"
@@ -53,7 +52,8 @@ static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) 
         return TS_EXIT_FAILED;
     }
     if (args->json) {
-        ts_print_json(ts_calibration_json(&calibration, runs, ts_reading_replayer(reading), arena));
+        ts_give_json(args,
+                     ts_calibration_json(&calibration, runs, ts_reading_replayer(reading), arena));
     } else if (calibration.advice_count > 0) {
         ts_print_advice(reading, &calibration, runs, print_heading);
         bool has_knobs = ts_rule_has_need(&request.rule);
@@ -61,17 +61,11 @@ static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) 
             reading, "recommend",
             has_knobs ? ts_arena_format(arena, "--rule %s", ts_rule_name(request.rule.kind)) : "");
     }
-    bool finding = ts_calibration_findings(&calibration, args) > 0;
+    bool flakes = false;
     for (int a = 0; a < calibration.advice_count; a++) {
-        finding |= ts_old_flakes(&calibration, calibration.advice[a].promises[0]).too_many;
+        flakes |= ts_old_flakes(&calibration, calibration.advice[a].promises[0]).too_many;
     }
-    if (finding) {
-        return TS_EXIT_FINDING;
-    }
-    if (calibration.advice_count == 0) {
-        return ts_fail_empty(reading, error);
-    }
-    return ts_check_enough_cases(reading, &calibration, error) ? TS_EXIT_FINE : TS_EXIT_FAILED;
+    return ts_advice_status(reading, args, &calibration, flakes, error);
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
@@ -84,11 +78,11 @@ const ts_command ts_audit_command = {
     .operands = "run.h5 --atol A --rtol R",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {{"atol", "A", "the absolute tolerance in use", 0},
-              {"rtol", "R", "the relative tolerance in use", 0},
-              {"rule", "RULE", "the rule in use (default allclose)", 0},
-              {"factor", "F", "for ratio and rmse", 0},
-              {"limit", "L", "for nmse", 0},
+    .flags = {{"atol", "A", "the absolute tolerance in use"},
+              {"rtol", "R", "the relative tolerance in use"},
+              {"rule", "RULE", "the rule in use (default: allclose)", .once = true},
+              {"factor", "F", "for ratio and rmse"},
+              {"limit", "L", "for nmse"},
               TS_SPLIT_FLAG,
               TS_PROMISE_FLAGS,
               TS_STRICT_FLAG},

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "core/text.h"
+#include "sweep/lineup.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -68,12 +69,25 @@ static bool take_flag(const flag_table *table, char **words, int count, int *at,
         return ts_fail(error, TS_BAD_INPUT, "--%s needs a value: --%s %s", flag->name, flag->name,
                        flag->value);
     }
+    if (flag->once && ts_arg(args, flag->name)) {
+        return ts_fail(error, TS_BAD_INPUT, "--%s is given twice, but takes only one %s",
+                       flag->name, flag->value);
+    }
     args->given[args->given_count++] = (ts_given){flag->name, value ? value : ""};
     return true;
 }
 
+bool ts_asks_for_json(int count, char **words) {
+    for (int at = 0; at < count && strcmp(words[at], "--") != 0; at++) {
+        if (strcmp(words[at], "--json") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool ts_args_parse(const ts_command *command, int count, char **words, ts_arena *arena,
-                   ts_args *args, bool *help, ts_error *error) {
+                   ts_args *args, ts_error *error) {
     flag_table table = flags_of(command);
     *args = (ts_args){.operands = TS_TAKE(arena, char *, count),
                       .given = TS_TAKE(arena, ts_given, count)};
@@ -87,14 +101,14 @@ bool ts_args_parse(const ts_command *command, int count, char **words, ts_arena 
             return false;
         }
     }
-    args->json = ts_arg(args, "json") != NULL;
-    *help = ts_arg(args, "help") != NULL;
-    if (*help) {
+    args->help = ts_arg(args, "help") != NULL;
+    if (args->help) {
         return true;
     }
     if (args->operand_count > command->most_operands) {
         return ts_fail(error, TS_BAD_INPUT, "unexpected \"%s\"; usage: tolsweep %s %s",
-                       args->operands[command->most_operands], command->name, command->operands);
+                       args->operands[command->most_operands], command->name,
+                       *command->operands ? command->operands : "[flags]");
     }
     if (args->operand_count < command->least_operands) {
         return ts_fail(error, TS_BAD_INPUT, "too few arguments; usage: tolsweep %s %s",
@@ -146,17 +160,25 @@ bool ts_arg_integer(const ts_args *args, const char *name, int64_t low, int64_t 
            ts_fail_in(error, "--%s", name);
 }
 
-bool ts_arg_real(const ts_args *args, const char *name, double low, double high, double *value,
-                 ts_error *error) {
+bool ts_arg_share(const ts_args *args, const char *name, double low, double high, double *value,
+                  ts_error *error) {
     const char *text = ts_arg(args, name);
     if (!text) {
         return true;
     }
-    if (!ts_parse_real(text, value, error)) {
+    bool is_percent = text[strlen(text) - 1] == '%';
+    ts_arena arena = {0};
+    bool read =
+        ts_parse_real(ts_arena_copy_text(&arena, text, strlen(text) - is_percent), value, error);
+    ts_arena_free(&arena);
+    if (!read) {
         return ts_fail_in(error, "--%s", name);
     }
+    *value /= is_percent ? 100 : 1;
     return (*value >= low && *value <= high) ||
-           ts_fail(error, TS_BAD_INPUT, "--%s: %s is not between %g and %g", name, text, low, high);
+           ts_fail(error, TS_BAD_INPUT,
+                   "--%s: %s is not between %g and %g; give a share such as 0.05 or 5%%", name,
+                   text, low, high);
 }
 
 bool ts_arg_duration(const ts_args *args, const char *name, double *seconds, ts_error *error) {
@@ -164,8 +186,16 @@ bool ts_arg_duration(const ts_args *args, const char *name, double *seconds, ts_
     return !text || ts_parse_duration(text, seconds, error) || ts_fail_in(error, "--%s", name);
 }
 
-void ts_print_json(json_t *document) {
-    json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(17));
-    putchar('\n');
-    json_decref(document);
+bool ts_arg_device(const ts_args *args, ts_device *device, ts_error *error) {
+    const char *name = ts_arg(args, "device");
+    int row = TS_CPU;
+    if (name && !ts_parse_name("device", name, TS_ALL_NAMES(ts_device_names), &row, error)) {
+        return ts_fail_in(error, "--device");
+    }
+    *device = (ts_device)row;
+    return true;
+}
+
+void ts_give_json(const ts_args *args, json_t *members) {
+    json_object_update_new(args->json, members);
 }

@@ -1,10 +1,12 @@
-/* tolsweep diff */
 #include "analysis/diff/diff.h"
 #include "cli/reading.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+#define USUAL_MIN_CHANGE 0.05
+#define MOST_MIN_CHANGE 1e9
 
 /* One pair, with what it takes to put it in words. */
 typedef struct view {
@@ -67,10 +69,12 @@ static const char *replay_of(const view *at, int64_t index) {
 }
 
 static json_t *shift_json(ts_shift shift, ts_change change) {
-    return json_pack("{ss sI so so so so}", "change", change_name(change), "cases",
-                     (json_int_t)shift.cases, "ratio", ts_json_real(shift.ratio), "low",
-                     ts_json_real(shift.low), "high", ts_json_real(shift.high), "p",
-                     ts_json_real(shift.p));
+    json_t *interval = isnan(shift.low)
+                           ? json_null()
+                           : json_pack("[o o]", ts_json_real(shift.low), ts_json_real(shift.high));
+    return json_pack("{ss sI so so so}", "change", change_name(change), "cases",
+                     (json_int_t)shift.cases, "ratio", ts_json_real(shift.ratio), "interval",
+                     interval, "p", ts_json_real(shift.p));
 }
 
 static json_t *column_json(const view *at, int row) {
@@ -107,25 +111,26 @@ static json_t *pair_json(const view *at) {
                                  ts_json_text(replay_of(at, pair->findings.first_index)));
     json_t *unsupported = json_pack("{sI sI}", "old", (json_int_t)pair->unsupported.counts[TS_OLD],
                                     "new", (json_int_t)pair->unsupported.counts[TS_NEW]);
-    return json_pack("{so so so ss sb sI sI so so so so}", "suite", ts_json_text(at->suite->name),
-                     "old_kernel", ts_json_text(at->kernels[TS_OLD]), "new_kernel",
-                     ts_json_text(at->kernels[TS_NEW]), "dtype", ts_formats[pair->dtype].name,
-                     "paired", pair->paired, "old_cases", (json_int_t)pair->counts[TS_OLD],
-                     "new_cases", (json_int_t)pair->counts[TS_NEW], "outputs", outputs, "time",
-                     column_json(at, ts_time_column(at->suite)), "findings", findings,
-                     "unsupported", unsupported);
+    return json_pack(
+        "{so so so so ss so sb sI sI so so so so}", "suite", ts_json_text(at->suite->name), "op",
+        ts_json_text(at->suite->op), "old_kernel", ts_json_text(at->kernels[TS_OLD]), "new_kernel",
+        ts_json_text(at->kernels[TS_NEW]), "dtype", ts_formats[pair->dtype].name, "params",
+        ts_json_text(pair->params), "paired", pair->paired, "old_cases",
+        (json_int_t)pair->counts[TS_OLD], "new_cases", (json_int_t)pair->counts[TS_NEW], "outputs",
+        outputs, "seconds", column_json(at, ts_time_column(at->suite)), "findings", findings,
+        "unsupported", unsupported);
 }
 
-static void print_json(const ts_diff *diff, ts_reading *reading) {
+static json_t *diff_json(const ts_diff *diff, ts_reading *reading) {
     json_t *pairs = json_array();
     for (int i = 0; i < diff->count; i++) {
         view at = view_of(diff, i, reading);
         json_array_append_new(pairs, pair_json(&at));
     }
-    ts_print_json(json_pack("{sb sb sb sf so so}", "regression", diff->regression, "less_accurate",
-                            diff->less_accurate, "slower", diff->slower, "min_change",
-                            diff->request.min_change, "comparisons", pairs, "notes",
-                            ts_words_json(diff->notes)));
+    return json_pack("{sb sb sb sf so so}", "regression", diff->regression, "less_accurate",
+                     diff->less_accurate, "slower", diff->slower, "min_change",
+                     diff->request.min_change, "comparisons", pairs, "notes",
+                     ts_words_json(diff->notes));
 }
 
 static const char *column_remark(const view *at, const ts_column_diff *column, bool is_time) {
@@ -191,7 +196,7 @@ static void print_counts(const char *what, const ts_verdict_shift *shift, bool p
     }
 }
 
-static void print_pair(const view *at) {
+static void print_pair(const view *at, bool strict) {
     const ts_pair_diff *pair = at->pair;
     ts_arena *arena = at->reading->arena;
     bool renamed = strcmp(at->kernels[TS_OLD], at->kernels[TS_NEW]) != 0;
@@ -201,15 +206,17 @@ static void print_pair(const view *at) {
                                                        ts_show_count(pair->counts[TS_OLD]).text,
                                                        ts_show_count(pair->counts[TS_NEW]).text);
     putchar('\n');
-    ts_print_paragraph(0, "%s, %s%s%s, %s, on %s", at->suite->name,
+    ts_print_paragraph(0, "%s, %s%s%s, %s%s%s, on %s", at->suite->name,
                        renamed ? at->kernels[TS_OLD] : "", renamed ? " to " : "",
-                       at->kernels[TS_NEW], ts_formats[pair->dtype].name, cases);
+                       at->kernels[TS_NEW], ts_formats[pair->dtype].name, pair->params ? ", " : "",
+                       pair->params ? pair->params : "", cases);
     print_columns(at);
-    print_counts(
-        "Cases with a bug, crash, timeout or error", &pair->findings, pair->paired,
-        pair->findings_change == TS_SAME
-            ? ""
-            : (pair->findings_change == TS_WORSE ? ", which is worse" : ", which is better"));
+    print_counts(strict ? "Cases that are neither ok nor unsupported"
+                        : "Cases with a bug, crash, timeout or error",
+                 &pair->findings, pair->paired,
+                 pair->findings_change == TS_SAME
+                     ? ""
+                     : ts_arena_format(arena, ", which is %s", change_name(pair->findings_change)));
     ts_print_code(4, pair->findings_change == TS_WORSE ? replay_of(at, pair->findings.first_index)
                                                        : NULL);
     print_counts("Unsupported cases", &pair->unsupported, pair->paired, "");
@@ -238,33 +245,17 @@ static void print_text(const ts_diff *diff, ts_reading *reading) {
     }
     for (int i = 0; i < diff->count; i++) {
         view at = view_of(diff, i, reading);
-        print_pair(&at);
+        print_pair(&at, diff->request.strict);
     }
     ts_print_next(reading, "summary", "");
 }
 
-/* A share, or a percentage with its sign. */
-static bool read_min_change(const ts_args *args, ts_arena *arena, double *change, ts_error *error) {
-    const char *text = ts_arg(args, "min-change");
-    if (!text) {
-        return true;
-    }
-    size_t length = strlen(text);
-    bool percent = text[length - 1] == '%';
-    if (!ts_parse_real(ts_arena_copy_text(arena, text, length - percent), change, error)) {
-        return ts_fail_in(error, "--min-change");
-    }
-    *change /= percent ? 100 : 1;
-    return (*change >= 0 && isfinite(*change)) ||
-           ts_fail(error, TS_BAD_INPUT, "--min-change must be a share such as 0.05 or 5%%, not %s",
-                   text);
-}
-
 static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts_error *error) {
-    ts_diff_request request = {{&old->run, &new->run},
-                               {ts_arg(args, "old"), ts_arg(args, "new")},
-                               0.05,
-                               ts_arg(args, "speed") != NULL};
+    ts_diff_request request = {.runs = {&old->run, &new->run},
+                               .kernels = {ts_arg(args, "old"), ts_arg(args, "new")},
+                               .min_change = USUAL_MIN_CHANGE,
+                               .gates_speed = ts_arg(args, "speed") != NULL,
+                               .strict = ts_arg(args, "strict") != NULL};
     if (!request.kernels[TS_OLD] != !request.kernels[TS_NEW] ||
         (ts_arg(args, "kernel") && (request.kernels[TS_OLD] || old == new))) {
         ts_error_set(
@@ -273,11 +264,16 @@ static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts
         return TS_EXIT_FAILED;
     }
     ts_diff diff;
-    if (!read_min_change(args, new->arena, &request.min_change, error) ||
+    if (!ts_arg_share(args, "min-change", 0, MOST_MIN_CHANGE, &request.min_change, error) ||
+        !ts_arg_by_params(args, new, &request.by, error) ||
         !ts_diff_runs(&request, new->arena, &diff, error)) {
         return TS_EXIT_FAILED;
     }
-    args->json ? print_json(&diff, new) : print_text(&diff, new);
+    if (args->json) {
+        ts_give_json(args, diff_json(&diff, new));
+    } else {
+        print_text(&diff, new);
+    }
     if (!diff.regression && !diff.enough_cases) {
         ts_error_set(error, TS_TOO_LITTLE,
                      "too few measured cases to compare: each side needs %d, and about 1,000 to "
@@ -310,11 +306,13 @@ const ts_command ts_diff_command = {
     .operands = "old.h5 [new.h5]",
     .least_operands = 1,
     .most_operands = 2,
-    .flags = {{"old", "KERNEL", "compare this kernel...", 0},
-              {"new", "KERNEL", "...with this one (default: kernels of the same name)", 0},
-              {"min-change", "SHARE", "the least change that counts (default 5%)", 0},
-              {"speed", NULL, "count a slower kernel as a regression", 0},
-              TS_SELECTION_FLAGS},
+    .flags = {{"old", "KERNEL", "compare this kernel..."},
+              {"new", "KERNEL", "...with this one (default: kernels of the same name)"},
+              {"min-change", "SHARE", "the least change that counts (default: 5%)"},
+              {"speed", NULL, "count a slower kernel as a regression"},
+              TS_BY_PARAMS_FLAG,
+              TS_SELECTION_FLAGS,
+              TS_STRICT_FLAG},
     .example = "tolsweep diff main.h5 branch.h5",
     .run = run,
 };

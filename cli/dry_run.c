@@ -1,6 +1,5 @@
 #include "cli/dry_run.h"
 
-#include "cli/command.h"
 #include "core/json.h"
 #include "sweep/draw.h"
 #include "sweep/driver/team.h"
@@ -29,11 +28,16 @@ static const char *sample(const plan *p, int suite, int64_t index, ts_arena *are
     return ts_case_text(&recipe, arena);
 }
 
+/* The journal and run.h5 are both there during the export. */
+static double peak_disk_bytes(const plan *p) {
+    return fmin(2 * p->total.disk_bytes, 0x1p62);
+}
+
 static void print_text(const plan *p, ts_arena *arena) {
     printf("%s cases would take about %s on %d job%s, %s of memory a job, and up to %s of disk.\n",
            ts_show_count(p->cases).text, ts_show_duration(p->total.job_seconds / p->jobs).text,
            p->jobs, p->jobs == 1 ? "" : "s", ts_show_bytes(p->total.memory_bytes).text,
-           ts_show_bytes(2 * p->total.disk_bytes).text);
+           ts_show_bytes(peak_disk_bytes(p)).text);
     for (int i = 0; i < p->config->suite_count; i++) {
         const ts_suite *suite = &p->config->suites[i];
         printf("\n%s: %s cases at about %s each (timed on %s), such as\n", suite->name,
@@ -48,7 +52,7 @@ static void print_text(const plan *p, ts_arena *arena) {
     printf("\nNothing was written. Run the same command without --dry-run.\n");
 }
 
-static void print_json(const plan *p, ts_arena *arena) {
+static json_t *plan_json(const plan *p, ts_arena *arena) {
     json_t *suites = json_array();
     for (int i = 0; i < p->config->suite_count; i++) {
         const ts_suite *suite = &p->config->suites[i];
@@ -61,13 +65,13 @@ static void print_json(const plan *p, ts_arena *arena) {
                                                 "cases", (json_int_t)suite->cases, "job_seconds",
                                                 p->suites[i].job_seconds, "samples", samples));
     }
-    ts_print_json(json_pack("{sI si sf sf sf so}", "cases", (json_int_t)p->cases, "jobs", p->jobs,
-                            "seconds", p->total.job_seconds / p->jobs, "memory_bytes_per_job",
-                            p->total.memory_bytes, "disk_bytes", 2 * p->total.disk_bytes, "suites",
-                            suites));
+    return json_pack("{sI si si sf sI sI so}", "cases", (json_int_t)p->cases, "ranks",
+                     ts_team().size, "jobs", p->jobs, "seconds", p->total.job_seconds / p->jobs,
+                     "memory_bytes_per_job", (json_int_t)ceil(p->total.memory_bytes), "disk_bytes",
+                     (json_int_t)ceil(peak_disk_bytes(p)), "suites", suites);
 }
 
-bool ts_print_dry_run(ts_launch *launch, bool json, ts_arena *arena, ts_error *error) {
+bool ts_print_dry_run(ts_launch *launch, const ts_args *args, ts_arena *arena, ts_error *error) {
     const ts_config *config = &launch->config;
     plan p = {config, TS_TAKE(arena, ts_estimate, config->suite_count),
               .jobs = launch->first_job[ts_team().size]};
@@ -80,8 +84,8 @@ bool ts_print_dry_run(ts_launch *launch, bool json, ts_arena *arena, ts_error *e
         p.total.disk_bytes += p.suites[i].disk_bytes;
         p.total.memory_bytes = fmax(p.total.memory_bytes, p.suites[i].memory_bytes);
     }
-    if (json) {
-        print_json(&p, arena);
+    if (args->json) {
+        ts_give_json(args, plan_json(&p, arena));
     } else {
         print_text(&p, arena);
     }

@@ -2,9 +2,10 @@
 #ifndef TS_CLI_DRY_RUN_H
 #define TS_CLI_DRY_RUN_H
 
+#include "cli/command.h"
 #include "sweep/launch.h"
 
 /* For rank 0. */
-bool ts_print_dry_run(ts_launch *launch, bool json, ts_arena *arena, ts_error *error);
+bool ts_print_dry_run(ts_launch *launch, const ts_args *args, ts_arena *arena, ts_error *error);
 
 #endif

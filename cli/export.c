@@ -1,6 +1,6 @@
-/* tolsweep export */
 #include "analysis/export.h"
 #include "cli/reading.h"
+#include "core/json.h"
 #include "core/system.h"
 
 #include <fcntl.h>
@@ -20,23 +20,27 @@ static bool write_piece(void *context, const char *text, size_t size, ts_error *
            ts_fail_errno(error, TS_SYSTEM, "cannot write %s", to->name);
 }
 
-static bool read_format(const ts_args *args, ts_table_format *format, ts_error *error) {
-    static const char *const names[] = {[TS_CSV] = "csv", [TS_JSON_LINES] = "jsonl"};
+static const char *const format_names[] = {[TS_CSV] = "csv", [TS_JSON_LINES] = "jsonl"};
+
+/* `path` is NULL for the standard output, where --json asks for the rows themselves as JSON. */
+static bool read_format(const ts_args *args, const char *path, ts_table_format *format,
+                        ts_error *error) {
     const char *name = ts_arg(args, "format");
-    const char *ending = ts_arg(args, "output") ? strrchr(ts_arg(args, "output"), '.') : NULL;
+    const char *ending = path ? strrchr(path, '.') : NULL;
     bool is_csv = ending && strcasecmp(ending, ".csv") == 0;
-    int row =
-        (args->json && !is_csv) || (ending && strstr(ending, "json")) ? TS_JSON_LINES : TS_CSV;
-    if (name && !ts_parse_name("format", name, TS_ALL_NAMES(names), &row, error)) {
+    bool is_json = ending && !strchr(ending, '/') && strstr(ending, "json");
+    int row = is_json || (args->json && !is_csv) ? TS_JSON_LINES : TS_CSV;
+    if (name && !ts_parse_name("format", name, TS_ALL_NAMES(format_names), &row, error)) {
         return ts_fail_in(error, "--format");
     }
     *format = (ts_table_format)row;
-    return true;
+    return path || !args->json || row == TS_JSON_LINES ||
+           ts_fail(error, TS_BAD_INPUT, "--json keeps the output for JSON; add -o results.csv");
 }
 
 /* A file takes its name only when it is whole. A pipe, a device or a link is written in place. */
 static bool export_to(const char *path, ts_reading *reading, ts_export_request request,
-                      ts_error *error) {
+                      int64_t *rows, ts_error *error) {
     struct stat status;
     bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
     const char *target =
@@ -46,7 +50,7 @@ static bool export_to(const char *path, ts_reading *reading, ts_export_request r
         return ts_fail_errno(error, TS_BAD_INPUT, "cannot write %s", path);
     }
     request.context = &to;
-    bool written = ts_export(&reading->run, &request, reading->arena, error);
+    bool written = ts_export(&reading->run, &request, reading->arena, rows, error);
     close(to.fd);
     if (!in_place && !written) {
         unlink(target);
@@ -56,21 +60,31 @@ static bool export_to(const char *path, ts_reading *reading, ts_export_request r
 
 static ts_exit export_run(ts_reading *reading, const ts_args *args, ts_error *error) {
     const char *path = ts_arg(args, "output");
+    path = path && strcmp(path, "-") != 0 ? path : NULL;
     destination out = {"the output", STDOUT_FILENO};
     ts_export_request request = {
         .replayer = ts_reading_replayer(reading), .sink = write_piece, .context = &out};
-    if (!read_format(args, &request.format, error)) {
+    if (!read_format(args, path, &request.format, error) ||
+        (path && !ts_check_output(reading, path, error))) {
         return TS_EXIT_FAILED;
     }
-    bool written =
-        path && strcmp(path, "-") != 0
-            ? ts_check_output(reading, path, error) && export_to(path, reading, request, error)
-            : ts_export(&reading->run, &request, reading->arena, error);
-    const char *gaps = written ? ts_run_file_gaps(&reading->run, reading->arena) : NULL;
-    if (gaps) {
+    int64_t rows;
+    if (!(path ? export_to(path, reading, request, &rows, error)
+               : ts_export(&reading->run, &request, reading->arena, &rows, error))) {
+        return TS_EXIT_FAILED;
+    }
+    if (rows == 0) {
+        return ts_fail_empty(reading, error);
+    }
+    const char *gaps = ts_run_file_gaps(&reading->run, reading->arena);
+    if (path && args->json) {
+        ts_give_json(args, json_pack("{so ss sI so}", "output", ts_json_text(path), "format",
+                                     format_names[request.format], "rows", (json_int_t)rows,
+                                     "unfinished", ts_json_text(gaps)));
+    } else if (gaps) {
         fprintf(stderr, "%s\n", gaps);
     }
-    return written ? TS_EXIT_FINE : TS_EXIT_FAILED;
+    return TS_EXIT_FINE;
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
@@ -84,7 +98,7 @@ const ts_command ts_export_command = {
     .least_operands = 1,
     .most_operands = 1,
     .flags = {{"output", "FILE", "where to write (default: standard output)", 'o'},
-              {"format", "NAME", "csv or jsonl (default: by the file's ending, else csv)", 0},
+              {"format", "NAME", "csv or jsonl (default: by the file's ending, else csv)"},
               TS_SELECTION_FLAGS},
     .example = "tolsweep export run.h5 -o results.csv",
     .run = run,

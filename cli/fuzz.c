@@ -1,5 +1,6 @@
 #include "cli/fuzz_screen.h"
 #include "cli/launch_flags.h"
+#include "core/json.h"
 #include "sweep/driver/team.h"
 
 #include <stdio.h>
@@ -12,7 +13,7 @@ static bool read_flags(const ts_args *args, ts_launch_settings *launch, ts_fuzz_
                                    .config_path = args->operands[0],
                                    .climbs = !ts_arg(args, "no-climbing"),
                                    .stops_at_first = ts_arg(args, "first") != NULL};
-    if (!settings->output || !settings->output[0]) {
+    if (!settings->output) {
         return ts_fail(error, TS_BAD_INPUT, "fuzz needs a folder for its findings; add -o found");
     }
     if (!ts_read_launch_flags(args, launch, error)) {
@@ -24,39 +25,42 @@ static bool read_flags(const ts_args *args, ts_launch_settings *launch, ts_fuzz_
 }
 
 static void print_results(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena) {
-    static const char *const stops[] = {
-        [TS_COMPLETE] = "complete", [TS_OUT_OF_TIME] = "time", [TS_SIGNALLED] = "signal"};
     json_t *document = ts_findings_json(&state->folder, &state->ledger, arena);
     if (!args->json) {
         ts_fuzz_print_closing(state, document);
         json_decref(document);
         return;
     }
-    json_object_update_new(document,
-                           json_pack("{sI ss si si sf}", "resumed", (json_int_t)state->resumed,
-                                     "stopped_by", stops[state->stop], "ranks", state->ranks,
-                                     "jobs", state->jobs, "seconds", state->seconds));
-    ts_print_json(document);
+    ts_give_json(args, document);
+    ts_give_json(args, json_pack("{so sI ss si si sf}", "output", ts_json_text(state->folder.path),
+                                 "resumed", (json_int_t)state->resumed, "stopped_by",
+                                 ts_stop_name(state->stop), "ranks", state->ranks, "jobs",
+                                 state->jobs, "seconds", state->seconds));
 }
 
-static void warn_of_hang(const ts_fuzz_state *state) {
+static const char *hang_sentence(const ts_fuzz_state *state, ts_arena *arena) {
     const ts_suite *suite = ts_lane_suite(&state->ledger, state->stuck_lane);
-    fprintf(stderr,
-            "warning: %s had not returned from a case of \"%s\" after %s, when the run ended. To "
-            "catch a hang, set a `timeout` well under the run's time; it is now %s\n",
-            ts_lane_kernel(&state->ledger, state->stuck_lane), suite->name,
-            ts_show_duration(state->stuck_seconds).text,
-            ts_show_duration(suite->lineup.timeout).text);
+    return ts_arena_format(
+        arena,
+        "%s had not returned from a case of \"%s\" after %s, when the run ended. To catch a hang, "
+        "set a `timeout` well under the run's time; it is now %s",
+        ts_lane_kernel(&state->ledger, state->stuck_lane), suite->name,
+        ts_show_duration(state->stuck_seconds).text, ts_show_duration(suite->lineup.timeout).text);
 }
 
 static ts_exit conclude(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena,
                         ts_error *error) {
     print_results(args, state, arena);
-    if (state->stuck_lane >= 0) {
-        warn_of_hang(state);
-    }
+    const char *hang = state->stuck_lane >= 0 ? hang_sentence(state, arena) : NULL;
     if (ts_listed_count(&state->ledger) > 0) {
+        if (hang) {
+            fprintf(stderr, "warning: %s\n", hang);
+        }
         return TS_EXIT_FINDING;
+    }
+    if (hang) {
+        ts_error_set(error, TS_TOO_LITTLE, "%s", hang);
+        return TS_EXIT_FAILED;
     }
     ts_coverage all = ts_ledger_coverage(&state->ledger);
     if (all.verdicts[TS_OK] + all.verdicts[TS_SUSPECT] == 0) {
@@ -67,8 +71,7 @@ static ts_exit conclude(const ts_args *args, const ts_fuzz_state *state, ts_aren
                      all.verdicts[TS_UNJUDGED] > 0 ? "" : all.refusal);
         return TS_EXIT_FAILED;
     }
-    return state->stop == TS_SIGNALLED || state->stuck_lane >= 0 ? TS_EXIT_UNFINISHED
-                                                                 : TS_EXIT_FINE;
+    return ts_exit_after(state->stop, error);
 }
 
 static ts_exit fuzz(const ts_args *args, ts_launch *launch, ts_fuzz_settings settings,
@@ -109,12 +112,10 @@ const ts_command ts_fuzz_command = {
     .most_operands = 1,
     .flags =
         {
-            {"output", "DIR", "where the findings go; the same command goes on from it", 'o'},
+            {"output", "DIR", "where the findings go; the same command resumes it", 'o'},
             {"time", "TIME", "search this long (default: 60s, or no limit with --cases)"},
             {"cases", "N", "cases for each kernel of each suite; repeatable on one rank"},
-            {"seed", "N", "the seed, in place of the config's"},
-            {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'},
-            {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
+            TS_LAUNCH_FLAGS,
             {"first", NULL, "leave each kernel at its first finding"},
             {"no-climbing", NULL, "draw every case afresh"},
         },

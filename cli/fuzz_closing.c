@@ -1,6 +1,7 @@
 /* A search's closing lines. They are read from findings.json's document, so that the two agree. */
 #include "cli/fuzz_screen.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -27,16 +28,17 @@ static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     printf("\n%d. %s: %s, %s, %s\n", (int)count_of(finding, "number"),
            is_rule ? "broken rule" : text_of(finding, "verdict"), text_of(finding, "suite"),
            text_of(finding, "kernel"), text_of(finding, "dtype"));
-    if (text_of(finding, "excuse")) {
-        printf("   An undeclared precision would explain it: %s.\n", text_of(finding, "excuse"));
+    if (text_of(finding, "undeclared_text")) {
+        printf("   An undeclared precision would explain it: %s.\n",
+               text_of(finding, "undeclared_text"));
     }
-    printf("   %s.\n", text_of(finding, "summary"));
+    printf("   %s.\n", text_of(finding, "text"));
     print_field("Shows", text_of(finding, "needs"));
     const json_t *others = json_object_get(finding, "other_triggers");
     for (size_t i = 0; i < json_array_size(others) && i < 2; i++) {
         print_field("Also", json_string_value(json_array_get(others, i)) + strlen("only "));
     }
-    print_field("Repeats", text_of(finding, "repeats_in_words"));
+    print_field("Repeats", text_of(finding, "repeats_text"));
     print_field("Case", text_of(finding, "case"));
     print_field("Size", ts_arena_format(
                             &arena, "%s elements, %s; found after %s cases",
@@ -59,9 +61,12 @@ static void print_suspects(const json_t *suspects) {
     }
     for (size_t i = 0; i < json_array_size(suspects) && i < SUSPECTS_SHOWN; i++) {
         const json_t *suspect = json_array_get(suspects, i);
+        const json_t *score = json_object_get(suspect, "score");
+        /* An f64 error can be more sigmas than a float holds, and JSON has no infinity. */
         printf("   %.3g sigma in %s of %s, %s\n      %s\n",
-               json_number_value(json_object_get(suspect, "sigmas")), text_of(suspect, "output"),
-               text_of(suspect, "suite"), text_of(suspect, "kernel"), text_of(suspect, "replay"));
+               json_is_null(score) ? INFINITY : json_number_value(score),
+               text_of(suspect, "output"), text_of(suspect, "suite"), text_of(suspect, "kernel"),
+               text_of(suspect, "replay"));
     }
 }
 

@@ -1,40 +1,27 @@
 #include "cli/fuzz_screen.h"
 
+#include "cli/terminal.h"
 #include "fuzz/wording.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 enum {
-    USUAL_COLUMNS = 80,
-    USUAL_ROWS = 24,
     OTHER_LINES = 8, /* that are neither a lane nor a finding */
     MARGIN_BAR = 10
 };
 
 #define SCREEN_SECONDS 0.2
-/* A log's lines thin out as the run goes on, from the first interval to the last. */
-#define FIRST_LINE_SECONDS 5.0
-#define LAST_LINE_SECONDS 300.0
-
-static bool is_terminal(void) {
-    const char *kind = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
-}
 
 static void introduce(const ts_fuzz_state *state) {
     int lanes = state->ledger.lane_count;
     if (state->folder.lock.unlocked) {
-        fprintf(stderr, "warning: this file system has no locks, so nothing stops a second run "
-                        "from writing the same folder\n");
+        ts_warn_of_no_locks();
     }
-    fprintf(stderr, "Fuzzing %d kernel%s on %d rank%s, %d job%s", lanes, lanes == 1 ? "" : "s",
-            state->ranks, state->ranks == 1 ? "" : "s", state->jobs, state->jobs == 1 ? "" : "s");
+    fprintf(stderr, "Fuzzing %d kernel%s on ", lanes, lanes == 1 ? "" : "s");
+    ts_print_team(state->ranks, state->jobs);
     if (state->resumed > 0) {
-        fprintf(stderr, "; going on after %s cases", ts_show_count(state->resumed).text);
+        fprintf(stderr, "; resuming after %s cases", ts_show_count(state->resumed).text);
     }
     fprintf(stderr, "\n");
 }
@@ -101,19 +88,17 @@ static void describe_all(const ts_fuzz_screen *screen, const ts_fuzz_state *stat
 }
 
 static void draw(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int columns = window.ws_col > 0 ? window.ws_col : USUAL_COLUMNS;
+    ts_window window = ts_terminal_window();
     ts_buffer text = {0};
     ts_buffer frame = {0};
-    describe_all(screen, state, window.ws_row > 0 ? window.ws_row : USUAL_ROWS, &text);
+    describe_all(screen, state, window.rows, &text);
     if (screen->lines_up > 0) {
         ts_buffer_print(&frame, "\033[%dA", screen->lines_up);
     }
     screen->lines_up = 0;
     for (const char *line = text.data; *line; line = strchr(line, '\n') + 1, screen->lines_up++) {
         ts_buffer_print(&frame, "\r%.*s\033[K\n",
-                        (int)ts_min((int64_t)strcspn(line, "\n"), columns - 1), line);
+                        (int)ts_min((int64_t)strcspn(line, "\n"), window.columns - 1), line);
     }
     fprintf(stderr, "%s\033[J", frame.data);
     ts_buffer_free(&text);
@@ -136,8 +121,7 @@ static void log_news(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
     }
     if (state->seconds >= screen->next) {
         describe_run(screen, state, &text);
-        screen->next =
-            state->seconds + fmin(fmax(FIRST_LINE_SECONDS, state->seconds / 2), LAST_LINE_SECONDS);
+        screen->next = ts_next_log_time(state->seconds);
     }
     fputs(ts_buffer_text(&text), stderr);
     ts_buffer_free(&text);
@@ -147,8 +131,8 @@ void ts_fuzz_screen_show(void *context, const ts_fuzz_state *state) {
     ts_fuzz_screen *screen = context;
     if (!screen->started) {
         screen->started = true;
-        screen->is_terminal = is_terminal();
-        screen->next = screen->is_terminal ? 0 : FIRST_LINE_SECONDS;
+        screen->is_terminal = ts_has_terminal();
+        screen->next = screen->is_terminal ? 0 : ts_next_log_time(0);
         introduce(state);
     }
     if (!screen->is_terminal) {

@@ -1,6 +1,5 @@
 #include "cli/hearing.h"
 
-#include "cli/launch_flags.h"
 #include "sweep/sample.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */

@@ -9,18 +9,18 @@
 
 /* clang-format off */
 #define TS_HEARING_FLAGS \
-    {"against", "K", "what the rules compare with: reference (the default), rounded, or a kernel"}, \
-    {"rule", "R", "a rule that must pass: torch, or allclose,atol=1e-3,rtol=1e-2 (repeatable)"}, \
+    {"against", "KERNEL", "what rules compare with: reference (default), rounded, or a kernel"}, \
+    {"rule", "RULE", "one that must pass: torch, or allclose,atol=1e-3,rtol=1e-2 (repeatable)"}, \
     {"explain", NULL, "look for the rounding choice or the defect that reproduces the output"}, \
     {"precision", "KEY=VALUE", "a rounding that is allowed, such as tf32=true (repeatable)"}, \
     {"param", "NAME=VALUE", "a tuning parameter for the kernel, such as BLOCK_M=64 (repeatable)"}, \
-    {"strict", NULL, "exit 1 for suspect and unjudged too"}, \
+    TS_STRICT_FLAG, \
     {"op", "NAME", "the op of a case file"}, \
     {"option", "KEY=VALUE", "an option, or other metadata, of a case file (repeatable)"}, \
     {"map", "OPERAND=TENSOR", "the file's name for an operand, or none (repeatable)"}, \
-    {"config", "FILE", "a config or a run that declares a custom op"}, \
-    {"device", "cpu|cuda", "where kernels run"}, \
-    {"timeout", "TIME", "the limit on each kernel call (300s)"}
+    TS_CONFIG_FLAG, \
+    TS_DEVICE_FLAG, \
+    {"timeout", "TIME", "the limit on each kernel call (default: 300s)"}
 /* clang-format on */
 
 typedef struct ts_hearing {

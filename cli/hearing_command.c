@@ -1,26 +1,12 @@
 /* The start and the end of a hearing that is a command. The Python package has its own. */
-#include "analysis/run_file.h"
 #include "cli/hearing.h"
+#include "cli/reading.h"
 #include "core/parallel.h"
-#include "sweep/config.h"
 #include "sweep/driver/cores.h"
 
-/* A run holds its config, so the lines that replay its cases need no other file. */
-static bool read_config_of_run(const char *path, ts_arena *arena, ts_config *config,
-                               ts_error *error) {
-    ts_run_file run;
-    bool read = ts_run_file_open(path, (ts_selection){0}, arena, &run, error) &&
-                ts_config_parse(path, run.manifest->config, strlen(run.manifest->config), arena,
-                                config, error);
-    ts_run_file_close(&run);
-    return read;
-}
-
 static bool read_config(ts_hearing *hearing, ts_error *error) {
-    const char *path = ts_arg(hearing->args, "config");
-    ts_config *config = TS_ZEROS(hearing->arena, ts_config, 1);
-    if (path && !(ts_is_run_file(path, hearing->arena) ? read_config_of_run : ts_config_load_ops)(
-                    path, hearing->arena, config, error)) {
+    ts_config *config = TS_TAKE(hearing->arena, ts_config, 1);
+    if (!ts_arg_custom_ops(hearing->args, hearing->arena, config, error)) {
         return false;
     }
     hearing->overrides.custom = &config->ops;
@@ -34,7 +20,7 @@ bool ts_hearing_start(ts_hearing *hearing, ts_error *error) {
            ts_ops_start(error);
 }
 
-static ts_exit status_of(const ts_hearing *hearing) {
+static ts_exit status_of(const ts_hearing *hearing, ts_error *error) {
     const ts_outcome *outcome = hearing->review.outcome;
     const ts_outcome *baseline = hearing->review.trial.baseline;
     if (ts_verdict_is_finding(outcome->verdict, ts_arg(hearing->args, "strict") != NULL) ||
@@ -47,7 +33,16 @@ static ts_exit status_of(const ts_hearing *hearing) {
     for (int i = 0; i < outcome->result_count; i++) {
         compared |= !(outcome->results[i].flags & TS_NO_COMPARISON);
     }
-    return measured && compared ? TS_EXIT_FINE : TS_EXIT_UNFINISHED;
+    if (!measured) {
+        bool has_message = outcome->message && *outcome->message;
+        ts_error_set(error, TS_TOO_LITTLE, "nothing was measured: %s",
+                     has_message ? outcome->message : "there was no output to judge");
+    } else if (!compared) {
+        ts_error_set(error, TS_TOO_LITTLE,
+                     "no rule could be applied: %s gave no such output; choose another --against",
+                     hearing->review.lineup.against);
+    }
+    return measured && compared ? TS_EXIT_FINE : TS_EXIT_FAILED;
 }
 
 ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error) {
@@ -60,9 +55,9 @@ ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error) {
             ts_likeness_of(review->outcome, hearing->file.outputs, &review->trial.reference);
     }
     if (hearing->args->json) {
-        ts_print_json(ts_hearing_json(hearing));
+        ts_give_json(hearing->args, ts_hearing_json(hearing));
     } else {
         ts_hearing_print(hearing);
     }
-    return status_of(hearing);
+    return status_of(hearing, error);
 }

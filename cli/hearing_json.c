@@ -9,11 +9,6 @@ static json_t *reason_json(ts_reason reason) {
     return ts_json_text(reason == TS_NO_REASON ? NULL : ts_reasons[reason].name);
 }
 
-/* JSON has no NaN or infinity, and which of them an element holds is the point. */
-static json_t *element_json(double value) {
-    return isfinite(value) ? json_real(value) : json_string(ts_show_real(value).text);
-}
-
 static json_t *worst_json(const ts_hearing *hearing, const ts_output_review *output) {
     if (!output->has_worst) {
         return json_null();
@@ -25,12 +20,13 @@ static json_t *worst_json(const ts_hearing *hearing, const ts_output_review *out
         json_array_insert_new(place, 0, json_integer(index % shape->shape[axis]));
         index /= shape->shape[axis];
     }
-    return json_pack(
-        "{s:I, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "index", (json_int_t)worst->index, "place",
-        place, "verdict", ts_verdicts[worst->verdict].name, "value", element_json(worst->actual),
-        "reference", element_json(worst->reference), "excess", ts_json_real(worst->excess), "sigma",
-        ts_json_real(worst->sigma), "bound", ts_json_real(worst->bound), "cancellation",
-        ts_json_real(worst->magnitude / fabs(worst->reference)));
+    return json_pack("{s:I, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "index",
+                     (json_int_t)worst->index, "place", place, "verdict",
+                     ts_verdicts[worst->verdict].name, "actual", ts_json_element(worst->actual),
+                     "reference", ts_json_element(worst->reference), "excess",
+                     ts_json_real(worst->excess), "sigma", ts_json_real(worst->sigma), "bound",
+                     ts_json_real(worst->bound), "cancellation",
+                     ts_json_real(worst->magnitude / fabs(worst->reference)));
 }
 
 static json_t *where_json(const ts_whereabouts *where) {
@@ -126,7 +122,7 @@ static json_t *explanation_json(const ts_explanation *explanation) {
     json_t *simplest =
         explanation->fit_count > 0 ? candidate_json(&explanation->candidates[0]) : json_null();
     return json_pack("{s:o, s:o, s:o, s:i, s:f, s:b}", "simplest", simplest, "fits", fits,
-                     "nearest", nearest, "tried", explanation->tried, "correctly_rounded",
+                     "nearest", nearest, "tried", explanation->tried, "exact_share",
                      ts_share_identical(explanation->of_rounded), "weak", explanation->is_weak);
 }
 

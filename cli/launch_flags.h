@@ -1,14 +1,25 @@
-/* The flags that the distributed commands share. */
+/* What the distributed commands share: their flags, and how they end. */
 #ifndef TS_CLI_LAUNCH_FLAGS_H
 #define TS_CLI_LAUNCH_FLAGS_H
 
 #include "cli/command.h"
+#include "sweep/driver/driver.h"
 #include "sweep/launch.h"
 
-/* Reads the config's path, --cases, --seed, --jobs and --device. */
+/* clang-format off */
+#define TS_LAUNCH_FLAGS \
+    {"seed", "N", "the seed, in place of the config's"}, \
+    {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'}, \
+    TS_DEVICE_FLAG
+/* clang-format on */
+
+/* Reads the config's path, --cases and those flags. */
 bool ts_read_launch_flags(const ts_args *args, ts_launch_settings *settings, ts_error *error);
 
-/* Reads --device, which is the CPU by default. */
-bool ts_arg_device(const ts_args *args, ts_device *device, ts_error *error);
+/* For `stopped_by` in JSON. */
+const char *ts_stop_name(ts_stop stop);
+
+/* A signal ends a run in good order, but leaves it unfinished. */
+ts_exit ts_exit_after(ts_stop stop, ts_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/reading.h"
 #include "core/json.h"
 #include "sweep/pool.h"
 
@@ -86,16 +86,19 @@ static void print_op(const listing *l, ts_arena *arena) {
         printf("%s", i == 0 ? "\nOptions, with their defaults\n" : "");
         print_option(&op->options[i]);
     }
-    printf("\nBuilt-in kernels\n");
     for (int i = 0; i < l->kernel_count; i++) {
+        printf("%s", i == 0 ? "\nBuilt-in kernels\n" : "");
         printf("  %-30s %s\n", l->kernels[i].name, l->kernels[i].description);
     }
 }
 
-static void print_overview(void) {
+static void print_overview(const ts_custom_ops *custom) {
     printf("Ops\n");
     for (int i = 0; ts_ops[i]; i++) {
         printf("  %-26s %s\n", ts_ops[i]->name, ts_ops[i]->summary);
+    }
+    for (int i = 0; i < custom->count; i++) {
+        printf("  %-26s %s\n", custom->items[i]->name, custom->items[i]->summary);
     }
     printf("\nKernels\n  %-26s %s\n", "fused, unfused, planted:*",
            "built in, with variants for each op");
@@ -153,13 +156,13 @@ static json_t *op_json(const listing *l, ts_arena *arena) {
         json_array_append_new(kernels, json_pack("{ss ss}", "name", l->kernels[i].name,
                                                  "description", l->kernels[i].description));
     }
-    return json_pack("{ss ss so so so so so}", "name", op->name, "summary", op->summary, "dims",
+    return json_pack("{ss ss so so so so so}", "name", op->name, "description", op->summary, "dims",
                      dims, "inputs", operands_json(op, op->inputs, ts_op_input_count(op), arena),
                      "outputs", operands_json(op, op->outputs, ts_op_output_count(op), arena),
                      "options", options, "kernels", kernels);
 }
 
-static void print_json(const listing *listings, int count, ts_arena *arena) {
+static json_t *listings_json(const listing *listings, int count, ts_arena *arena) {
     json_t *ops = json_array();
     for (int i = 0; i < count; i++) {
         json_array_append_new(ops, op_json(&listings[i], arena));
@@ -172,31 +175,47 @@ static void print_json(const listing *listings, int count, ts_arena *arena) {
     for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {
         json_array_append_new(rules, json_string(ts_rule_name((ts_rule_kind)i)));
     }
-    ts_print_json(json_pack("{so so so}", "ops", ops, "dtypes", dtypes, "rules", rules));
+    return json_pack("{so so so}", "ops", ops, "dtypes", dtypes, "rules", rules);
+}
+
+/* The built-in ops, and then the config's. Nothing of the user's is run. */
+static bool list_ops(const ts_custom_ops *custom, const ts_op *only, ts_arena *arena,
+                     ts_buffer *listings, ts_error *error) {
+    ts_pool pool = {0};
+    bool fine = true;
+    for (const ts_op *const *op = ts_ops; fine && *op; op++) {
+        if (!only || only == *op) {
+            listing *l = TS_PUSH(listings, listing);
+            l->op = *op;
+            fine = ts_pool_list(&pool, *op, arena, &l->kernels, &l->kernel_count, error);
+        }
+    }
+    ts_pool_close(&pool);
+    for (int i = 0; i < custom->count; i++) {
+        if (!only || only == custom->items[i]) {
+            *TS_PUSH(listings, listing) = (listing){custom->items[i]};
+        }
+    }
+    return fine;
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
-    const ts_op *only[2] = {0};
-    if (args->operand_count > 0 && !ts_op_find(args->operands[0], &only[0], error)) {
+    ts_config config;
+    const ts_op *only = NULL;
+    if (!ts_arg_custom_ops(args, arena, &config, error) ||
+        (args->operand_count > 0 && !ts_op_lookup(&config.ops, args->operands[0], &only, error))) {
         return TS_EXIT_FAILED;
     }
-    if (!only[0] && !args->json) {
-        print_overview();
+    if (!only && !args->json) {
+        print_overview(&config.ops);
         return TS_EXIT_FINE;
     }
-    ts_pool pool = {0};
     ts_buffer found = {0};
-    bool fine = true;
-    for (const ts_op *const *op = only[0] ? only : ts_ops; fine && *op; op++) {
-        listing *l = TS_PUSH(&found, listing);
-        l->op = *op;
-        fine = ts_pool_list(&pool, *op, arena, &l->kernels, &l->kernel_count, error);
-    }
-    ts_pool_close(&pool);
+    bool fine = list_ops(&config.ops, only, arena, &found, error);
     int count = (int)TS_LENGTH(&found, listing);
     const listing *listings = ts_buffer_finish(&found, arena);
     if (fine && args->json) {
-        print_json(listings, count, arena);
+        ts_give_json(args, listings_json(listings, count, arena));
     } else if (fine) {
         print_op(listings, arena);
     }
@@ -208,6 +227,7 @@ const ts_command ts_list_command = {
     .summary = "Show the ops, or one op's dims, operands, options and kernels",
     .operands = "[OP]",
     .most_operands = 1,
+    .flags = {TS_CONFIG_FLAG},
     .example = "tolsweep list sdpa",
     .run = run,
 };

@@ -1,6 +1,7 @@
 /* Finds the command, runs it, and turns its failure into a message and an exit status. */
 #include "cli/command.h"
 #include "cli/man_page.h"
+#include "core/json.h"
 #include "core/simd.h"
 #include "core/text.h"
 #include "kernels/ops/op.h"
@@ -10,28 +11,19 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const ts_command ts_sweep_command;
-extern const ts_command ts_fuzz_command;
-extern const ts_command ts_replay_command;
-extern const ts_command ts_judge_command;
-extern const ts_command ts_merge_command;
-extern const ts_command ts_list_command;
-extern const ts_command ts_selftest_command;
-extern const ts_command ts_summary_command;
-extern const ts_command ts_recommend_command;
-extern const ts_command ts_audit_command;
-extern const ts_command ts_diff_command;
-extern const ts_command ts_export_command;
-extern const ts_command ts_report_command;
+extern const ts_command ts_judge_command, ts_replay_command;
+extern const ts_command ts_sweep_command, ts_summary_command, ts_report_command, ts_diff_command;
+extern const ts_command ts_recommend_command, ts_audit_command, ts_fuzz_command;
+extern const ts_command ts_export_command, ts_merge_command, ts_list_command, ts_selftest_command;
 
 static const ts_command *const commands[] = {
-    &ts_sweep_command,     &ts_fuzz_command,
-    &ts_replay_command,    &ts_judge_command,
-    &ts_merge_command,     &ts_list_command,
-    &ts_selftest_command,  &ts_summary_command,
+    &ts_judge_command,     &ts_replay_command,
+    &ts_sweep_command,     &ts_summary_command,
+    &ts_report_command,    &ts_diff_command,
     &ts_recommend_command, &ts_audit_command,
-    &ts_diff_command,      &ts_export_command,
-    &ts_report_command,    NULL,
+    &ts_fuzz_command,      &ts_export_command,
+    &ts_merge_command,     &ts_list_command,
+    &ts_selftest_command,  NULL,
 };
 
 static const char purpose[] =
@@ -56,15 +48,44 @@ static const ts_command *find_command(const char *name, ts_error *error) {
     return ts_parse_name("command", name, TS_ALL_NAMES(names), &row, error) ? commands[row] : NULL;
 }
 
-static ts_exit run(int count, char **words, ts_arena *arena, ts_error *error) {
+static ts_exit help(const char *name, ts_error *error) {
+    if (!name || name[0] == '-') {
+        print_overview(stdout);
+        return TS_EXIT_FINE;
+    }
+    const ts_command *command = find_command(name, error);
+    if (command) {
+        ts_command_print_help(command);
+    }
+    return command ? TS_EXIT_FINE : TS_EXIT_FAILED;
+}
+
+static ts_exit run_command(int count, char **words, json_t *json, ts_arena *arena,
+                           ts_error *error) {
+    const ts_command *command = find_command(words[0], error);
+    if (!command || (command->distributed && !ts_team_start(error))) {
+        return TS_EXIT_FAILED;
+    }
+    ts_args args;
+    bool parsed = ts_args_parse(command, count - 1, words + 1, arena, &args, error);
+    if (!ts_team_agree(parsed && ts_simd_check(error), error)) {
+        return TS_EXIT_FAILED;
+    }
+    if (args.help && ts_team().rank == 0) {
+        ts_command_print_help(command);
+    }
+    args.json = json;
+    return args.help ? TS_EXIT_FINE : command->run(&args, arena, error);
+}
+
+static ts_exit run(int count, char **words, json_t *json, ts_arena *arena, ts_error *error) {
     if (count == 0) {
         print_overview(stderr);
         return TS_EXIT_BAD_INPUT;
     }
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
         strcmp(words[0], "help") == 0) {
-        print_overview(stdout);
-        return TS_EXIT_FINE;
+        return help(words[1], error);
     }
     if (strcmp(words[0], "--version") == 0) {
         printf("tolsweep %s\n", TS_VERSION);
@@ -74,29 +95,43 @@ static ts_exit run(int count, char **words, ts_arena *arena, ts_error *error) {
         ts_print_man_page(purpose, commands);
         return TS_EXIT_FINE;
     }
-    const ts_command *command = find_command(words[0], error);
-    if (!command || (command->distributed && !ts_team_start(error))) {
-        return TS_EXIT_FAILED;
-    }
-    ts_args args;
-    bool help = false;
-    bool parsed = ts_args_parse(command, count - 1, words + 1, arena, &args, &help, error);
-    if (!ts_team_agree(parsed && ts_simd_check(error), error)) {
-        return TS_EXIT_FAILED;
-    }
-    if (help && ts_team().rank == 0) {
-        ts_command_print_help(command);
-    }
-    return help ? TS_EXIT_FINE : command->run(&args, arena, error);
+    return run_command(count, words, json, arena, error);
 }
 
-static ts_exit report(const ts_error *error) {
-    if (ts_team().rank == 0) {
+static ts_exit status_of(const ts_error *error) {
+    return error->fault == TS_BAD_INPUT ? TS_EXIT_BAD_INPUT : TS_EXIT_UNFINISHED;
+}
+
+/* A failure joins whatever answer there is, so that stdout holds one document. Alone it takes one
+ * line, since it may follow rows of JSON Lines. */
+static void print_json(json_t *json, const ts_error *failure) {
+    size_t layout = json_object_size(json) > 0 ? JSON_INDENT(2) : 0;
+    if (failure) {
+        json_object_set_new(json, "error",
+                            json_pack("{si so}", "status", (int)status_of(failure), "message",
+                                      ts_json_text(failure->message)));
+    }
+    if (json_object_size(json) > 0) {
+        json_dumpf(json, stdout, layout | JSON_REAL_PRECISION(17));
+        putchar('\n');
+    }
+}
+
+static ts_exit finish(ts_exit status, json_t *json, ts_error *error) {
+    bool leads = ts_team().rank == 0;
+    if (json && leads) {
+        print_json(json, status == TS_EXIT_FAILED ? error : NULL);
+    }
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status != TS_EXIT_FAILED) {
+        ts_error_set_errno(error, TS_SYSTEM, "cannot write the output");
+        status = TS_EXIT_FAILED;
+    }
+    if (status == TS_EXIT_FAILED && leads) {
         fprintf(stderr, "tolsweep: %s%s\n",
                 error->fault == TS_INTERNAL ? "internal error, please report it: " : "",
                 error->message);
     }
-    return error->fault == TS_BAD_INPUT ? TS_EXIT_BAD_INPUT : TS_EXIT_UNFINISHED;
+    return status == TS_EXIT_FAILED ? status_of(error) : status;
 }
 
 int main(int argc, char **argv) {
@@ -105,14 +140,9 @@ int main(int argc, char **argv) {
     ts_ops_dismiss_blas_threads();
     ts_arena arena = {0};
     ts_error error = {0};
-    ts_exit status = run(argc - 1, argv + 1, &arena, &error);
-    if (status != TS_EXIT_FAILED && (fflush(stdout) != 0 || ferror(stdout))) {
-        ts_error_set_errno(&error, TS_SYSTEM, "cannot write the output");
-        status = TS_EXIT_FAILED;
-    }
-    if (status == TS_EXIT_FAILED) {
-        status = report(&error);
-    }
+    json_t *json = ts_asks_for_json(argc - 1, argv + 1) ? json_object() : NULL;
+    ts_exit status = finish(run(argc - 1, argv + 1, json, &arena, &error), json, &error);
+    json_decref(json);
     ts_arena_free(&arena);
     ts_team_stop(status);
     return status;

@@ -33,7 +33,7 @@ static void print_text(const ts_merged *merged, const char *output, ts_arena *ar
     }
 }
 
-static void print_json(const ts_merged *merged, const char *output) {
+static json_t *merged_json(const ts_merged *merged, const char *output) {
     json_t *gaps = json_array();
     for (int64_t i = 0; i < merged->gap_count; i++) {
         const ts_span *gap = &merged->gaps[i];
@@ -41,9 +41,9 @@ static void print_json(const ts_merged *merged, const char *output) {
             gaps, json_pack("{so sI sI}", "suite", ts_json_text(merged->suites[gap->suite].name),
                             "first", (json_int_t)gap->first, "cases", (json_int_t)gap->count));
     }
-    ts_print_json(json_pack("{so sI sI so}", "output", ts_json_text(output), "cases",
-                            (json_int_t)merged->cases, "duplicates", (json_int_t)merged->duplicates,
-                            "gaps", gaps));
+    return json_pack("{so sI sI sb so}", "output", ts_json_text(output), "cases",
+                     (json_int_t)merged->cases, "duplicates", (json_int_t)merged->duplicates,
+                     "complete", merged->gap_count == 0, "gaps", gaps);
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
@@ -57,7 +57,7 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         return TS_EXIT_FAILED;
     }
     if (args->json) {
-        print_json(&merged, output);
+        ts_give_json(args, merged_json(&merged, output));
     } else {
         print_text(&merged, output, arena);
     }

@@ -1,31 +1,19 @@
 #include "cli/progress.h"
 
+#include "cli/terminal.h"
+
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 enum {
-    BAR_WIDTH = 20,
-    USUAL_COLUMNS = 80
+    BAR_WIDTH = 20
 };
 
 #define BAR_SECONDS 0.1
-/* A log's lines thin out as the run goes on, from the first interval to the last. */
-#define FIRST_LINE_SECONDS 5.0
-#define LAST_LINE_SECONDS 300.0
-
-static bool is_terminal(void) {
-    const char *kind = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
-}
 
 static void introduce(const ts_sweep_state *state) {
     if (state->unlocked) {
-        fprintf(stderr,
-                "warning: this file system has no locks, so nothing stops a second run from "
-                "writing the same output\n");
+        ts_warn_of_no_locks();
     }
     if (state->damaged_bytes > 0) {
         fprintf(stderr,
@@ -35,8 +23,8 @@ static void introduce(const ts_sweep_state *state) {
     if (state->stop != TS_RUNNING) {
         return;
     }
-    fprintf(stderr, "Sweeping %s cases on %d rank%s, %d job%s", ts_show_count(state->wanted).text,
-            state->ranks, state->ranks == 1 ? "" : "s", state->jobs, state->jobs == 1 ? "" : "s");
+    fprintf(stderr, "Sweeping %s cases on ", ts_show_count(state->wanted).text);
+    ts_print_team(state->ranks, state->jobs);
     if (state->resumed > 0) {
         fprintf(stderr, "; resuming after %s", ts_show_count(state->resumed).text);
     }
@@ -66,9 +54,7 @@ static void describe(const ts_progress_view *view, const ts_sweep_state *state, 
 }
 
 static void draw_bar(const ts_sweep_state *state, const ts_buffer *line) {
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int columns = window.ws_col > 0 ? window.ws_col : USUAL_COLUMNS;
+    int columns = ts_terminal_window().columns;
     int width = (int)ts_max(0, ts_min(BAR_WIDTH, columns - (int)line->size - 4));
     int filled = (int)((double)width * (double)state->done / (double)state->wanted);
     fprintf(stderr, "\r[%.*s%*s] %.*s\033[K", filled, "####################", width - filled, "",
@@ -79,7 +65,7 @@ void ts_progress_show(void *context, const ts_sweep_state *state) {
     ts_progress_view *view = context;
     if (!view->started) {
         view->started = true;
-        view->next = is_terminal() ? 0 : FIRST_LINE_SECONDS;
+        view->next = ts_has_terminal() ? 0 : ts_next_log_time(0);
         introduce(state);
     }
     bool due = state->seconds >= view->next || (state->stop != TS_RUNNING && view->bar_is_up);
@@ -88,14 +74,13 @@ void ts_progress_show(void *context, const ts_sweep_state *state) {
     }
     ts_buffer line = {0};
     describe(view, state, &line);
-    if (is_terminal()) {
+    if (ts_has_terminal()) {
         draw_bar(state, &line);
         view->bar_is_up = true;
         view->next = state->seconds + BAR_SECONDS;
     } else {
         fprintf(stderr, "%s\n", line.data);
-        view->next =
-            state->seconds + fmin(fmax(FIRST_LINE_SECONDS, state->seconds / 2), LAST_LINE_SECONDS);
+        view->next = ts_next_log_time(state->seconds);
     }
     ts_buffer_free(&line);
 }

@@ -1,19 +1,16 @@
 #include "cli/reading.h"
 
+#include "analysis/settings.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/draw.h"
+#include "sweep/output.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-    LINE_WIDTH = 100,
-    MOST_COLUMNS = 32,
     MOST_SUSPECTS = 5 /* that lead a command's output */
 };
 
@@ -26,8 +23,7 @@ bool ts_reading_open(const char *path, const ts_args *args, ts_arena *arena, ts_
     }
     const ts_manifest *manifest = reading->run.manifest;
     ts_error ignored;
-    reading->has_config = ts_config_parse(path, manifest->config, strlen(manifest->config), arena,
-                                          &reading->config, &ignored) &&
+    reading->has_config = ts_config_of_run(manifest, path, arena, &reading->config, &ignored) &&
                           reading->config.suite_count == manifest->suite_count;
     return true;
 }
@@ -100,6 +96,20 @@ ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena)
     return (ts_words){count, ts_buffer_finish(&words, arena)};
 }
 
+bool ts_arg_by_params(const ts_args *args, const ts_reading *reading, ts_words *by,
+                      ts_error *error) {
+    *by = ts_listed_words(args, "by", reading->arena);
+    for (int i = 0; i < by->count; i++) {
+        if (!ts_names_params(reading->run.manifest, by->items[i])) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "--by %s: no suite has that under `params`; give a parameter's name, or "
+                           "params for them all",
+                           by->items[i]);
+        }
+    }
+    return true;
+}
+
 bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error) {
     const char *ending = strrchr(path, '.');
     bool is_run = ts_same_file(path, reading->run.path) ||
@@ -120,56 +130,6 @@ ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error) {
                  held > 0 ? "measured case of the kind asked for" : "cases", gaps ? " " : "",
                  gaps ? gaps : "");
     return TS_EXIT_FAILED;
-}
-
-/* In characters, not bytes. */
-static int width_of(const char *text, size_t size) {
-    int width = 0;
-    for (size_t i = 0; i < size; i++) {
-        width += (text[i] & 0xc0) != 0x80;
-    }
-    return width;
-}
-
-static const char *plain_format(ts_arena *arena, const char *format, va_list args) {
-    char *text = NULL;
-    const char *plain = vasprintf(&text, format, args) < 0 ? NULL : ts_plain_text(arena, text);
-    if (plain) {
-        free(text);
-    }
-    return plain ? plain : "";
-}
-
-void ts_print_paragraph(int indent, const char *format, ...) {
-    ts_arena arena = {0};
-    va_list args;
-    va_start(args, format);
-    const char *at = plain_format(&arena, format, args);
-    va_end(args);
-    for (int column = 0; *at; at += strspn(at, " ")) {
-        size_t size = strcspn(at, " ");
-        if (column > 0 && column + 1 + width_of(at, size) > LINE_WIDTH) {
-            putchar('\n');
-            column = 0;
-        }
-        int gap = column > 0 ? 1 : indent;
-        printf("%*s%.*s", gap, "", (int)size, at);
-        column += gap + width_of(at, size);
-        at += size;
-    }
-    putchar('\n');
-    ts_arena_free(&arena);
-}
-
-void ts_print_code(int indent, const char *lines) {
-    ts_arena arena = {0};
-    while (lines && *lines) {
-        size_t size = strcspn(lines, "\n");
-        printf("%*s%s\n", indent, "",
-               ts_plain_text(&arena, ts_arena_copy_text(&arena, lines, size)));
-        lines += size + (lines[size] == '\n');
-    }
-    ts_arena_free(&arena);
 }
 
 void ts_print_replay(ts_reading *reading, int indent, const ts_example *example,
@@ -203,45 +163,16 @@ void ts_print_next(const ts_reading *reading, const char *command, const char *r
                                      *rest ? " " : "", rest));
 }
 
-void ts_table_cell(ts_table *table, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    *TS_PUSH(&table->cells, const char *) = plain_format(table->arena, format, args);
-    va_end(args);
-}
-
-void ts_table_end_row(ts_table *table) {
-    *TS_PUSH(&table->cells, const char *) = NULL;
-}
-
-void ts_table_headings(ts_table *table, const char *headings) {
-    for (const char *at = headings; *at;) {
-        size_t size = strcspn(at, "|");
-        ts_table_cell(table, "%.*s", (int)size, at);
-        at += size + (at[size] == '|');
+/* A run holds its config, so the lines that replay its cases need no other file. */
+bool ts_arg_custom_ops(const ts_args *args, ts_arena *arena, ts_config *config, ts_error *error) {
+    const char *path = ts_arg(args, "config");
+    *config = (ts_config){0};
+    if (!path || !ts_is_run_file(path, arena)) {
+        return !path || ts_config_load_ops(path, arena, config, error);
     }
-    ts_table_end_row(table);
-}
-
-void ts_table_print(ts_table *table, int indent) {
-    const char **cells = TS_ITEMS(&table->cells, const char *);
-    int64_t count = TS_LENGTH(&table->cells, const char *);
-    int widths[MOST_COLUMNS] = {0};
-    for (int64_t i = 0, column = 0; i < count; column = cells[i++] ? column + 1 : 0) {
-        if (cells[i] && column < MOST_COLUMNS) {
-            widths[column] = (int)ts_max(widths[column], width_of(cells[i], strlen(cells[i])));
-        }
-    }
-    int gap = indent;
-    for (int64_t i = 0, column = 0; i < count; column = cells[i++] ? column + 1 : 0) {
-        if (cells[i]) {
-            printf("%*s%s", gap, "", cells[i]);
-            gap = 2 + (column < MOST_COLUMNS ? widths[column] - width_of(cells[i], strlen(cells[i]))
-                                             : 0);
-        } else {
-            putchar('\n');
-            gap = indent;
-        }
-    }
-    ts_buffer_free(&table->cells);
+    ts_run_file run;
+    bool read = ts_run_file_open(path, (ts_selection){0}, arena, &run, error) &&
+                ts_config_of_run(run.manifest, path, arena, config, error);
+    ts_run_file_close(&run);
+    return read;
 }

@@ -1,19 +1,21 @@
-/* What the commands that read a run share: opening it, replay lines, and the layout of text. */
+/* What the commands that read a run share: opening it, its flags, and replay lines. */
 #ifndef TS_CLI_READING_H
 #define TS_CLI_READING_H
 
 #include "analysis/phrase.h"
 #include "cli/command.h"
+#include "cli/printing.h"
 #include "sweep/config.h"
 
 /* Rows of a command's flags. */
-#define TS_SELECTION_FLAGS                                                                \
-    {"suite", "NAME", "only this suite", 0}, {"kernel", "NAME", "only this kernel", 0}, { \
-        "dtype", "DTYPE", "only cases of this dtype", 0                                   \
-    }
+/* clang-format off */
+#define TS_SELECTION_FLAGS \
+    {"suite", "NAME", "only this suite", .once = true}, \
+    {"kernel", "KERNEL", "only this kernel", 'k', .once = true}, \
+    {"dtype", "DTYPE", "only cases of this dtype", .once = true}
 
-#define TS_STRICT_FLAG \
-    { "strict", NULL, "count `suspect` and `unjudged` as findings", 0 }
+#define TS_BY_PARAMS_FLAG {"by", "LIST", "split by these kernel parameters, or by all `params`"}
+/* clang-format on */
 
 typedef struct ts_reading {
     ts_run_file run;
@@ -37,17 +39,15 @@ ts_replayer ts_reading_replayer(ts_reading *reading);
 /* The words of every use of a flag, each of which may be a list with commas. */
 ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena);
 
+/* Reads TS_BY_PARAMS_FLAG. */
+bool ts_arg_by_params(const ts_args *args, const ts_reading *reading, ts_words *by,
+                      ts_error *error);
+
 /* Refuses to write over a run. */
 bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error);
 
 /* Fails with TS_TOO_LITTLE, and says whether the run or the selection is empty. */
 ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error);
-
-/* A paragraph, wrapped. Users' text in it cannot steer the terminal. */
-void ts_print_paragraph(int indent, const char *format, ...) TS_PRINTF(2, 3);
-
-/* Never wrapped, so that it can be pasted. NULL prints nothing. */
-void ts_print_code(int indent, const char *lines);
 
 void ts_print_replay(ts_reading *reading, int indent, const ts_example *example,
                      const ts_rule *rule);
@@ -58,19 +58,7 @@ void ts_print_alarms(ts_reading *reading, ts_alarms alarms);
 /* "Next: tolsweep COMMAND RUN REST" */
 void ts_print_next(const ts_reading *reading, const char *command, const char *rest);
 
-/* Zero-initialise one with its arena. Rows may differ in length. */
-typedef struct ts_table {
-    ts_arena *arena;
-    ts_buffer cells; /* of const char *, with NULL after each row */
-} ts_table;
-
-void ts_table_cell(ts_table *table, const char *format, ...) TS_PRINTF(2, 3);
-void ts_table_end_row(ts_table *table);
-
-/* A whole row of headings, separated by |. */
-void ts_table_headings(ts_table *table, const char *headings);
-
-/* Prints it in aligned columns, and empties it. */
-void ts_table_print(ts_table *table, int indent);
+/* Reads the custom ops of --config, which is a config or a run. With no flag there are none. */
+bool ts_arg_custom_ops(const ts_args *args, ts_arena *arena, ts_config *config, ts_error *error);
 
 #endif

@@ -1,4 +1,3 @@
-/* tolsweep recommend */
 #include "analysis/documents.h"
 #include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/snippet.h"
@@ -33,8 +32,8 @@ static void print_answer(ts_reading *reading, const ts_args *args,
     if (args->json) {
         json_t *document =
             ts_calibration_json(calibration, runs, ts_reading_replayer(reading), arena);
-        json_object_set_new(document, "snippet", ts_json_text(snippet));
-        ts_print_json(document);
+        json_object_set_new(document, "code", ts_json_text(snippet));
+        ts_give_json(args, document);
     } else if (snippet) {
         fputs(snippet, stdout);
     } else {
@@ -67,17 +66,11 @@ static ts_exit recommend(ts_reading *reading, const ts_args *args, ts_error *err
         return TS_EXIT_FAILED;
     }
     print_answer(reading, args, &calibration, runs, syntax);
-    bool finding = ts_calibration_findings(&calibration, args) > 0;
+    bool hopeless = false;
     for (int a = 0; a < calibration.advice_count; a++) {
-        finding |= calibration.advice[a].standing == TS_NO_FINITE_TOLERANCE;
+        hopeless |= calibration.advice[a].standing == TS_NO_FINITE_TOLERANCE;
     }
-    if (finding) {
-        return TS_EXIT_FINDING;
-    }
-    if (calibration.advice_count == 0) {
-        return ts_fail_empty(reading, error);
-    }
-    return ts_check_enough_cases(reading, &calibration, error) ? TS_EXIT_FINE : TS_EXIT_FAILED;
+    return ts_advice_status(reading, args, &calibration, hopeless, error);
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
@@ -90,11 +83,10 @@ const ts_command ts_recommend_command = {
     .operands = "run.h5",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {{"rule", "RULE", "allclose (default), torch, either, decomp, ratio, rmse or nmse", 0},
-              {"format", "NAME", "torch, opinfo, decomp, numpy, jax, gtest, c, yaml or markdown",
-               0},
-              {"across", "LIST", "one tolerance for every suite, kernel, dtype, device...; or all",
-               0},
+    .flags = {{"rule", "RULE", "allclose (default), torch, either, decomp, ratio, rmse or nmse",
+               .once = true},
+              {"format", "NAME", "torch, opinfo, decomp, numpy, jax, gtest, c, yaml or markdown"},
+              {"across", "LIST", "one tolerance for every suite, kernel, dtype, device...; or all"},
               TS_SPLIT_FLAG,
               TS_PROMISE_FLAGS,
               TS_STRICT_FLAG},

@@ -110,7 +110,8 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
     ts_hearing hearing = {
         .command = "replay", .args = args, .arena = arena, .kernel = ts_arg(args, "kernel")};
     if (!hearing.kernel) {
-        ts_error_set(error, TS_BAD_INPUT, "name the kernel to run, as in --kernel fused");
+        ts_error_set(error, TS_BAD_INPUT,
+                     "replay needs a kernel to run; add one, as in --kernel fused");
         return TS_EXIT_FAILED;
     }
     bool reviewed = check_save(args, error) && ts_hearing_start(&hearing, error) &&
@@ -124,10 +125,10 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
 const ts_command ts_replay_command = {
     .name = "replay",
     .summary = "Run one kernel on one case, and tell whether its error is rounding or a bug",
-    .operands = "CASE|FILE --kernel K",
+    .operands = "CASE|FILE --kernel KERNEL",
     .least_operands = 1,
     .most_operands = 256, /* a case's words need no quotes */
-    .flags = {{"kernel", "K", "the kernel to run", 'k'},
+    .flags = {{"kernel", "KERNEL", "the kernel to run", 'k'},
               {"save", "FILE", "write the inputs and outputs as a case file"},
               TS_HEARING_FLAGS},
     .example = "tolsweep replay 'softmax dtype=bf16 rows=4 cols=100 seed=7' --kernel fused",

@@ -1,6 +1,6 @@
-/* tolsweep report */
 #include "analysis/report/report.h"
 #include "cli/advising.h"
+#include "core/json.h"
 #include "core/system.h"
 
 #include <string.h>
@@ -10,7 +10,9 @@ static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *
     const char *path = ts_arg(args, "output") ? ts_arg(args, "output") : "report.html";
     ts_tolerance_request request;
     ts_calibration calibration;
+    ts_words checked;
     if (!ts_check_output(reading, path, error) ||
+        !ts_arg_by_params(args, reading, &checked, error) ||
         !ts_request_from_args(args, "allclose", reading, &request, error) ||
         !ts_calibrate(&reading->run, &request, arena, &calibration, error)) {
         return TS_EXIT_FAILED;
@@ -25,12 +27,13 @@ static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *
         !ts_write_file(path, report.page, strlen(report.page), error)) {
         return TS_EXIT_FAILED;
     }
+    const char *gaps = ts_run_file_gaps(&reading->run, arena);
     if (args->json) {
-        ts_print_json(json_pack("{so sI so}", "report", ts_json_text(path), "bytes",
-                                (json_int_t)strlen(report.page), "answer",
-                                ts_json_text(report.answer)));
+        ts_give_json(args,
+                     json_pack("{so sI so so}", "output", ts_json_text(path), "bytes",
+                               (json_int_t)strlen(report.page), "text", ts_json_text(report.answer),
+                               "unfinished", ts_json_text(gaps)));
     } else {
-        const char *gaps = ts_run_file_gaps(&reading->run, arena);
         ts_print_paragraph(0, "%s%s%s", report.answer, gaps ? " " : "", gaps ? gaps : "");
         ts_print_paragraph(0, "Wrote %s (%s). Open it in a browser; it needs no network.", path,
                            ts_show_bytes((double)strlen(report.page)).text);
@@ -48,7 +51,9 @@ const ts_command ts_report_command = {
     .operands = "run.h5 -o report.html",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {{"output", "FILE", "where to write (default report.html)", 'o'}, TS_PROMISE_FLAGS},
+    .flags = {{"output", "FILE", "where to write (default: report.html)", 'o'},
+              TS_BY_PARAMS_FLAG,
+              TS_PROMISE_FLAGS},
     .example = "tolsweep report run.h5 -o report.html",
     .run = run,
 };

@@ -1,6 +1,6 @@
 #include "sweep/selftest/selftest.h"
 
-#include "cli/launch_flags.h"
+#include "cli/command.h"
 #include "core/json.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ static void report(void *context, const ts_check *check) {
     if (t->checks) {
         json_t *card = check->card < 0 ? json_null() : json_integer(check->card);
         json_array_append_new(t->checks, json_pack("{ss so ss so}", "name", check->name, "card",
-                                                   card, "result", words[check->result], "detail",
+                                                   card, "result", words[check->result], "text",
                                                    ts_json_text(check->detail)));
         return;
     }
@@ -52,7 +52,7 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
     int failed = t.counts[TS_CHECK_FAILED];
     int made = failed + t.counts[TS_CHECK_PASSED];
     if (args->json) {
-        ts_print_json(json_pack("{sb so}", "passed", failed == 0, "checks", t.checks));
+        ts_give_json(args, json_pack("{sb so}", "pass", failed == 0, "checks", t.checks));
     } else if (failed > 0) {
         printf("\n%d of %d checks failed.\n", failed, made);
     } else {

@@ -1,6 +1,4 @@
-/* tolsweep summary */
 #include "analysis/documents.h"
-#include "analysis/settings.h"
 #include "cli/reading.h"
 
 #include <stdio.h>
@@ -211,28 +209,16 @@ static void print_summary(ts_reading *reading, const ts_summary *summary) {
     ts_print_next(reading, "recommend", "");
 }
 
-static bool check_split(const ts_manifest *manifest, ts_words by, ts_error *error) {
-    for (int i = 0; i < by.count; i++) {
-        if (!ts_names_params(manifest, by.items[i])) {
-            return ts_fail(error, TS_BAD_INPUT,
-                           "--by %s: no suite has that under `params`; give a parameter's name, or "
-                           "params for them all",
-                           by.items[i]);
-        }
-    }
-    return true;
-}
-
 static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *error) {
     ts_summary summary;
-    ts_words by = ts_listed_words(args, "by", reading->arena);
-    if (!check_split(reading->run.manifest, by, error) ||
+    ts_words by;
+    if (!ts_arg_by_params(args, reading, &by, error) ||
         !ts_summarise(&reading->run, by, NULL, NULL, reading->arena, &summary, error)) {
         return TS_EXIT_FAILED;
     }
     if (args->json) {
-        ts_print_json(
-            ts_summary_json(&reading->run, &summary, ts_reading_replayer(reading), reading->arena));
+        ts_give_json(args, ts_summary_json(&reading->run, &summary, ts_reading_replayer(reading),
+                                           reading->arena));
     } else if (summary.cases > 0) {
         print_summary(reading, &summary);
     }
@@ -252,9 +238,7 @@ const ts_command ts_summary_command = {
     .operands = "run.h5",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {{"by", "LIST", "split by these kernel parameters, or by all `params`", 0},
-              TS_SELECTION_FLAGS,
-              TS_STRICT_FLAG},
+    .flags = {TS_BY_PARAMS_FLAG, TS_SELECTION_FLAGS, TS_STRICT_FLAG},
     .example = "tolsweep summary run.h5 --dtype bf16",
     .run = run,
 };

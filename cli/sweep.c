@@ -1,9 +1,9 @@
 #include "sweep/sweep.h"
 
+#include "analysis/documents.h"
 #include "cli/dry_run.h"
 #include "cli/launch_flags.h"
 #include "cli/progress.h"
-#include "core/json.h"
 #include "sweep/driver/team.h"
 
 #include <stdio.h>
@@ -35,29 +35,35 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
     if (!settings->output && !ts_arg(args, "dry-run")) {
         return ts_fail(error, TS_BAD_INPUT, "sweep needs a file for its results; add -o run.h5");
     }
+    if (ts_is_run_file(args->operands[0], arena)) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%s is a run, not a config; to resume it: tolsweep sweep CONFIG -o %s",
+                       args->operands[0], ts_shell_word(arena, args->operands[0]));
+    }
     settings->mixes_builds = ts_arg(args, "mix-builds") != NULL;
     return ts_read_launch_flags(args, launch, error) &&
-           ts_arg_real(args, "repeat", 0, 1, &settings->repeat, error) &&
+           ts_arg_share(args, "repeat", 0, 1, &settings->repeat, error) &&
            ts_arg_duration(args, "time", &settings->seconds, error) &&
            (!shard || read_shard(shard, arena, settings, error));
 }
 
-static void print_json(const ts_sweep_state *state, const char *output) {
-    static const char *const stops[] = {
-        [TS_COMPLETE] = "complete", [TS_OUT_OF_TIME] = "time", [TS_SIGNALLED] = "signal"};
+static json_t *state_json(const ts_sweep_state *state, const char *output,
+                          const ts_verdict_count *results) {
     json_t *phases = json_object();
     for (int phase = 0; phase < TS_PHASE_COUNT; phase++) {
         json_object_set_new(phases, ts_phase_names[phase], json_real(state->phases[phase]));
     }
-    ts_print_json(json_pack("{so sI sI sI sb ss si si sf sf so}", "output", ts_json_text(output),
-                            "cases", (json_int_t)state->done, "wanted", (json_int_t)state->wanted,
-                            "resumed", (json_int_t)state->resumed, "complete",
-                            state->done == state->wanted, "stopped_by", stops[state->stop], "ranks",
-                            state->ranks, "jobs", state->jobs, "seconds", state->seconds,
-                            "export_seconds", state->export_seconds, "phase_seconds", phases));
+    return json_pack("{so sI sI sI sb ss so si si sf sf so}", "output", ts_json_text(output),
+                     "cases", (json_int_t)state->done, "wanted", (json_int_t)state->wanted,
+                     "resumed", (json_int_t)state->resumed, "complete",
+                     state->done == state->wanted, "stopped_by", ts_stop_name(state->stop),
+                     "verdicts", ts_verdicts_json(results), "ranks", state->ranks, "jobs",
+                     state->jobs, "seconds", state->seconds, "export_seconds",
+                     state->export_seconds, "phase_seconds", phases);
 }
 
-static void print_text(const ts_sweep_state *state, const char *output, ts_arena *arena) {
+static void print_text(const ts_sweep_state *state, const char *output,
+                       const ts_verdict_count *results, ts_arena *arena) {
     if (state->resumed == state->wanted) {
         printf("%s already holds all %s cases.\n", output, ts_show_count(state->wanted).text);
     } else if (state->stop == TS_COMPLETE) {
@@ -68,43 +74,38 @@ static void print_text(const ts_sweep_state *state, const char *output, ts_arena
                ts_show_count(state->done).text, ts_show_count(state->wanted).text, output,
                state->stop == TS_OUT_OF_TIME ? "the time is up" : "a signal stopped the run");
     }
-    int shown = 0;
-    for (int i = 0; i < TS_VERDICT_COUNT; i++) {
-        if (state->totals.verdicts[i] > 0) {
-            printf("%s%s %s",
-                   shown++ ? ", " : "Results: ", ts_show_count(state->totals.verdicts[i]).text,
-                   ts_verdicts[i].name);
-        }
+    const char *list = ts_verdict_list(results, arena);
+    if (*list) {
+        printf("Results: %s.\n", list);
     }
-    printf("%sNext: tolsweep summary %s\n", shown ? ".\n" : "", ts_shell_word(arena, output));
+    printf("Next: tolsweep summary %s\n", ts_shell_word(arena, output));
 }
 
 static ts_exit conclude(const ts_args *args, const ts_sweep_state *state, const char *output,
                         ts_arena *arena, ts_error *error) {
+    ts_verdict_count results = {0};
+    memcpy(results.counts, state->totals.verdicts, sizeof results.counts);
     if (args->json) {
-        print_json(state, output);
+        ts_give_json(args, state_json(state, output, &results));
     } else {
-        print_text(state, output, arena);
+        print_text(state, output, &results, arena);
     }
-    int64_t measured = 0;
-    for (ts_verdict verdict = 0; ts_verdict_is_measured(verdict); verdict++) {
-        measured += state->totals.verdicts[verdict];
-    }
-    if (measured == 0 && state->resumed < state->wanted) {
+    /* A shard of a small suite may have no cases to run. */
+    if (ts_measured_count(&results) == 0 && state->wanted > 0) {
         ts_error_set(error, TS_TOO_LITTLE, "nothing was measured: %s",
                      state->done > 0 ? "no kernel returned an output; `tolsweep summary` says why"
                                      : "the run ended before its first case");
         return TS_EXIT_FAILED;
     }
-    return state->stop == TS_SIGNALLED ? TS_EXIT_UNFINISHED : TS_EXIT_FINE;
+    return ts_exit_after(state->stop, error);
 }
 
 static ts_exit sweep(const ts_args *args, ts_launch *launch, ts_sweep_settings settings,
                      ts_arena *arena, ts_error *error) {
     bool leads = ts_team().rank == 0;
     if (ts_arg(args, "dry-run")) {
-        return !leads || ts_print_dry_run(launch, args->json, arena, error) ? TS_EXIT_FINE
-                                                                            : TS_EXIT_FAILED;
+        return !leads || ts_print_dry_run(launch, args, arena, error) ? TS_EXIT_FINE
+                                                                      : TS_EXIT_FAILED;
     }
     ts_progress_view view = {.limit = settings.seconds};
     settings.watch = ts_progress_show;
@@ -143,9 +144,7 @@ const ts_command ts_sweep_command = {
             {"output", "FILE", "where the results go; the same command resumes it", 'o'},
             {"cases", "N", "cases for each suite, in place of the config's"},
             {"time", "TIME", "stop after this long, such as 90s or 10m"},
-            {"seed", "N", "the seed, in place of the config's"},
-            {"jobs", "N", "cases at a time in each rank (default: its share of the cores)", 'j'},
-            {"device", "cpu|cuda", "where the kernels run (default: cpu)"},
+            TS_LAUNCH_FLAGS,
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
             {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
             {"mix-builds", NULL, "resume although a kernel's file has changed"},

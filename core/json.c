@@ -8,6 +8,10 @@ json_t *ts_json_real(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *ts_json_element(double value) {
+    return isfinite(value) ? json_real(value) : json_string(ts_show_real(value).text);
+}
+
 json_t *ts_json_text(const char *text) {
     if (!text) {
         return json_null();

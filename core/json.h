@@ -9,6 +9,9 @@
 /* null for NaN and the infinities. */
 json_t *ts_json_real(double value);
 
+/* "nan", "inf" or "-inf" for those, since which of them a tensor's element holds is the point. */
+json_t *ts_json_element(double value);
+
 /* null for NULL. Bytes that are not UTF-8 are replaced. */
 json_t *ts_json_text(const char *text);
 

@@ -54,7 +54,7 @@ static const char *replay_line(const ts_folder *folder, const ts_ledger *ledger,
 static json_t *repeats_json(const ts_repeats *r) {
     return r->runs == 0 ? json_null()
                         : json_pack("{si si sf sb si si}", "runs", r->runs, "failures", r->failures,
-                                    "rate", (double)r->failures / r->runs, "at_first_call",
+                                    "flake_rate", (double)r->failures / r->runs, "at_first_call",
                                     r->at_first_call, "runs_after_predecessor", r->runs_after,
                                     "failures_after_predecessor", r->failures_after);
 }
@@ -64,7 +64,7 @@ static void add_story(json_t *object, const ts_ledger *ledger, const ts_finding 
     const ts_sighting *seen = &finding->sighting;
     const ts_lineup *lineup = &ts_lane_suite(ledger, finding->lane)->lineup;
     bool has_rule = seen->symptom.rule != TS_NO_RULE;
-    set_text(object, "summary", ts_finding_summary(ledger, finding, arena));
+    set_text(object, "text", ts_finding_summary(ledger, finding, arena));
     set_text(object, "reason",
              seen->symptom.verdict == TS_BUG ? ts_reasons[seen->symptom.reason].name : NULL);
     json_object_set_new(
@@ -72,11 +72,13 @@ static void add_story(json_t *object, const ts_ledger *ledger, const ts_finding 
         seen->index < 0
             ? json_null()
             : json_pack("{ss sI so so}", "output", lineup->op->outputs[seen->symptom.output].name,
-                        "index", (json_int_t)seen->index, "actual", ts_json_real(seen->actual),
-                        "expected", ts_json_real(seen->expected)));
+                        "index", (json_int_t)seen->index, "actual", ts_json_element(seen->actual),
+                        "expected", ts_json_element(seen->expected)));
     set_text(object, "message", seen->message);
-    set_text(object, "excuse", seen->excuse);
+    set_text(object, "undeclared_text", seen->excuse);
     set_text(object, "rule",
+             has_rule ? ts_rule_name(lineup->rules[seen->symptom.rule].kind) : NULL);
+    set_text(object, "rule_text",
              has_rule ? ts_rule_show(&lineup->rules[seen->symptom.rule], arena) : NULL);
     set_text(object, "at_fault", ts_blames[seen->blame].name);
     set_text(object, "needs", finding->needs);
@@ -86,7 +88,7 @@ static void add_story(json_t *object, const ts_ledger *ledger, const ts_finding 
     }
     json_object_set_new(object, "other_triggers", others);
     json_object_set_new(object, "repeats", repeats_json(&finding->repeats));
-    set_text(object, "repeats_in_words", ts_finding_repeats(finding, arena));
+    set_text(object, "repeats_text", ts_finding_repeats(finding, arena));
 }
 
 static json_t *finding_json(const ts_folder *folder, const ts_ledger *ledger,
@@ -152,7 +154,7 @@ static json_t *suspect_json(const ts_folder *folder, const ts_ledger *ledger, co
     set_text(object, "dtype", ts_formats[specimen->recipe.outline.dtype].name);
     set_text(object, "output", specimen->recipe.outline.op->outputs[row->output].name);
     set_text(object, "reason", ts_reasons[row->suspect->reason].name);
-    json_object_set_new(object, "sigmas", ts_json_real(row->suspect->score));
+    json_object_set_new(object, "score", ts_json_real(row->suspect->score));
     set_text(object, "case", text);
     set_text(object, "file", file);
     set_text(object, "replay",

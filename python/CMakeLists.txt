@@ -7,7 +7,7 @@ install(DIRECTORY tolsweep DESTINATION ${TOLSWEEP_PRIVATE_DIR}/python PATTERN __
 
 # What the package calls to judge tensors in memory. It shares a process with the user's libraries,
 # so it exports only its own functions, and links neither HDF5 nor MPI.
-set(shared_with_judge command.c hearing.c hearing_json.c launch_flags.c)
+set(shared_with_judge command.c hearing.c hearing_json.c)
 list(TRANSFORM shared_with_judge PREPEND "${PROJECT_SOURCE_DIR}/cli/")
 add_library(tolsweep-python MODULE library.c ${shared_with_judge})
 target_link_libraries(tolsweep-python PRIVATE ts_sweep Deps::openblas)

@@ -112,10 +112,8 @@ static bool read_case(ts_session *session, const ts_given_case *given, ts_hearin
     ts_error *error = &session->error;
     ts_arena_clear(arena);
     ts_args *args = TS_TAKE(arena, ts_args, 1);
-    bool help;
     *hearing = (ts_hearing){.command = "judge", .args = args, .arena = arena, .is_file = true};
-    if (!ts_args_parse(&judge_flags, (int)given->word_count, given->words, arena, args, &help,
-                       error) ||
+    if (!ts_args_parse(&judge_flags, (int)given->word_count, given->words, arena, args, error) ||
         !ts_hearing_read_flags(hearing, error)) {
         return false;
     }

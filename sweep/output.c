@@ -141,6 +141,16 @@ static bool holds_every_case(const ts_output *output, const ts_store_reader *run
     return every;
 }
 
+static bool count_record(void *context, const ts_record *record, ts_error *error) {
+    (void)error;
+    ts_totals *totals = context;
+    totals->cases++;
+    for (int i = 0; i < record->result_count; i++) {
+        totals->verdicts[record->results[i].verdict]++;
+    }
+    return true;
+}
+
 /* With a journal, run.h5 is only checked: it is about to be replaced. */
 static bool load_stored_run(ts_output *output, const ts_config *config, ts_error *error) {
     ts_store_reader *run = ts_store_open(output->path, error);
@@ -151,7 +161,8 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
     if (fine && !ts_journal_manifest(output->journal)) {
         output->finished = holds_every_case(output, run);
         ts_absorb_start(output, ts_store_manifest(run));
-        fine = output->finished || absorb_stored(output, run, error);
+        fine = output->finished ? ts_store_walk_parts(run, 0, count_record, &output->totals, error)
+                                : absorb_stored(output, run, error);
     }
     ts_store_close(run);
     return fine;
@@ -206,11 +217,7 @@ typedef struct exporting {
 
 static bool export_record(void *context, const ts_record *record, ts_error *error) {
     exporting *e = context;
-    e->totals->cases++;
-    for (int i = 0; i < record->result_count; i++) {
-        e->totals->verdicts[record->results[i].verdict]++;
-    }
-    return ts_store_append(e->writer, record, error);
+    return count_record(e->totals, record, error) && ts_store_append(e->writer, record, error);
 }
 
 bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {

@@ -6,19 +6,20 @@
 #include "analysis/journal.h"
 #include "sweep/config.h"
 
+/* What a run.h5 holds. */
+typedef struct ts_totals {
+    int64_t cases;
+    int64_t verdicts[TS_VERDICT_COUNT]; /* of results */
+} ts_totals;
+
 typedef struct ts_output {
     const char *path;
     ts_arena *arena;
     ts_journal *journal;
     ts_manifest manifest;
-    bool finished; /* run.h5 already holds every case, and there is nothing to write */
+    bool finished;    /* run.h5 already holds every case, and there is nothing to write */
+    ts_totals totals; /* of a finished one */
 } ts_output;
-
-/* What an export wrote. */
-typedef struct ts_totals {
-    int64_t cases;
-    int64_t verdicts[TS_VERDICT_COUNT]; /* of results */
-} ts_totals;
 
 /* Takes the lock and loads any earlier work. Nothing that is there is changed if it fails. Close
  * the output either way. */

@@ -218,6 +218,7 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
                                  .jobs = launch->first_job[ranks],
                                  .damaged_bytes = ts_journal_damage(s->output.journal),
                                  .unlocked = ts_journal_is_unlocked(s->output.journal),
+                                 .totals = s->output.totals,
                                  .stop = s->output.finished ? TS_COMPLETE : TS_RUNNING};
     plan(s, arena);
     s->repeats = (ts_repeats){&s->manifest, s->settings->repeat, ranks == 1};

@@ -21,7 +21,7 @@ typedef struct ts_sweep_state {
     /* At the end. */
     ts_stop stop;
     double export_seconds;
-    ts_totals totals; /* zero when the run was already finished */
+    ts_totals totals;
 } ts_sweep_state;
 
 typedef struct ts_sweep_settings {

@@ -64,7 +64,7 @@ static bool draw_alike(const search *with, const int suites[2]) {
              difference);
         return false;
     }
-    static const char *const remarkable[] = {"precision", "layout"};
+    static const char *const remarkable[] = {"precision", "layout", "params"};
     for (int i = 0; i < TS_COUNT(remarkable); i++) {
         difference = difference_in(with, suites, remarkable[i]);
         if (difference) {

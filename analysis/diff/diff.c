@@ -113,16 +113,26 @@ static void decide(ts_diff *diff) {
     diff->regression = diff->less_accurate || (diff->request.gates_speed && diff->slower);
 }
 
-static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, ts_arena *arena) {
+static unsigned finding_verdicts(bool strict) {
+    unsigned verdicts = 0;
+    for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
+        verdicts |= (unsigned)ts_verdict_is_finding(verdict, strict) << verdict;
+    }
+    return verdicts;
+}
+
+static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, bool strict,
+                                 ts_arena *arena) {
     ts_arena scratch = {0};
     ts_matching matching = ts_match(old, new, &scratch);
     ts_pair_diff pair = {.suites = {old->suite, new->suite},
                          .kernels = {old->kernel, new->kernel},
                          .dtype = new->dtype,
+                         .params = new->params,
                          .paired = matching.paired,
                          .counts = {matching.counts[TS_OLD], matching.counts[TS_NEW]},
-                         .findings = ts_measure_verdicts(&matching, false),
-                         .unsupported = ts_measure_verdicts(&matching, true)};
+                         .findings = ts_measure_verdicts(&matching, finding_verdicts(strict)),
+                         .unsupported = ts_measure_verdicts(&matching, 1U << TS_UNSUPPORTED)};
     pair.slice_count = ts_slices_of(&matching, arena, &pair.slices);
     for (int column = 0; column <= ts_time_column(new->info); column++) {
         pair.columns[column].shifts =
@@ -132,46 +142,80 @@ static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, ts_
     return pair;
 }
 
-static void measure_counterparts(const ts_side sides[2], ts_counterparts both, ts_buffer *pairs,
-                                 ts_buffer *notes, ts_arena *arena) {
-    for (ts_dtype dtype = 0; (int)dtype < TS_DTYPE_COUNT; dtype++) {
-        const ts_series *old =
-            ts_side_series(&sides[TS_OLD], both.suites[TS_OLD], both.kernels[TS_OLD], dtype);
-        const ts_series *new =
-            ts_side_series(&sides[TS_NEW], both.suites[TS_NEW], both.kernels[TS_NEW], dtype);
-        if (ts_series_length(old) > 0 && ts_series_length(new) > 0) {
-            *TS_PUSH(pairs, ts_pair_diff) = measure_pair(old, new, arena);
-        } else if (ts_series_length(old) + ts_series_length(new) > 0) {
-            *TS_PUSH(notes, const char *) =
-                ts_arena_format(arena, "In %s, only %s has %s cases of %s.", new->info->name,
-                                sides[ts_series_length(new) > 0].run->path, ts_formats[dtype].name,
-                                new->info->kernels.items[new->kernel]);
+typedef struct measuring {
+    const ts_diff_request *request;
+    ts_side sides[2];
+    ts_buffer *pairs, *notes;
+    ts_arena *arena;
+} measuring;
+
+/* The other side's series of the same dtype and params, or NULL if that has no cases. */
+static const ts_series *other_series(const measuring *with, ts_counterparts both, int side,
+                                     const ts_series *own) {
+    const ts_side *other = &with->sides[!side];
+    int suite = both.suites[!side];
+    int group = ts_setting_group_named(&other->settings[suite], own->params);
+    const ts_series *series =
+        group < 0 ? NULL : ts_side_series(other, suite, both.kernels[!side], own->dtype, group);
+    return series && ts_series_length(series) > 0 ? series : NULL;
+}
+
+static void measure_side(const measuring *with, ts_counterparts both, int side, ts_dtype dtype) {
+    int suite = both.suites[side];
+    for (int group = 0; group < with->sides[side].settings[suite].count; group++) {
+        const ts_series *own =
+            ts_side_series(&with->sides[side], suite, both.kernels[side], dtype, group);
+        if (ts_series_length(own) == 0) {
+            continue;
+        }
+        const ts_series *other = other_series(with, both, side, own);
+        if (!other) {
+            *TS_PUSH(with->notes, const char *) =
+                ts_arena_format(with->arena, "In %s, only %s has %s cases of %s%s%s.",
+                                own->info->name, with->sides[side].run->path,
+                                ts_formats[dtype].name, own->info->kernels.items[own->kernel],
+                                own->params ? " with " : "", own->params ? own->params : "");
+        } else if (side == TS_NEW) {
+            *TS_PUSH(with->pairs, ts_pair_diff) =
+                measure_pair(other, own, with->request->strict, with->arena);
         }
     }
 }
 
+static bool load_side(measuring *with, int side, const ts_buffer *found, ts_error *error) {
+    const ts_counterparts *all = TS_ITEMS(found, ts_counterparts);
+    for (int64_t i = 0; i < TS_LENGTH(found, ts_counterparts); i++) {
+        with->sides[side].wanted[all[i].suites[side]][all[i].kernels[side]] = true;
+    }
+    if (!ts_side_load(&with->sides[side], error)) {
+        return false;
+    }
+    const ts_run_file *run = with->request->runs[side];
+    const char *gaps = ts_run_file_gaps(run, with->arena);
+    if (gaps && (side == TS_OLD || run != with->request->runs[TS_OLD])) {
+        *TS_PUSH(with->notes, const char *) =
+            ts_arena_format(with->arena, "%s: %s", run->path, gaps);
+    }
+    return true;
+}
+
 static bool measure_all(const ts_diff_request *request, const ts_buffer *found, ts_buffer *pairs,
                         ts_buffer *notes, ts_arena *arena, ts_error *error) {
-    const ts_counterparts *all = TS_ITEMS(found, ts_counterparts);
-    ts_side sides[2];
-    bool loaded = true;
-    for (int side = TS_OLD; side <= TS_NEW; side++) {
-        sides[side] = ts_side_start(request->runs[side], arena);
-        for (int64_t i = 0; i < TS_LENGTH(found, ts_counterparts); i++) {
-            sides[side].wanted[all[i].suites[side]][all[i].kernels[side]] = true;
-        }
-        loaded = loaded && ts_side_load(&sides[side], error);
-        const char *gaps = loaded ? ts_run_file_gaps(request->runs[side], arena) : NULL;
-        if (gaps && (side == TS_OLD || request->runs[TS_OLD] != request->runs[TS_NEW])) {
-            *TS_PUSH(notes, const char *) =
-                ts_arena_format(arena, "%s: %s", request->runs[side]->path, gaps);
-        }
-    }
+    measuring with = {request,
+                      {ts_side_start(request->runs[TS_OLD], request->by, arena),
+                       ts_side_start(request->runs[TS_NEW], request->by, arena)},
+                      pairs,
+                      notes,
+                      arena};
+    bool loaded = load_side(&with, TS_OLD, found, error) && load_side(&with, TS_NEW, found, error);
     for (int64_t i = 0; loaded && i < TS_LENGTH(found, ts_counterparts); i++) {
-        measure_counterparts(sides, all[i], pairs, notes, arena);
+        for (ts_dtype dtype = 0; (int)dtype < TS_DTYPE_COUNT; dtype++) {
+            measure_side(&with, TS_ITEMS(found, ts_counterparts)[i], TS_OLD, dtype);
+            measure_side(&with, TS_ITEMS(found, ts_counterparts)[i], TS_NEW, dtype);
+        }
     }
-    ts_side_free(&sides[TS_OLD]);
-    ts_side_free(&sides[TS_NEW]);
+    ts_side_free(&with.sides[TS_OLD]);
+    ts_side_free(&with.sides[TS_NEW]);
     return loaded;
 }
 
@@ -189,6 +233,9 @@ bool ts_diff_runs(const ts_diff_request *request, ts_arena *arena, ts_diff *diff
     diff->notes.items = ts_buffer_finish(&notes, arena);
     if (!measured) {
         return false;
+    }
+    if (diff->count == 0 && diff->notes.count == 0) {
+        return ts_fail(error, TS_TOO_LITTLE, "neither side holds a case of the kind asked for");
     }
     decide(diff);
     return diff->count > 0 ||

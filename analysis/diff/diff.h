@@ -11,6 +11,8 @@ typedef struct ts_diff_request {
     const char *kernels[2]; /* both NULL to match them by name */
     double min_change;
     bool gates_speed;
+    bool strict; /* `suspect` and `unjudged` are findings too */
+    ts_words by; /* the parameters whose values are compared one by one */
 } ts_diff_request;
 
 typedef enum ts_change {
@@ -29,6 +31,7 @@ typedef struct ts_column_diff {
 typedef struct ts_pair_diff {
     int suites[2], kernels[2];
     ts_dtype dtype;
+    const char *params; /* or NULL */
     bool paired;
     int64_t counts[2];
     int slice_count;
@@ -47,7 +50,7 @@ typedef struct ts_diff {
     ts_words notes; /* on what could not be compared, and why */
 } ts_diff;
 
-/* Fails with TS_BAD_INPUT, and the reasons, when nothing can be compared. */
+/* Fails with TS_BAD_INPUT, and the reasons, when no case has a counterpart. */
 bool ts_diff_runs(const ts_diff_request *request, ts_arena *arena, ts_diff *diff, ts_error *error);
 
 /* Worse if any part of the column got worse. */

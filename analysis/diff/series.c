@@ -3,19 +3,32 @@
 #include <float.h>
 #include <math.h>
 
-ts_side ts_side_start(ts_run_file *run, ts_arena *arena) {
+static int series_count(const ts_side *side, int suite) {
+    return ts_setting_slot_count(&side->settings[suite], &side->run->manifest->suites[suite]);
+}
+
+static void start_suite(const ts_side *side, int suite) {
+    const ts_suite_info *info = &side->run->manifest->suites[suite];
+    const ts_setting_groups *settings = &side->settings[suite];
+    for (int kernel = 0; kernel < info->kernels.count; kernel++) {
+        for (ts_dtype dtype = 0; (int)dtype < TS_DTYPE_COUNT; dtype++) {
+            for (int group = 0; group < settings->count; group++) {
+                *ts_side_series(side, suite, kernel, dtype, group) =
+                    (ts_series){info, suite, kernel, dtype, settings->names[group]};
+            }
+        }
+    }
+}
+
+ts_side ts_side_start(ts_run_file *run, ts_words by, ts_arena *arena) {
     const ts_manifest *manifest = run->manifest;
-    ts_side side = {run, TS_TAKE(arena, ts_series *, manifest->suite_count),
+    ts_side side = {run, ts_group_settings(manifest, by, arena),
+                    TS_TAKE(arena, ts_series *, manifest->suite_count),
                     TS_TAKE(arena, bool *, manifest->suite_count)};
     for (int s = 0; s < manifest->suite_count; s++) {
-        const ts_suite_info *info = &manifest->suites[s];
-        int count = info->kernels.count * TS_DTYPE_COUNT;
-        side.wanted[s] = TS_ZEROS(arena, bool, info->kernels.count);
-        side.series[s] = TS_TAKE(arena, ts_series, count);
-        for (int i = 0; i < count; i++) {
-            side.series[s][i] =
-                (ts_series){info, s, i / TS_DTYPE_COUNT, (ts_dtype)(i % TS_DTYPE_COUNT)};
-        }
+        side.wanted[s] = TS_ZEROS(arena, bool, manifest->suites[s].kernels.count);
+        side.series[s] = TS_TAKE(arena, ts_series, series_count(&side, s));
+        start_suite(&side, s);
     }
     return side;
 }
@@ -48,11 +61,13 @@ static void add_numbers(ts_series *series, const ts_record *record, ts_answer an
 
 static bool add_record(void *context, const ts_record *record, ts_error *error) {
     const ts_side *side = context;
+    int group = side->settings[record->suite].of_setting[record->setting];
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         if (!side->wanted[record->suite][answer.kernel]) {
             continue;
         }
-        ts_series *series = ts_side_series(side, record->suite, answer.kernel, record->dtype);
+        ts_series *series =
+            ts_side_series(side, record->suite, answer.kernel, record->dtype, group);
         if (ts_series_length(series) == INT32_MAX) {
             return ts_fail(error, TS_BAD_INPUT, "%s has too many cases to compare",
                            side->run->path);
@@ -74,7 +89,7 @@ bool ts_side_load(ts_side *side, ts_error *error) {
 void ts_side_free(ts_side *side) {
     const ts_manifest *manifest = side->run->manifest;
     for (int s = 0; s < manifest->suite_count; s++) {
-        for (int i = 0; i < manifest->suites[s].kernels.count * TS_DTYPE_COUNT; i++) {
+        for (int i = 0; i < series_count(side, s); i++) {
             ts_buffer_free(&side->series[s][i].cases);
             ts_buffer_free(&side->series[s][i].numbers);
         }

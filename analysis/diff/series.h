@@ -1,8 +1,9 @@
-/* One side of a diff: for each suite, kernel and dtype, the few numbers of every case that are
- * compared. */
+/* One side of a diff: for each suite, kernel, dtype and group of params, the few numbers of every
+ * case that are compared. */
 #ifndef TS_ANALYSIS_DIFF_SERIES_H
 #define TS_ANALYSIS_DIFF_SERIES_H
 
+#include "analysis/settings.h"
 #include "analysis/verdict_count.h"
 
 typedef struct ts_series_case {
@@ -19,8 +20,9 @@ typedef struct ts_series {
     const ts_suite_info *info;
     int suite, kernel;
     ts_dtype dtype;
-    ts_buffer cases;   /* of ts_series_case */
-    ts_buffer numbers; /* of float */
+    const char *params; /* the values that its cases were chosen by, or NULL */
+    ts_buffer cases;    /* of ts_series_case */
+    ts_buffer numbers;  /* of float */
 } ts_series;
 
 static inline int ts_feature_count(const ts_suite_info *suite) {
@@ -57,17 +59,18 @@ static inline float *ts_series_log_sizes(const ts_series *series, int64_t row) {
 
 typedef struct ts_side {
     ts_run_file *run;
-    ts_series **series; /* for each suite, by kernel and dtype */
-    bool **wanted;      /* for each suite, by kernel; the caller sets these before loading */
+    ts_setting_groups *settings; /* for each suite */
+    ts_series **series;          /* for each suite, by kernel, dtype and params */
+    bool **wanted; /* for each suite, by kernel; the caller sets these before loading */
 } ts_side;
 
-ts_side ts_side_start(ts_run_file *run, ts_arena *arena);
+ts_side ts_side_start(ts_run_file *run, ts_words by, ts_arena *arena);
 bool ts_side_load(ts_side *side, ts_error *error);
 void ts_side_free(ts_side *side);
 
-static inline ts_series *ts_side_series(const ts_side *side, int suite, int kernel,
-                                        ts_dtype dtype) {
-    return &side->series[suite][kernel * TS_DTYPE_COUNT + (int)dtype];
+static inline ts_series *ts_side_series(const ts_side *side, int suite, int kernel, ts_dtype dtype,
+                                        int group) {
+    return &side->series[suite][ts_setting_slot(&side->settings[suite], kernel, dtype, group)];
 }
 
 #endif

@@ -61,7 +61,7 @@ typedef struct ts_verdict_shift {
     double p;        /* two-sided, when not paired */
 } ts_verdict_shift;
 
-/* Counts the cases that are findings, or else those that are unsupported. */
-ts_verdict_shift ts_measure_verdicts(const ts_matching *matching, bool unsupported);
+/* Counts the cases that have one of these verdicts, given a bit for each. */
+ts_verdict_shift ts_measure_verdicts(const ts_matching *matching, unsigned verdicts);
 
 #endif

@@ -35,19 +35,25 @@ struct ts_charts {
     ts_arena *arena;
     ts_words devices;
     int *device_of_origin;
-    kernel_charts ***slots; /* for each suite, by kernel and dtype */
+    ts_setting_groups *settings; /* for each suite */
+    kernel_charts ***slots;      /* for each suite, by kernel, dtype and params */
 };
 
-ts_charts *ts_charts_start(const ts_manifest *manifest, ts_arena *arena) {
+ts_charts *ts_charts_start(const ts_manifest *manifest, ts_words by, ts_arena *arena) {
     ts_charts *charts = TS_TAKE(arena, ts_charts, 1);
-    *charts = (ts_charts){manifest, arena,
+    *charts = (ts_charts){manifest, arena, .settings = ts_group_settings(manifest, by, arena),
                           .slots = TS_TAKE(arena, kernel_charts **, manifest->suite_count)};
     charts->devices = ts_manifest_devices(manifest, arena, &charts->device_of_origin);
     for (int s = 0; s < manifest->suite_count; s++) {
-        charts->slots[s] =
-            TS_ZEROS(arena, kernel_charts *, manifest->suites[s].kernels.count * TS_DTYPE_COUNT);
+        int count = ts_setting_slot_count(&charts->settings[s], &manifest->suites[s]);
+        charts->slots[s] = TS_ZEROS(arena, kernel_charts *, count);
     }
     return charts;
+}
+
+static kernel_charts **slot_of(const ts_charts *charts, int suite, int kernel, ts_dtype dtype,
+                               int group) {
+    return &charts->slots[suite][ts_setting_slot(&charts->settings[suite], kernel, dtype, group)];
 }
 
 static size_bin *bin_of(kernel_charts *kernel, int row, int64_t size, ts_arena *arena) {
@@ -101,9 +107,10 @@ static void add_to_device(device_sums *device, ts_answer answer, ts_arena *arena
 }
 
 void ts_charts_add(ts_charts *charts, const ts_record *record) {
+    int group = charts->settings[record->suite].of_setting[record->setting];
     for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
         kernel_charts **kernel =
-            &charts->slots[record->suite][answer.kernel * TS_DTYPE_COUNT + record->dtype];
+            slot_of(charts, record->suite, answer.kernel, record->dtype, group);
         if (!*kernel) {
             *kernel = TS_ZEROS(charts->arena, kernel_charts, 1);
             (*kernel)->devices = TS_ZEROS(charts->arena, device_sums, charts->devices.count);
@@ -181,8 +188,9 @@ static json_t *device_json(const char *name, const device_sums *device, int outp
 
 json_t *ts_charts_json(const ts_charts *charts, const ts_kernel_summary *kernel) {
     const ts_suite_info *suite = &charts->manifest->suites[kernel->suite];
+    int group = ts_setting_group_named(&charts->settings[kernel->suite], kernel->params);
     const kernel_charts *own =
-        charts->slots[kernel->suite][kernel->kernel * TS_DTYPE_COUNT + kernel->dtype];
+        *slot_of(charts, kernel->suite, kernel->kernel, kernel->dtype, group);
     json_t *curves = json_array();
     for (int i = 0; i < suite->outputs.count; i++) {
         const ts_sketch *measures = kernel->outputs[i].measures;

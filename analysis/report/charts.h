@@ -6,7 +6,8 @@
 
 typedef struct ts_charts ts_charts;
 
-ts_charts *ts_charts_start(const ts_manifest *manifest, ts_arena *arena);
+/* `by` is the summary's. */
+ts_charts *ts_charts_start(const ts_manifest *manifest, ts_words by, ts_arena *arena);
 
 /* Takes each record of a walk, with its shape. */
 void ts_charts_add(ts_charts *charts, const ts_record *record);

@@ -1,10 +1,11 @@
-// Fills the page from its data. A group is one kernel and dtype of one suite.
+// Fills the page from its data. A group is one kernel and dtype of one suite, and with --by one choice of params.
 
 const data = JSON.parse(byId("data").textContent);
-const sameGroup = (a) => (b) => a.suite === b.suite && a.kernel === b.kernel && a.dtype === b.dtype;
+const sameGroup = (a) => (b) => ["suite", "kernel", "dtype", "params"].every((key) => a[key] === b[key]);
 const groups = data.summary.kernels.map((kernel, row) => ({
   ...kernel,
   ...data.charts[row],
+  label: kernel.params ? `${kernel.kernel} ${kernel.params}` : kernel.kernel,
   results: data.summary.groups.filter(sameGroup(kernel)),
   advice: data.tolerances.recommendations.find(sameGroup(kernel)),
   refusal: data.tolerances.refused.find(sameGroup(kernel)),
@@ -21,7 +22,7 @@ const present = (verdicts) => VERDICTS.filter(([name]) => verdicts[name] > 0);
 const chosen = () => groups[byId("group").value];
 const outputRow = () => Number(byId("output").value);
 const sizeRow = () => Number(byId("size").value);
-const rivals = (group) => groups.filter((other) => other.suite === group.suite && other.dtype === group.dtype);
+const rivals = (group) => groups.filter((other) => sameGroup(group)({ ...other, kernel: group.kernel }));
 
 function showAnswer() {
   const [headline, ...rest] = data.answer.split(". ");
@@ -46,10 +47,10 @@ function showOverview() {
   show("overview", table(
     ["Suite", "Kernel", "dtype", "Verdicts", "atol", "rtol", "Flakes at most", "Rule in use flakes"],
     groups.map((group) => [
-      group.suite, group.kernel, group.dtype, present(group.verdicts).flatMap(badge(group)),
+      group.suite, group.label, group.dtype, present(group.verdicts).flatMap(badge(group)),
       html("b", {}, number(group.advice?.atol)), html("b", {}, number(group.advice?.rtol)),
       group.advice ? percent(group.advice.rate) : "no promise",
-      oldRule((group.advice ?? group.refusal)?.old)])));
+      oldRule((group.advice ?? group.refusal)?.in_use)])));
   byId("overview").querySelectorAll("tbody tr").forEach((row, index) => {
     row.onclick = () => chooseGroup(index);
   });
@@ -57,7 +58,7 @@ function showOverview() {
 
 function showAdvice(group) {
   const { advice, refusal } = group;
-  const sentences = (advice ?? refusal)?.explanation ??
+  const sentences = (advice ?? refusal)?.sentences ??
     ["There is no tolerance for this kernel: nothing that it returned is compared with another answer."];
   show("advice", advice && html("h3", {}, "Recommended"), code(advice?.code),
     html("p", {}, sentences.join(" ")), advice && remark(group.scope));
@@ -110,7 +111,7 @@ function resetSliders() {
   const { table: own, advice, refusal } = chosen();
   byId("sliders").hidden = !own;
   if (!own) return;
-  const start = advice ?? refusal.old;
+  const start = advice ?? refusal.in_use;
   for (const [id, stops] of [["atol", own.atols], ["rtol", own.rtols]]) {
     byId(id).max = stops.length - 1;
     byId(id).value = stops.indexOf(start[id]);
@@ -122,7 +123,7 @@ function showDistribution(group) {
   const measure = byId("measure");
   show("distribution", chart({
     series: rivals(group).map((other, style) =>
-      ({ name: other.kernel, style, points: other.curves[outputRow()][measure.value] })),
+      ({ name: other.label, style, points: other.curves[outputRow()][measure.value] })),
     xName: `${measure.selectedOptions[0].text} in ${group.outputs[outputRow()]}, against fp64`,
     yName: "cases that reach it", yShow: percent, empty: "No kernel has an error in this output.",
   }));
@@ -133,7 +134,7 @@ function showGrowth(group) {
     [Math.sqrt(Math.max(1, bin.low) * bin.high), bin.errors[outputRow()][which]]);
   show("growth", chart({
     series: rivals(group).flatMap((other, style) => [
-      { name: other.kernel, style, dots: true, points: points(other, 0) },
+      { name: other.label, style, dots: true, points: points(other, 0) },
       { style, dots: true, faint: true, points: points(other, 1) }]),
     xName: group.sizes[sizeRow()].name, yName: `largest error in ${group.outputs[outputRow()]}`,
     empty: "No kernel has an error in this output.",
@@ -159,7 +160,7 @@ function showMap(group) {
     return own.every((bin) => bin.low === high) ? `${high}` : `≤${high}`;
   };
   show("map", table([group.sizes[sizeRow()].name, ...octaves.map(heading)],
-    rows.map((other) => [`${other.kernel}, ${other.dtype}`,
+    rows.map((other) => [`${other.label}, ${other.dtype}`,
       ...octaves.map((octave) => mapCell(binsOf(other).find((bin) => bin.octave === octave)))])),
   remark("Each cell shows its gravest verdict, and that verdict's share: ✓ ok, ▲ suspect, ? unjudged, " +
     "✕ bug, crash, timeout or error, – unsupported."));
@@ -167,7 +168,7 @@ function showMap(group) {
 
 function showSideBySide(group) {
   const rows = rivals(group).flatMap((other) => other.devices.map((device) =>
-    [other.kernel, device.name, ...device.errors[outputRow()].map(number), duration(device.seconds)]));
+    [other.label, device.name, ...device.errors[outputRow()].map(number), duration(device.seconds)]));
   show("side-by-side", table(["Kernel", "Device", "Median", "99%", "Largest", "Time"], rows),
     remark(`Relative L2 error in ${group.outputs[outputRow()]}, in ${group.dtype}, and the median time of a call.`));
 }
@@ -178,7 +179,7 @@ function showWorst(group) {
     item(`The largest error in ${worst.output}: ${number(worst.max_abs_err)}, which is ${worst.verdict}.`, worst));
   const rules = group.rules.filter((rule) => rule.first_failure).flatMap((rule) =>
     item(`The rule ${rule.text} fails ${count(rule.failures)} of ${count(rule.cases)} cases ` +
-      `(${percent(rule.rate)}). The first:`, rule.first_failure));
+      `(${percent(rule.flake_rate)}). The first:`, rule.first_failure));
   show("worst", errors, rules, errors.length + rules.length === 0 && remark("No measured result has any error."));
 }
 
@@ -208,7 +209,7 @@ function chooseGroup(index) {
 
 showAnswer();
 showOverview();
-offer("group", groups.map((group) => `${group.suite}, ${group.kernel}, ${group.dtype}`), 0);
+offer("group", groups.map((group) => `${group.suite}, ${group.label}, ${group.dtype}`), 0);
 byId("group").onchange = () => chooseGroup(Number(byId("group").value));
 for (const id of ["output", "size", "measure"]) byId(id).onchange = showCharts;
 for (const id of ["atol", "rtol"]) byId(id).oninput = showSetting;

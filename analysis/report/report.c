@@ -63,9 +63,11 @@ static bool add_record(void *context, const ts_record *record, ts_error *error) 
 bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *runs,
                     ts_replayer replayer, ts_arena *arena, ts_report *report, ts_error *error) {
     ts_run_file *run = calibration->groups.run;
-    drawings all = {ts_charts_start(run->manifest, arena), ts_sliders_start(calibration, arena)};
+    ts_words by = calibration->request.split.by_params;
+    drawings all = {ts_charts_start(run->manifest, by, arena),
+                    ts_sliders_start(calibration, arena)};
     ts_summary summary;
-    if (!ts_summarise(run, (ts_words){0}, add_record, &all, arena, &summary, error)) {
+    if (!ts_summarise(run, by, add_record, &all, arena, &summary, error)) {
         return false;
     }
     const char *slash = strrchr(run->path, '/');

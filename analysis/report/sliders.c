@@ -155,10 +155,11 @@ static json_t *table_json(const ts_groups *groups, const ts_group *group, const 
                       ts_corrupted_cases(group, output, shown[c], scratch), wrong);
         }
     }
-    return json_pack("{so so so so so so so so}", "suite",
+    return json_pack("{so so so so so so so so so}", "suite",
                      ts_json_text(group->names[TS_FACET_SUITE]), "kernel",
                      ts_json_text(group->names[TS_FACET_KERNEL]), "dtype",
-                     ts_json_text(group->names[TS_FACET_DTYPE]), "atols", stops_json(&own->atols),
+                     ts_json_text(group->names[TS_FACET_DTYPE]), "params",
+                     ts_json_text(group->names[TS_FACET_PARAMS]), "atols", stops_json(&own->atols),
                      "rtols", stops_json(&own->rtols), "right", grid_json(own, NULL, &own->right),
                      "wrong", wrong, "why_not", ts_json_text(runs->why_not));
 }

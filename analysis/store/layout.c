@@ -94,8 +94,8 @@ static const char *shape_path(ts_arena *arena, const char *kind, const char *nam
     return ts_buffer_finish(&path, arena);
 }
 
-static ts_column *shape_column(ts_h5_file *file, ts_layout *layout, const char *path, ts_cell cell,
-                               size_t width) {
+static ts_column *shape_column(ts_h5_file *file, ts_store_layout *layout, const char *path,
+                               ts_cell cell, size_t width) {
     for (int i = 0; i < layout->shape_count; i++) {
         if (strcmp(layout->shapes[i]->name, path) == 0) {
             return layout->shapes[i];
@@ -106,8 +106,8 @@ static ts_column *shape_column(ts_h5_file *file, ts_layout *layout, const char *
     return column;
 }
 
-static ts_column *choice_column(ts_h5_file *file, ts_layout *layout, const ts_manifest *manifest,
-                                const char *name) {
+static ts_column *choice_column(ts_h5_file *file, ts_store_layout *layout,
+                                const ts_manifest *manifest, const char *name) {
     size_t width = 0;
     bool also_a_number = false;
     for (int s = 0; s < manifest->suite_count; s++) {
@@ -122,7 +122,7 @@ static ts_column *choice_column(ts_h5_file *file, ts_layout *layout, const ts_ma
     return shape_column(file, layout, path, TS_CELL_TEXT, width);
 }
 
-static void lay_out_params(ts_h5_file *file, const ts_suite_info *suite, ts_layout *layout,
+static void lay_out_params(ts_h5_file *file, const ts_suite_info *suite, ts_store_layout *layout,
                            ts_column **columns) {
     const char *at = suite->settings.count > 0 ? suite->settings.items[0] : "";
     ts_param_text param;
@@ -132,7 +132,7 @@ static void lay_out_params(ts_h5_file *file, const ts_suite_info *suite, ts_layo
     }
 }
 
-static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_layout *layout) {
+static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_store_layout *layout) {
     ts_arena *arena = &file->arena;
     layout->suites = TS_ZEROS(arena, ts_suite_layout, manifest->suite_count);
     layout->shapes =
@@ -155,7 +155,8 @@ static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_lay
     }
 }
 
-static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest, ts_layout *layout) {
+static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest,
+                            ts_store_layout *layout) {
     size_t kernel_width = 0;
     size_t output_width = 0;
     int rule_count = 0;
@@ -193,8 +194,8 @@ static bool has_quantised_suite(const ts_manifest *manifest) {
     return found;
 }
 
-ts_layout ts_layout_make(ts_h5_file *file, const ts_manifest *manifest) {
-    ts_layout layout = {0};
+ts_store_layout ts_store_lay_out(ts_h5_file *file, const ts_manifest *manifest) {
+    ts_store_layout layout = {0};
     layout.suite = text_column(file, "/cases/suite",
                                ts_names_width(TS_NAMES(manifest->suites, manifest->suite_count)));
     layout.case_dtype = text_column(file, "/cases/dtype", ts_names_width(TS_ALL_NAMES(ts_formats)));

@@ -26,7 +26,7 @@ typedef struct ts_suite_layout {
     ts_column *params[TS_MAX_PARAMS]; /* for people: tolsweep reads /cases/setting */
 } ts_suite_layout;
 
-typedef struct ts_layout {
+typedef struct ts_store_layout {
     ts_column *suite, *case_dtype;
     ts_fields case_fields;
     ts_suite_layout *suites;
@@ -39,9 +39,9 @@ typedef struct ts_layout {
 
     ts_column *hull_ref, *hull_err, *messages;
     ts_column *suite_cases;
-} ts_layout;
+} ts_store_layout;
 
-ts_layout ts_layout_make(ts_h5_file *file, const ts_manifest *manifest);
+ts_store_layout ts_store_lay_out(ts_h5_file *file, const ts_manifest *manifest);
 
 /* The length in bytes of the longest name. */
 size_t ts_names_width(ts_names names);

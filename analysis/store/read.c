@@ -96,8 +96,8 @@ static bool read_manifest(ts_store_reader *reader, ts_error *error) {
 /* Checks every column's length now, so that whether a file is refused does not depend on which
  * columns a command happens to read. */
 static bool read_counts(ts_store_reader *reader, ts_error *error) {
-    reader->layout = ts_layout_make(&reader->file, &reader->manifest);
-    const ts_layout *layout = &reader->layout;
+    reader->layout = ts_store_lay_out(&reader->file, &reader->manifest);
+    const ts_store_layout *layout = &reader->layout;
     int64_t case_count = ts_column_length(layout->suite);
     reader->result_count = ts_column_length(layout->result_case);
     for (int64_t i = 0; i < TS_LENGTH(&reader->file.columns, ts_column *); i++) {

@@ -8,7 +8,7 @@ struct ts_store_reader {
     ts_h5_file file; /* its arena holds everything, this struct too */
     const char *path;
     ts_manifest manifest;
-    ts_layout layout;
+    ts_store_layout layout;
     int64_t *suite_cases;
     int64_t result_count;
     struct ts_store_cursor *cursor; /* of the walk in progress */

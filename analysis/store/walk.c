@@ -18,7 +18,7 @@ typedef struct chosen_fields {
 } chosen_fields;
 
 typedef struct ts_store_cursor {
-    const ts_layout *layout;
+    const ts_store_layout *layout;
     const ts_suite_info *suite;
     int64_t case_row, result_row; /* of the record in hand, and of its first result */
     ts_record record;
@@ -41,13 +41,13 @@ static void keep_fields(ts_fields all, unsigned parts, ts_fields *kept) {
     }
 }
 
-static void choose_fields(const ts_layout *layout, unsigned parts, chosen_fields *chosen) {
+static void choose_fields(const ts_store_layout *layout, unsigned parts, chosen_fields *chosen) {
     chosen->parts = parts;
     keep_fields(layout->case_fields, parts, &chosen->of_case);
     keep_fields(layout->result_fields, parts, &chosen->of_result);
 }
 
-static chosen_fields room_for_fields(const ts_layout *layout, ts_arena *arena) {
+static chosen_fields room_for_fields(const ts_store_layout *layout, ts_arena *arena) {
     return (chosen_fields){.of_case.items = TS_TAKE(arena, ts_field, layout->case_fields.count),
                            .of_result.items =
                                TS_TAKE(arena, ts_field, layout->result_fields.count)};
@@ -104,7 +104,7 @@ static int pass_share(ragged_place *place, ts_column *sizes, int64_t row, int mo
 }
 
 static void read_hull(cursor *at, int64_t row, ts_hull *hull) {
-    const ts_layout *layout = at->layout;
+    const ts_store_layout *layout = at->layout;
     hull->size = pass_share(&at->hull, layout->hull_size, row, TS_HULL_SIZE);
     int64_t first = at->hull.start - hull->size;
     for (int i = 0; i < hull->size; i++) {
@@ -126,7 +126,7 @@ static const char *read_message(cursor *at, int64_t row) {
 }
 
 static void read_parts(cursor *at, const chosen_fields *chosen) {
-    const ts_layout *layout = at->layout;
+    const ts_store_layout *layout = at->layout;
     ts_record *record = &at->record;
     unsigned parts = chosen->parts;
     at->loaded |= parts;
@@ -174,7 +174,7 @@ static bool comes_after(const ts_result *result, const ts_result *before) {
 
 /* Each result still holds the last case's names, which are the best guess at this one's. */
 static void read_names(cursor *at, int64_t result_count) {
-    const ts_layout *layout = at->layout;
+    const ts_store_layout *layout = at->layout;
     ts_record *record = &at->record;
     ts_names kernels = TS_WORD_NAMES(at->suite->kernels);
     ts_names outputs = TS_WORD_NAMES(at->suite->outputs);

@@ -11,7 +11,7 @@ struct ts_store_writer {
     ts_h5_file file; /* its arena holds everything, this struct too */
     const char *path, *temporary;
     ts_manifest manifest; /* as a reader will see it, so that the names in the columns match */
-    ts_layout layout;
+    ts_store_layout layout;
     int64_t case_count;
     int64_t *suite_cases;
     int last_suite;
@@ -146,7 +146,7 @@ ts_store_writer *ts_store_create(const char *path, const ts_manifest *manifest, 
         ts_store_abandon(writer);
         return NULL;
     }
-    writer->layout = ts_layout_make(&writer->file, &writer->manifest);
+    writer->layout = ts_store_lay_out(&writer->file, &writer->manifest);
     describe(&writer->file, &writer->manifest, text);
     return writer;
 }
@@ -160,7 +160,7 @@ static void push_fields(ts_fields fields, const void *source) {
 }
 
 /* Gives a case's row to each dim and option that only other suites have. */
-static void push_absent_shapes(const ts_layout *layout, int64_t row) {
+static void push_absent_shapes(const ts_store_layout *layout, int64_t row) {
     for (int i = 0; i < layout->shape_count; i++) {
         ts_column *column = layout->shapes[i];
         if (column->first + column->count > row) {
@@ -177,7 +177,7 @@ static void push_absent_shapes(const ts_layout *layout, int64_t row) {
 }
 
 static void push_case(ts_store_writer *writer, const ts_record *record) {
-    const ts_layout *layout = &writer->layout;
+    const ts_store_layout *layout = &writer->layout;
     const ts_suite_info *suite = &writer->manifest.suites[record->suite];
     const ts_suite_layout *own = &layout->suites[record->suite];
     ts_column_push_text(layout->suite, suite->name);
@@ -213,7 +213,7 @@ static void push_result_fields(ts_fields fields, const ts_result *result, int ru
 
 static void push_result(ts_store_writer *writer, const ts_suite_info *suite,
                         const ts_result *result) {
-    const ts_layout *layout = &writer->layout;
+    const ts_store_layout *layout = &writer->layout;
     *(int64_t *)ts_column_push(layout->result_case) = writer->case_count;
     ts_column_push_text(layout->kernel, suite->kernels.items[result->kernel]);
     ts_column_push_text(layout->output, suite->outputs.items[result->output]);

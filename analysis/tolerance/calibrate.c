@@ -115,8 +115,7 @@ static bool failed_as_stored(ts_answer answer, int rule) {
     bool failed = false;
     for (int i = 0; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];
-        failed |= ts_result_is_compared(result) &&
-                  (!ts_verdict_is_measured(result->verdict) || !result->rules[rule].pass);
+        failed |= ts_result_is_compared(result) && ts_result_fails_rule(result, rule);
     }
     return failed;
 }

@@ -7,6 +7,16 @@
 const char *const ts_facet_names[TS_FACET_COUNT] = {"suite", "kernel", "dtype",      "output",
                                                     "size",  "device", TS_ALL_PARAMS};
 
+unsigned ts_differing_facets(const char *const *names, const char *const *others) {
+    unsigned differing = 0;
+    for (int facet = 0; facet < TS_FACET_COUNT; facet++) {
+        const char *a = names[facet];
+        const char *b = others[facet];
+        differing |= (unsigned)(a && b ? strcmp(a, b) != 0 : a != b) << facet;
+    }
+    return differing;
+}
+
 ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record) {
     ts_sizes sizes = {{0}};
     memcpy(sizes.of, record->dims, (size_t)suite->dims.count * sizeof(int64_t));
@@ -257,14 +267,13 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
     *groups = (ts_groups){.run = run,
                           .split = split,
                           .bands = TS_TAKE(arena, ts_bands, suite_count),
-                          .settings = TS_TAKE(arena, ts_setting_groups, suite_count),
+                          .settings = ts_group_settings(run->manifest, split.by_params, arena),
                           .slots = TS_TAKE(arena, ts_group **, suite_count)};
     groups->devices = ts_manifest_devices(run->manifest, arena, &groups->device_of_origin);
     if (!find_bands(groups, arena, error)) {
         return false;
     }
     for (int s = 0; s < suite_count; s++) {
-        groups->settings[s] = ts_group_settings(&run->manifest->suites[s], split.by_params, arena);
         groups->slots[s] = TS_ZEROS(arena, ts_group *, slot_count(groups, s));
     }
     finding with = {groups, arena};

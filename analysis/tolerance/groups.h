@@ -20,6 +20,9 @@ typedef enum ts_facet {
 
 extern const char *const ts_facet_names[TS_FACET_COUNT];
 
+/* A bit for each facet in which two groups' names differ. A name may be NULL. */
+unsigned ts_differing_facets(const char *const *names, const char *const *others);
+
 typedef struct ts_split {
     bool by_output, by_device;
     const char *by_size; /* a dim's name, "elements", or NULL */

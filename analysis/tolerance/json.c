@@ -121,12 +121,12 @@ static json_t *promise_json(const ts_calibration *calibration, const ts_advice *
         put(object, "rate", json_real(ts_wanted_rate(&calibration->request)));
         put(object, "scale", ts_json_real(promised ? advice->scale : NAN));
     }
-    put(object, audit ? "safe" : "old", aside);
+    put(object, audit ? "safe" : "in_use", aside);
     if (audit || promised) {
         ts_power power = ts_power_find(calibration, advice, promise, runs, arena);
         put(object, "power", power_json(&power));
     }
-    put(object, "explanation",
+    put(object, "sentences",
         ts_words_json(ts_advice_sentences(calibration, advice, promise, runs, arena)));
     return object;
 }

@@ -167,19 +167,6 @@ static void plan_old_rule(const ts_calibration *calibration, ts_promise *promise
     promise->old = (ts_rule){is_allclose ? TS_RULE_TORCH : asked->kind, NAN, NAN, NAN, NAN, NAN};
 }
 
-static bool same_name(const char *a, const char *b) {
-    return a == b || (a && b && strcmp(a, b) == 0);
-}
-
-static bool share_a_tolerance(const ts_group *a, const ts_group *b, unsigned across) {
-    for (int facet = 0; facet < TS_FACET_COUNT; facet++) {
-        if (!((across >> facet) & 1) && !same_name(a->names[facet], b->names[facet])) {
-            return false;
-        }
-    }
-    return true;
-}
-
 /* Takes the first promise, and all that share its tolerance, out of `waiting`. */
 static ts_advice gather(ts_promise **waiting, int count, unsigned across, ts_arena *arena) {
     const ts_group *first = waiting[0]->group;
@@ -187,11 +174,13 @@ static ts_advice gather(ts_promise **waiting, int count, unsigned across, ts_are
     memcpy(advice.names, first->names, sizeof advice.names);
     ts_buffer members = {0};
     for (int i = 0; i < (across ? count : 1); i++) {
-        if (!waiting[i] || !share_a_tolerance(first, waiting[i]->group, across)) {
+        if (!waiting[i] ||
+            (ts_differing_facets(first->names, waiting[i]->group->names) & ~across)) {
             continue;
         }
+        unsigned differing = ts_differing_facets(first->names, waiting[i]->group->names);
         for (int facet = 0; facet < TS_FACET_COUNT; facet++) {
-            if (!same_name(advice.names[facet], waiting[i]->group->names[facet])) {
+            if (differing >> facet & 1) {
                 advice.names[facet] = NULL;
             }
         }

@@ -148,15 +148,8 @@ static const char *code_for(writing *out, const ts_advice *const *family, int co
 }
 
 static bool differ_only_in_dtype(const ts_advice *a, const ts_advice *b) {
-    bool alike = a->names[TS_FACET_DTYPE] && b->names[TS_FACET_DTYPE] &&
-                 strcmp(a->names[TS_FACET_DTYPE], b->names[TS_FACET_DTYPE]) != 0;
-    for (int facet = 0; facet < TS_FACET_COUNT; facet++) {
-        const char *first = a->names[facet];
-        const char *second = b->names[facet];
-        alike &= facet == TS_FACET_DTYPE || first == second ||
-                 (first && second && strcmp(first, second) == 0);
-    }
-    return alike;
+    return a->names[TS_FACET_DTYPE] && b->names[TS_FACET_DTYPE] &&
+           ts_differing_facets(a->names, b->names) == 1U << TS_FACET_DTYPE;
 }
 
 /* Writes the advice at `first`, with any later advice that belongs in the same piece of code. */

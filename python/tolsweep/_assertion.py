@@ -70,13 +70,13 @@ def assert_correct(
     """Fails unless the outputs differ from the exact answer by no more than rounding makes.
 
     The first six arguments are `judge`'s. `allow` lists which of "suspect" and "unjudged" pass.
-    A failure is explained, and its case is saved in `folder`, else $TOLSWEEP_CASES, else
-    ./tolsweep-cases. `kernel` is the name to put in the line that replays it.
+    A failure is explained, and its case is saved in `folder`, else $TOLSWEEP_CASE_FOLDER,
+    else ./tolsweep-cases. `kernel` is the name to put in the line that replays it.
     """
     __tracebackhide__ = True
     allowed = {allow} if isinstance(allow, str) else set(allow)
     if not allowed.issubset(_VERDICTS):
-        raise ValueError(f"allow takes only {' and '.join(_VERDICTS)}, not {sorted(allowed)}")
+        raise Error(f"allow takes only {' and '.join(_VERDICTS)}, not {sorted(allowed)}")
     case = Case(op, inputs, outputs, options, precision, config)
     judgement = case.judge()
     if judgement.verdict == "unsupported":
@@ -89,9 +89,9 @@ def assert_correct(
             message = f"{op}: {unjudged} elements have no bound on these inputs, and pass unchecked"
             warnings.warn(message, UnjudgedWarning, stacklevel=2)
         return judgement
-    where = Path(os.path.abspath(folder or os.environ.get("TOLSWEEP_CASES") or "tolsweep-cases"))
+    folder = folder or os.environ.get("TOLSWEEP_CASE_FOLDER") or "tolsweep-cases"
     try:
-        report = _report(case, op, where, kernel, explain)
+        report = _report(case, op, Path(os.path.abspath(folder)), kernel, explain)
     except (OSError, Error) as error:
         lines = [judgement.verdict, *map(str, judgement.outputs.values())]
         report = "\n".join([*lines, f"The case could not be saved or explained: {error}"])

@@ -64,7 +64,7 @@ def word(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def flags(values: Mapping[str, object]) -> list[str]:
+def flag_words(values: Mapping[str, object]) -> list[str]:
     """`test_cases=3` as `--test-cases=3`, and `strict=True` as `--strict`."""
     return [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={word(value)}")
@@ -96,6 +96,7 @@ def run(words: Sequence[str], launcher: Sequence[str] = ()) -> str:
     return done.stdout
 
 
-def ask(name: str, path: StrPath, values: Mapping[str, object]) -> dict[str, Any]:
-    answer: dict[str, Any] = json.loads(run([name, "--json", *flags(values), "--", word(path)]))
+def ask(name: str, paths: Sequence[StrPath], values: Mapping[str, object]) -> dict[str, Any]:
+    words = [name, "--json", *flag_words(values), "--", *map(word, paths)]
+    answer: dict[str, Any] = json.loads(run(words))
     return answer

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ._command import StrPath, flags, word
+from ._command import Error, StrPath, flag_words, word
 from ._library import INPUT, Operand, session
 from ._tensors import dense
 
@@ -37,7 +37,7 @@ class Judgement:
 
 def _operands(inputs: Mapping[str, Any], outputs: Any) -> list[Operand]:
     if not isinstance(inputs, Mapping):
-        raise TypeError('inputs are given by name, as in {"x": x}')
+        raise Error('inputs are given by name, as in {"x": x}')
     given: list[tuple[str | None, int, Any]] = [(k, INPUT, v) for k, v in inputs.items()]
     if isinstance(outputs, Mapping):
         given += [(name, 0, value) for name, value in outputs.items()]
@@ -104,7 +104,7 @@ def judge(
     declares `op`, if that is a custom one. The rest are the flags of `tolsweep judge`.
     """
     words = [f"--rule={rule}" for rule in ([rules] if isinstance(rules, str) else rules)]
-    words += flags({"against": against, "explain": explain})
+    words += flag_words({"against": against, "explain": explain})
     return Case(op, inputs, outputs, options, precision, config).judge(words)
 
 

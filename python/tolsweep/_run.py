@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._command import Error, StrPath, ask, command, failure, flags, run, word
+from ._command import Error, StrPath, ask, command, failure, flag_words, run, word
 
 if TYPE_CHECKING:
     import pandas
     from numpy.typing import NDArray
 
-_COUNTS = re.compile(r"dim_.*|.*index|elements|nonfinite|unmatched|flags|rule\d+_mismatches")
+_COUNTS = re.compile(r"dim_.*|.*index|.*elements|nonfinite|unmatched|flags|rule\d+_mismatches")
 _HASHES = ("input_hash", "output_hash")
-_TEXTS = ("reason", "message", "replay")  # which may be missing from every row
+_TEXTS = re.compile(r"reason|message|replay|params|rule\d+")  # which may be missing from every row
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,16 @@ class Recommendation:
     suite: str
     kernel: str
     dtype: str
-    atol: float | None
-    """None where the rule has none, or where no tolerance can be promised."""
-    rtol: float | None
-    rate: float | None
+    output: str | None
+    """This and the next three are None unless `by` or `across` splits the cases by them."""
+    size: str | None
+    device: str | None
+    params: str | None
+    rule: str
+    atol: float
+    """0 where the rule has none, as is `rtol`. A `factor` or a `limit` is in `details`."""
+    rtol: float
+    rate: float
     confidence: float
     cases: int
     verdicts: dict[str, int]
@@ -48,7 +54,7 @@ def _column(name: str, values: list[Any]) -> NDArray[Any]:
     kinds = set(map(type, values))
     if name in _HASHES:
         return numpy.array([int(value or "0", 16) for value in values], numpy.uint64)
-    if str in kinds or name in _TEXTS:
+    if str in kinds or _TEXTS.fullmatch(name):
         return numpy.array(["" if value is None else value for value in values], object)
     is_whole = kinds == {bool} or (kinds == {int} and _COUNTS.fullmatch(name))
     return numpy.array(values, None if is_whole else numpy.float64)
@@ -60,24 +66,39 @@ class Run:
 
     path: Path
 
-    def summary(self, **options: object) -> dict[str, Any]:
+    def summary(self, **flags: object) -> dict[str, Any]:
         """All that `tolsweep summary --json` prints."""
-        return ask("summary", self.path, options)
+        return ask("summary", [self.path], flags)
 
     def recommend(
-        self, rate: float | None = None, confidence: float | None = None, **options: object
+        self, rate: float | None = None, confidence: float | None = None, **flags: object
     ) -> list[Recommendation]:
-        """Raises Error when the run has too few cases for `rate`, and says how many it needs."""
-        answer = ask("recommend", self.path, {"rate": rate, "confidence": confidence, **options})
+        """One for each group that has a tolerance.
+
+        Raises Error when the run has too few cases for `rate`, and says how many it needs.
+        """
+        answer = ask("recommend", [self.path], {"rate": rate, "confidence": confidence, **flags})
         names = [name for name in Recommendation.__dataclass_fields__ if name != "details"]
         return [
-            Recommendation(**{name: row.get(name) for name in names}, details=row)
+            Recommendation(**{name: row[name] for name in names}, details=row)
             for row in answer["recommendations"]
         ]
 
-    def rows(self, **options: object) -> Iterator[dict[str, Any]]:
+    def audit(self, **flags: object) -> dict[str, Any]:
+        """All that `tolsweep audit --json` prints: `run.audit(atol=1e-3, rtol=1e-3)`."""
+        return ask("audit", [self.path], flags)
+
+    def diff(self, later: Run | None = None, /, **flags: object) -> dict[str, Any]:
+        """All that `tolsweep diff --json` prints, from this run to a later one, or within it."""
+        return ask("diff", [self.path, *([later.path] if later else [])], flags)
+
+    def report(self, output: StrPath, **flags: object) -> Path:
+        """Writes the HTML page."""
+        return Path(ask("report", [self.path], {"output": output, **flags})["output"])
+
+    def rows(self, **flags: object) -> Iterator[dict[str, Any]]:
         """A dict for each case, kernel and output, as `tolsweep export` gives them."""
-        words = [command(), "export", "--format=jsonl", *flags(options), "--", word(self.path)]
+        words = [command(), "export", "--format=jsonl", *flag_words(flags), "--", word(self.path)]
         with tempfile.TemporaryFile() as errors:
             with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors) as export:
                 assert export.stdout is not None
@@ -86,20 +107,20 @@ class Run:
                 errors.seek(0)
                 raise failure(errors.read().decode(errors="replace"), export.returncode)
 
-    def columns(self, *names: str, **options: object) -> dict[str, NDArray[Any]]:
+    def columns(self, *names: str, **flags: object) -> dict[str, NDArray[Any]]:
         """The rows as numpy arrays: all columns, or those named. A missing number is NaN."""
         lists: dict[str, list[Any]] = {}
-        for row in self.rows(**options):
+        for row in self.rows(**flags):
             for name in names or row:
                 if name not in row:
                     raise Error(f'there is no column "{name}"; expected one of: {", ".join(row)}')
                 lists.setdefault(name, []).append(row[name])
         return {name: _column(name, values) for name, values in lists.items()}
 
-    def dataframe(self, *names: str, **options: object) -> pandas.DataFrame:
+    def dataframe(self, *names: str, **flags: object) -> pandas.DataFrame:
         import pandas
 
-        return pandas.DataFrame(self.columns(*names, **options))
+        return pandas.DataFrame(self.columns(*names, **flags))
 
 
 def load(path: StrPath) -> Run:
@@ -120,15 +141,19 @@ def sweep(
     jobs: int | None = None,
     device: str | None = None,
     launcher: Sequence[str] = (),
+    shard: str | None = None,
+    repeat: str | float | None = None,
+    mix_builds: bool = False,
 ) -> Run:
     """Runs or resumes a sweep, and waits for it.
 
     Paths in a config that is a dict start at the working folder. `launcher` is what to run it
-    under, such as `["mpirun", "-n", "4"]`.
+    under, such as `["mpirun", "-n", "4"]`. The rest are the flags of `tolsweep sweep`.
     """
     whole = os.path.abspath(output)
     settings = {"cases": cases, "time": time, "seed": seed, "jobs": jobs, "device": device}
-    words = ["sweep", "--json", *flags({"output": whole, **settings}), "--"]
+    settings |= {"shard": shard, "repeat": repeat, "mix_builds": mix_builds}
+    words = ["sweep", "--json", *flag_words({"output": whole, **settings}), "--"]
     if not isinstance(config, Mapping):
         run([*words, word(config)], launcher)
         return load(whole)

@@ -26,7 +26,7 @@ def test_the_worst_element_is_placed_in_the_files_own_shape(tool):
     assert text.startswith("bug: ")
     assert "y[1, 2, 37]" in text
     worst = tool.json("judge", name, status=1)["outputs"][0]["worst"]
-    assert worst["value"] == y[1, 2, 37]
+    assert worst["actual"] == y[1, 2, 37]
     assert worst["reference"] == pytest.approx(softmax(x.astype(np.float64))[1, 2, 37], rel=1e-12)
     assert worst["sigma"] < worst["bound"] < worst["excess"]
 
@@ -72,7 +72,7 @@ def test_a_nan_is_a_bug_and_survives_json(tool):
     y[1, 1] = np.nan
     answer = tool.json("judge", save(tool, {"x": x, "y": y}, SOFTMAX), status=1)
     assert answer["reason"] == "misplaced-nonfinite"
-    assert answer["outputs"][0]["worst"]["value"] == "nan"
+    assert answer["outputs"][0]["worst"]["actual"] == "nan"
     assert not any(rule["pass"] for rule in answer["outputs"][0]["rules"])
 
 

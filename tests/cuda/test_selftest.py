@@ -9,7 +9,7 @@ import pytest
 def selftest(machine, status=0, cases=6, **scene):
     words = ["selftest", "--device", "cuda", "--cases", cases]
     answer = machine.tool.json(*words, env=machine.env(**scene), status=status)
-    assert answer["passed"] == (status == 0)
+    assert answer["pass"] == (status == 0)
     return [check for check in answer["checks"] if check["card"] is not None]
 
 
@@ -43,7 +43,7 @@ def test_no_driver_is_no_pass(machine):
 
 def test_each_card_equals_its_own_twin(machine):
     checks = selftest(machine, cards="90,80")
-    models = [check["detail"] for check in named(checks, "model")]
+    models = [check["text"] for check in named(checks, "model")]
     assert models == [
         "this card's is fused+h100; those that fit: fused+h100, fused+b200",
         "this card's is fused+a100; those that fit: fused+a100, fused+ada",
@@ -55,13 +55,13 @@ def test_each_card_equals_its_own_twin(machine):
 
 def test_a_card_with_no_model_is_told_which_fits(machine):
     checks = selftest(machine, cards="120", model="ada")
-    assert named(checks, "model")[0]["detail"].endswith("those that fit: fused+ada")
+    assert named(checks, "model")[0]["text"].endswith("those that fit: fused+ada")
     assert named(checks, "matmul+tf32")[0]["result"] == "ok"
 
 
 def test_or_that_none_does(machine):
     checks = selftest(machine, cases=2, cards="120", quirk="saturates")
-    assert named(checks, "model")[0]["detail"].endswith("those that fit: none")
+    assert named(checks, "model")[0]["text"].endswith("those that fit: none")
     assert named(checks, "matmul")[0]["result"] == "ok"
     assert not named(checks, "matmul+tf32")
 
@@ -70,7 +70,7 @@ def test_a_card_unlike_its_twin_fails_with_a_case_to_replay(machine):
     checks = selftest(machine, status=1, cases=12, cards="90", model="ada")
     assert {"ordinary values", "model", "matmul+tf32"} <= failed(checks)
     assert "softmax" not in failed(checks)
-    command = shlex.split(named(checks, "matmul+tf32")[0]["detail"].split("; tolsweep ")[1])
+    command = shlex.split(named(checks, "matmul+tf32")[0]["text"].split("; tolsweep ")[1])
     exact = ["--rule", "allclose:atol=0,rtol=0"]
     machine.tool.run(*command, *exact, env=machine.env(model="ada"), status=1)
     machine.tool.run(*command, *exact, env=machine.env())
@@ -79,7 +79,7 @@ def test_a_card_unlike_its_twin_fails_with_a_case_to_replay(machine):
 def test_a_fault_fails_its_check(machine):
     checks = selftest(machine, status=1, cases=1, fault="kernel:95")
     [check] = [check for check in checks if check["result"] == "failed"]
-    assert "cudaErrorIllegalAddress" in check["detail"]
+    assert "cudaErrorIllegalAddress" in check["text"]
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ def shows_the_same(finding, script):
         if finding["reason"] in ("wrote-outside", "changed-input"):
             return str(error).startswith("it ")
         got = float(str(error).removeprefix("got ").split(",")[0])
-        seen = finding["worst"]["actual"]
-        return got == seen if seen is not None else not math.isfinite(got)
+        seen = float(finding["worst"]["actual"])
+        return got == seen if math.isfinite(seen) else not math.isfinite(got)
     except Exception:
         if finding["verdict"] != "error":
             raise
@@ -54,7 +54,7 @@ def main():
     for folder in map(Path, sys.argv[1:]):
         for finding in json.loads((folder / "findings.json").read_text())["findings"]:
             script = folder / finding["script"]
-            print(f"{confirm(finding, script)}: {script}: {finding['suite']}: {finding['summary']}")
+            print(f"{confirm(finding, script)}: {script}: {finding['suite']}: {finding['text']}")
 
 
 if __name__ == "__main__":

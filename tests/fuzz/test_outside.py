@@ -57,8 +57,8 @@ def test_a_hang_is_a_finding(tool, plugin):
 def test_a_failure_that_comes_and_goes_keeps_its_output_and_its_rate(tool, plugin):
     flags = ("--cases", 500, "-j", 1)
     (finding,) = search(tool, "sum", plugin("flickers"), *flags, dtype="f32")["findings"]
-    assert 0 < finding["repeats"]["rate"] < 0.4
-    assert "race" in finding["repeats_in_words"]
+    assert 0 < finding["repeats"]["flake_rate"] < 0.4
+    assert "race" in finding["repeats_text"]
     assert tool.json("judge", f"found/{finding['file']}", status=1)["verdict"] == "bug"
     assert "AssertionError: got" in run_script(tool, finding).stderr
 

@@ -35,7 +35,7 @@ def test_a_defect_is_found_shrunk_and_replayed(tool, op, defect, needed, needs):
     assert finding["verdict"] == "bug"
     assert finding["elements"] <= 2 * needed
     assert needs in finding["needs"]
-    assert finding["repeats"]["rate"] == 1
+    assert finding["repeats"]["flake_rate"] == 1
     assert replay_status(tool, finding) == 1
     file = f"found/{finding['file']}"
     judged = tool.json("judge", file, status=1)
@@ -56,7 +56,7 @@ def test_state_between_calls_is_told_and_replays(tool):
     found = search(tool, "layer_norm_backward", "planted:stale-workspace", "--cases", 50, *ONE_JOB)
     finding = found["findings"][0]
     assert not finding["repeats"]["at_first_call"]
-    assert "between calls" in finding["repeats_in_words"]
+    assert "between calls" in finding["repeats_text"]
     assert replay_status(tool, finding) == 1
 
 

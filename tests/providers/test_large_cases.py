@@ -117,7 +117,7 @@ def test_a_search_shrinks_a_sampled_case(tool, env, limit, is_sampled):
     tool.run("fuzz", path, "-o", "found", "--cases", 100, "--jobs", 1, status=1, env=env)
     (finding,) = json.loads((tool.folder / "found" / "findings.json").read_text())["findings"]
     assert finding["needs"] == "only when rows is over 700"
-    assert finding["summary"].startswith("y[700] is ")
+    assert finding["text"].startswith("y[700] is ")
     assert ("sample=4" in finding["case"]) == is_sampled
     tool.run(*shlex.split(finding["replay"])[1:], status=1, env=env)
 

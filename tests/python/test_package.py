@@ -26,7 +26,7 @@ SUMS = {"op": "sum", "kernels": ["fused", "unfused"], "shape": {"rows": 2, "cols
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TOLSWEEP_CASES", "")
+    monkeypatch.setenv("TOLSWEEP_CASE_FOLDER", "")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 
@@ -141,7 +141,7 @@ def test_suspect_fails_unless_allowed_and_unjudged_warns():
     with pytest.raises(AssertionError, match="sum: suspect"):
         tolsweep.assert_correct(*ones)
     assert tolsweep.assert_correct(*ones, allow=["suspect"]).verdict == "suspect"
-    with pytest.raises(ValueError, match="allow takes only"):
+    with pytest.raises(tolsweep.Error, match="allow takes only"):
         tolsweep.assert_correct(*ones, allow=["bug"])
     x = np.array([[3e38, 3e38, -3e38]], np.float32)
     overflow = ("sum", {"x": x}, np.array([np.inf], np.float32))
@@ -191,6 +191,18 @@ def test_a_sweep_its_columns_and_its_recommendations(tool):
         run.columns("max_error")
     with pytest.raises(tolsweep.Error, match="unknown suite"):
         run.columns(suite="nothing")
+
+
+def test_a_run_is_audited_compared_and_reported():
+    run = tolsweep.sweep({"suites": [SUMS]}, "run.h5", cases=200, jobs=1)
+    inexact = (run.columns(kernel="fused")["max_abs_err"] > 0).sum()
+    (audit,) = run.audit(atol=0, kernel="fused", power=0)["audits"]
+    assert audit["failures"] == inexact > 0
+    assert [advice.output for advice in run.recommend(by="output", power=0)] == ["y", "y"]
+    half = tolsweep.sweep({"suites": [SUMS]}, "half.h5", cases=200, jobs=1, shard="0/2")
+    assert [pair["new_cases"] for pair in run.diff(half)["comparisons"]] == [100, 100]
+    assert run.diff(old="unfused", new="fused")["comparisons"][0]["old_kernel"] == "unfused"
+    assert run.report("page.html", power=0).read_text().startswith("<!DOCTYPE html>")
 
 
 def test_a_sweep_runs_kernels_in_this_interpreter(tool, this_python):

@@ -1,5 +1,7 @@
 """diff finds what changed, and where, and stays quiet about chance."""
 
+import sys
+
 import numpy as np
 import pytest
 from forgery import change, forged, rows_of_cases, scale_errors
@@ -80,7 +82,7 @@ def test_one_new_crash_on_the_same_inputs_is_a_regression(tool, sums):
 def test_speed_gates_only_on_request(tool, sums):
     with forged(sums, tool.folder / "new.h5") as run:
         change(run, "results/seconds", slice(None), lambda seconds: seconds * np.float32(1.5))
-    assert comparison(tool, sums, "new.h5")["time"]["ratio"] == pytest.approx(1.5)
+    assert comparison(tool, sums, "new.h5")["seconds"]["ratio"] == pytest.approx(1.5)
     assert "slower" in tool.run("diff", sums, "new.h5", "--speed", status=1).stdout
 
 
@@ -91,6 +93,34 @@ def test_two_kernels_of_one_run(tool):
     tool.run("diff", run, "--old", "fused", "--new", "unfused")
     text = tool.run("diff", run, "--old", "fused", "--new", kernels[2], status=1).stdout
     assert text.startswith("Regression") and "tolsweep replay" in text
+
+
+def test_strict_counts_a_new_suspect(tool, sums):
+    with forged(sums, tool.folder / "new.h5") as run:
+        change(run, "results/verdict", 5, b"suspect")
+    assert comparison(tool, sums, "new.h5")["findings"]["new"] == 0
+    assert comparison(tool, sums, "new.h5", "--strict", status=1)["findings"]["new"] == 1
+
+
+def test_a_change_under_one_setting_is_pinned_to_it(tool):
+    tool.write("tuned.py", "def total(x, BLOCK, warps):\n    return x.sum(-1)\n")
+    suite = {**SUM, "kernels": ["numpy:tuned.py:total"], "cases": 600}
+    spaces = [{"BLOCK": [4, 8, 16], "warps": 1}, {"warps": 1, "BLOCK": [4, 8, 32]}]
+    env = {"TOLSWEEP_PYTHON": sys.executable}
+    old, other = (
+        tool.sweep({"suites": [{**suite, "params": params}]}, output=f"{i}.h5", env=env)
+        for i, params in enumerate(spaces)
+    )
+    with forged(other, tool.folder / "new.h5") as run:
+        eights = run["cases/param_BLOCK"][:] == b"8"
+        scale_errors(run, 1.5, rows_of_cases(run, eights))
+    answer = tool.json("diff", old, "new.h5", "--by", "params", status=1)
+    four, eight = answer["comparisons"]
+    assert (four["params"], four["outputs"][0]["change"]) == ("warps=1 BLOCK=4", "same")
+    assert eight["outputs"][0]["ratio"] == pytest.approx(1.5, rel=0.01)
+    assert eight["new_cases"] == eights.sum()
+    assert all(f"BLOCK={block}" in " ".join(answer["notes"]) for block in (16, 32))
+    assert "f32, BLOCK=8, on" in tool.run("diff", old, "new.h5", "--by", "BLOCK", status=1).stdout
 
 
 def test_runs_that_cannot_be_compared_are_explained(tool, sums):

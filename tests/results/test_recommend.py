@@ -83,7 +83,7 @@ def test_each_rule_keeps_its_rate_when_it_is_applied_to_the_tensors(tool, backwa
     suite = {**TINY_BACKWARD, "kernels": ["unfused"], "against": "fused", "dtype": "bf16"}
     fresh = tool.sweep({"seed": 2, "suites": [{**suite, "rules": [stated], "cases": 2000}]})
     (kernel,) = tool.json("summary", fresh, status=(0, 1))["kernels"]
-    assert kernel["rules"][0]["rate"] <= 0.06
+    assert kernel["rules"][0]["flake_rate"] <= 0.06
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_a_lost_case_fails_every_tolerance(tool, sums, column, value):
     with forged(sums, tool.folder / "lost.h5") as run:
         change(run, f"results/{column}", slice(None, None, 50), value)
     answer = tool.json("recommend", "lost.h5", "--rate", 0.01, "--power", 0, status=1)
-    assert not answer["recommendations"] and "80 of" in answer["refused"][0]["explanation"][0]
+    assert not answer["recommendations"] and "80 of" in answer["refused"][0]["sentences"][0]
     assert tool.json("audit", "lost.h5", "--atol", 1e30, status=1)["audits"][0]["failures"] == 80
 
 

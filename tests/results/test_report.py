@@ -5,7 +5,9 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
+import h5py
 import pytest
 from populations import Population
 
@@ -37,6 +39,7 @@ for (const [atol, rtol] of [[0, 0], [30, 0], [20, 4], [999, 999]]) {
     ["atol-value", "rtol-value", "flakes", "power"].map((id) => byId(id).textContent));
 }
 seen.name = document.querySelector("#overview td").textContent;
+seen.kernels = [...byId("group").options].map((option) => option.text);
 seen.injected = byId("injected") !== null;
 seen.errors = errors;
 document.body.append(html("pre", {id: "seen"}, JSON.stringify(seen)));
@@ -59,13 +62,12 @@ def report(shared_tool):
     return (shared_tool.folder / "report.html").read_text()
 
 
-@pytest.fixture(scope="module")
-def seen(shared_tool, report):
+def visit(tool, report):
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if not browser:
         pytest.skip("Chromium is not installed")
     driven = report.replace("<body>", "<body>" + LISTENER).replace("</body>", DRIVER + "</body>")
-    page = shared_tool.folder / shared_tool.write("driven.html", driven)
+    page = tool.folder / tool.write("driven.html", driven)
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent}/profile"]
     done = subprocess.run(
@@ -78,6 +80,11 @@ def seen(shared_tool, report):
     found = re.search(r'<pre id="seen">(.*?)</pre>', done.stdout)
     assert found, done.stderr
     return json.loads(html.unescape(found[1]))
+
+
+@pytest.fixture(scope="module")
+def seen(shared_tool, report):
+    return visit(shared_tool, report)
 
 
 def test_it_is_one_offline_file(report):
@@ -104,3 +111,18 @@ def test_the_sliders_count_what_the_hulls_say(shared_tool, seen):
     assert len(counts) > 2
     tightest, loosest = seen["settings"][0][3], seen["settings"][-1][3]
     assert "planted:dropped-tail100%" in tightest and "element in y100%" not in loosest
+
+
+def test_each_setting_can_have_its_own_rows(tool):
+    tool.write("tuned.py", "def total(x, BLOCK):\n    return x.sum(-1)\n")
+    suite = {"op": "sum", "kernels": ["numpy:tuned.py:total"], "shape": {"rows": 2, "cols": 9}}
+    suite.update(params={"BLOCK": [4, 8]}, cases=200)
+    run = tool.sweep({"suites": [suite]}, env={"TOLSWEEP_PYTHON": sys.executable})
+    tool.run("report", run, "--by", "output", status=2)
+    tool.run("report", run, "--by", "BLOCK")
+    seen = visit(tool, (tool.folder / "report.html").read_text())
+    assert seen["errors"] == [] and seen["empty"] == []
+    assert seen["kernels"] == [f"sum, numpy:tuned.py:total BLOCK={n}, f32" for n in (4, 8)]
+    with h5py.File(run) as stored:
+        fours = (stored["cases/param_BLOCK"][:] == b"4").sum()
+    assert f" of {fours} cases" in seen["settings"][0][2]

@@ -107,13 +107,20 @@ def test_export_holds_every_result_exactly(tool, path):
     with h5py.File(path) as run:
         errors, hashes = run["results/max_abs_err"][:], run["results/output_hash"][:]
         cols = run["cases/dim_cols"][:][run["results/case"][:]]
+        places = run["results/worst_index"][:]
     table = list(csv.DictReader(io.StringIO(tool.run("export", path).stdout)))
-    tool.run("export", path, "-o", "rows.jsonl")
+    assert tool.json("export", path, "-o", "rows.jsonl")["rows"] == len(errors)
+    tool.run("export", path, "--json", "--format", "csv", status=2)
     lines = [json.loads(line) for line in (tool.folder / "rows.jsonl").read_text().splitlines()]
     for rows in (table, lines):
         assert [float(row["max_abs_err"]) for row in rows] == list(errors)
         assert [int(row["output_hash"], 16) for row in rows] == list(hashes)
         assert [int(row["dim_cols"]) for row in rows] == list(cols)
+        assert [int(row["worst_index"]) for row in rows] == list(places)
+        assert all(
+            int(row["input_elements"]) == int(row["dim_rows"]) * int(row["dim_cols"])
+            for row in rows
+        )
     assert (lines[0]["suite"], table[0]["suite"]) == ("=norm", "'=norm")
     assert replay(tool, lines[-1]["replay"])["outputs"][-1]["max_abs_err"] == errors[-1]
 
@@ -167,3 +174,15 @@ def test_what_is_not_a_whole_run_is_refused(tool, bad_files, command):
     for file, reason in bad_files.items():
         message = tool.run(command[0], file, *command[1:], status=2).stderr
         assert reason in message and message.count("\n") == 1, file
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+def test_an_empty_selection_measured_nothing(tool, path, command):
+    done = tool.run(command[0], path, *command[1:], "--dtype", "f64", status=3)
+    assert "of the kind asked for" in done.stderr
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+def test_a_second_selection_is_not_dropped_in_silence(tool, path, command):
+    done = tool.run(command[0], path, "-k", "fused", "--kernel", "unfused", status=2)
+    assert "--kernel is given twice" in done.stderr
