@@ -1,4 +1,4 @@
-"""What every command does alike: its JSON on failure, its exit status, and how values are written."""
+"""What every command does alike: JSON on failure, exit statuses, and how values are written."""
 
 import json
 import re
@@ -84,7 +84,7 @@ def test_list_shows_custom_ops(tool):
 
 
 def test_a_suspect_past_the_range_of_a_score_is_not_at_zero_sigma(tool):
-    """The mean of two neighbours near 1e77 is rounded by half their gap, which is all the spread."""
+    """The mean of two neighbours is rounded by half their gap, which is all their spread."""
     suite = {"op": "layer_norm", "kernels": ["unfused"], "dtype": "f64"}
     suite.update(shape={"rows": 5, "cols": 2}, inputs={"x": "neighbours(1.3e77,1)"})
     config = tool.write("c.yaml", json.dumps({"suites": [suite]}))

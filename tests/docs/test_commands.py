@@ -1,4 +1,4 @@
-"""The manual lists exactly the commands, flags, variables, config keys and JSON fields there are."""
+"""The manual lists just the commands, flags, variables, config keys and JSON fields there are."""
 
 import json
 import re
