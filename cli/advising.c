@@ -109,7 +109,7 @@ static void run_briefly(const ts_reading *reading, ts_power_request request, ts_
     ts_error error;
     if (needs_consent(reading->run.manifest, request.info)) {
         why = ts_arena_format(arena, "that starts %s", request.info->against);
-    } else if (!ts_ops_start(&error) || !ts_power_run(&request, arena, runs, &error)) {
+    } else if (!ts_power_run(&request, arena, runs, &error)) {
         why = ts_arena_format(arena, "%s", error.message);
     } else if (runs->names.count > 0 && runs->count == 0) {
         why = "these cases take too long";
@@ -145,7 +145,7 @@ static bool run_as_asked(const ts_reading *reading, ts_power_request request, ts
     if (strcmp(manifest->device, "cuda") == 0 && needs_consent(manifest, request.info)) {
         request.device = TS_CUDA;
     }
-    return ts_ops_start(error) && ts_power_run(&request, reading->arena, runs, error);
+    return ts_power_run(&request, reading->arena, runs, error);
 }
 
 const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
