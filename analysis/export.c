@@ -105,8 +105,7 @@ static void put_text(exporting *out, const char *name, const char *text) {
     }
 }
 
-/* Numbers avoid printf, which is several times slower once a library such as libquadmath, which
- * comes with the BLAS, has registered a conversion of its own. */
+/* A row has some thirty numbers, so none of them goes through printf's parser. */
 static void put_integer(exporting *out, const char *name, int64_t value, bool present) {
     char text[24] = {0};
     char *start = text + sizeof text - 1;
