@@ -6,6 +6,8 @@ hashes, the journal and run.h5. The peer's leaves out its imports and a warm-up.
 
 With --torch we sweep the peer's own kernels as `torch:` callables, in place of `fused`. The time
 of a sweep of one tiny case, which is nearly all imports, is then left out of ours too.
+
+With --paths, there is no peer: it shows our rate on each SIMD path that this processor has.
 """
 
 import argparse
@@ -36,9 +38,13 @@ def config_of(options, name):
 
 
 def sweep(options, name, cases):
+    return sweep_config(options, config_of(options, name), cases)
+
+
+def sweep_config(options, chosen, cases):
     """Returns the CPU seconds and the command's own account."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "config.yaml").write_text(json.dumps(config_of(options, name)))
+        Path(folder, "config.yaml").write_text(json.dumps(chosen))
         command = [
             options.tolsweep,
             "sweep",
@@ -60,8 +66,8 @@ def cases_for(options, name, peer):
     if options.torch:  # trial sweeps would be mostly imports
         return round(2 * peer * options.seconds) + 1
     cases = 1
-    while (spent := sweep(options, name, cases)[0]) < options.seconds / 10:
-        cases *= 6
+    while (spent := sweep(options, name, cases)[0]) < options.seconds / 4:
+        cases *= 4
     return max(1, round(cases * options.seconds / spent))
 
 
@@ -76,34 +82,50 @@ def peer_rate(options, name):
     return ask_peer(options, options.peer, name, options.seconds)["cases_per_cpu_s"]
 
 
+def one_round(options, name, cases, start_up):
+    """Returns the cases per CPU-second, and a case's seconds in each phase."""
+    spent, account = sweep(options, name, cases)
+    seconds = {**account["phase_seconds"], "export": account["export_seconds"]}
+    return cases / (spent - start_up), {phase: part / cases for phase, part in seconds.items()}
+
+
+def median_phases(rounds):
+    return {phase: statistics.median(each[phase] for _, each in rounds) for phase in rounds[0][1]}
+
+
 def measure(options, name, start_up):
     theirs = [peer_rate(options, name)]
     cases = cases_for(options, name, theirs[0])
-    ours = []
+    rounds = []
     for turn in range(options.rounds):
         if turn > 0:
             theirs.append(peer_rate(options, name))
-        spent, account = sweep(options, name, cases)
-        ours.append(cases / (spent - start_up))
-    seconds = {**account["phase_seconds"], "export": account["export_seconds"]}
-    phases = {phase: spent / cases for phase, spent in seconds.items()}
-    return statistics.median(ours), statistics.median(theirs), phases
+        rounds.append(one_round(options, name, cases, start_up))
+    ours = statistics.median(rate for rate, _ in rounds)
+    return ours, statistics.median(theirs), median_phases(rounds)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--tolsweep", default=HERE / "../../build/bin/tolsweep", type=Path)
-    parser.add_argument("--python", default=sys.executable, help="an interpreter that has torch")
-    parser.add_argument("--peer", default=HERE / "torch_peer.py", help="or one with its interface")
-    parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
-    parser.add_argument("--rounds", default=3, type=int, help="the median is shown")
-    parser.add_argument("--torch", action="store_true", help="sweep PyTorch's kernels too")
-    options = parser.parse_args()
-    os.environ["TOLSWEEP_PYTHON"] = options.python
-    options.tolsweep = options.tolsweep.resolve()
-    start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
+def machine_rates(options):
+    """The best that PyTorch, numpy or tolsweep itself reaches on a large product."""
     rates = ask_peer(options, HERE / "torch_peer.py", "rates")
+    side, cases = 768, 10
+    shape = dict.fromkeys("mnk", side)
+    suite = {"op": "matmul", "kernels": "fused", "dtype": "bf16", "shape": shape}
+    for _ in range(5):
+        seconds = sweep_config(options, {"suites": [suite]}, cases)[1]["phase_seconds"]
+        for dtype, phase in (("f32", "kernel"), ("f64", "reference")):
+            rates[dtype] = max(rates[dtype], cases * 2 * side**3 / seconds[phase])
+    return rates
+
+
+def element_costs(name, phases):
+    inputs, outputs, _ = SIZES[name]
+    return f"{1e9 * phases['inputs'] / inputs:.2f}, {1e9 * phases['measure'] / outputs:.2f}"
+
+
+def show_beside_peer(options):
+    start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
+    rates = machine_rates(options)
     print(
         f"One core does {rates['f32'] / 1e9:.0f} GFlop/s in f32 and {rates['f64'] / 1e9:.0f} in "
         f"fp64, and moves {rates['bytes'] / 1e9:.0f} GB/s.\n\n"
@@ -114,13 +136,47 @@ def main():
         ours, theirs, phases = measure(options, name, start_up)
         total = sum(phases.values())
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
-        inputs, outputs, _ = SIZES[name]
         print(
             f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} "
             f"| {1 / ours / floor_seconds(name, rates):,.1f} | {shares} "
-            f"| {1e9 * phases['inputs'] / inputs:.2f}, {1e9 * phases['measure'] / outputs:.2f} |",
+            f"| {element_costs(name, phases)} |",
             flush=True,
         )
+
+
+def show_paths(options):
+    names = " | ".join(f"`{name}`" for name in options.workloads)
+    print(f"| Path | {names} | ns an element, to fill and to measure `softmax` |")
+    print("|---" * (len(options.workloads) + 2) + "|")
+    for path in ("avx512", "avx2", "portable"):
+        os.environ["TOLSWEEP_SIMD"] = path
+        if subprocess.run([options.tolsweep, "list"], capture_output=True, check=False).returncode:
+            continue
+        rounds = {}
+        for name in {*options.workloads, "softmax"}:
+            cases = cases_for(options, name, None)
+            rounds[name] = [one_round(options, name, cases, 0) for _ in range(options.rounds)]
+        rates = [statistics.median(rate for rate, _ in rounds[name]) for name in options.workloads]
+        cells = " | ".join(f"{rate:,.1f}" for rate in rates)
+        costs = element_costs("softmax", median_phases(rounds["softmax"]))
+        print(f"| {path} | {cells} | {costs} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--tolsweep", default=HERE / "../../build/bin/tolsweep", type=Path)
+    parser.add_argument("--python", default=sys.executable, help="an interpreter that has torch")
+    parser.add_argument("--peer", default=HERE / "torch_peer.py", help="or one with its interface")
+    parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
+    parser.add_argument("--rounds", default=3, type=int, help="the median is shown")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--torch", action="store_true", help="sweep PyTorch's kernels too")
+    mode.add_argument("--paths", action="store_true", help="compare the SIMD paths")
+    options = parser.parse_args()
+    os.environ["TOLSWEEP_PYTHON"] = options.python
+    options.tolsweep = options.tolsweep.resolve()
+    (show_paths if options.paths else show_beside_peer)(options)
 
 
 if __name__ == "__main__":
