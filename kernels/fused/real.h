@@ -92,10 +92,6 @@ TS_BLOCK_CODE real exp_slope(real r) {
 TS_BLOCK_CODE real real_exp(real x) {
     /* A sum with this has an ulp of 1, so its low bits are n + 2 bias. */
     const real carrier = (real)((real_bits)1 << REAL_FRACTION_BITS) + 2 * REAL_BIAS;
-    /* Masked scores are common, and some processors are slow to underflow. */
-    bool vanishes = x < -EXP_LIMIT;
-    x = vanishes ? 0 : x;
-    x = x > EXP_LIMIT ? (real)EXP_LIMIT : x;
     real carried = real_fma(x, (real)1.4426950408889634, carrier);
     real n = carried - carrier;
     real r = real_fma(n, -LN2_LOW, real_fma(n, -LN2_HIGH, x));
@@ -103,9 +99,12 @@ TS_BLOCK_CODE real real_exp(real x) {
     /* 2^n itself may be out of range, so it comes in two halves. */
     real_bits both = bits_of_real(carried);
     real_bits half = both >> 1;
-    real result = series * real_of_bits(half << REAL_FRACTION_BITS) *
+    /* Masked scores are common, and some processors are slow to underflow. */
+    real_bits within = real_abs(x) <= EXP_LIMIT ? ~(real_bits)0 : 0;
+    real result = series * real_of_bits(half << REAL_FRACTION_BITS & within) *
                   real_of_bits((both - half) << REAL_FRACTION_BITS);
-    return vanishes ? 0 : result;
+    real beyond = x < 0 ? 0 : x * REAL_INFINITY;
+    return real_abs(x) <= EXP_LIMIT ? result : beyond;
 }
 
 /* tanh |x| = -m / (2 + m), where m = exp(-2 |x|) - 1. Within 4 ulps for all x, with no branches. */

@@ -272,9 +272,8 @@ TS_INLINE void exp_block(const double *x, double shift, int64_t count, double *y
         z[i] = x[i] - shift;
         uint64_t is_normal = -(uint64_t)(fabs(z[i]) < 700);
         any_rare |= ~(is_normal | -(uint64_t)(z[i] < -746));
-        double inside = ts_f64_of_bits(ts_f64_bits(z[i]) & is_normal);
-        double shifted = shifted_exponent(inside);
-        uint64_t scaled = ts_f64_bits(exp_of_rest(inside, shifted)) + (ts_f64_bits(shifted) << 52);
+        double shifted = shifted_exponent(z[i]);
+        uint64_t scaled = ts_f64_bits(exp_of_rest(z[i], shifted)) + (ts_f64_bits(shifted) << 52);
         y[i] = ts_f64_of_bits(scaled & is_normal);
     }
     for (int64_t i = 0; any_rare && i < count; i++) {
