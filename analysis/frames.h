@@ -6,6 +6,10 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+/* How long to wait for a lock. Ranks outlive a killed launcher by a few seconds, and keep theirs.
+ */
+#define TS_LOCK_PATIENCE_SECONDS 10.0
+
 typedef struct ts_frames {
     const char *path; /* the caller's */
     int fd;

@@ -1,6 +1,5 @@
 #include "analysis/manifest.h"
 
-#include "core/json.h"
 #include "core/params.h"
 
 #include <string.h>

@@ -24,7 +24,7 @@ bool ts_kernel_split(const char *name, ts_arena *arena, const char **source,
     return true;
 }
 
-static bool names_a_file(const char *name, const char *source) {
+bool ts_kernel_names_a_file(const char *name, const char *source) {
     const char *dot = strrchr(source, '.');
     return !ts_kernel_is_python(name) || strchr(source, '/') || (dot && strcmp(dot, ".py") == 0);
 }
@@ -37,7 +37,7 @@ const char *ts_kernel_rebase(const char *name, const char *folder, ts_arena *are
     }
     const char *path =
         ts_arena_format(arena, "%s/%s", folder, source + (strncmp(source, "./", 2) == 0 ? 2 : 0));
-    if (!names_a_file(name, source)) {
+    if (!ts_kernel_names_a_file(name, source)) {
         /* A module that is one file in the folder is found only from there. */
         path = ts_arena_format(arena, "%s.py", path);
         if (access(path, F_OK) != 0) {

@@ -9,6 +9,10 @@ enum {
     LONGEST_COMPARED = 48 /* a longer word is no slip for any name of ours */
 };
 
+const char *ts_after(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
 const char *ts_name_at(ts_names names, int index) {
     if (index >= names.count) {
         return NULL;
@@ -30,6 +34,17 @@ static int find_by(ts_names names, const char *name, int (*compare)(const char *
 
 int ts_name_find(ts_names names, const char *name) {
     return find_by(names, name, strcmp);
+}
+
+ts_names ts_names_split(const char *list, ts_arena *arena) {
+    static const char gaps[] = ", ";
+    const char **names = TS_TAKE(arena, const char *, strlen(list) / 2 + 1);
+    int count = 0;
+    for (size_t size; *(list += strspn(list, gaps)); list += size) {
+        size = strcspn(list, gaps);
+        names[count++] = ts_arena_copy_text(arena, list, size);
+    }
+    return TS_NAMES(names, count);
 }
 
 static bool same_letter(char a, char b) {

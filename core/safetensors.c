@@ -14,8 +14,8 @@ enum {
     LONGEST_HEADER = 100000000 /* the format's own limit */
 };
 
-static const int64_t MOST_ELEMENTS = (int64_t)1
-                                     << 40; /* leaves strides and sizes far from overflow */
+/* Leaves strides and sizes far from overflow. */
+static const int64_t MOST_ELEMENTS = (int64_t)1 << 40;
 
 static const struct {
     const char *name;

@@ -32,12 +32,12 @@ bool ts_safetensors_parse(const ts_buffer *contents, ts_arena *arena, ts_safeten
 /* Tensors may have any strides, and are stored dense. `unusable` is not read. */
 bool ts_safetensors_write(const char *path, const ts_safetensors *file, ts_error *error);
 
-/* The tensor's row, or -1. */
 /* What a tensor is written as. F4 cannot hold an odd number of elements, so e2m1 is widened. */
 static inline ts_dtype ts_safetensors_dtype(ts_dtype dtype) {
     return dtype == TS_E2M1 ? TS_E4M3 : dtype;
 }
 
+/* The tensor's row, or -1. */
 int ts_safetensors_find(const ts_safetensors *file, const char *name);
 
 /* The key's value, or NULL. */

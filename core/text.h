@@ -5,6 +5,9 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+/* The rest of a text that begins with `prefix`, or else NULL. */
+const char *ts_after(const char *text, const char *prefix);
+
 /* The names in a table whose rows each begin with a `const char *`. A NULL name ends it early. */
 typedef struct ts_names {
     const void *rows;
@@ -19,6 +22,9 @@ const char *ts_name_at(ts_names names, int index);
 
 /* The name's row, or -1. */
 int ts_name_find(ts_names names, const char *name);
+
+/* The names in a list that has commas or spaces between them, copied into the arena. */
+ts_names ts_names_split(const char *list, ts_arena *arena);
 
 /* The known name that this one is most likely a slip for, or NULL. */
 const char *ts_name_nearest(ts_names names, const char *name);

@@ -51,7 +51,7 @@ static const char *replay_line(const ts_folder *folder, const ts_ledger *ledger,
     return ts_buffer_finish(&line, arena);
 }
 
-static json_t *repeats_json(const ts_repeats *r) {
+static json_t *repeats_json(const ts_reruns *r) {
     return r->runs == 0 ? json_null()
                         : json_pack("{si si sf sb si si}", "runs", r->runs, "failures", r->failures,
                                     "rate", (double)r->failures / r->runs, "at_first_call",

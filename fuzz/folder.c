@@ -14,9 +14,6 @@
 #define LOCK_FILE "search.journal"
 #define STATE_FILE "search.state"
 
-/* Ranks outlive a killed launcher by a few seconds, and keep the lock. */
-#define LOCK_PATIENCE_SECONDS 10.0
-
 enum {
     CONFIG_FRAME = 0x7a7a7566, /* the device, and then the config's text */
     STATE_VERSION = 1
@@ -164,7 +161,8 @@ bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
     folder->lock.fd = -1;
     checking c = {folder, ledger->config};
     if (!claim(folder, error) ||
-        !ts_frames_lock(&folder->lock, path_in(folder, LOCK_FILE), LOCK_PATIENCE_SECONDS, error) ||
+        !ts_frames_lock(&folder->lock, path_in(folder, LOCK_FILE), TS_LOCK_PATIENCE_SECONDS,
+                        error) ||
         !ts_frames_scan(&folder->lock, check_config, &c, error)) {
         return false;
     }

@@ -37,7 +37,7 @@ typedef struct ts_finding {
     ts_sighting sighting;   /* without its outputs, which are in its file */
     int64_t first_elements; /* before shrinking */
     int64_t failures;       /* cases that it accounts for */
-    ts_repeats repeats;
+    ts_reruns repeats;
     char needs[TS_NOTE_SIZE];
     char other_triggers[TS_OTHER_TRIGGERS][TS_NOTE_SIZE]; /* the needs of its duplicates */
 } ts_finding;

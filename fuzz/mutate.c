@@ -54,16 +54,24 @@ static bool borrow(const mutation *m) {
     ts_case donor = ts_draw_from(m->suite, m->random);
     ts_case *recipe = &m->child->recipe;
     ts_outline *outline = &recipe->outline;
-    int part = (int)ts_random_between(m->random, 0, m->suite->settings.count > 1 ? 4 : 3);
-    if (part == 4) {
+    enum {
+        DIM,
+        OPTION,
+        INPUT,
+        INPUT_AGAIN,
+        SETTING
+    };
+    int64_t part =
+        ts_random_between(m->random, DIM, m->suite->settings.count > 1 ? SETTING : INPUT_AGAIN);
+    if (part == SETTING) {
         bool is_new = strcmp(recipe->setting.text, donor.setting.text) != 0;
         recipe->setting = donor.setting;
         return is_new;
     }
-    if (part == 0) {
+    if (part == DIM) {
         return resize(m, donor.outline.dims[m->dim]);
     }
-    if (part == 1) {
+    if (part == OPTION) {
         int option =
             (int)ts_random_between(m->random, 0, ts_max(ts_op_option_count(outline->op), 1) - 1);
         double before = outline->options[option];

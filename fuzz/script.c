@@ -107,8 +107,8 @@ static void print_recorded(ts_script *w) {
 /* Returns whether the script calls the kernel. */
 static bool print_body(ts_script *w) {
     const char *path, *name;
-    bool is_torch = strncmp(w->kernel, "torch", strlen("torch")) == 0;
-    bool is_plugin = strncmp(w->kernel, "plugin:", strlen("plugin:")) == 0;
+    bool is_torch = ts_kernel_is_of(w->kernel, "torch");
+    bool is_plugin = ts_kernel_is_of(w->kernel, "plugin");
     w->python.library = is_torch ? TS_TORCH : TS_NUMPY;
     if (w->order->instance->sample) {
         ts_python_comment(&w->call,

@@ -1,4 +1,5 @@
 /* The calls of kernels that are Python already: PyTorch's, and users' callables. */
+#include "core/kernel_name.h"
 #include "core/system.h"
 #include "fuzz/script_parts.h"
 #include "kernels/ops/library_calls.h"
@@ -59,7 +60,7 @@ bool ts_script_torch(ts_script *w) {
     w->python.on_cuda = w->order->device == TS_CUDA;
     ts_buffer_print(&w->setup, "torch.set_num_threads(1)\n");
     ts_script_arguments(w);
-    const ts_repeats *repeats = &w->order->finding->repeats;
+    const ts_reruns *repeats = &w->order->finding->repeats;
     if (strchr(w->kernel, '+') || repeats->failures < repeats->runs) {
         print_torch_variant(w, lines.data);
     } else {
@@ -115,8 +116,7 @@ static void print_return_check(ts_script *w) {
 }
 
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
-    size_t length = strlen(source);
-    bool is_file = strchr(source, '/') || (length > 3 && strcmp(source + length - 3, ".py") == 0);
+    bool is_file = ts_kernel_names_a_file(w->kernel, source);
     w->python.on_cuda = w->order->device == TS_CUDA && w->python.library == TS_TORCH;
     ts_buffer_print(&w->imports, "import inspect\nimport %s\nimport sys\n",
                     is_file ? "runpy" : "importlib");

@@ -71,9 +71,7 @@ static double allowed_by(const ts_rule *rule, const ts_result *result, double ex
     if (ts_rule_needs_baseline(rule->kind)) {
         return rule->factor * result->metrics.base_max_err + rule->atol;
     }
-    double relative = rule->rtol * fabs(expected);
-    bool adds = rule->kind == TS_RULE_ALLCLOSE || rule->kind == TS_RULE_TORCH;
-    return adds ? rule->atol + relative : fmax(rule->atol, relative);
+    return ts_allowance(rule, expected);
 }
 
 /* The element that lies furthest past what the rule allows it. */

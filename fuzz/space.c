@@ -188,10 +188,6 @@ static bool layouts_hold(const ts_suite *suite, const ts_case *recipe) {
     return holds;
 }
 
-static bool same_option(double a, double b) {
-    return a == b || (isnan(a) && isnan(b));
-}
-
 static bool input_keeps_to(const ts_suite *suite, const ts_case *call, const ts_case *recipe,
                            int input) {
     const ts_outline *ours = &recipe->outline;
@@ -222,7 +218,7 @@ static bool capture_holds(const ts_suite *suite, ts_case recipe) {
     }
     for (int i = 0; i < ts_op_option_count(op); i++) {
         holds = holds && (suite->options[i].count > 0 ||
-                          same_option(recipe.outline.options[i], call.outline.options[i]));
+                          ts_same_number(recipe.outline.options[i], call.outline.options[i]));
     }
     for (int i = 0; suite->dtypes.count == 0 && i < TS_MAX_OPERANDS; i++) {
         holds = holds &&

@@ -211,7 +211,7 @@ double ts_case_work(const ts_case *recipe) {
 bool ts_case_sets_option(const ts_case *recipe, int option) {
     const ts_option_spec *spec = &recipe->outline.op->options[option];
     double value = recipe->outline.options[option];
-    return spec->name && value != spec->usual && !(isnan(value) && isnan(spec->usual));
+    return spec->name && !ts_same_number(value, spec->usual);
 }
 
 bool ts_case_is_strided(const ts_case *recipe, const ts_problem *problem, int input) {
@@ -236,12 +236,13 @@ bool ts_specimen_has_nonfinite(const ts_specimen *specimen, int input) {
     return has;
 }
 
-static bool same_number(double a, double b) {
+bool ts_same_number(double a, double b) {
     return a == b || (isnan(a) && isnan(b));
 }
 
 bool ts_fill_equal(const ts_fill *a, const ts_fill *b) {
-    return a->dist == b->dist && same_number(a->a, b->a) && same_number(a->b, b->b) &&
+    return a->dist == b->dist && ts_same_number(a->a, b->a) && ts_same_number(a->b, b->b) &&
            a->sign == b->sign && a->row_spread == b->row_spread && a->order == b->order &&
-           a->where == b->where && (a->where == TS_NOWHERE || same_number(a->special, b->special));
+           a->where == b->where &&
+           (a->where == TS_NOWHERE || ts_same_number(a->special, b->special));
 }

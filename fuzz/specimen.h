@@ -71,6 +71,9 @@ bool ts_case_is_strided(const ts_case *recipe, const ts_problem *problem, int in
 /* Whether an input's recipe or pins can put a NaN or an infinity in it. */
 bool ts_specimen_has_nonfinite(const ts_specimen *specimen, int input);
 
+/* As ==, but NaN is the same as NaN. */
+bool ts_same_number(double a, double b);
+
 bool ts_fill_equal(const ts_fill *a, const ts_fill *b);
 
 #endif

@@ -105,9 +105,9 @@ static bool has_time(const studying *s, int runs) {
 }
 
 static void rerun(studying *s) {
-    ts_repeats *r = &s->report.repeats;
+    ts_reruns *r = &s->report.repeats;
     ts_probe *probe = &s->probe;
-    *r = (ts_repeats){0};
+    *r = (ts_reruns){0};
     probe->pool = &s->fresh;
     ts_pool_close(&s->fresh);
     int wanted = is_large(s) ? RERUNS / 2 : RERUNS;
@@ -185,7 +185,7 @@ bool ts_study(const ts_bench *bench, const ts_study_order *order,
         write_report(&s, report);
         send(bench->job, report);
         rerun(&s);
-        const ts_repeats *r = &s.report.repeats;
+        const ts_reruns *r = &s.report.repeats;
         bool leans = r->failures == 0 || (!r->at_first_call && r->failures == r->runs - 1);
         if (r->runs > 0 && leans && !ts_job_should_stop(bench->job) && shrink_without_history(&s)) {
             rerun(&s);

@@ -10,17 +10,17 @@ typedef struct ts_study_order {
     double seconds;
 } ts_study_order;
 
-typedef struct ts_repeats {
+typedef struct ts_reruns {
     int runs, failures;             /* in one fresh worker; no runs where time ran out first */
     bool at_first_call;             /* of that worker */
     int runs_after, failures_after; /* each straight after its predecessor, in another */
-} ts_repeats;
+} ts_reruns;
 
 /* The shrunk sighting follows it in memory, unless the failure was never seen again. */
 typedef struct ts_study_report {
     _Alignas(16) ts_cause cause; /* its `finding` is 0 for a new one */
     bool is_better;              /* than the case of the finding that it belongs to */
-    ts_repeats repeats;
+    ts_reruns repeats;
     bool was_cut_short; /* by a signal, so that the next run must study it again */
     double work, seconds;
 } ts_study_report;

@@ -88,25 +88,25 @@ bool ts_symptom_recurs(const ts_lineup *lineup, const ts_trial *trial, const ts_
                                      : result->verdict == symptom->verdict;
 }
 
-static bool strays(const ts_symptom *symptom) {
-    return symptom->reason == TS_WROTE_OUTSIDE || symptom->reason == TS_CHANGED_INPUT;
-}
-
 bool ts_symptoms_are_akin(const ts_symptom *a, const ts_symptom *b) {
     if (a->verdict == TS_OK) {
         return b->verdict == TS_OK && a->rule == b->rule && a->reason == b->reason;
     }
-    return a->verdict == b->verdict && a->wording == b->wording && strays(a) == strays(b);
+    return a->verdict == b->verdict && a->wording == b->wording &&
+           ts_symptom_strays(a) == ts_symptom_strays(b);
+}
+
+double ts_allowance(const ts_rule *rule, double expected) {
+    double relative = rule->rtol * fabs(expected);
+    bool adds = rule->kind == TS_RULE_ALLCLOSE || rule->kind == TS_RULE_TORCH;
+    return adds ? rule->atol + relative : fmax(rule->atol, relative);
 }
 
 /* The largest error over its allowance lies at a vertex of the hull. */
 static double elementwise_margin(const ts_rule *rule, const ts_hull *hull) {
     double margin = 0;
     for (int i = 0; i < hull->size; i++) {
-        double relative = rule->rtol * hull->points[i].ref;
-        bool adds = rule->kind == TS_RULE_ALLCLOSE || rule->kind == TS_RULE_TORCH;
-        double allowed = adds ? rule->atol + relative : fmax(rule->atol, relative);
-        margin = fmax(margin, hull->points[i].err / allowed);
+        margin = fmax(margin, hull->points[i].err / ts_allowance(rule, hull->points[i].ref));
     }
     return margin;
 }

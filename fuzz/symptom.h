@@ -37,6 +37,14 @@ static inline bool ts_symptom_is_fatal(const ts_symptom *symptom) {
     return symptom->verdict == TS_CRASH || symptom->verdict == TS_TIMEOUT;
 }
 
+/* Whether the kernel wrote where it must not, so that no element of an output shows it. */
+static inline bool ts_symptom_strays(const ts_symptom *symptom) {
+    return symptom->reason == TS_WROTE_OUTSIDE || symptom->reason == TS_CHANGED_INPUT;
+}
+
+/* The error that a settled rule on single elements allows beside an expected value. */
+double ts_allowance(const ts_rule *rule, double expected);
+
 /* What climbing raises: the share of its allowance that a passing trial used. It is of the rules in
  * `open_rules`, a bit each, or of the verdict if there are none. */
 double ts_margin(const ts_lineup *lineup, const ts_trial *trial, unsigned open_rules);

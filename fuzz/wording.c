@@ -42,9 +42,9 @@ const char *ts_finding_summary(const ts_ledger *ledger, const ts_finding *findin
                                seen->message[0] ? ": " : "", (int)strcspn(seen->message, "\n"),
                                seen->message);
     }
-    bool strays = symptom->reason == TS_WROTE_OUTSIDE || symptom->reason == TS_CHANGED_INPUT;
-    const char *what = strays || seen->index < 0 ? ts_reasons[symptom->reason].meaning
-                                                 : worst_element(seen, arena);
+    const char *what = ts_symptom_strays(symptom) || seen->index < 0
+                           ? ts_reasons[symptom->reason].meaning
+                           : worst_element(seen, arena);
     if (symptom->rule == TS_NO_RULE) {
         return what;
     }
@@ -54,7 +54,7 @@ const char *ts_finding_summary(const ts_ledger *ledger, const ts_finding *findin
 }
 
 const char *ts_finding_repeats(const ts_finding *finding, ts_arena *arena) {
-    const ts_repeats *r = &finding->repeats;
+    const ts_reruns *r = &finding->repeats;
     if (r->runs == 0) {
         return NULL;
     }
@@ -75,6 +75,6 @@ const char *ts_finding_repeats(const ts_finding *finding, ts_arena *arena) {
 }
 
 bool ts_finding_needs_predecessor(const ts_finding *finding) {
-    const ts_repeats *r = &finding->repeats;
+    const ts_reruns *r = &finding->repeats;
     return finding->sighting.has_predecessor && r->runs > 0 && r->failures == 0;
 }

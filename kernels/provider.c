@@ -22,7 +22,7 @@ static const ts_provider numpy_provider = {"numpy", open_elsewhere};
 
 static const ts_provider *const providers[] = {
     &ts_fused_provider,  &ts_unfused_provider, &ts_planted_provider, &ts_onednn_provider,
-    &ts_plugin_provider, &torch_provider,      &numpy_provider,      NULL,
+    &ts_plugin_provider, &torch_provider,      &numpy_provider,
 };
 
 enum {
@@ -32,7 +32,7 @@ enum {
 bool ts_kernel_open(const ts_kernel_request *request, ts_arena *arena, ts_kernel *kernel,
                     ts_error *error) {
     const char *families[TS_COUNT(providers)] = {0};
-    for (int i = 0; providers[i]; i++) {
+    for (int i = 0; i < TS_COUNT(providers); i++) {
         families[i] = providers[i]->name;
     }
     const char *family = ts_arena_copy_text(arena, request->name, strcspn(request->name, "+:"));
@@ -45,7 +45,7 @@ bool ts_kernel_open(const ts_kernel_request *request, ts_arena *arena, ts_kernel
 }
 
 void ts_kernel_list(const char *op, ts_arena *arena, ts_buffer *entries) {
-    for (int i = 0; providers[i]; i++) {
+    for (int i = 0; i < TS_COUNT(providers); i++) {
         if (providers[i]->list) {
             providers[i]->list(op, arena, entries);
         }

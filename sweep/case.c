@@ -78,8 +78,15 @@ int *ts_outline_dtype_at(ts_outline *outline, int operand) {
                                    : &outline->output_dtypes[operand - TS_MAX_INPUTS];
 }
 
-bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text, int *operand,
-                            ts_dtype *dtype, ts_error *error) {
+int ts_operand_rank(const ts_operand *operand) {
+    int rank = 0;
+    while (rank < TS_MAX_RANK && operand->axes[rank]) {
+        rank++;
+    }
+    return rank;
+}
+
+bool ts_operand_parse(const ts_op *op, const char *name, int *operand, ts_error *error) {
     const char *names[TS_MAX_OPERANDS];
     int numbers[TS_MAX_OPERANDS];
     int count = 0;
@@ -93,6 +100,14 @@ bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text,
         return false;
     }
     *operand = numbers[found];
+    return true;
+}
+
+bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text, int *operand,
+                            ts_dtype *dtype, ts_error *error) {
+    if (!ts_operand_parse(op, name, operand, error)) {
+        return false;
+    }
     const ts_operand *row = ts_operand_at(op, *operand);
     if (ts_operand_is_quantised(row)) {
         return ts_dtype_parse(text, dtype, error); /* the op says which it admits */

@@ -71,11 +71,18 @@ enum {
     TS_MAX_OPERANDS = TS_MAX_INPUTS + TS_MAX_OUTPUTS /* numbered with the inputs first */
 };
 
-/* Finds an input or an output by name, and reads a dtype that it can have. */
+/* Finds an input or an output by name. */
+bool ts_operand_parse(const ts_op *op, const char *name, int *operand, ts_error *error);
+
+/* The same, and reads a dtype that it can have. */
 bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text, int *operand,
                             ts_dtype *dtype, ts_error *error);
+
 const ts_operand *ts_operand_at(const ts_op *op, int operand);
 int *ts_outline_dtype_at(ts_outline *outline, int operand);
+
+/* Its axes, with those that a case may leave out. */
+int ts_operand_rank(const ts_operand *operand);
 
 /* More than any machine holds, and small enough that no size or stride overflows. */
 #define TS_LARGEST_CASE_BYTES 0x1p44
@@ -97,7 +104,7 @@ uint64_t ts_instance_hash(const ts_instance *instance);
 /* Of the largest input that the kernel gets. */
 int64_t ts_instance_elements(const ts_instance *instance);
 
-/* "softmax dtype=bf16 rows=4 cols=100 x=normal(0,1) seed=7". docs/cases.md gives the words. */
+/* "softmax dtype=bf16 rows=4 cols=100 x=normal(0,1) seed=7". docs/config.md gives the words. */
 const char *ts_case_text(const ts_case *recipe, ts_arena *arena);
 bool ts_case_parse(const char *text, const ts_custom_ops *custom, ts_case *recipe, ts_error *error);
 

@@ -19,7 +19,7 @@ static bool match_tensors(ts_file_reader *reader, const ts_safetensors *file,
     for (int i = 0; i < overrides->map_count; i++) {
         const ts_metadatum *map = &overrides->maps[i];
         int operand;
-        if (!ts_file_find_operand(reader->op, map->key, &operand, error)) {
+        if (!ts_operand_parse(reader->op, map->key, &operand, error)) {
             return ts_fail_in(error, "--map");
         }
         mapped[operand] = true;

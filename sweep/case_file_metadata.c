@@ -4,24 +4,6 @@
 /* Keys that say where a file came from. */
 static const char *const remarks[] = {"op", "format", "kernel", "case", "comment", "sampled_from"};
 
-bool ts_file_find_operand(const ts_op *op, const char *name, int *operand, ts_error *error) {
-    const char *names[TS_MAX_OPERANDS] = {0};
-    int inputs = ts_op_input_count(op);
-    int count = inputs + ts_op_output_count(op);
-    for (int i = 0; i < count; i++) {
-        names[i] = i < inputs ? op->inputs[i].name : op->outputs[i - inputs].name;
-    }
-    if (!ts_parse_name("operand", name, TS_NAMES(names, count), operand, error)) {
-        return false;
-    }
-    *operand += *operand < inputs ? 0 : TS_MAX_INPUTS - inputs;
-    return true;
-}
-
-static const char *after(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static bool set_option(ts_file_reader *reader, const char *key, const char *value,
                        ts_error *error) {
     const ts_op *op = reader->op;
@@ -41,23 +23,23 @@ static bool set_key(ts_file_reader *reader, const char *key, const char *value, 
     const char *name;
     int operand;
     ts_dtype dtype;
-    if ((name = after(key, "precision."))) {
+    if ((name = ts_after(key, "precision."))) {
         return ts_precision_set(&reader->precision, name, value, error) ||
                ts_fail_in(error, "precision");
     }
-    if ((name = after(key, "params."))) {
+    if ((name = ts_after(key, "params."))) {
         return ts_param_name_is_free(reader->op, name, error) &&
                ts_setting_set(&reader->setting, name, value, error);
     }
-    if ((name = after(key, "dtypes."))) {
+    if ((name = ts_after(key, "dtypes."))) {
         if (!ts_operand_dtype_parse(reader->op, name, value, &operand, &dtype, error)) {
             return ts_fail_in(error, "%.100s", key);
         }
         *ts_outline_dtype_at(&reader->outline, operand) = (int)dtype;
         return true;
     }
-    if ((name = after(key, "strides.")) || (name = after(key, "offset."))) {
-        if (!ts_file_find_operand(reader->op, name, &operand, error)) {
+    if ((name = ts_after(key, "strides.")) || (name = ts_after(key, "offset."))) {
+        if (!ts_operand_parse(reader->op, name, &operand, error)) {
             return ts_fail_in(error, "%.100s", key);
         }
         (key[0] == 's' ? reader->strides : reader->offsets)[operand] = value;
@@ -73,8 +55,8 @@ static bool set_key(ts_file_reader *reader, const char *key, const char *value, 
 
 static bool is_ours(const ts_op *op, const char *key) {
     return ts_name_find(TS_ALL_NAMES(op->options), key) >= 0 || strcmp(key, "dtype") == 0 ||
-           after(key, "precision.") || after(key, "dtypes.") || after(key, "strides.") ||
-           after(key, "offset.") || after(key, "params.");
+           ts_after(key, "precision.") || ts_after(key, "dtypes.") || ts_after(key, "strides.") ||
+           ts_after(key, "offset.") || ts_after(key, "params.");
 }
 
 /* The option that a key such as "epsilon", "is_causal" or "casual" seems to mean, or NULL. */

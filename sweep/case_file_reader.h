@@ -30,7 +30,6 @@ static inline ts_tensor *ts_problem_operand(ts_problem *problem, int operand) {
 
 /* case_file_metadata.c */
 
-bool ts_file_find_operand(const ts_op *op, const char *name, int *operand, ts_error *error);
 bool ts_file_apply_settings(ts_file_reader *reader, const ts_safetensors *file,
                             const ts_file_overrides *overrides, ts_error *error);
 

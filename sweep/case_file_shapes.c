@@ -5,14 +5,6 @@
 
 static const int64_t UNKNOWN = -2;
 
-static int axis_count(const ts_operand *operand) {
-    int count = 0;
-    while (count < TS_MAX_RANK && operand->axes[count]) {
-        count++;
-    }
-    return count;
-}
-
 static bool may_lose_its_axis(const ts_dim *dim) {
     return dim->optional && !dim->follows;
 }
@@ -39,7 +31,7 @@ const char *ts_operand_axes(const ts_op *op, const ts_operand *operand, ts_arena
     }
     ts_buffer text = {0};
     ts_buffer_print(&text, "[");
-    for (int axis = 0; axis < axis_count(operand); axis++) {
+    for (int axis = 0; axis < ts_operand_rank(operand); axis++) {
         const char *joint = axis > 0 ? ", " : "";
         for (unsigned dims = operand->axes[axis]; dims; dims &= dims - 1) {
             const ts_dim *dim = &op->dims[__builtin_ctz(dims)];
@@ -54,11 +46,11 @@ const char *ts_operand_axes(const ts_op *op, const ts_operand *operand, ts_arena
 /* The tensor with its leading axes made one, where the op counts them as rows. */
 static ts_tensor folded(const ts_op *op, const ts_operand *operand, const ts_tensor *tensor) {
     ts_tensor view = *tensor;
-    int leading = tensor->rank - (axis_count(operand) - 1);
+    int leading = tensor->rank - (ts_operand_rank(operand) - 1);
     if (!is_folded(op, operand) || leading < 0) {
         return view;
     }
-    view.rank = axis_count(operand);
+    view.rank = ts_operand_rank(operand);
     view.shape[0] = 1;
     for (int axis = 0; axis < tensor->rank; axis++) {
         if (axis < leading) {
@@ -74,10 +66,10 @@ static ts_tensor folded(const ts_op *op, const ts_operand *operand, const ts_ten
  * ones. False where no choice gives the rank. */
 static bool choose_axes(const ts_op *op, const ts_operand *operand, int rank, unsigned *axes,
                         unsigned *left_out) {
-    int surplus = axis_count(operand) - rank;
+    int surplus = ts_operand_rank(operand) - rank;
     int count = 0;
     *left_out = 0;
-    for (int axis = 0; axis < axis_count(operand); axis++) {
+    for (int axis = 0; axis < ts_operand_rank(operand); axis++) {
         if (surplus > 0 && is_optional_axis(op, operand->axes[axis])) {
             *left_out |= operand->axes[axis];
             surplus--;
@@ -146,7 +138,7 @@ static bool learn_operand(ts_file_reader *reader, int number, ts_error *error) {
 
 static void learn_mask(ts_file_reader *reader, int input) {
     const ts_tensor *mask = &reader->found[input];
-    int missing = (int)ts_max(axis_count(&reader->op->inputs[input]) - mask->rank, 0);
+    int missing = (int)ts_max(ts_operand_rank(&reader->op->inputs[input]) - mask->rank, 0);
     reader->outline.missing_axes[input] = missing;
     for (int axis = 0; axis < mask->rank; axis++) {
         reader->outline.unit_axes[input] |= (unsigned)(mask->shape[axis] == 1) << (axis + missing);
@@ -238,8 +230,9 @@ static ts_tensor squeezed(const ts_tensor *tensor, int rank) {
 static bool rows_agree(const ts_file_reader *reader, const ts_operand *operand,
                        const ts_tensor *tensor) {
     const ts_tensor *first = &reader->found[0];
-    ts_tensor rows = squeezed(tensor, tensor->rank - (axis_count(operand) - 1));
-    ts_tensor first_rows = squeezed(first, first->rank - (axis_count(&reader->op->inputs[0]) - 1));
+    ts_tensor rows = squeezed(tensor, tensor->rank - (ts_operand_rank(operand) - 1));
+    ts_tensor first_rows =
+        squeezed(first, first->rank - (ts_operand_rank(&reader->op->inputs[0]) - 1));
     return rows.rank <= 1 || first_rows.rank <= 1 || ts_tensor_same_shape(&rows, &first_rows);
 }
 
@@ -256,7 +249,7 @@ bool ts_file_shape_fits(const ts_file_reader *reader, int number, const ts_tenso
     }
     /* What is reduced from the first input may keep its reduced axes, with length 1. A scale
      * may lack such axes. */
-    if (axis_count(operand) < axis_count(&op->inputs[0]) ||
+    if (ts_operand_rank(operand) < ts_operand_rank(&op->inputs[0]) ||
         (operand->role == TS_SCALE && tensor->rank < expected->rank)) {
         ts_tensor got = squeezed(&view, view.rank);
         ts_tensor wanted = squeezed(expected, expected->rank);

@@ -5,19 +5,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-static int rank_of(const ts_operand *operand) {
-    int rank = 0;
-    while (rank < TS_MAX_RANK && operand->axes[rank]) {
-        rank++;
-    }
-    return rank;
-}
-
 /* One letter an axis: n for its full length, 1 for length 1, and none for a missing one. */
 static void print_axes(const ts_outline *outline, int input, ts_buffer *text) {
     const ts_operand *operand = &outline->op->inputs[input];
     ts_buffer_print(text, " axes.%s=", operand->name);
-    for (int axis = outline->missing_axes[input]; axis < rank_of(operand); axis++) {
+    for (int axis = outline->missing_axes[input]; axis < ts_operand_rank(operand); axis++) {
         ts_buffer_print(text, "%c", outline->unit_axes[input] >> axis & 1 ? '1' : 'n');
     }
 }
@@ -125,11 +117,11 @@ static bool parse_axes(ts_outline *outline, int input, const char *value, ts_err
     if (operand->role != TS_MASK) {
         return ts_fail(error, TS_BAD_INPUT, "only a mask can broadcast its shape");
     }
-    if (given > rank_of(operand) || (int)strspn(value, "n1") != given) {
+    if (given > ts_operand_rank(operand) || (int)strspn(value, "n1") != given) {
         return ts_fail(error, TS_BAD_INPUT, "expected n or 1 for each of up to %d axes",
-                       rank_of(operand));
+                       ts_operand_rank(operand));
     }
-    outline->missing_axes[input] = rank_of(operand) - given;
+    outline->missing_axes[input] = ts_operand_rank(operand) - given;
     outline->unit_axes[input] = 0;
     for (int i = 0; i < given; i++) {
         outline->unit_axes[input] |= (unsigned)(value[i] == '1')
@@ -151,27 +143,34 @@ static bool parse_operand_dtype(ts_outline *outline, const char *name, const cha
 
 static bool parse_dotted(ts_case *recipe, const char *group, const char *name, const char *value,
                          ts_error *error) {
+    enum {
+        PRECISION,
+        DTYPES,
+        LAYOUT,
+        AXES,
+        PARAMS
+    };
     static const char *const groups[] = {"precision", "dtypes", "layout", "axes", "params"};
     int which;
     int input;
     if (!ts_parse_name("prefix", group, TS_ALL_NAMES(groups), &which, error)) {
         return false;
     }
-    if (which == 0) {
+    if (which == PRECISION) {
         return ts_precision_set(&recipe->precision, name, value, error);
     }
-    if (which == 1) {
+    if (which == DTYPES) {
         return parse_operand_dtype(&recipe->outline, name, value, error);
     }
-    if (which == 4) {
+    if (which == PARAMS) {
         return ts_param_name_is_free(recipe->outline.op, name, error) &&
                ts_setting_set(&recipe->setting, name, value, error);
     }
     if (!ts_parse_name("input", name, TS_ALL_NAMES(recipe->outline.op->inputs), &input, error)) {
         return false;
     }
-    return which == 2 ? ts_layout_parse(value, &recipe->layouts[input], error)
-                      : parse_axes(&recipe->outline, input, value, error);
+    return which == LAYOUT ? ts_layout_parse(value, &recipe->layouts[input], error)
+                           : parse_axes(&recipe->outline, input, value, error);
 }
 
 static bool fail_unknown_key(const ts_op *op, const char *key, ts_error *error) {

@@ -1,6 +1,7 @@
 #include "sweep/explain.h"
 
 #include "core/hash.h"
+#include "core/kernel_name.h"
 #include "sweep/review.h"
 
 #include <math.h>
@@ -8,9 +9,8 @@
 
 const char *const ts_fit_names[TS_FIT_COUNT] = {"none", "close", "exact"};
 
-/* The kernel that the others are changes to, and the family of the defects. */
+/* The kernel that the others are changes to. */
 static const char PLAIN[] = "unfused";
-static const char DEFECT[] = "planted:";
 
 /* Two correct kernels that share no rounding leave about 1.4 unexplained. */
 static const double CLOSE = 0.25;
@@ -40,8 +40,12 @@ typedef struct search {
     ts_error *error;
 } search;
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+static bool is_decomposition(const char *kernel) {
+    return ts_kernel_is_of(kernel, PLAIN);
+}
+
+static bool is_defect(const char *kernel) {
+    return ts_kernel_is_of(kernel, "planted");
 }
 
 static bool has_part(const char *kernel, const char *part, size_t length) {
@@ -59,7 +63,7 @@ static bool has_part(const char *kernel, const char *part, size_t length) {
 
 /* Whether `kernel` is `base`, with or without further changes. */
 static bool extends(const char *kernel, const char *base) {
-    if (starts_with(kernel, DEFECT)) {
+    if (is_defect(kernel)) {
         return strcmp(base, PLAIN) == 0 || strcmp(base, kernel) == 0;
     }
     for (const char *at = base;; at++) {
@@ -75,7 +79,7 @@ static bool extends(const char *kernel, const char *base) {
 }
 
 static int changes_of(const char *kernel) {
-    int changes = !starts_with(kernel, PLAIN);
+    int changes = !is_decomposition(kernel);
     for (const char *at = kernel; (at = strchr(at, '+')); at++) {
         changes++;
     }
@@ -103,7 +107,7 @@ static ts_candidate weigh(const search *s, ts_kernel_entry entry, const ts_outco
     ts_outcome_tensors(theirs, outputs);
     ts_candidate candidate = {.kernel = entry.name,
                               .description = entry.description,
-                              .is_defect = starts_with(entry.name, DEFECT),
+                              .is_defect = is_defect(entry.name),
                               .likeness = ts_likeness_of(s->outcome, outputs, &s->trial.reference),
                               .changes = changes_of(entry.name),
                               .turn = s->explanation->tried++};
@@ -154,7 +158,7 @@ static bool was_tried(const search *s, const char *kernel) {
 static bool try_additions(search *s, ts_candidate base) {
     for (int i = 0; i < s->entry_count; i++) {
         ts_kernel_entry more = s->entries[i];
-        if (!starts_with(more.name, PLAIN) || changes_of(more.name) != 1 ||
+        if (!is_decomposition(more.name) || changes_of(more.name) != 1 ||
             extends(base.kernel, more.name)) {
             continue;
         }
@@ -179,7 +183,7 @@ static int by_rank(const void *first, const void *second) {
                         a->fit ? 0 : order_of(a->likeness.distance, b->likeness.distance),
                         order_of(a->is_defect, b->is_defect),
                         order_of(a->changes, b->changes),
-                        order_of(starts_with(b->kernel, PLAIN), starts_with(a->kernel, PLAIN)),
+                        order_of(is_decomposition(b->kernel), is_decomposition(a->kernel)),
                         order_of(a->likeness.distance, b->likeness.distance)};
     for (int i = 0; i < TS_COUNT(keys); i++) {
         if (keys[i] != 0) {
@@ -220,7 +224,7 @@ static bool try_combinations(search *s) {
         int ranked = (int)TS_LENGTH(&s->found, ts_candidate);
         for (int i = 0, width = is_small ? WIDE_SEARCH : 1; i < ranked && width > 0; i++) {
             ts_candidate base = TS_ITEMS(&s->found, ts_candidate)[i];
-            if (base.changes != changes || !starts_with(base.kernel, PLAIN)) {
+            if (base.changes != changes || !is_decomposition(base.kernel)) {
                 continue;
             }
             width--;
@@ -240,7 +244,7 @@ static bool try_all(search *s, ts_effort effort) {
     /* The decomposition goes first, so that a defect with no effect can be seen to have none. */
     for (int pass = 0; pass < (effort == TS_EVERYTHING ? 2 : 1); pass++) {
         for (int i = 0; i < s->entry_count; i++) {
-            bool is_due = starts_with(s->entries[i].name, PLAIN) == (pass == 0);
+            bool is_due = is_decomposition(s->entries[i].name) == (pass == 0);
             if (is_due && !try_kernel(s, s->entries[i])) {
                 return false;
             }

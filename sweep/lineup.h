@@ -14,8 +14,8 @@ typedef struct ts_lineup {
     const ts_op *op;
     int kernel_count;
     const char **kernels;
-    const char
-        *against; /* "reference", "rounded" or a kernel, which need not be among the others */
+    /* "reference", "rounded" or a kernel, which need not be among the others. */
+    const char *against;
     int rule_count;
     ts_rule rules[TS_MAX_RULES];
     double timeout;     /* seconds, for each call */

@@ -1,11 +1,9 @@
 #include "sweep/output.h"
 
+#include "analysis/frames.h"
 #include "analysis/record.h"
 
 #include <sys/stat.h>
-
-/* Ranks outlive a killed launcher by a few seconds, and keep the lock. */
-#define LOCK_PATIENCE_SECONDS 10.0
 
 enum {
     LARGEST_BATCH = 4 << 20
@@ -165,7 +163,7 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
         return ts_fail(error, TS_BAD_INPUT, "the output %s is not a file; name one, such as run.h5",
                        path);
     }
-    output->journal = ts_journal_lock(path, LOCK_PATIENCE_SECONDS, error);
+    output->journal = ts_journal_lock(path, TS_LOCK_PATIENCE_SECONDS, error);
     if (!output->journal) {
         return false;
     }

@@ -8,22 +8,6 @@ static void add_names(ts_names names, ts_buffer *list) {
     }
 }
 
-static ts_names finish_names(ts_buffer *list, ts_arena *arena) {
-    int count = (int)TS_LENGTH(list, const char *);
-    const char **names = ts_buffer_finish(list, arena);
-    return TS_NAMES(names, count);
-}
-
-static ts_names names_in(const char *text, ts_arena *arena) {
-    static const char gaps[] = ", ";
-    ts_buffer list = {0};
-    for (size_t size; *(text += strspn(text, gaps)); text += size) {
-        size = strcspn(text, gaps);
-        *TS_PUSH(&list, const char *) = ts_arena_copy_text(arena, text, size);
-    }
-    return finish_names(&list, arena);
-}
-
 /* All that a call can pass by keyword. */
 static ts_names names_offered(const ts_op *op, const char *setting, ts_arena *arena) {
     ts_buffer list = {0};
@@ -32,7 +16,9 @@ static ts_names names_offered(const ts_op *op, const char *setting, ts_arena *ar
     for (ts_param_text param; ts_setting_next(&setting, &param);) {
         *TS_PUSH(&list, const char *) = ts_arena_format(arena, "%s", param.name);
     }
-    return finish_names(&list, arena);
+    int count = (int)TS_LENGTH(&list, const char *);
+    const char **names = ts_buffer_finish(&list, arena);
+    return TS_NAMES(names, count);
 }
 
 static const char *hint_for(const char *name, ts_names known, ts_arena *arena) {
@@ -50,7 +36,7 @@ static const char *hint_for(const char *name, ts_names known, ts_arena *arena) {
 
 static bool gets_what_it_needs(const ts_open_kernel *kernel, const char *setting, ts_arena *arena,
                                ts_error *error) {
-    ts_names needed = names_in(kernel->facts.needed_params, arena);
+    ts_names needed = ts_names_split(kernel->facts.needed_params, arena);
     ts_names offered = names_offered(kernel->op, setting, arena);
     for (int i = 0; i < needed.count; i++) {
         const char *name = ts_name_at(needed, i);
@@ -67,7 +53,7 @@ static bool gets_what_it_needs(const ts_open_kernel *kernel, const char *setting
 static bool takes_what_it_gets(const ts_open_kernel *kernel, const char *setting, ts_arena *arena,
                                ts_error *error) {
     const char *source, *function;
-    ts_names taken = names_in(kernel->facts.taken_params, arena);
+    ts_names taken = ts_names_split(kernel->facts.taken_params, arena);
     if (!ts_kernel_split(kernel->name, arena, &source, &function) ||
         ts_name_find(taken, "*") >= 0) {
         return true;

@@ -1,9 +1,8 @@
 #include "sweep/power.h"
 
+#include "core/kernel_name.h"
 #include "sweep/draw.h"
 #include "sweep/runner.h"
-
-#include <string.h>
 
 enum {
     FEWEST_CASES = 10 /* that are worth running when time is short */
@@ -31,7 +30,6 @@ static int64_t affordable_cases(const ts_power_request *request, int kernel_coun
 /* The kernel that the defects are planted in, and then the defects. */
 static bool list_defects(ts_pool *pool, const ts_op *op, ts_arena *arena, ts_words *names,
                          ts_error *error) {
-    static const char prefix[] = "planted:";
     const ts_kernel_entry *entries;
     int count;
     if (!ts_pool_list(pool, op, arena, &entries, &count, error)) {
@@ -40,7 +38,7 @@ static bool list_defects(ts_pool *pool, const ts_op *op, ts_arena *arena, ts_wor
     *names = (ts_words){1, TS_TAKE(arena, const char *, count + 1)};
     names->items[0] = "unfused";
     for (int i = 0; i < count; i++) {
-        if (strncmp(entries[i].name, prefix, strlen(prefix)) == 0) {
+        if (ts_kernel_is_of(entries[i].name, "planted")) {
             names->items[names->count++] = entries[i].name;
         }
     }

@@ -22,7 +22,7 @@ typedef struct interval {
 } interval;
 
 /* One suite. */
-struct ts_lane {
+struct ts_queue {
     ts_buffer owed; /* of intervals, in order */
     int64_t first, end;
     int64_t cursor; /* no case from here on has been handed out */
@@ -36,11 +36,11 @@ typedef struct loan {
     double heard; /* when the job last reported */
 } loan;
 
-/* Takes first .. end - 1 off a lane's debts, and returns how many were on them. */
-static int64_t strike(ts_lane *lane, int64_t first, int64_t end) {
+/* Takes first .. end - 1 off a queue's debts, and returns how many were on them. */
+static int64_t strike(ts_queue *queue, int64_t first, int64_t end) {
     int64_t struck = 0;
-    for (int64_t i = 0; i < TS_LENGTH(&lane->owed, interval); i++) {
-        interval debt = TS_ITEMS(&lane->owed, interval)[i];
+    for (int64_t i = 0; i < TS_LENGTH(&queue->owed, interval); i++) {
+        interval debt = TS_ITEMS(&queue->owed, interval)[i];
         if (debt.first >= end) {
             break;
         }
@@ -56,44 +56,44 @@ static int64_t strike(ts_lane *lane, int64_t first, int64_t end) {
         if (end < debt.end) {
             pieces[count++] = (interval){end, debt.end};
         }
-        size_t after = lane->owed.size - (size_t)(i + 1) * sizeof debt;
-        TS_PUSH(&lane->owed, interval);
-        interval *at = TS_ITEMS(&lane->owed, interval) + i;
+        size_t after = queue->owed.size - (size_t)(i + 1) * sizeof debt;
+        TS_PUSH(&queue->owed, interval);
+        interval *at = TS_ITEMS(&queue->owed, interval) + i;
         memmove(at + count, at + 1, after);
         memcpy(at, pieces, count * sizeof debt);
-        lane->owed.size -= (2 - count) * sizeof debt;
+        queue->owed.size -= (2 - count) * sizeof debt;
         i += (int64_t)count - 1;
     }
     return struck;
 }
 
 /* The first owed cases at or after `from`, or an empty interval. */
-static interval owed_from(const ts_lane *lane, int64_t from) {
-    const interval *debts = TS_ITEMS(&lane->owed, interval);
+static interval owed_from(const ts_queue *queue, int64_t from) {
+    const interval *debts = TS_ITEMS(&queue->owed, interval);
     int64_t low = 0;
-    int64_t high = TS_LENGTH(&lane->owed, interval);
+    int64_t high = TS_LENGTH(&queue->owed, interval);
     for (int64_t count = high; count > 0; count = high - low) {
         int64_t middle = low + count / 2;
         low = debts[middle].end <= from ? middle + 1 : low;
         high = debts[middle].end <= from ? high : middle;
     }
-    if (low == TS_LENGTH(&lane->owed, interval)) {
-        return (interval){lane->end, lane->end};
+    if (low == TS_LENGTH(&queue->owed, interval)) {
+        return (interval){queue->end, queue->end};
     }
     return (interval){ts_max(debts[low].first, from), debts[low].end};
 }
 
 ts_schedule ts_schedule_start(const ts_span *wanted, int suite_count, const ts_buffer *held,
                               int jobs, ts_arena *arena) {
-    ts_schedule schedule = {suite_count, TS_ZEROS(arena, ts_lane, suite_count), .jobs = jobs};
+    ts_schedule schedule = {suite_count, TS_ZEROS(arena, ts_queue, suite_count), .jobs = jobs};
     memset(ts_buffer_grow(&schedule.loans, (size_t)jobs * sizeof(loan)), 0,
            (size_t)jobs * sizeof(loan));
     for (int i = 0; i < suite_count; i++) {
-        ts_lane *lane = &schedule.lanes[i];
-        lane->cursor = lane->first = wanted[i].first;
-        lane->end = wanted[i].first + wanted[i].count;
+        ts_queue *queue = &schedule.queues[i];
+        queue->cursor = queue->first = wanted[i].first;
+        queue->end = wanted[i].first + wanted[i].count;
         if (wanted[i].count > 0) {
-            *TS_PUSH(&lane->owed, interval) = (interval){lane->first, lane->end};
+            *TS_PUSH(&queue->owed, interval) = (interval){queue->first, queue->end};
         }
         schedule.wanted += wanted[i].count;
     }
@@ -101,37 +101,37 @@ ts_schedule ts_schedule_start(const ts_span *wanted, int suite_count, const ts_b
     for (int64_t i = 0; i < TS_LENGTH(held, ts_span); i++) {
         const ts_span *span = &TS_ITEMS(held, ts_span)[i];
         schedule.owed -=
-            strike(&schedule.lanes[span->suite], span->first, span->first + span->count);
+            strike(&schedule.queues[span->suite], span->first, span->first + span->count);
     }
     return schedule;
 }
 
 void ts_schedule_free(ts_schedule *schedule) {
     for (int i = 0; i < schedule->suite_count; i++) {
-        ts_buffer_free(&schedule->lanes[i].owed);
+        ts_buffer_free(&schedule->queues[i].owed);
     }
     ts_buffer_free(&schedule->loans);
 }
 
-static int64_t item_size(const ts_schedule *schedule, const ts_lane *lane) {
-    if (lane->timed == 0) {
+static int64_t item_size(const ts_schedule *schedule, const ts_queue *queue) {
+    if (queue->timed == 0) {
         return 1;
     }
-    double pace = (double)lane->timed / fmax(lane->seconds, 1e-9);
-    double fair_share = (double)(lane->end - lane->cursor) / (2.0 * schedule->jobs);
+    double pace = (double)queue->timed / fmax(queue->seconds, 1e-9);
+    double fair_share = (double)(queue->end - queue->cursor) / (2.0 * schedule->jobs);
     double size = fmin(ITEM_SECONDS * pace, fmax(fair_share, SHORTEST_ITEM_SECONDS * pace));
-    return (int64_t)fmax(1, fmin(size, (double)lane->timed * GROWTH));
+    return (int64_t)fmax(1, fmin(size, (double)queue->timed * GROWTH));
 }
 
 static bool next_fresh(ts_schedule *schedule, ts_span *item) {
     int behind = -1;
     double least = INFINITY;
     for (int i = 0; i < schedule->suite_count; i++) {
-        ts_lane *lane = &schedule->lanes[i];
-        lane->cursor = owed_from(lane, lane->cursor).first;
+        ts_queue *queue = &schedule->queues[i];
+        queue->cursor = owed_from(queue, queue->cursor).first;
         double share =
-            (double)(lane->cursor - lane->first) / (double)ts_max(lane->end - lane->first, 1);
-        if (lane->cursor < lane->end && share < least) {
+            (double)(queue->cursor - queue->first) / (double)ts_max(queue->end - queue->first, 1);
+        if (queue->cursor < queue->end && share < least) {
             least = share;
             behind = i;
         }
@@ -139,11 +139,11 @@ static bool next_fresh(ts_schedule *schedule, ts_span *item) {
     if (behind < 0) {
         return false;
     }
-    ts_lane *lane = &schedule->lanes[behind];
+    ts_queue *queue = &schedule->queues[behind];
     int64_t count =
-        ts_min(item_size(schedule, lane), owed_from(lane, lane->cursor).end - lane->cursor);
-    *item = (ts_span){.suite = behind, .first = lane->cursor, .count = count};
-    lane->cursor += count;
+        ts_min(item_size(schedule, queue), owed_from(queue, queue->cursor).end - queue->cursor);
+    *item = (ts_span){.suite = behind, .first = queue->cursor, .count = count};
+    queue->cursor += count;
     return true;
 }
 
@@ -153,14 +153,14 @@ static bool next_overdue(ts_schedule *schedule, double now, ts_span *item) {
     }
     for (int job = 0; job < schedule->jobs; job++) {
         loan *held = &TS_ITEMS(&schedule->loans, loan)[job];
-        const ts_lane *lane = &schedule->lanes[held->rest.suite];
+        const ts_queue *queue = &schedule->queues[held->rest.suite];
         if (held->rest.count == 0 ||
-            now - held->heard < STALL_SECONDS + STALL_FACTOR * lane->longest_report) {
+            now - held->heard < STALL_SECONDS + STALL_FACTOR * queue->longest_report) {
             continue;
         }
         /* The debt passes to the new job, which may stall in its turn. */
         int64_t end = held->rest.first + held->rest.count;
-        int64_t first = owed_from(lane, held->rest.first).first;
+        int64_t first = owed_from(queue, held->rest.first).first;
         *item = (ts_span){.suite = held->rest.suite, .first = first, .count = end - first};
         held->rest.count = 0;
         if (first < end) {
@@ -182,17 +182,17 @@ bool ts_schedule_next(ts_schedule *schedule, int job, double now, ts_span *item)
 
 int64_t ts_schedule_credit(ts_schedule *schedule, int job, const ts_span *span, double seconds,
                            double now) {
-    ts_lane *lane = &schedule->lanes[span->suite];
+    ts_queue *queue = &schedule->queues[span->suite];
     loan *held = &TS_ITEMS(&schedule->loans, loan)[job];
     if (held->rest.count > 0) {
         held->rest.first += span->count;
         held->rest.count -= span->count;
         held->heard = now;
     }
-    lane->timed += span->count;
-    lane->seconds += seconds;
-    lane->longest_report = fmax(lane->longest_report, seconds);
-    int64_t fresh = strike(lane, span->first, span->first + span->count);
+    queue->timed += span->count;
+    queue->seconds += seconds;
+    queue->longest_report = fmax(queue->longest_report, seconds);
+    int64_t fresh = strike(queue, span->first, span->first + span->count);
     schedule->owed -= fresh;
     return fresh;
 }

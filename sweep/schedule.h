@@ -5,11 +5,11 @@
 
 #include "analysis/journal.h"
 
-typedef struct ts_lane ts_lane;
+typedef struct ts_queue ts_queue;
 
 typedef struct ts_schedule {
     int suite_count;
-    ts_lane *lanes;
+    ts_queue *queues;
     ts_buffer loans;    /* the items that jobs hold */
     int jobs;           /* in all ranks */
     double next_search; /* for stalled jobs */

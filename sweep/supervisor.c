@@ -33,7 +33,7 @@ enum {
 static bool is_of_mpi(const char *variable) {
     static const char *const prefixes[] = {"OMPI_", "OPAL_", "ORTE_", "PMI", "PRTE"};
     for (int i = 0; i < TS_COUNT(prefixes); i++) {
-        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0) {
+        if (ts_after(variable, prefixes[i])) {
             return true;
         }
     }

@@ -7,11 +7,6 @@ enum {
     MOST_BUDGET = 17
 };
 
-typedef struct weighted {
-    int weight;
-    int value;
-} weighted;
-
 const void *ts_pick_weighted(ts_random *random, const void *rows, size_t row_size, int count) {
     int total = 0;
     for (int i = 0; i < count; i++) {
@@ -26,9 +21,9 @@ const void *ts_pick_weighted(ts_random *random, const void *rows, size_t row_siz
 }
 
 ts_dtype ts_wild_dtype(ts_random *random) {
-    static const weighted dtypes[] = {{30, TS_F32}, {30, TS_BF16}, {26, TS_F16},
-                                      {6, TS_F64},  {4, TS_E4M3},  {4, TS_E5M2}};
-    return (ts_dtype)TS_PICK_WEIGHTED(random, weighted, dtypes)->value;
+    static const ts_weighted dtypes[] = {{30, TS_F32}, {30, TS_BF16}, {26, TS_F16},
+                                         {6, TS_F64},  {4, TS_E4M3},  {4, TS_E5M2}};
+    return (ts_dtype)TS_PICK_WEIGHTED(random, ts_weighted, dtypes)->value;
 }
 
 void ts_wild_operand_dtypes(ts_random *random, ts_outline *outline) {
@@ -64,8 +59,8 @@ static int64_t awkward_length(ts_random *random, int64_t most) {
 
 /* Past the lengths at which 8- and 16-bit sums and counters give out. */
 static int64_t long_length(ts_random *random) {
-    static const weighted limits[] = {{45, 256}, {35, 2048}, {12, 65504}, {8, 100000}};
-    int64_t limit = TS_PICK_WEIGHTED(random, weighted, limits)->value;
+    static const ts_weighted limits[] = {{45, 256}, {35, 2048}, {12, 65504}, {8, 100000}};
+    int64_t limit = TS_PICK_WEIGHTED(random, ts_weighted, limits)->value;
     int64_t reach = limit < 10000 ? 2 * limit : limit / 8;
     return limit + ts_random_between(random, 1, ts_random_chance(random, 0.3) ? 3 : reach);
 }

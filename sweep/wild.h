@@ -33,6 +33,11 @@ void ts_wild_input(const ts_wildness *wildness, int input, ts_random *random, ts
 ts_layout ts_wild_layout(ts_random *random);
 void ts_wild_layouts(ts_random *random, ts_case *recipe);
 
+typedef struct ts_weighted {
+    int weight;
+    int value;
+} ts_weighted;
+
 /* One of a table's rows, each of which begins with its int weight. */
 const void *ts_pick_weighted(ts_random *random, const void *rows, size_t row_size, int count);
 

@@ -4,11 +4,6 @@
 #include <float.h>
 #include <math.h>
 
-typedef struct weighted {
-    int weight;
-    int value;
-} weighted;
-
 ts_wildness ts_wild_start(ts_random *random) {
     ts_wildness wildness = {0};
     wildness.extreme = ts_random_chance(random, 0.2) ? 0.5 : 0;
@@ -47,10 +42,10 @@ static double draw_offset(ts_dtype dtype, double scale, ts_random *random) {
 }
 
 static ts_fill draw_distribution(ts_dtype dtype, double scale, double offset, ts_random *random) {
-    static const weighted dists[] = {{44, TS_NORMAL},   {20, TS_UNIFORM},   {10, TS_INTEGERS},
-                                     {10, TS_CONSTANT}, {7, TS_NEIGHBOURS}, {5, TS_CAUCHY},
-                                     {4, TS_POWERS}};
-    ts_dist dist = (ts_dist)TS_PICK_WEIGHTED(random, weighted, dists)->value;
+    static const ts_weighted dists[] = {{44, TS_NORMAL},   {20, TS_UNIFORM},   {10, TS_INTEGERS},
+                                        {10, TS_CONSTANT}, {7, TS_NEIGHBOURS}, {5, TS_CAUCHY},
+                                        {4, TS_POWERS}};
+    ts_dist dist = (ts_dist)TS_PICK_WEIGHTED(random, ts_weighted, dists)->value;
     double value = offset != 0 ? offset : scale;
     double reach = (double)ts_random_between(random, 1, 9);
     switch (dist) {
@@ -70,10 +65,11 @@ static ts_fill draw_distribution(ts_dtype dtype, double scale, double offset, ts
 }
 
 static ts_where draw_place(ts_random *random) {
-    static const weighted places[] = {{20, TS_ONE},         {10, TS_FIRST},       {10, TS_LAST},
-                                      {10, TS_ONE_PER_ROW}, {15, TS_ROW_STARTS},  {10, TS_ROW_ENDS},
-                                      {10, TS_ONE_ROW},     {10, TS_ALL_BUT_ONE}, {5, TS_HALF}};
-    return (ts_where)TS_PICK_WEIGHTED(random, weighted, places)->value;
+    static const ts_weighted places[] = {
+        {20, TS_ONE},         {10, TS_FIRST},       {10, TS_LAST},
+        {10, TS_ONE_PER_ROW}, {15, TS_ROW_STARTS},  {10, TS_ROW_ENDS},
+        {10, TS_ONE_ROW},     {10, TS_ALL_BUT_ONE}, {5, TS_HALF}};
+    return (ts_where)TS_PICK_WEIGHTED(random, ts_weighted, places)->value;
 }
 
 static void add_special(const ts_wildness *wildness, ts_role role, ts_dtype dtype, double size,

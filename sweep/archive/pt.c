@@ -28,10 +28,6 @@ typedef struct walk {
     ts_error *error;
 } walk;
 
-static const char *after(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static const ts_zip_entry *find_entry(const walk *w, const char *name, const char *more) {
     const char *path = ts_arena_format(w->contents->arena, "%s%s%s", w->folder, name, more);
     int row = ts_name_find(TS_NAMES(w->zip->entries, w->zip->count), path);
@@ -66,9 +62,9 @@ static bool read_tensor(const walk *w, const char *name, const ts_pickled *call,
     }
     const char *type = names_dtype ? call->items[6]->text : storage->items[1]->text;
     int row = ts_name_find(TS_ALL_NAMES(storages), type);
-    stored.dtype = row >= 0                ? storages[row].dtype
-                   : after(type, "torch.") ? after(type, "torch.")
-                                           : type;
+    stored.dtype = row >= 0                   ? storages[row].dtype
+                   : ts_after(type, "torch.") ? ts_after(type, "torch.")
+                                              : type;
     stored.offset = call->items[1]->integer;
     return ts_zip_unpack(entry, w->contents->arena, &stored.bytes, w->error) &&
            ts_contents_add(w->contents, name, &stored, w->error);
@@ -91,11 +87,11 @@ static bool visit_items(walk *w, const char *name, const ts_pickled *value, int 
 }
 
 static bool visit_call(walk *w, const char *name, const ts_pickled *call, int depth) {
-    const char *rebuilt = after(call->text, "torch._utils._rebuild_");
+    const char *rebuilt = ts_after(call->text, "torch._utils._rebuild_");
     if (rebuilt && (strcmp(rebuilt, "tensor_v2") == 0 || strcmp(rebuilt, "tensor_v3") == 0)) {
         return read_tensor(w, name, call, strcmp(rebuilt, "tensor_v3") == 0);
     }
-    if (rebuilt && after(rebuilt, "parameter") && call->count > 0) {
+    if (rebuilt && ts_after(rebuilt, "parameter") && call->count > 0) {
         return visit(w, name, call->items[0], depth + 1);
     }
     if (strcmp(call->text, "torch.Size") == 0 || strcmp(call->text, "torch.device") == 0) {

@@ -167,7 +167,7 @@ static bool lead(const ts_work *work, ts_crew *crew, double seconds, ts_arena *a
                  ts_error *error) {
     coordinator c = {.work = work,
                      .crew = crew,
-                     .working = TS_ZEROS(arena, bool, (int64_t)ts_team().size *TS_MAX_JOBS),
+                     .working = TS_ZEROS(arena, bool, ((int64_t)ts_team().size * TS_MAX_JOBS)),
                      .deadline = seconds > 0 ? ts_now() + seconds : 0};
     bool fine = coordinate(&c, error);
     tell_all(&c, TS_LETTER_HALT);
