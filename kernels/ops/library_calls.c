@@ -9,11 +9,15 @@ typedef struct row {
     const char *lines;
 } row;
 
+#define NORMS "batch_norm layer_norm rms_norm group_norm"
+#define CENTRED_BACKWARDS "batch_norm_backward layer_norm_backward group_norm_backward"
+#define NORM_BACKWARDS CENTRED_BACKWARDS " rms_norm_backward"
+#define ATTENTION "sdpa sdpa_backward"
+
 static const row torch_rows[] = {
     {"batch_norm", "",
-     "y, mean, rstd = torch.native_batch_norm(x, weight, bias, running_mean, running_var, "
-     "training, "
-     "0.0, eps)"},
+     "y, mean, rstd = torch.native_batch_norm(\n"
+     "    x, weight, bias, running_mean, running_var, training, 0.0, eps)"},
     {"layer_norm", "",
      "y, mean, rstd = torch.native_layer_norm(x, x.shape[-1:], weight, bias, eps)"},
     {"rms_norm", "", "y, rstd = torch.ops.aten._fused_rms_norm(x, x.shape[-1:], weight, eps)"},
@@ -27,8 +31,7 @@ static const row torch_rows[] = {
     {"group_norm", "bias", "bias = bias.contiguous()"},
     {"group_norm", "", "y, mean, rstd = torch.native_group_norm(x, weight, bias, *sizes, eps)"},
 
-    {"batch_norm_backward layer_norm_backward group_norm_backward", "mean",
-     "mean, rstd = mean.contiguous(), rstd.contiguous()"},
+    {CENTRED_BACKWARDS, "mean", "mean, rstd = mean.contiguous(), rstd.contiguous()"},
     {"layer_norm_backward group_norm_backward", "mean !weight",
      "weight = None if x.is_cuda else torch.ones(x.shape[1], dtype=mean.dtype)"},
     {"batch_norm_backward", "mean training",
@@ -52,11 +55,9 @@ static const row torch_rows[] = {
      "dx, dweight = backward(dy, x, x.shape[-1:], rstd.contiguous()[:, None], weight,\n"
      "                       [True, weight is not None])"},
 
-    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward", "!rstd",
-     "x = x.detach().requires_grad_()"},
-    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward",
-     "!rstd weight", "weight = weight.detach().requires_grad_()"},
-    {"batch_norm_backward layer_norm_backward group_norm_backward", "!rstd",
+    {NORM_BACKWARDS, "!rstd", "x = x.detach().requires_grad_()"},
+    {NORM_BACKWARDS, "!rstd weight", "weight = weight.detach().requires_grad_()"},
+    {CENTRED_BACKWARDS, "!rstd",
      "bias = None if weight is None else torch.zeros_like(weight, requires_grad=True)"},
     {"batch_norm_backward", "!rstd",
      "y = torch.native_batch_norm(x, weight, bias, None, None, True, 0.0, eps)[0]"},
@@ -65,11 +66,10 @@ static const row torch_rows[] = {
      "y = torch.native_group_norm(x, weight, bias, *sizes, eps)[0]"},
     {"rms_norm_backward", "!rstd",
      "y = torch.ops.aten._fused_rms_norm(x, x.shape[-1:], weight, eps)[0]"},
-    {"batch_norm_backward layer_norm_backward group_norm_backward", "!rstd weight",
+    {CENTRED_BACKWARDS, "!rstd weight",
      "dx, dweight, dbias = torch.autograd.grad(y, (x, weight, bias), dy)"},
     {"rms_norm_backward", "!rstd weight", "dx, dweight = torch.autograd.grad(y, (x, weight), dy)"},
-    {"batch_norm_backward layer_norm_backward group_norm_backward rms_norm_backward",
-     "!rstd !weight", "(dx,) = torch.autograd.grad(y, x, dy)"},
+    {NORM_BACKWARDS, "!rstd !weight", "(dx,) = torch.autograd.grad(y, x, dy)"},
 
     {"var_mean", "", "var, mean = torch.var_mean(x, -1, correction=correction)"},
     {"sum", "", "y = x.sum(-1)"},
@@ -88,29 +88,28 @@ static const row torch_rows[] = {
      "scales = [s.clone(memory_format=torch.contiguous_format) for s in (a_scale, b_scale)]\n"
      "d = torch._scaled_mm(a, b, *scales, out_dtype=torch.$)"},
 
-    {"sdpa sdpa_backward", "mask",
-     "mask = mask if mask.dim() == 2 else mask[(None,) * (4 - mask.dim())]"},
-    {"sdpa sdpa_backward", "causal !window !q_lengths !kv_lengths",
+    {ATTENTION, "mask", "mask = mask if mask.dim() == 2 else mask[(None,) * (4 - mask.dim())]"},
+    {ATTENTION, "causal !window !q_lengths !kv_lengths",
      "shift = k.shape[2] - q.shape[2] if causal == \"bottom-right\" else 0\n"
      "causal = mask is None and shift == 0\n"
      "if not causal:  # PyTorch takes a mask or the top-left rule, not both\n"
      "    hidden = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, "
      "device=q.device).triu(shift + 1)\n"
      "    mask = torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask)"},
-    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths",
+    {ATTENTION, "window|q_lengths|kv_lengths",
      "q_len = q.shape[2] if q_lengths is None else q_lengths[:, None, None, None]\n"
      "kv_len = k.shape[2] if kv_lengths is None else kv_lengths[:, None, None, None]\n"
      "i = torch.arange(q.shape[2], device=q.device)[:, None]\n"
      "j = torch.arange(k.shape[2], device=q.device)\n"
      "ahead = j - i - (kv_len - q_len if causal == \"bottom-right\" else 0)\n"
      "hidden = (i >= q_len) | (j >= kv_len)"},
-    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths causal", "hidden = hidden | (ahead > 0)"},
-    {"sdpa sdpa_backward", "window", "hidden = hidden | (ahead.abs() >= window)"},
-    {"sdpa sdpa_backward", "window|q_lengths|kv_lengths",
+    {ATTENTION, "window|q_lengths|kv_lengths causal", "hidden = hidden | (ahead > 0)"},
+    {ATTENTION, "window", "hidden = hidden | (ahead.abs() >= window)"},
+    {ATTENTION, "window|q_lengths|kv_lengths",
      "mask = torch.where(hidden, -torch.inf, q.new_zeros(()) if mask is None else mask)\n"
      "causal = False"},
     {"sdpa_backward", "!lse", "q, k, v = (t.detach().requires_grad_() for t in (q, k, v))"},
-    {"sdpa sdpa_backward", "!lse",
+    {ATTENTION, "!lse",
      "out = torch.nn.functional.scaled_dot_product_attention(\n"
      "    q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=q.shape[1] != k.shape[1])"},
     {"sdpa", "=lse",
@@ -122,10 +121,6 @@ static const row torch_rows[] = {
      "    dout, q, k, v, out.contiguous(), lse.contiguous(), 0.0, causal, attn_mask=mask, "
      "scale=scale)"},
 };
-
-#define NORMS "batch_norm layer_norm rms_norm group_norm"
-#define NORM_BACKWARDS \
-    "batch_norm_backward layer_norm_backward rms_norm_backward group_norm_backward"
 
 static const row onednn_rows[] = {
     {"batch_norm batch_norm_backward", "",
@@ -159,7 +154,7 @@ static const row onednn_rows[] = {
     {NORM_BACKWARDS, "weight",
      "kind, dw, db = BACKWARD, np.zeros_like(weight), np.zeros_like(weight)"},
     {"rms_norm_backward", "", "db = None"},
-    {"batch_norm_backward layer_norm_backward group_norm_backward", "weight", "flags += 4"},
+    {CENTRED_BACKWARDS, "weight", "flags += 4"},
     {NORM_BACKWARDS, "",
      "backward = plan(norm + \"_backward\", kind, md(dx), md(dy), md(x), *middle(), "
      "C.c_float(eps),\n"

@@ -21,6 +21,17 @@ struct ts_planted {
     double workspace[TS_PLANTED_WORKSPACE];
 };
 
+/* Runs the correct decomposition as if the call had these tensors. */
+void ts_planted_run_on(ts_planted *planted, ts_call *call, const ts_tensor *inputs,
+                       ts_tensor *outputs);
+
+/* A dense tensor of this one's shape and dtype, in the call's scratch. */
+ts_tensor ts_scratch_like(ts_call *call, const ts_tensor *tensor);
+
+static inline void ts_copy_inputs(const ts_call *call, ts_tensor *inputs) {
+    memcpy(inputs, call->inputs, (size_t)call->input_count * sizeof *inputs);
+}
+
 /* wrong_steps.c: each changes a correct recipe. */
 void ts_plant_one_pass_variance(ts_recipe *recipe);
 void ts_plant_wrong_correction(ts_recipe *recipe);

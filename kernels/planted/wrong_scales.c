@@ -11,18 +11,14 @@ static double element(const ts_tensor *matrix, int64_t row, int64_t col) {
 }
 
 static void run_misreading(ts_planted *planted, ts_call *call, int input, misreading *read) {
-    const ts_tensor *own = call->inputs;
-    ts_tensor inputs[TS_MAX_INPUTS];
-    memcpy(inputs, own, (size_t)call->input_count * sizeof *inputs);
-    ts_tensor *found = &inputs[input];
-    ts_tensor_set_dense_strides(found);
-    found->data = call->scratch(call, ts_tensor_bytes(found));
-    for (int64_t i = 0, cols = found->shape[1]; i < ts_tensor_count(found); i++) {
-        ts_store(found->dtype, found->data, i, read(&own[input], i / cols, i % cols));
+    ts_tensor found = ts_scratch_like(call, &call->inputs[input]);
+    for (int64_t i = 0, cols = found.shape[1]; i < ts_tensor_count(&found); i++) {
+        ts_store(found.dtype, found.data, i, read(&call->inputs[input], i / cols, i % cols));
     }
-    call->inputs = inputs;
-    ts_recipe_run(&planted->recipe, call);
-    call->inputs = own;
+    ts_tensor inputs[TS_MAX_INPUTS];
+    ts_copy_inputs(call, inputs);
+    inputs[input] = found;
+    ts_planted_run_on(planted, call, inputs, call->outputs);
 }
 
 /* A pipeline that loads the next block's elements, and its scale one step late. */
@@ -62,11 +58,8 @@ void ts_wrap_fp4_flushed(ts_planted *planted, ts_call *call) {
 }
 
 void ts_wrap_global_scale_twice(ts_planted *planted, ts_call *call) {
-    const ts_tensor *own = call->inputs;
     ts_tensor inputs[TS_MAX_INPUTS];
-    memcpy(inputs, own, (size_t)call->input_count * sizeof *inputs);
-    inputs[TS_SCALED_B_GLOBAL] = own[TS_SCALED_A_GLOBAL];
-    call->inputs = inputs;
-    ts_recipe_run(&planted->recipe, call);
-    call->inputs = own;
+    ts_copy_inputs(call, inputs);
+    inputs[TS_SCALED_B_GLOBAL] = call->inputs[TS_SCALED_A_GLOBAL];
+    ts_planted_run_on(planted, call, inputs, call->outputs);
 }

@@ -2,6 +2,24 @@
 #include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
 
+/* The inputs and the option that both ops have. */
+typedef struct loss_inputs {
+    int64_t rows, cols;
+    int reduction;
+    ts_dense logits;
+    const double *targets;
+} loss_inputs;
+
+static loss_inputs read_inputs(ts_work *work) {
+    const ts_call *call = work->call;
+    const ts_tensor *x = &call->inputs[TS_XENT_X];
+    return (loss_inputs){.rows = ts_axes_length(x, 0, x->rank - 1),
+                         .cols = x->shape[x->rank - 1],
+                         .reduction = (int)call->options[TS_XENT_REDUCTION].value,
+                         .logits = ts_work_input(work, x),
+                         .targets = ts_work_read(work, &call->inputs[TS_XENT_TARGET])};
+}
+
 static bool is_ignored(const ts_work *work, double target) {
     return target == work->call->options[TS_XENT_IGNORE_INDEX].value;
 }
@@ -41,28 +59,24 @@ static ts_loss_terms loss_terms(ts_work *work, const double *log_p, int64_t cols
 
 void ts_unfused_cross_entropy(ts_work *work) {
     const ts_call *call = work->call;
-    const ts_tensor *input = &call->inputs[TS_XENT_X];
-    int64_t rows = ts_axes_length(input, 0, input->rank - 1);
-    int64_t cols = input->shape[input->rank - 1];
-    int reduction = (int)call->options[TS_XENT_REDUCTION].value;
-    const double *targets = ts_work_read(work, &call->inputs[TS_XENT_TARGET]);
-    ts_dense xs = ts_work_input(work, input);
-    double *x = ts_work_take(work, cols);
-    double *e = ts_work_take(work, cols);
-    double *losses = ts_work_take(work, rows);
-    for (int64_t row = 0; row < rows; row++) {
-        ts_line_read(xs, row, cols, x);
-        work->steps->log_probabilities(work, x, cols, work->steps->exponentials(work, x, e, cols));
-        ts_loss_terms terms = loss_terms(work, x, cols, targets[row]);
+    loss_inputs op = read_inputs(work);
+    double *x = ts_work_take(work, op.cols);
+    double *e = ts_work_take(work, op.cols);
+    double *losses = ts_work_take(work, op.rows);
+    for (int64_t row = 0; row < op.rows; row++) {
+        ts_line_read(op.logits, row, op.cols, x);
+        work->steps->log_probabilities(work, x, op.cols,
+                                       work->steps->exponentials(work, x, e, op.cols));
+        ts_loss_terms terms = loss_terms(work, x, op.cols, op.targets[row]);
         losses[row] = work->steps->row_loss(work, terms);
     }
-    if (reduction == TS_REDUCTION_NONE) {
+    if (op.reduction == TS_REDUCTION_NONE) {
         ts_work_write(work, &call->outputs[TS_XENT_LOSS], losses);
         return;
     }
-    double total = work->steps->total_loss(work, losses, rows);
-    double loss = reduction == TS_REDUCTION_MEAN
-                      ? divide(work->in, total, work->steps->counted(work, targets, rows))
+    double total = work->steps->total_loss(work, losses, op.rows);
+    double loss = op.reduction == TS_REDUCTION_MEAN
+                      ? divide(work->in, total, work->steps->counted(work, op.targets, op.rows))
                       : total;
     ts_work_write(work, &call->outputs[TS_XENT_LOSS], &loss);
 }
@@ -97,23 +111,19 @@ static void row_gradient(ts_work *work, double *p, int64_t cols, double target, 
 
 void ts_unfused_cross_entropy_backward(ts_work *work) {
     const ts_call *call = work->call;
-    const ts_tensor *input = &call->inputs[TS_XENT_X];
-    int64_t rows = ts_axes_length(input, 0, input->rank - 1);
-    int64_t cols = input->shape[input->rank - 1];
-    int reduction = (int)call->options[TS_XENT_REDUCTION].value;
-    const double *targets = ts_work_read(work, &call->inputs[TS_XENT_TARGET]);
+    loss_inputs op = read_inputs(work);
     const double *dloss = ts_work_read(work, &call->inputs[TS_XENTB_DLOSS]);
-    double divisor = reduction == TS_REDUCTION_MEAN ? work->steps->counted(work, targets, rows) : 1;
-    ts_dense xs = ts_work_input(work, input);
+    double divisor =
+        op.reduction == TS_REDUCTION_MEAN ? work->steps->counted(work, op.targets, op.rows) : 1;
     ts_dense dxs = ts_work_output(work, &call->outputs[TS_XENTB_DX]);
-    double *x = ts_work_take(work, cols);
-    double *p = ts_work_take(work, cols);
-    for (int64_t row = 0; row < rows; row++) {
-        ts_line_read(xs, row, cols, x);
-        probabilities(work, x, p, cols);
-        double G = divide(work->in, dloss[reduction == TS_REDUCTION_NONE ? row : 0], divisor);
-        row_gradient(work, p, cols, targets[row], G);
-        ts_line_write(dxs, row, cols, p);
+    double *x = ts_work_take(work, op.cols);
+    double *p = ts_work_take(work, op.cols);
+    for (int64_t row = 0; row < op.rows; row++) {
+        ts_line_read(op.logits, row, op.cols, x);
+        probabilities(work, x, p, op.cols);
+        double G = divide(work->in, dloss[op.reduction == TS_REDUCTION_NONE ? row : 0], divisor);
+        row_gradient(work, p, op.cols, op.targets[row], G);
+        ts_line_write(dxs, row, op.cols, p);
     }
     ts_work_finish(dxs, &call->outputs[TS_XENTB_DX]);
 }

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-static const char PREFIX[] = "planted:";
-
 typedef enum size {
     SHORT,    /* reductions of 4 terms */
     USUAL,    /* of 64 */
@@ -14,6 +12,9 @@ typedef enum size {
     LARGE,    /* an input of over 65,536 elements */
     SIZE_COUNT
 } size;
+
+#define ROW_DIMS \
+    { "rows=64 cols=4", "rows=8 cols=64", "rows=8 cols=45", "rows=4 cols=768", "rows=1100 cols=64" }
 
 /* Rows of both tables apply to the ops whose names begin with one of their words. */
 static const struct {
@@ -43,14 +44,8 @@ static const struct {
       "batch=1 kv_heads=2 group=1 q_len=8 kv_len=45 head_dim=8",
       "batch=1 kv_heads=1 group=1 q_len=4 kv_len=768 head_dim=4",
       "batch=3 kv_heads=2 group=1 q_len=192 kv_len=4 head_dim=64"}},
-    {"softmax_backward",
-     "dy",
-     {"rows=64 cols=4", "rows=8 cols=64", "rows=8 cols=45", "rows=4 cols=768",
-      "rows=1100 cols=64"}},
-    {"",
-     "x",
-     {"rows=64 cols=4", "rows=8 cols=64", "rows=8 cols=45", "rows=4 cols=768",
-      "rows=1100 cols=64"}},
+    {"softmax_backward", "dy", ROW_DIMS},
+    {"", "x", ROW_DIMS},
 };
 
 #define NORM_BACKWARDS "batch_norm_b layer_norm_b group_norm_b rms_norm_b"
@@ -157,7 +152,7 @@ static bool is_among(const char *op, const char *prefixes) {
 }
 
 bool is_planted(const char *kernel) {
-    return strncmp(kernel, PREFIX, strlen(PREFIX)) == 0;
+    return ts_after(kernel, "planted:") != NULL;
 }
 
 const char *trigger_text(const char *kernel, const ts_op *op, ts_dtype dtype, uint64_t seed,
@@ -167,7 +162,7 @@ const char *trigger_text(const char *kernel, const ts_op *op, ts_dtype dtype, ui
         shape++;
     }
     for (int i = 0; i < TS_COUNT(triggers); i++) {
-        if (strcmp(triggers[i].defect, kernel + strlen(PREFIX)) != 0 ||
+        if (strcmp(triggers[i].defect, ts_after(kernel, "planted:")) != 0 ||
             !is_among(op->name, triggers[i].ops) ||
             (triggers[i].dtypes && !(triggers[i].dtypes >> dtype & 1))) {
             continue;
