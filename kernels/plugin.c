@@ -38,11 +38,12 @@ static bool check_version(void *library, const char *path, ts_error *error) {
                        "<tolsweep/kernel.h>, which defines that",
                        path);
     }
-    if (*version != TS_ABI_VERSION) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "%s was built with version %d of <tolsweep/kernel.h>, and this tolsweep "
-                       "needs version %d; rebuild it with the header that came with this tolsweep",
-                       path, *version, TS_ABI_VERSION);
+    if (*version < 1 || *version > TS_ABI_VERSION) {
+        return ts_fail(
+            error, TS_BAD_INPUT,
+            "%s was built with version %d of <tolsweep/kernel.h>, and this tolsweep "
+            "knows up to version %d; upgrade tolsweep, or rebuild it with this one's header",
+            path, *version, TS_ABI_VERSION);
     }
     return true;
 }

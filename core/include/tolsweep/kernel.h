@@ -13,11 +13,16 @@
 extern "C" {
 #endif
 
-/* Changes only when a kernel built against an older header would misread a call. New fields go at
- * the end of ts_call, and new values at the end of an enum. */
+/* A library that was built with this header works with every later tolsweep. So that it can:
+ *   - ts_call grows only at its end, and this version rises each time. An earlier tolsweep, which
+ *     lacks the field, then refuses the library.
+ *   - ts_tensor, ts_option and ts_param come in arrays, and so never change.
+ *   - Enums, an option's choices, and an op's inputs, outputs and options grow only at their ends.
+ *     A kernel declines a dtype or a choice that it does not know, and clears `present` on any
+ *     output that it does not know. */
 #define TS_ABI_VERSION 1
 
-/* Every library built with this header carries the version, so that a stale one is refused. */
+/* Every library built with this header carries the version, so that tolsweep can check it. */
 extern __attribute__((weak, visibility("default"))) const int32_t tolsweep_abi_version;
 const int32_t tolsweep_abi_version = TS_ABI_VERSION;
 
