@@ -117,7 +117,7 @@ typedef struct ts_result {
     ts_metrics metrics;
     ts_hull hull;
     ts_rule_outcome rules[TS_MAX_RULES]; /* one for each of the suite's rules */
-    const char *message;                 /* why there is no output, or NULL */
+    const char *message;                 /* why there is no output, a note, or NULL */
 } ts_result;
 
 /* One case, with its results in order of kernel, then output. */

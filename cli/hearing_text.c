@@ -28,7 +28,7 @@ static void print_headline(const ts_hearing *hearing) {
         printf("%s: %s.\n", verdict->name,
                oracle && oracle->declined ? "there is nothing to compare with" : verdict->meaning);
     }
-    if (outcome->status != TS_OK && outcome->message && *outcome->message) {
+    if (outcome->message && *outcome->message) {
         printf("%s\n", outcome->message);
     } else if (gravest && gravest->reason != TS_NO_REASON) {
         printf("In %s, %s.\n", name_of(hearing, gravest), ts_reasons[gravest->reason].meaning);

@@ -1,6 +1,8 @@
 /* Groups failures by cause. needs.c finds the needs. */
 #include "fuzz/cause.h"
 
+#include "sweep/extras.h"
+
 enum {
     /* One defect has one threshold of size. Thresholds this far apart are two defects. */
     SIZE_RATIO = 8
@@ -13,7 +15,8 @@ enum {
     NARROW = 4,
     VALUES = 8,
     OPERANDS = 16,
-    FIRST_OPTION = 32
+    PARTED = 32,
+    FIRST_OPTION = 64
 };
 
 bool ts_needs_equal(const ts_needs *a, const ts_needs *b) {
@@ -43,6 +46,7 @@ static bool input_meets(const ts_needs *needs, const ts_specimen *specimen,
 bool ts_needs_are_met(const ts_needs *needs, const ts_specimen *specimen,
                       const ts_problem *problem) {
     bool met = !(needs->spared_dtypes >> problem->dtype & 1) &&
+               !(needs->parted & ~ts_parted_dims(problem)) &&
                ts_setting_includes(specimen->recipe.setting.text, needs->setting.text);
     for (int i = 0; met && i < TS_MAX_DIMS; i++) {
         /* Not the problem's, which may be a sample. */
@@ -85,12 +89,13 @@ static unsigned traits_of(const ts_needs *needs) {
     return (needs->strided || needs->misaligned ? LAID_OUT : 0) |
            (needs->nonfinite ? NONFINITE : 0) | (narrow ? NARROW : 0) |
            (needs->unusual || needs->very_values ? VALUES : 0) |
-           (needs->present & ~needs->strided ? OPERANDS : 0) | needs->options * FIRST_OPTION;
+           (needs->present & ~needs->strided ? OPERANDS : 0) | (needs->parted ? PARTED : 0) |
+           needs->options * FIRST_OPTION;
 }
 
 /* Traits that choose a path through a kernel. The others only make an error large enough to see. */
 static unsigned path_traits(const ts_op *op) {
-    unsigned traits = LAID_OUT | NONFINITE;
+    unsigned traits = LAID_OUT | NONFINITE | PARTED;
     for (int i = 0; i < ts_op_option_count(op); i++) {
         traits |= op->options[i].kind == TS_CHOICE ? (unsigned)FIRST_OPTION << i : 0;
     }

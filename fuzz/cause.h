@@ -15,6 +15,7 @@ typedef struct ts_needs {
     unsigned present;
     unsigned absent;
     unsigned options; /* that cannot be at their default */
+    unsigned parted;  /* dims that must differ from those that they follow */
     unsigned spared_dtypes;
     bool mixed_dtypes;
     bool very_values;          /* no other seed shows it */

@@ -1,6 +1,8 @@
 /* Finds the needs of cause.h, and puts them in words. */
 #include "fuzz/cause.h"
 
+#include "sweep/extras.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -115,17 +117,38 @@ static void ask_dtypes(asking *a) {
     }
 }
 
+/* Where two dims must differ, a length that makes them equal says nothing about its size. */
+static bool size_cures(asking *a, int dim, int64_t length) {
+    ts_outline outline = a->specimen->recipe.outline;
+    outline.dims[dim] = length;
+    ts_problem problem;
+    ts_problem_shape(&problem, &outline);
+    return !(a->needs.parted & ~ts_parted_dims(&problem)) &&
+           length_cures(a, *a->specimen, dim, length);
+}
+
+/* Either of the two dims is made equal to the other, since a fault may need only one to be long. */
+static bool needs_parted(asking *a, int dim) {
+    const ts_op *op = a->problem.op;
+    int followed = ts_name_find(TS_ALL_NAMES(op->dims), op->dims[dim].follows);
+    int64_t dims[TS_MAX_DIMS];
+    memcpy(dims, a->specimen->recipe.outline.dims, sizeof dims);
+    int64_t own = dims[dim];
+    return length_cures(a, *a->specimen, dim, dims[followed]) &&
+           (!ts_space_set_dim(a->probe->suite, dims, followed, own) ||
+            length_cures(a, *a->specimen, followed, own));
+}
+
 static void ask_dim(asking *a, int dim) {
     int64_t length = a->specimen->recipe.outline.dims[dim];
     int64_t shorter[] = {length - 1, length - length / 8, length / 2};
     for (int i = 0; length > 1 && i < TS_COUNT(shorter) && a->needs.over[dim] == 0; i++) {
-        if (shorter[i] < length && length_cures(a, *a->specimen, dim, shorter[i])) {
+        if (shorter[i] < length && size_cures(a, dim, shorter[i])) {
             a->needs.over[dim] = shorter[i];
         }
     }
-    if (a->needs.over[dim] == length - 1 && length_cures(a, *a->specimen, dim, length + 1) &&
-        length_cures(a, *a->specimen, dim, 2 * length) &&
-        length_cures(a, *a->specimen, dim, 2 * length + 1)) {
+    if (a->needs.over[dim] == length - 1 && size_cures(a, dim, length + 1) &&
+        size_cures(a, dim, 2 * length) && size_cures(a, dim, 2 * length + 1)) {
         a->needs.only[dim] = length;
     }
 }
@@ -191,8 +214,14 @@ ts_needs ts_needs_find(ts_probe *probe, const ts_specimen *specimen) {
         a.needs.options |= (unsigned)needed << i;
     }
     /* Another shape has other values, so it would seem to cure a fault of these very ones. */
-    for (int i = 0; !a.needs.very_values && i < ts_op_dim_count(op); i++) {
-        ask_dim(&a, i);
+    if (!a.needs.very_values) {
+        for (unsigned dims = ts_parted_dims(&a.problem); dims; dims &= dims - 1) {
+            int dim = __builtin_ctz(dims);
+            a.needs.parted |= (unsigned)needs_parted(&a, dim) << dim;
+        }
+        for (int i = 0; i < ts_op_dim_count(op); i++) {
+            ask_dim(&a, i);
+        }
     }
     ask_dtypes(&a);
     return a.needs;
@@ -218,6 +247,10 @@ static void print_inputs(listing *list, const ts_op *op, unsigned inputs, const 
 
 static void print_dims(listing *list, const ts_op *op, const ts_needs *needs) {
     for (int i = 0; i < TS_MAX_DIMS; i++) {
+        if (needs->parted >> i & 1) {
+            ts_buffer_print(next_item(list), "%s differs from %s", op->dims[i].name,
+                            op->dims[i].follows);
+        }
         if (needs->only[i] > 0) {
             ts_buffer_print(next_item(list), "%s is %" PRId64, op->dims[i].name, needs->only[i]);
         } else if (needs->over[i] > 0) {

@@ -1,6 +1,7 @@
 #include "fuzz/steer.h"
 
 #include "sweep/draw.h"
+#include "sweep/extras.h"
 
 _Static_assert(TS_FEATURE_COUNT <= 64, "a case's features fit one word");
 
@@ -50,8 +51,10 @@ uint64_t ts_features_of(const ts_specimen *specimen, ts_causes known) {
     for (int i = 0; i < TS_MAX_OPTIONS; i++) {
         features |= bit_if(ts_case_sets_option(&specimen->recipe, i), TS_SETS_OPTION + i);
     }
+    unsigned parted = ts_parted_dims(&problem);
     for (int i = 0; i < TS_MAX_DIMS; i++) {
-        features |= bit_if(problem.dims[i] > 1, TS_HAS_DIM + i);
+        bool has = op->dims[i].follows ? parted >> i & 1 : problem.dims[i] > 1;
+        features |= bit_if(has, TS_HAS_DIM + i);
     }
     for (int i = 0; i < known.count; i++) {
         const ts_cause *cause = &known.items[i];

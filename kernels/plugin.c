@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -81,45 +80,6 @@ static const char *fingerprint(const char *path, ts_arena *arena) {
     return ts_arena_format(arena, "plugin build %016" PRIx64, hash);
 }
 
-typedef struct plugin {
-    ts_kernel_fn run;
-    const char *takes; /* from TS_TAKES, or NULL */
-} plugin;
-
-static bool takes(const plugin *p, const char *extra) {
-    return p->takes && strstr(p->takes, extra);
-}
-
-/* C cannot tell which operands and options a function reads, and one that was written without an
- * extra would be a `bug` on every case that has it. */
-static const char *extra_lacked(const plugin *p, const ts_call *call) {
-    static const char *const extras[] = {"q_lengths", "kv_lengths", "window", "softcap"};
-    if (strcmp(call->op, "sdpa") != 0 && strcmp(call->op, "sdpa_backward") != 0) {
-        return NULL;
-    }
-    for (int i = 0; i < TS_COUNT(extras); i++) {
-        bool is_needed = ts_call_input(call, extras[i]) || ts_call_option(call, extras[i], 0) != 0;
-        if (is_needed && !takes(p, extras[i])) {
-            return extras[i];
-        }
-    }
-    const ts_tensor *k = ts_call_input(call, "k");
-    const ts_tensor *v = ts_call_input(call, "v");
-    return k && v && k->shape[3] != v->shape[3] && !takes(p, "v_head_dim") ? "v_head_dim" : NULL;
-}
-
-static ts_status call_plugin(ts_call *call) {
-    const plugin *p = call->state;
-    const char *extra = extra_lacked(p, call);
-    if (extra) {
-        snprintf(call->message, call->message_size,
-                 "the case needs %s, which the plugin's TS_TAKES does not name", extra);
-        return TS_DECLINED;
-    }
-    call->state = NULL;
-    return p->run(call);
-}
-
 static bool find_kernel(const ts_kernel_request *request, ts_arena *arena, ts_kernel *kernel,
                         ts_error *error) {
     const char *path, *name;
@@ -138,10 +98,8 @@ static bool find_kernel(const ts_kernel_request *request, ts_arena *arena, ts_ke
                        "what there is with nm -D",
                        path, name, name);
     }
-    plugin *p = kernel->state = TS_TAKE(arena, plugin, 1);
-    memcpy(&p->run, &symbol, sizeof symbol);
-    p->takes = dlsym(library, ts_arena_format(arena, "tolsweep_takes_%s", name));
-    kernel->run = call_plugin;
+    memcpy(&kernel->run, &symbol, sizeof symbol);
+    kernel->taken_extras = dlsym(library, ts_arena_format(arena, "tolsweep_takes_%s", name));
     kernel->device =
         dlsym(library, ts_arena_format(arena, "tolsweep_cuda_%s", name)) ? TS_CUDA : TS_CPU;
     kernel->taken_params = dlsym(library, ts_arena_format(arena, "tolsweep_params_%s", name));

@@ -26,6 +26,7 @@ typedef struct ts_kernel {
     /* Lists of names, or NULL: the parameters that it takes, with * for any, and those of them
      * that have no default. */
     const char *taken_params, *needed_params;
+    const char *taken_extras; /* a plugin's TS_TAKES, or NULL */
 } ts_kernel;
 
 /* A built-in kernel worth naming: for `list`, and as a candidate for `--explain`. */

@@ -2,6 +2,7 @@
 
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "sweep/extras.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -257,8 +258,8 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     return true;
 }
 
-bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
-                  ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+static bool call_until_done(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                            ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
     ts_calls rest = *calls;
     bool one_by_one = false;
     int retried = -1;
@@ -285,6 +286,44 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
         } else if (tried.knows_culprit) {
             charge(outcomes[done++], tried.ending, error, arena);
         }
+    }
+    return true;
+}
+
+/* The cases that a plugin has not said it takes never reach it. The others stay one batch. */
+static bool call_those_taken(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                             ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+    ts_trial *trials = TS_TAKE(arena, ts_trial, calls->count);
+    ts_outcome **theirs = ts_arena_take(arena, (size_t)calls->count, sizeof(void *));
+    ts_calls taken = *calls;
+    taken.trials = trials;
+    taken.count = 0;
+    for (int i = 0; i < calls->count; i++) {
+        const char *extra = ts_extra_lacked(kernel, &calls->trials[i].instance.problem, arena);
+        if (extra) {
+            const char *why = ts_arena_format(
+                arena, "the case needs %s, which the plugin's TS_TAKES does not name", extra);
+            *outcomes[i] = (ts_outcome){.status = TS_UNSUPPORTED, .message = why, .seconds = NAN};
+        } else {
+            trials[taken.count] = calls->trials[i];
+            theirs[taken.count++] = outcomes[i];
+        }
+    }
+    if (taken.count == 0 && calls->meanwhile) {
+        calls->meanwhile(calls->context);
+    }
+    return call_until_done(pool, kernel, &taken, theirs, arena, error);
+}
+
+bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                  ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+    bool takes_all = true;
+    for (int i = 0; takes_all && i < calls->count; i++) {
+        takes_all = !ts_extra_lacked(kernel, &calls->trials[i].instance.problem, arena);
+    }
+    if (!(takes_all ? call_until_done : call_those_taken)(pool, kernel, calls, outcomes, arena,
+                                                          error)) {
+        return false;
     }
     for (int i = 0; i < calls->count; i++) {
         outcomes[i]->precision =

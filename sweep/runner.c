@@ -3,6 +3,7 @@
 #include "sweep/custom/declaration.h"
 #include "sweep/custom/reference.h"
 
+#include "sweep/extras.h"
 #include "sweep/param_check.h"
 #include "sweep/phase.h"
 #include "sweep/poison.h"
@@ -193,6 +194,7 @@ static bool run_batch(running *r, const ts_trial *trials, int count, ts_outcome 
         if (again && !second_look(r, &trials[i], outcome)) {
             return false;
         }
+        ts_note_parted_dims(r->kernel, &trials[i].instance.problem, outcome, r->arena);
     }
     return true;
 }

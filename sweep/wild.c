@@ -98,7 +98,7 @@ double ts_wild_option(const ts_option_spec *option, ts_random *random) {
             count++;
         }
     }
-    double usual_share = option->is_rare ? 0.75 : option->kind == TS_CHOICE ? 0.25 : 0.5;
+    double usual_share = option->is_extra ? 0.75 : option->kind == TS_CHOICE ? 0.25 : 0.5;
     if (count == 0 || ts_random_chance(random, usual_share)) {
         return option->usual;
     }

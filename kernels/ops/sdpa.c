@@ -22,8 +22,8 @@
 #define CAUSAL_OPTION {"causal", TS_CHOICE, TS_CAUSAL_NO, 0, 2, {"false", "true", "bottom-right"}}
 #define WINDOW_OPTION {"window", TS_INTEGER, 0, 0, INT32_MAX, {0}, 6, {1, 2, 3, 8, 32, 33}, true}
 #define SOFTCAP_OPTION {"softcap", TS_REAL, 0, 0, 1e6, {0}, 5, {50, 30, 5, 1, 0.3}, true}
-#define LENGTHS {"q_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}, \
-                {"kv_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST}
+#define LENGTHS {"q_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST, .is_extra = true}, \
+                {"kv_lengths", {BATCH}, TS_TARGET, TS_ON_REQUEST, .is_extra = true}
 /* clang-format on */
 
 static void settle_forward(ts_problem *problem) {

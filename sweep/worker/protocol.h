@@ -56,6 +56,7 @@ typedef struct ts_kernel_facts {
     ts_precision precision;
     uint32_t lacked_inputs, lacked_options; /* as in ts_kernel */
     char taken_params[TS_WIRE_LIST], needed_params[TS_WIRE_LIST];
+    char taken_extras[TS_WIRE_LIST];
     char version[256];
     char card[256];         /* for a kernel on a GPU: its name, */
     char card_details[256]; /* and its UUID, driver and toolkit */

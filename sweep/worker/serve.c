@@ -38,6 +38,8 @@ static void describe_params(const ts_kernel *kernel, ts_kernel_facts *facts) {
              kernel->taken_params ? kernel->taken_params : "");
     snprintf(facts->needed_params, sizeof facts->needed_params, "%s",
              kernel->needed_params ? kernel->needed_params : "");
+    snprintf(facts->taken_extras, sizeof facts->taken_extras, "%s",
+             kernel->taken_extras ? kernel->taken_extras : "");
 }
 
 static bool open_kernel(worker *w, ts_error *error) {

@@ -36,7 +36,7 @@ static double draw_option(const ts_option_spec *option, ts_random *random) {
     if (strcmp(option->name, "eps") == 0) {
         return 0.25;
     }
-    if (option->is_rare && ts_random_chance(random, 0.5)) {
+    if (option->is_extra && ts_random_chance(random, 0.5)) {
         return option->usual;
     }
     int64_t choice = ts_random_between(random, 0, option->unusual_count);

@@ -20,6 +20,7 @@ ONE_JOB = ("--jobs", 1)
         ("softmax", "missed-rescale", 17, "cols is over 16"),
         ("sdpa", "causal-off-by-one", 2, "causal is"),
         ("sdpa_backward", "v-rows-as-k", 4, "kv_len is over 1"),
+        ("sdpa", "v-rows-as-k", 4, "v_head_dim differs from head_dim"),
         ("sdpa", "window-off-by-one", 2, "window is"),
         ("sdpa_backward", "kv-length-ignored", 2, "kv_lengths is given"),
         ("sdpa_backward", "cap-slope-dropped", 2, "softcap is"),
@@ -45,7 +46,10 @@ def test_a_defect_is_found_shrunk_and_replayed(tool, op, defect, needed, needs):
         tool.run("replay", finding["case"], "--kernel", kernel, status=1)
 
 
-@pytest.mark.parametrize(("op", "defect"), [("sum", "dropped-tail"), ("matmul", "ignored-stride")])
+@pytest.mark.parametrize(
+    ("op", "defect"),
+    [("sum", "dropped-tail"), ("matmul", "ignored-stride"), ("sdpa", "dropped-tail")],
+)
 def test_one_defect_is_one_finding(tool, op, defect):
     (finding,) = search(tool, op, f"planted:{defect}", "--cases", 3000, *ONE_JOB)["findings"]
     assert finding["failing_cases"] > 300

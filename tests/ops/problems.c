@@ -21,7 +21,7 @@ static double random_option(const ts_option_spec *option, ts_random *random) {
     if (option->kind == TS_CHOICE) {
         return (double)ts_random_between(random, 0, (int64_t)option->high);
     }
-    if (option->unusual_count == 0 || ts_random_chance(random, option->is_rare ? 0.6 : 0.3)) {
+    if (option->unusual_count == 0 || ts_random_chance(random, option->is_extra ? 0.6 : 0.3)) {
         return option->usual;
     }
     double value = option->unusual[ts_random_between(random, 0, option->unusual_count - 1)];

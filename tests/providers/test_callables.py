@@ -99,6 +99,22 @@ def test_attention_that_knows_no_lengths_window_or_cap_declines_them(tool):
     assert {row.verdict for row in results} == {"ok", "unsupported"}
 
 
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("square_attention", "bug"), ("attention_like_q", "error")]
+)
+def test_a_failure_with_another_v_head_dim_says_so(tool, name, verdict):
+    hint = "v_head_dim differs from head_dim"
+    shape = {"batch": 1, "kv_heads": 1, "group": 1, "q_len": 2, "kv_len": 3, "head_dim": 4}
+    results = sweep(
+        tool, {"op": "sdpa", "shape": {**shape, "v_head_dim": [2, 4]}, "cases": 20}, name
+    )
+    found = {(row.case.dim_v_head_dim, row.verdict, hint in row.message) for row in results}
+    assert found == {(4, "ok", False), (2, verdict, True)}
+    case = " ".join(f"{dim}={length}" for dim, length in shape.items())
+    replay = ("replay", f"sdpa {case} v_head_dim=2", "-k", f"numpy:{FILE}:{name}")
+    assert hint in tool.run(*replay, env=ENV, status=1).stdout
+
+
 def test_given_results_need_a_kernel_that_takes_them(tool):
     suite = {"op": "layer_norm_backward", "cases": 10}
     config = {"suites": [{**suite, "kernels": [f"numpy:{FILE}:only_dbias"]}]}

@@ -138,6 +138,7 @@ def test_cpp_with_hidden_symbols_and_two_files(tool):
 def test_a_plugin_sees_only_the_extras_that_it_takes(tool, extra):
     source = """#include <tolsweep/kernel.h>
         TS_KERNEL(plain) { return ts_call_end(call, TS_FAILED, "called"); }
+        TS_TAKES(plain, "no_window, kv_lengths_too");
         TS_KERNEL(full) { return plain(call); }
         TS_TAKES(full, "window, kv_lengths, v_head_dim");"""
     library = build(tool.folder / tool.write("extras.c", source), tool.folder / "extras.so")
@@ -148,3 +149,22 @@ def test_a_plugin_sees_only_the_extras_that_it_takes(tool, extra):
 
     assert message("plain", case) == message("full", f"{case} {extra}") == "called"
     assert f"needs {extra.split('=')[0]}" in message("plain", f"{case} {extra}")
+
+
+def test_declined_cases_leave_the_rest_of_their_batch_in_place(tool):
+    source = """#include <stdio.h>
+        #include <tolsweep/kernel.h>
+        TS_KERNEL(tells) {
+            snprintf(call->message, call->message_size, "%d", (int)call->inputs[0].shape[2]);
+            return TS_DECLINED;
+        }"""
+    library = build(tool.folder / tool.write("tells.c", source), tool.folder / "tells.so")
+    shape = {"batch": 1, "kv_heads": 1, "group": 1, "q_len": "1..9", "kv_len": 2, "head_dim": 2}
+    more = {"op": "sdpa", "shape": shape, "options": {"window": [0, 2]}, "cases": 200}
+    config = suite(f"plugin:{library}:tells", **more)
+    results = rows(tool.sweep(config, "--jobs", 1, status=3))
+    assert {row.case.option_window for row in results} == {0, 2}
+    for row in results:
+        assert (
+            "needs window" if row.case.option_window else str(row.case.dim_q_len)
+        ) in row.message

@@ -105,6 +105,15 @@ def plain_attention(q, k, v):
     return (p @ v / p.sum(-1, keepdims=True)).astype(np.float32)
 
 
+def square_attention(q, k, v):
+    """Right only where the rows of v are as long as those of k."""
+    return plain_attention(q, k, v if v.shape == k.shape else 0 * v)
+
+
+def attention_like_q(q, k, v):
+    return np.resize(plain_attention(q, k, v), q.shape)
+
+
 def only_dbias(dy, x, weight):
     return {"dbias": total(dy.T)}
 
