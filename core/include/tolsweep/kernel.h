@@ -18,8 +18,7 @@ extern "C" {
  *     lacks the field, then refuses the library.
  *   - ts_tensor, ts_option and ts_param come in arrays, and so never change.
  *   - Enums, an option's choices, and an op's inputs, outputs and options grow only at their ends.
- *     A kernel declines a dtype or a choice that it does not know, and clears `present` on any
- *     output that it does not know. */
+ *     A kernel declines a dtype or a choice that it does not know. */
 #define TS_ABI_VERSION 1
 
 /* Every library built with this header carries the version, so that tolsweep can check it. */
