@@ -53,7 +53,9 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         return TS_EXIT_FAILED;
     }
     ts_merged merged;
-    if (!ts_merge(args->operands, args->operand_count, output, arena, &merged, error)) {
+    bool mixes_builds = ts_arg(args, "mix-builds") != NULL;
+    if (!ts_merge(args->operands, args->operand_count, output, mixes_builds, arena, &merged,
+                  error)) {
         return TS_EXIT_FAILED;
     }
     if (args->json) {
@@ -70,7 +72,8 @@ const ts_command ts_merge_command = {
     .operands = "RUN... -o run.h5",
     .least_operands = 1,
     .most_operands = INT_MAX,
-    .flags = {{"output", "FILE", "the whole run; cases that it already holds stay", 'o'}},
+    .flags = {{"output", "FILE", "the whole run; cases that it already holds stay", 'o'},
+              {"mix-builds", NULL, "join them although a kernel's file differs between them"}},
     .example = "tolsweep merge shard-*.h5 -o run.h5",
     .run = run,
 };

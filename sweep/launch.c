@@ -121,6 +121,24 @@ static void add_word(ts_buffer *words, const char *word) {
     ts_buffer_append(words, word, strlen(word) + 1);
 }
 
+/* Of pointers to ts_open_kernel. A custom op's reference counts, since it can be edited too. */
+static ts_buffer all_open_kernels(const ts_pool *pool) {
+    ts_buffer open = {0};
+    for (; pool; pool = pool->references) {
+        ts_buffer_append(&open, ts_buffer_text(&pool->kernels), pool->kernels.size);
+    }
+    return open;
+}
+
+static bool is_first_of_its_name(const ts_open_kernel *const *kernels, int64_t row) {
+    for (int64_t i = 0; i < row; i++) {
+        if (strcmp(kernels[i]->name, kernels[row]->name) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Words that each end in a zero byte: the jobs, the host, the device and its details, and then each
  * kernel and its version. */
 static void describe_rank(ts_launch *launch, ts_arena *arena, ts_buffer *words) {
@@ -128,28 +146,26 @@ static void describe_rank(ts_launch *launch, ts_arena *arena, ts_buffer *words) 
     uname(&system);
     const char *device = processor_name(system.machine, arena);
     const char *details = ts_simd_name(ts_simd_path);
-    ts_buffer kernels = {0};
-    void *const *open = TS_ITEMS(&launch->pool.kernels, void *);
-    for (int64_t i = 0; i < TS_LENGTH(&launch->pool.kernels, void *); i++) {
-        const ts_open_kernel *kernel = open[i];
-        bool seen = false;
-        for (int64_t j = 0; j < i && !seen; j++) {
-            seen = strcmp(((const ts_open_kernel *)open[j])->name, kernel->name) == 0;
+    ts_buffer open = all_open_kernels(&launch->pool);
+    const ts_open_kernel *const *kernels = TS_ITEMS(&open, const ts_open_kernel *);
+    ts_buffer versions = {0};
+    for (int64_t i = 0; i < TS_LENGTH(&open, void *); i++) {
+        const ts_kernel_facts *facts = &kernels[i]->facts;
+        if (is_first_of_its_name(kernels, i)) {
+            add_word(&versions, kernels[i]->name);
+            add_word(&versions, facts->version);
         }
-        if (!seen) {
-            add_word(&kernels, kernel->name);
-            add_word(&kernels, kernel->facts.version);
-        }
-        device = kernel->facts.card[0] ? kernel->facts.card : device;
-        details = kernel->facts.card[0] ? kernel->facts.card_details : details;
+        device = facts->card[0] ? facts->card : device;
+        details = facts->card[0] ? facts->card_details : details;
     }
     launch->here = ts_arena_format(arena, "%s (%s; %s)", system.nodename, device, details);
     add_word(words, ts_arena_format(arena, "%d", launch->jobs));
     add_word(words, system.nodename);
     add_word(words, device);
     add_word(words, details);
-    ts_buffer_append(words, kernels.data, kernels.size);
-    ts_buffer_free(&kernels);
+    ts_buffer_append(words, versions.data, versions.size);
+    ts_buffer_free(&versions);
+    ts_buffer_free(&open);
 }
 
 static const char *take_word(const char **at) {

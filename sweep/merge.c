@@ -87,11 +87,21 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
     merged->gaps = ts_buffer_finish(&gaps, m->arena);
 }
 
-static bool join(merging *m, ts_merged *merged, ts_error *error) {
-    /* Every origin goes into the manifest before any batch that names it. */
+/* Every origin goes into the manifest before any batch that names it. */
+static bool gather_origins(merging *m, bool mixes_builds, ts_error *error) {
     for (int i = 0; i < m->count; i++) {
-        ts_absorb_start(&m->output, &m->manifests[i]);
+        const ts_manifest *theirs = &m->manifests[i];
+        for (int o = 0; !mixes_builds && o < theirs->origin_count; o++) {
+            if (!ts_output_check_builds(&m->output, &theirs->origins[o], error)) {
+                return ts_fail_in(error, "%s", m->paths[i]);
+            }
+        }
+        ts_output_add_origins(&m->output, theirs);
     }
+    return true;
+}
+
+static bool join(merging *m, ts_merged *merged, ts_error *error) {
     if (!ts_output_begin(&m->output, error)) {
         return false;
     }
@@ -112,8 +122,8 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     return fine && ts_output_export(&m->output, &totals, error);
 }
 
-bool ts_merge(char *const *paths, int count, const char *output, ts_arena *arena, ts_merged *merged,
-              ts_error *error) {
+bool ts_merge(char *const *paths, int count, const char *output, bool mixes_builds, ts_arena *arena,
+              ts_merged *merged, ts_error *error) {
     merging m = {paths, count, arena, .manifests = TS_TAKE(arena, ts_manifest, count)};
     for (int i = 0; i < count; i++) {
         if (!read_manifest(&m, i, error) || !check_kinship(&m, i, error)) {
@@ -122,6 +132,7 @@ bool ts_merge(char *const *paths, int count, const char *output, ts_arena *arena
     }
     *merged = (ts_merged){0};
     bool fine = ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
+                gather_origins(&m, mixes_builds, error) &&
                 (m.output.finished || join(&m, merged, error));
     for (int i = 0; m.output.finished && i < m.config.suite_count; i++) {
         merged->cases += m.config.suites[i].cases;

@@ -86,6 +86,12 @@ int ts_output_origin(ts_output *output, const ts_origin *origin) {
     return add_origin(output, origin);
 }
 
+void ts_output_add_origins(ts_output *output, const ts_manifest *theirs) {
+    for (int i = 0; i < theirs->origin_count; i++) {
+        ts_output_origin(output, &theirs->origins[i]);
+    }
+}
+
 ts_absorber ts_absorb_start(ts_output *output, const ts_manifest *theirs) {
     ts_absorber absorber = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
     for (int i = 0; i < theirs->origin_count; i++) {
@@ -148,7 +154,7 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
     bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
     if (fine && !ts_journal_manifest(output->journal)) {
         output->finished = holds_every_case(output, run);
-        ts_absorb_start(output, ts_store_manifest(run));
+        ts_output_add_origins(output, ts_store_manifest(run));
         fine = output->finished || absorb_stored(output, run, error);
     }
     ts_store_close(run);
@@ -184,11 +190,12 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
 bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error) {
     const char *changed = ts_changed_kernel(&output->manifest, origin);
     return !changed ||
-           ts_fail(error, TS_BAD_INPUT,
-                   "the file of %s has changed since %s was begun, so its results are of other "
-                   "code. Choose another output; or, if the kernel computes the same, add "
-                   "--mix-builds",
-                   changed, output->path);
+           ts_fail(
+               error, TS_BAD_INPUT,
+               "the file of %s has changed since the first results for %s, so those are of other "
+               "code. Choose another output; or, if the kernel computes the same, add "
+               "--mix-builds",
+               changed, output->path);
 }
 
 bool ts_output_begin(ts_output *output, ts_error *error) {

@@ -25,11 +25,13 @@ typedef struct ts_totals {
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error);
 
-/* Refuses to add results of a user's kernel that has been edited since the earlier ones. */
+/* Refuses to add results of a user's kernel whose file is not the one behind the earlier ones. */
 bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error);
 
 /* The origin's row in the manifest, which is added if it is new. */
 int ts_output_origin(ts_output *output, const ts_origin *origin);
+
+void ts_output_add_origins(ts_output *output, const ts_manifest *theirs);
 
 /* Copies another run's records into the journal, with the origins that they have here. */
 typedef struct ts_absorber {
@@ -38,6 +40,7 @@ typedef struct ts_absorber {
     ts_buffer batch;
 } ts_absorber;
 
+/* Their origins must have been added. */
 ts_absorber ts_absorb_start(ts_output *output, const ts_manifest *theirs);
 
 /* A ts_record_visitor whose context is the absorber. */

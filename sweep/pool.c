@@ -131,6 +131,13 @@ static bool make_ready(const ts_pool *pool, ts_open_kernel *kernel, bool may_ret
         *error = reply.error;
         return false;
     }
+    if (kernel->generation > 0 && strcmp(kernel->facts.version, reply.facts.version) != 0) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "kernel \"%s\" has changed during the run, from %s to %s. The results so "
+                       "far are of the "
+                       "first; put its file back to go on, or choose another output",
+                       kernel->name, kernel->facts.version, reply.facts.version);
+    }
     kernel->facts = reply.facts;
     kernel->slot = reply.slot;
     kernel->generation = worker->generation;

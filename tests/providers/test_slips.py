@@ -1,6 +1,8 @@
 """A user's slips must not pass for a right answer, for a kernel's bug, or destroy anything."""
 
 import json
+import os
+import py_compile
 import subprocess
 import sys
 
@@ -74,6 +76,56 @@ def test_an_edited_kernel_does_not_resume_its_old_results(mine):
     mine.run(*again, "--cases", 500, "--mix-builds", env=ENV)
     with h5py.File(run) as mixed:
         assert list(mixed["results/verdict"]) == [b"ok"] * 400 + [b"bug"] * 100
+
+
+def test_nor_is_it_merged_with_them(mine):
+    config = {"suites": [{**SUMS, "kernels": ["numpy:mine.py:total"]}]}
+    first = mine.sweep(config, "--shard", "0/2", output="first.h5", env=ENV)
+    mine.write("mine.py", KERNELS.replace("* 1", "* 2"))
+    second = mine.sweep(config, "--shard", "1/2", output="second.h5", env=ENV)
+    before = first.read_bytes()
+    for words in ((first, second, "-o", "run.h5"), (second, "-o", first)):
+        assert "has changed" in mine.run("merge", *words, status=2).stderr
+    assert first.read_bytes() == before and not list(mine.folder.glob("run.h5*"))
+    assert mine.json("merge", first, second, "-o", "run.h5", "--mix-builds")["cases"] == 400
+
+
+def test_nor_does_an_edited_reference(mine):
+    mine.write("exact.py", KERNELS)
+    op = {"name": "total", "dims": {"n": 3}, "inputs": {"x": ["n", "n"]}, "outputs": {"y": ["n"]}}
+    suite = {"op": "total", "kernels": ["numpy:mine.py:total"], "cases": 2}
+    config = {"ops": [{**op, "reference": "numpy:exact.py:total"}], "suites": [suite]}
+    mine.sweep(config, "--jobs", 1, env=ENV)
+    mine.write("exact.py", KERNELS.replace("* 1", "* 2"))
+    again = mine.run("sweep", "run.h5.yaml", "-o", "run.h5", "--cases", 4, env=ENV, status=2)
+    assert "numpy:exact.py:total has changed" in again.stderr
+
+
+def test_a_replaced_worker_does_not_go_on_with_an_edited_kernel(mine):
+    edits_itself = """
+import os, pathlib
+def total(x):
+    pathlib.Path(__file__).write_text("def total(x): return 2 * x.sum(-1)")
+    os._exit(1)
+"""
+    mine.write("edited.py", edits_itself)
+    config = json.dumps({"suites": [{**SUMS, "kernels": ["numpy:edited.py:total"]}]})
+    done = mine.run(
+        "sweep", mine.write("c.yaml", config), "-o", "run.h5", "-j", 1, env=ENV, status=2
+    )
+    assert "has changed during the run" in done.stderr
+    (group,) = mine.json("summary", "run.h5", status=1)["groups"]
+    assert (group["verdicts"]["crash"], group["verdicts"]["bug"]) == (1, 0)
+
+
+def test_an_edit_within_the_second_is_not_hidden_by_cached_code(mine):
+    path = mine.folder / "mine.py"
+    py_compile.compile(path, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    written = path.stat()
+    path.write_text(KERNELS.replace("* 1", "* 2"))
+    os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns))
+    replay = ("replay", "sum rows=2 cols=5", "-k", "numpy:mine.py:total")
+    assert mine.json(*replay, env=ENV, status=1)["verdict"] == "bug"
 
 
 def test_a_wrong_baseline_leads_the_answer(tool):
