@@ -263,34 +263,55 @@ static bool is_foreign_operand(const ts_op *op, const char *name) {
     return !is_idle && ts_name_find(TS_ALL_NAMES(names), name) >= 0;
 }
 
+/* Metadata holds only text, so an option is often saved as a tensor of one element. */
+static bool check_is_no_option(const ts_file_reader *reader, const ts_tensor *spare,
+                               ts_error *error) {
+    bool is_number = spare->present && ts_tensor_count(spare) == 1;
+    const char *option = is_number ? ts_file_option_meant(reader->op, spare->name) : NULL;
+    if (!option ||
+        (reader->stated_options >> ts_name_find(TS_ALL_NAMES(reader->op->options), option) & 1)) {
+        return true;
+    }
+    return ts_fail(
+        error, TS_BAD_INPUT,
+        "tensor \"%.100s\" looks like the option %s, which is not stated; put that in the "
+        "metadata, or add --option %s=%s",
+        spare->name, option, option, ts_show_real(ts_tensor_get(spare, 0)).text);
+}
+
+static bool check_spare(ts_file_reader *reader, const ts_tensor *spare, bool has_maps,
+                        ts_problem *problem, ts_error *error) {
+    const ts_op *op = reader->op;
+    int operand = lookalike(reader, problem, spare, has_maps);
+    if (operand >= 0) {
+        const char *name = ts_operand_at(op, operand)->name;
+        return ts_fail(error, TS_BAD_INPUT,
+                       "unknown tensor \"%.100s\"; expected the inputs %s and the outputs %s. "
+                       "If it is %s, add --map %s=%.100s; if not, --map %s=none",
+                       spare->name, list_names(TS_ALL_NAMES(op->inputs), reader->arena),
+                       list_names(TS_ALL_NAMES(op->outputs), reader->arena), name, name,
+                       spare->name, name);
+    }
+    if (!has_maps && is_foreign_operand(op, spare->name)) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%s has no operand \"%s\", and one would change the answer; expected "
+                       "the inputs %s. If the kernel did not use it, drop it from the file",
+                       op->name, spare->name, list_names(TS_ALL_NAMES(op->inputs), reader->arena));
+    }
+    ts_file_note(reader,
+                 ts_arena_format(reader->arena, "tensor \"%.60s\" was not used", spare->name));
+    return check_is_no_option(reader, spare, error);
+}
+
 static bool check_spares(ts_file_reader *reader, const ts_safetensors *file, const int *rows,
                          bool has_maps, ts_problem *problem, ts_error *error) {
     for (int row = 0; row < file->tensor_count; row++) {
-        const ts_tensor *spare = &file->tensors[row];
         bool is_used = false;
         for (int i = 0; i < TS_MAX_OPERANDS; i++) {
             is_used |= rows[i] == row;
         }
-        int operand = is_used ? -1 : lookalike(reader, problem, spare, has_maps);
-        if (operand >= 0) {
-            const char *name = ts_operand_at(reader->op, operand)->name;
-            return ts_fail(error, TS_BAD_INPUT,
-                           "unknown tensor \"%.100s\"; expected the inputs %s and the outputs %s. "
-                           "If it is %s, add --map %s=%.100s; if not, --map %s=none",
-                           spare->name, list_names(TS_ALL_NAMES(reader->op->inputs), reader->arena),
-                           list_names(TS_ALL_NAMES(reader->op->outputs), reader->arena), name, name,
-                           spare->name, name);
-        }
-        if (!is_used && !has_maps && is_foreign_operand(reader->op, spare->name)) {
-            return ts_fail(error, TS_BAD_INPUT,
-                           "%s has no operand \"%s\", and one would change the answer; expected "
-                           "the inputs %s. If the kernel did not use it, drop it from the file",
-                           reader->op->name, spare->name,
-                           list_names(TS_ALL_NAMES(reader->op->inputs), reader->arena));
-        }
-        if (!is_used) {
-            ts_file_note(reader, ts_arena_format(reader->arena, "tensor \"%.60s\" was not used",
-                                                 spare->name));
+        if (!is_used && !check_spare(reader, &file->tensors[row], has_maps, problem, error)) {
+            return false;
         }
     }
     return true;

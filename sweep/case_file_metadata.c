@@ -59,8 +59,14 @@ static bool is_ours(const ts_op *op, const char *key) {
            ts_after(key, "offset.") || ts_after(key, "params.");
 }
 
-/* The option that a key such as "epsilon", "is_causal" or "casual" seems to mean, or NULL. */
-static const char *option_meant(const ts_op *op, const char *key) {
+/* A nested dict gives keys such as "kwargs.eps". */
+static const char *last_part(const char *key) {
+    const char *dot = strrchr(key, '.');
+    return dot ? dot + 1 : key;
+}
+
+const char *ts_file_option_meant(const ts_op *op, const char *key) {
+    key = last_part(key);
     for (int i = 0; i < ts_op_option_count(op); i++) {
         const char *at = strcasestr(key, op->options[i].name);
         if (at && (at == key || at[-1] == '_')) {
@@ -87,7 +93,7 @@ static const struct {
 };
 
 static bool check_foreign(const char *key, const char *value, ts_error *error) {
-    int row = ts_name_find(TS_ALL_NAMES(foreign), key);
+    int row = ts_name_find(TS_ALL_NAMES(foreign), last_part(key));
     return row < 0 || ts_name_find(TS_ALL_NAMES(foreign[row].harmless), value) >= 0 ||
            ts_fail(error, TS_BAD_INPUT, "%s=%.60s may change the answer, and is no option here; %s",
                    key, value, foreign[row].mend);
@@ -95,7 +101,7 @@ static bool check_foreign(const char *key, const char *value, ts_error *error) {
 
 static bool pass_over(ts_file_reader *reader, const ts_safetensors *file, ts_names overridden,
                       const char *key, ts_error *error) {
-    const char *meant = option_meant(reader->op, key);
+    const char *meant = ts_file_option_meant(reader->op, key);
     if (meant && ts_name_find(overridden, meant) < 0 && !ts_safetensors_metadatum(file, meant)) {
         return ts_fail(error, TS_BAD_INPUT,
                        "unknown option \"%.100s\"; did you mean \"%s\"? Rename it, or add --option "

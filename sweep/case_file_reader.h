@@ -30,6 +30,9 @@ static inline ts_tensor *ts_problem_operand(ts_problem *problem, int operand) {
 
 /* case_file_metadata.c */
 
+/* The option that a name such as "epsilon", "is_causal" or "casual" seems to mean, or NULL. */
+const char *ts_file_option_meant(const ts_op *op, const char *key);
+
 bool ts_file_apply_settings(ts_file_reader *reader, const ts_safetensors *file,
                             const ts_file_overrides *overrides, ts_error *error);
 

@@ -179,6 +179,16 @@ def test_an_operand_or_option_that_would_be_ignored_is_refused(tool):
         tool.run("judge", "sum", status=status)
 
 
+@pytest.mark.parametrize(("name", "eps"), [("eps", [3.0]), ("kwargs.eps", 3.0)])
+def test_an_option_in_another_form_is_not_passed_over(tool, name, eps):
+    """Under eps = 3, the RMS norm of ones is 1 / sqrt(1 + 3)."""
+    ones = np.ones((2, 4), "f4")
+    np.savez(tool.folder / "norm.npz", x=ones, y=ones / 2, **{name: eps})
+    judge = ("judge", "norm.npz", "--op", "rms_norm")
+    assert "--option eps=" in tool.run(*judge, status=2).stderr
+    assert tool.json(*judge, "--option", "eps=3")["verdict"] == "ok"
+
+
 def test_the_gradient_of_an_absent_weight_has_the_storage_dtype(tool):
     case = "rms_norm_backward dtype=f16 rows=2 cols=3 weight=none dtypes.weight=f32"
     outputs = tool.json("replay", case, "-k", "fused")["outputs"]
