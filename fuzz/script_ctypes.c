@@ -1,6 +1,7 @@
 /* The calls of kernels in shared libraries, by ctypes: users' plugins, and oneDNN. */
 #include "fuzz/script_parts.h"
 #include "kernels/ops/library_calls.h"
+#include "sweep/stage.h"
 
 #define MARGIN_CHECK \
     "assert all((edge == 255).all() for edge in margins), \"it wrote outside an output\"\n"
@@ -68,6 +69,26 @@ static void print_outputs(ts_script *w) {
     ts_buffer_print(&w->call, w->has_variables ? "" : "}\n");
 }
 
+static void print_options(ts_script *w) {
+    const ts_op *op = w->problem->op;
+    uint32_t defaults = ts_default_options(w->problem);
+    ts_buffer_print(&w->setup, "options = (Option * %d)(", ts_op_option_count(op));
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        double value = w->problem->options[i];
+        ts_buffer_print(&w->setup, "%s(", i > 0 ? ", " : "");
+        ts_python_string(&w->python, op->options[i].name);
+        ts_buffer_print(&w->setup, ".encode(), %s, ", ts_show_real(value).text);
+        if (op->options[i].kind == TS_CHOICE) {
+            ts_python_string(&w->python, op->options[i].choices[(int)value]);
+            ts_buffer_print(&w->setup, ".encode()");
+        } else {
+            ts_buffer_print(&w->setup, "None");
+        }
+        ts_buffer_print(&w->setup, ", %u)", defaults >> i & 1);
+    }
+    ts_buffer_print(&w->setup, ")\n");
+}
+
 static void print_params(ts_script *w) {
     ts_param_text param;
     ts_buffer_print(&w->setup, "params = [");
@@ -88,21 +109,9 @@ void ts_script_plugin(ts_script *w, const char *path, const char *name) {
     ts_python_string(&w->python, name);
     ts_buffer_print(&w->setup, "]\n\n");
     ts_script_arguments(w);
-    ts_buffer_print(&w->setup,
-                    "inputs = dict(list(arguments.items())[:%d])\noptions = (Option * %d)(",
-                    ts_op_input_count(op), ts_op_option_count(op));
-    for (int i = 0; i < ts_op_option_count(op); i++) {
-        ts_buffer_print(&w->setup, "%s(", i > 0 ? ", " : "");
-        ts_python_string(&w->python, op->options[i].name);
-        ts_buffer_print(&w->setup, ".encode(), %s", ts_show_real(w->problem->options[i]).text);
-        if (op->options[i].kind == TS_CHOICE) {
-            ts_buffer_print(&w->setup, ", ");
-            ts_python_string(&w->python, op->options[i].choices[(int)w->problem->options[i]]);
-            ts_buffer_print(&w->setup, ".encode()");
-        }
-        ts_buffer_print(&w->setup, ")");
-    }
-    ts_buffer_print(&w->setup, ")\n");
+    ts_buffer_print(&w->setup, "inputs = dict(list(arguments.items())[:%d])\n",
+                    ts_op_input_count(op));
+    print_options(w);
     print_params(w);
     print_outputs(w);
     ts_buffer_print(&w->call, "call = Call(");

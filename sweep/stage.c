@@ -65,7 +65,7 @@ static void write_elements(const ts_tensor *input, const ts_placement *placement
     ts_tensor_copy(&placed, input);
 }
 
-static uint32_t default_options(const ts_problem *problem) {
+uint32_t ts_default_options(const ts_problem *problem) {
     const ts_op *op = problem->op;
     uint32_t bits = 0;
     for (int i = 0; i < TS_MAX_OPTIONS && op->options[i].name; i++) {
@@ -87,7 +87,7 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
     ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, call));
     memcpy(wire->options, stage->trials[call].instance.problem.options, sizeof wire->options);
     wire->setting = stage->trials[call].instance.setting;
-    wire->default_options = default_options(&stage->trials[call].instance.problem);
+    wire->default_options = ts_default_options(&stage->trials[call].instance.problem);
     for (int i = 0; i < operands; i++) {
         const ts_tensor *tensor = tensor_of(stage, call, i);
         const ts_placement *placement = placement_of(stage, call, i);

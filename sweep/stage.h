@@ -36,4 +36,7 @@ void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_ou
  * that must also be all TS_OTHER_POISON. */
 bool ts_holds_poison(const ts_tensor *output, const ts_tensor *second);
 
+/* A bit for each option that a kernel is told is at its default. */
+uint32_t ts_default_options(const ts_problem *problem);
+
 #endif

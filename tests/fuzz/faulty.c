@@ -84,3 +84,15 @@ TS_KERNEL(scribbles) {
     }
     return status;
 }
+
+/* For var_mean: a variance of 7, unless the correction is one that it was not written for. */
+TS_KERNEL(defaults_only) {
+    if (!call->options[0].is_default || call->inputs[0].dtype != TS_F32) {
+        return ts_call_end(call, TS_DECLINED, "f32 and the default correction only");
+    }
+    for (int64_t row = 0; row < rows_of(call); row++) {
+        ((float *)call->outputs[0].data)[row] = 7;
+    }
+    call->outputs[1].present = 0;
+    return TS_DONE;
+}

@@ -82,6 +82,12 @@ def test_stray_writes_show_in_the_script(tool, plugin, name, reason, words):
     assert words in run_script(tool, finding).stderr.splitlines()[-1]
 
 
+def test_a_script_says_which_options_are_at_their_defaults(tool, plugin):
+    flags = ("--cases", 200, "--first", "-j", 1)
+    finding, *_ = search(tool, "var_mean", plugin("defaults_only"), *flags)["findings"]
+    assert "AssertionError: got 7.0" in run_script(tool, finding).stderr
+
+
 def test_a_search_that_judges_nothing_is_no_pass(tool, plugin):
     found = search(tool, "sum", plugin("declines"), "--cases", 100, status=3)
     assert found["coverage"][0]["declined_because"] == "not today"
