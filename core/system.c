@@ -129,7 +129,10 @@ static bool write_whole(const char *target, const char *path, const void *data, 
     }
     bool written =
         ts_write_all(fd, data, size) || ts_fail_errno(error, TS_SYSTEM, "cannot write %s", path);
-    close(fd);
+    /* A network file system may tell of a full disk only now. */
+    if (close(fd) != 0 && written) {
+        return ts_fail_errno(error, TS_SYSTEM, "cannot write %s", path);
+    }
     return written;
 }
 
