@@ -328,8 +328,9 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
     for (int i = 0; takes_all && i < calls->count; i++) {
         takes_all = !ts_extra_lacked(kernel, &calls->trials[i].instance.problem, arena);
     }
-    if (!(takes_all ? call_until_done : call_those_taken)(pool, kernel, calls, outcomes, arena,
-                                                          error)) {
+    bool called = takes_all ? call_until_done(pool, kernel, calls, outcomes, arena, error)
+                            : call_those_taken(pool, kernel, calls, outcomes, arena, error);
+    if (!called) {
         return false;
     }
     for (int i = 0; i < calls->count; i++) {

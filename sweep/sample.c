@@ -227,7 +227,7 @@ const ts_sample *ts_sample_plan(const ts_case *recipe, ts_arena *arena) {
     return sample;
 }
 
-int64_t ts_sample_place(const ts_sample *sample, int operand, int64_t index) {
+static int64_t place_in_whole(const ts_sample *sample, int operand, int64_t index) {
     const ts_tensor *part = tensor_at(&sample->part, operand);
     const ts_tensor *whole = tensor_at(&sample->whole, operand);
     int64_t place = 0;
@@ -243,7 +243,7 @@ int64_t ts_sample_place(const ts_sample *sample, int operand, int64_t index) {
 int64_t ts_whole_index(const ts_instance *instance, int output, int64_t index) {
     bool is_element = instance->sample && index >= 0 &&
                       index < ts_tensor_count(&instance->problem.outputs[output]);
-    return is_element ? ts_sample_place(instance->sample, TS_MAX_INPUTS + output, index) : index;
+    return is_element ? place_in_whole(instance->sample, TS_MAX_INPUTS + output, index) : index;
 }
 
 ts_tensor ts_sample_take(const ts_sample *sample, int operand, const ts_tensor *whole,
@@ -258,7 +258,7 @@ ts_tensor ts_sample_take(const ts_sample *sample, int operand, const ts_tensor *
     }
     for (int64_t first = 0, count = ts_tensor_count(&part); first < count; first += run) {
         memcpy((char *)part.data + (size_t)first * size,
-               (const char *)whole->data + (size_t)ts_sample_place(sample, operand, first) * size,
+               (const char *)whole->data + (size_t)place_in_whole(sample, operand, first) * size,
                (size_t)run * size);
     }
     return part;

@@ -33,10 +33,8 @@ bool ts_sample_fill_whole(const ts_sample *sample, void *const *inputs, ts_arena
 ts_tensor ts_sample_take(const ts_sample *sample, int operand, const ts_tensor *whole,
                          ts_arena *arena);
 
-/* Where an element of the sample lies in the whole operand. */
-int64_t ts_sample_place(const ts_sample *sample, int operand, int64_t index);
-
-/* The same for an output of any instance. A negative index stays as it is. */
+/* Where an element of an instance's output lies in the whole one. A negative index stays as it is.
+ */
 int64_t ts_whole_index(const ts_instance *instance, int output, int64_t index);
 
 /* The shapes that the kernel sees. */

@@ -117,7 +117,7 @@ bool ts_wild_leaves_out(const ts_operand *operand, ts_random *random) {
     return ts_random_chance(random, operand->presence == TS_USUAL ? 0.25 : 0.55);
 }
 
-ts_layout ts_wild_layout(ts_random *random) {
+static ts_layout draw_layout(ts_random *random) {
     typedef struct choice {
         int weight;
         ts_layout_kind kind;
@@ -140,6 +140,6 @@ void ts_wild_layouts(ts_random *random, ts_case *recipe) {
         return;
     }
     for (int i = 0; i < ts_op_input_count(recipe->outline.op); i++) {
-        recipe->layouts[i] = ts_wild_layout(random);
+        recipe->layouts[i] = draw_layout(random);
     }
 }

@@ -30,7 +30,6 @@ ts_wildness ts_wild_start(ts_random *random);
 /* Sets one input's fill, and for a mask its axes. The case's dtypes are already drawn. */
 void ts_wild_input(const ts_wildness *wildness, int input, ts_random *random, ts_case *recipe);
 
-ts_layout ts_wild_layout(ts_random *random);
 void ts_wild_layouts(ts_random *random, ts_case *recipe);
 
 typedef struct ts_weighted {

@@ -104,6 +104,23 @@ bool ts_team_start(ts_error *error) {
     return check_same_build(error);
 }
 
+/* Moves sends along, and says whether some have not yet left. */
+static bool advance_sends(void) {
+    pending_send *sends = TS_ITEMS(&team.sends, pending_send);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < TS_LENGTH(&team.sends, pending_send); i++) {
+        int done;
+        MPI_Test(&sends[i].request, &done, MPI_STATUS_IGNORE);
+        if (done) {
+            ts_buffer_free(&sends[i].message);
+        } else {
+            sends[kept++] = sends[i];
+        }
+    }
+    team.sends.size = (size_t)kept * sizeof(pending_send);
+    return kept > 0;
+}
+
 void ts_team_give_up(void) {
     team.gave_up = true;
 }
@@ -115,7 +132,7 @@ void ts_team_stop(int status) {
     if (team.gave_up) {
         MPI_Abort(MPI_COMM_WORLD, status);
     }
-    while (ts_team_is_sending()) {
+    while (advance_sends()) {
         ts_sleep(WAIT_SECONDS);
     }
     ts_buffer_free(&team.sends);
@@ -194,30 +211,14 @@ void ts_team_send(int rank, ts_buffer *message) {
     *message = (ts_buffer){0};
     MPI_Isend(send->message.data, (int)send->message.size, MPI_BYTE, rank, MESSAGE_TAG,
               MPI_COMM_WORLD, &send->request);
-    /* ts_team_is_sending completes it. NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker) */
-}
-
-bool ts_team_is_sending(void) {
-    pending_send *sends = TS_ITEMS(&team.sends, pending_send);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < TS_LENGTH(&team.sends, pending_send); i++) {
-        int done;
-        MPI_Test(&sends[i].request, &done, MPI_STATUS_IGNORE);
-        if (done) {
-            ts_buffer_free(&sends[i].message);
-        } else {
-            sends[kept++] = sends[i];
-        }
-    }
-    team.sends.size = (size_t)kept * sizeof(pending_send);
-    return kept > 0;
+    /* advance_sends completes it. NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker) */
 }
 
 bool ts_team_poll(int *rank, ts_buffer *message) {
     if (team.place.size == 1) {
         return false;
     }
-    ts_team_is_sending();
+    advance_sends();
     int arrived;
     MPI_Status status;
     /* A probe that finds nothing still brings in what waits on the network, so ask twice. */

@@ -39,7 +39,4 @@ void ts_team_send(int rank, ts_buffer *message);
 /* Moves sends along, and takes one message if any has come. */
 bool ts_team_poll(int *rank, ts_buffer *message);
 
-/* Whether some send has not yet left. */
-bool ts_team_is_sending(void);
-
 #endif
