@@ -6,14 +6,35 @@
 
 #include <math.h>
 
-/* A variant is the same lines, as a function that runs in another way. */
-static void print_torch_variant(ts_script *w, const char *lines) {
+static void print_decomposing(ts_script *w) {
+    ts_buffer_print(&w->imports, "from torch.utils._python_dispatch import TorchDispatchMode\n");
+    ts_buffer_print(&w->setup,
+                    "\nclass Decomposed(TorchDispatchMode):\n"
+                    "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
+                    "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
+                    "\"addmm\", \"baddbmm\")\n"
+                    "        if any(word in op.name() for word in words):\n"
+                    "            op = torch._decomp.decomposition_table.get(op, op)\n"
+                    "        return op(*args, **(kwargs or {}))\n\n");
+}
+
+/* The SDPBackend that the kernel's variant chooses, or NULL. */
+static const char *back_end_of(const char *kernel) {
     static const struct {
         const char *variant, *back_end;
     } back_ends[] = {{"+math", "MATH"},
                      {"+flash", "FLASH_ATTENTION"},
                      {"+efficient", "EFFICIENT_ATTENTION"},
                      {"+cudnn", "CUDNN_ATTENTION"}};
+    const char *back_end = strstr(kernel, "+decomp") ? "MATH" : NULL;
+    for (int i = 0; i < TS_COUNT(back_ends); i++) {
+        back_end = strstr(kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
+    }
+    return back_end;
+}
+
+/* A variant is the same lines, as a function that runs in another way. */
+static void print_torch_variant(ts_script *w, const char *lines) {
     const ts_op *op = w->problem->op;
     ts_buffer names = {0};
     for (int i = 0; i < ts_op_input_count(op) + ts_op_option_count(op); i++) {
@@ -27,21 +48,9 @@ static void print_torch_variant(ts_script *w, const char *lines) {
     ts_script_indent(lines, &w->setup);
     ts_buffer_print(&w->setup, "    return %s\n\n", ts_script_output(w));
     if (strstr(w->kernel, "+decomp")) {
-        ts_buffer_print(&w->imports,
-                        "from torch.utils._python_dispatch import TorchDispatchMode\n");
-        ts_buffer_print(&w->setup,
-                        "\nclass Decomposed(TorchDispatchMode):\n"
-                        "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
-                        "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
-                        "\"addmm\", \"baddbmm\")\n"
-                        "        if any(word in op.name() for word in words):\n"
-                        "            op = torch._decomp.decomposition_table.get(op, op)\n"
-                        "        return op(*args, **(kwargs or {}))\n\n");
+        print_decomposing(w);
     }
-    const char *back_end = strstr(w->kernel, "+decomp") ? "MATH" : NULL;
-    for (int i = 0; i < TS_COUNT(back_ends); i++) {
-        back_end = strstr(w->kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
-    }
+    const char *back_end = back_end_of(w->kernel);
     if (back_end) {
         ts_buffer_print(&w->imports, "from torch.nn.attention import SDPBackend, sdpa_kernel\n");
         ts_buffer_print(&w->call, "with sdpa_kernel(SDPBackend.%s)%s:\n    ", back_end,
