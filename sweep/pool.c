@@ -222,7 +222,8 @@ typedef struct attempt {
     ts_ending ending;
     int finished;       /* calls, from the first, that now have an outcome */
     bool knows_culprit; /* the next call is the one that failed */
-    ts_outcome *fatal;  /* or else, the outcome of a later one that the worker has explained */
+    bool has_fatal; /* or else the worker has explained a later one, which has its outcome too: */
+    int fatal;
 } attempt;
 
 static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
@@ -248,7 +249,7 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     if (ending == TS_ANSWERED) {
         *tried = (attempt){ending, calls->count, false};
     } else if (kernel->facts.device != TS_CPU && fatal >= 0 && fatal < calls->count) {
-        *tried = (attempt){ending, .fatal = outcomes[fatal]};
+        *tried = (attempt){ending, .has_fatal = true, .fatal = fatal};
         ts_stage_collect(&stage, worker->region, fatal, outcomes[fatal], arena);
     } else if (atomic_load(&progress->current) == finished && finished >= 0 &&
                finished < calls->count) {
@@ -270,9 +271,9 @@ static bool call_until_done(ts_pool *pool, ts_open_kernel *kernel, const ts_call
     ts_calls rest = *calls;
     bool one_by_one = false;
     int retried = -1;
-    const ts_outcome *settled = NULL;
+    int settled = -1;
     for (int done = 0; done < calls->count;) {
-        if (settled && outcomes[done] == settled) {
+        if (done == settled) {
             done++;
             continue;
         }
@@ -282,8 +283,8 @@ static bool call_until_done(ts_pool *pool, ts_open_kernel *kernel, const ts_call
         if (!try_calls(pool, kernel, &rest, outcomes + done, &tried, arena, error)) {
             return false;
         }
+        settled = tried.has_fatal ? done + tried.fatal : settled;
         done += tried.finished;
-        settled = tried.fatal ? tried.fatal : settled;
         one_by_one |= tried.ending != TS_ANSWERED && !tried.knows_culprit;
         /* A kill may have come from an operator or for a neighbour's memory, and earlier calls may
          * have leaked. Either is charged only if the same call meets it again in a new worker. */

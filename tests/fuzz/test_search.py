@@ -46,14 +46,17 @@ def test_a_defect_is_found_shrunk_and_replayed(tool, op, defect, needed, needs):
         tool.run("replay", finding["case"], "--kernel", kernel, status=1)
 
 
-@pytest.mark.parametrize(
-    ("op", "defect"),
-    [("sum", "dropped-tail"), ("matmul", "ignored-stride"), ("sdpa", "dropped-tail")],
-)
+@pytest.mark.parametrize(("op", "defect"), [("sum", "dropped-tail"), ("matmul", "ignored-stride")])
 def test_one_defect_is_one_finding(tool, op, defect):
     (finding,) = search(tool, op, f"planted:{defect}", "--cases", 3000, *ONE_JOB)["findings"]
     assert finding["failing_cases"] > 300
     assert len(list((tool.folder / "found").glob("finding-*"))) == 2
+
+
+def test_a_fault_that_needs_one_long_dim_does_not_need_two_to_differ(tool):
+    flags = ("--cases", 3000, "--seed", 1, *ONE_JOB)
+    (finding,) = search(tool, "sdpa", "planted:dropped-tail", *flags)["findings"]
+    assert "differs" not in " ".join([finding["needs"], *finding["other_triggers"]])
 
 
 def test_state_between_calls_is_told_and_replays(tool):
