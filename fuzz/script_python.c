@@ -1,18 +1,40 @@
 /* The calls of kernels that are Python already: PyTorch's, and users' callables. */
+#include "core/kernel_name.h"
 #include "core/system.h"
 #include "fuzz/script_parts.h"
 #include "kernels/ops/library_calls.h"
 
 #include <math.h>
 
-/* A variant is the same lines, as a function that runs in another way. */
-static void print_torch_variant(ts_script *w, const char *lines) {
+static void print_decomposing(ts_script *w) {
+    ts_buffer_print(&w->imports, "from torch.utils._python_dispatch import TorchDispatchMode\n");
+    ts_buffer_print(&w->setup,
+                    "\nclass Decomposed(TorchDispatchMode):\n"
+                    "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
+                    "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
+                    "\"addmm\", \"baddbmm\")\n"
+                    "        if any(word in op.name() for word in words):\n"
+                    "            op = torch._decomp.decomposition_table.get(op, op)\n"
+                    "        return op(*args, **(kwargs or {}))\n\n");
+}
+
+/* The SDPBackend that the kernel's variant chooses, or NULL. */
+static const char *back_end_of(const char *kernel) {
     static const struct {
         const char *variant, *back_end;
     } back_ends[] = {{"+math", "MATH"},
                      {"+flash", "FLASH_ATTENTION"},
                      {"+efficient", "EFFICIENT_ATTENTION"},
                      {"+cudnn", "CUDNN_ATTENTION"}};
+    const char *back_end = strstr(kernel, "+decomp") ? "MATH" : NULL;
+    for (int i = 0; i < TS_COUNT(back_ends); i++) {
+        back_end = strstr(kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
+    }
+    return back_end;
+}
+
+/* A variant is the same lines, as a function that runs in another way. */
+static void print_torch_variant(ts_script *w, const char *lines) {
     const ts_op *op = w->problem->op;
     ts_buffer names = {0};
     for (int i = 0; i < ts_op_input_count(op) + ts_op_option_count(op); i++) {
@@ -26,21 +48,9 @@ static void print_torch_variant(ts_script *w, const char *lines) {
     ts_script_indent(lines, &w->setup);
     ts_buffer_print(&w->setup, "    return %s\n\n", ts_script_output(w));
     if (strstr(w->kernel, "+decomp")) {
-        ts_buffer_print(&w->imports,
-                        "from torch.utils._python_dispatch import TorchDispatchMode\n");
-        ts_buffer_print(&w->setup,
-                        "\nclass Decomposed(TorchDispatchMode):\n"
-                        "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
-                        "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
-                        "\"addmm\", \"baddbmm\")\n"
-                        "        if any(word in op.name() for word in words):\n"
-                        "            op = torch._decomp.decomposition_table.get(op, op)\n"
-                        "        return op(*args, **(kwargs or {}))\n\n");
+        print_decomposing(w);
     }
-    const char *back_end = strstr(w->kernel, "+decomp") ? "MATH" : NULL;
-    for (int i = 0; i < TS_COUNT(back_ends); i++) {
-        back_end = strstr(w->kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
-    }
+    const char *back_end = back_end_of(w->kernel);
     if (back_end) {
         ts_buffer_print(&w->imports, "from torch.nn.attention import SDPBackend, sdpa_kernel\n");
         ts_buffer_print(&w->call, "with sdpa_kernel(SDPBackend.%s)%s:\n    ", back_end,
@@ -59,7 +69,7 @@ bool ts_script_torch(ts_script *w) {
     w->python.on_cuda = w->order->device == TS_CUDA;
     ts_buffer_print(&w->setup, "torch.set_num_threads(1)\n");
     ts_script_arguments(w);
-    const ts_repeats *repeats = &w->order->finding->repeats;
+    const ts_reruns *repeats = &w->order->finding->repeats;
     if (strchr(w->kernel, '+') || repeats->failures < repeats->runs) {
         print_torch_variant(w, lines.data);
     } else {
@@ -115,8 +125,7 @@ static void print_return_check(ts_script *w) {
 }
 
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
-    size_t length = strlen(source);
-    bool is_file = strchr(source, '/') || (length > 3 && strcmp(source + length - 3, ".py") == 0);
+    bool is_file = ts_kernel_names_a_file(w->kernel, source);
     w->python.on_cuda = w->order->device == TS_CUDA && w->python.library == TS_TORCH;
     ts_buffer_print(&w->imports, "import inspect\nimport %s\nimport sys\n",
                     is_file ? "runpy" : "importlib");

@@ -2,6 +2,7 @@
 
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "sweep/extras.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -130,6 +131,13 @@ static bool make_ready(const ts_pool *pool, ts_open_kernel *kernel, bool may_ret
         *error = reply.error;
         return false;
     }
+    if (kernel->generation > 0 && strcmp(kernel->facts.version, reply.facts.version) != 0) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "kernel \"%s\" has changed during the run, from %s to %s. The results so "
+                       "far are of the "
+                       "first; put its file back to go on, or choose another output",
+                       kernel->name, kernel->facts.version, reply.facts.version);
+    }
     kernel->facts = reply.facts;
     kernel->slot = reply.slot;
     kernel->generation = worker->generation;
@@ -214,7 +222,8 @@ typedef struct attempt {
     ts_ending ending;
     int finished;       /* calls, from the first, that now have an outcome */
     bool knows_culprit; /* the next call is the one that failed */
-    ts_outcome *fatal;  /* or else, the outcome of a later one that the worker has explained */
+    bool has_fatal; /* or else the worker has explained a later one, which has its outcome too: */
+    int fatal;
 } attempt;
 
 static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
@@ -240,7 +249,7 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     if (ending == TS_ANSWERED) {
         *tried = (attempt){ending, calls->count, false};
     } else if (kernel->facts.device != TS_CPU && fatal >= 0 && fatal < calls->count) {
-        *tried = (attempt){ending, .fatal = outcomes[fatal]};
+        *tried = (attempt){ending, .has_fatal = true, .fatal = fatal};
         ts_stage_collect(&stage, worker->region, fatal, outcomes[fatal], arena);
     } else if (atomic_load(&progress->current) == finished && finished >= 0 &&
                finished < calls->count) {
@@ -257,14 +266,14 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     return true;
 }
 
-bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
-                  ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+static bool call_until_done(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                            ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
     ts_calls rest = *calls;
     bool one_by_one = false;
     int retried = -1;
-    const ts_outcome *settled = NULL;
+    int settled = -1;
     for (int done = 0; done < calls->count;) {
-        if (settled && outcomes[done] == settled) {
+        if (done == settled) {
             done++;
             continue;
         }
@@ -274,8 +283,8 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
         if (!try_calls(pool, kernel, &rest, outcomes + done, &tried, arena, error)) {
             return false;
         }
+        settled = tried.has_fatal ? done + tried.fatal : settled;
         done += tried.finished;
-        settled = tried.fatal ? tried.fatal : settled;
         one_by_one |= tried.ending != TS_ANSWERED && !tried.knows_culprit;
         /* A kill may have come from an operator or for a neighbour's memory, and earlier calls may
          * have leaked. Either is charged only if the same call meets it again in a new worker. */
@@ -285,6 +294,45 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
         } else if (tried.knows_culprit) {
             charge(outcomes[done++], tried.ending, error, arena);
         }
+    }
+    return true;
+}
+
+/* The cases that a plugin has not said it takes never reach it. The others stay one batch. */
+static bool call_those_taken(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                             ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+    ts_trial *trials = TS_TAKE(arena, ts_trial, calls->count);
+    ts_outcome **theirs = ts_arena_take(arena, (size_t)calls->count, sizeof(void *));
+    ts_calls taken = *calls;
+    taken.trials = trials;
+    taken.count = 0;
+    for (int i = 0; i < calls->count; i++) {
+        const char *extra = ts_extra_lacked(kernel, &calls->trials[i].instance.problem, arena);
+        if (extra) {
+            const char *why = ts_arena_format(
+                arena, "the case needs %s, which the plugin's TS_TAKES does not name", extra);
+            *outcomes[i] = (ts_outcome){.status = TS_UNSUPPORTED, .message = why, .seconds = NAN};
+        } else {
+            trials[taken.count] = calls->trials[i];
+            theirs[taken.count++] = outcomes[i];
+        }
+    }
+    if (taken.count == 0 && calls->meanwhile) {
+        calls->meanwhile(calls->context);
+    }
+    return call_until_done(pool, kernel, &taken, theirs, arena, error);
+}
+
+bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
+                  ts_outcome *const *outcomes, ts_arena *arena, ts_error *error) {
+    bool takes_all = true;
+    for (int i = 0; takes_all && i < calls->count; i++) {
+        takes_all = !ts_extra_lacked(kernel, &calls->trials[i].instance.problem, arena);
+    }
+    bool called = takes_all ? call_until_done(pool, kernel, calls, outcomes, arena, error)
+                            : call_those_taken(pool, kernel, calls, outcomes, arena, error);
+    if (!called) {
+        return false;
     }
     for (int i = 0; i < calls->count; i++) {
         outcomes[i]->precision =

@@ -20,6 +20,7 @@ ONE_JOB = ("--jobs", 1)
         ("softmax", "missed-rescale", 17, "cols is over 16"),
         ("sdpa", "causal-off-by-one", 2, "causal is"),
         ("sdpa_backward", "v-rows-as-k", 4, "kv_len is over 1"),
+        ("sdpa", "v-rows-as-k", 4, "v_head_dim differs from head_dim"),
         ("sdpa", "window-off-by-one", 2, "window is"),
         ("sdpa_backward", "kv-length-ignored", 2, "kv_lengths is given"),
         ("sdpa_backward", "cap-slope-dropped", 2, "softcap is"),
@@ -50,6 +51,12 @@ def test_one_defect_is_one_finding(tool, op, defect):
     (finding,) = search(tool, op, f"planted:{defect}", "--cases", 3000, *ONE_JOB)["findings"]
     assert finding["failing_cases"] > 300
     assert len(list((tool.folder / "found").glob("finding-*"))) == 2
+
+
+def test_a_fault_that_needs_one_long_dim_does_not_need_two_to_differ(tool):
+    flags = ("--cases", 3000, "--seed", 1, *ONE_JOB)
+    (finding,) = search(tool, "sdpa", "planted:dropped-tail", *flags)["findings"]
+    assert "differs" not in " ".join([finding["needs"], *finding["other_triggers"]])
 
 
 def test_state_between_calls_is_told_and_replays(tool):
