@@ -23,13 +23,7 @@ add_subdirectory(fuzz)
 add_subdirectory(cli)
 add_subdirectory(python)
 include(Package)
-
-install(DIRECTORY configs DESTINATION share/tolsweep)
-install(PROGRAMS scripts/sweep.sbatch tests/bench/torch_peer.py DESTINATION share/tolsweep)
-install(PROGRAMS scripts/make_gqa_case.py scripts/make_two_sample_case.py
-        DESTINATION share/tolsweep/scripts)
-install(FILES README.md LICENSE DESTINATION share/doc/tolsweep)
-install(DIRECTORY docs DESTINATION share/doc/tolsweep)
+include(Install)
 
 if(TOLSWEEP_TESTS)
   enable_testing()

@@ -15,6 +15,3 @@ install(FILES "${PROJECT_BINARY_DIR}/tolsweepConfigVersion.cmake" DESTINATION li
 
 configure_file("${CMAKE_CURRENT_LIST_DIR}/tolsweep.pc.in" tolsweep.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/tolsweep.pc" DESTINATION lib/pkgconfig)
-
-install(DIRECTORY examples DESTINATION share/tolsweep
-        PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN *.h5 EXCLUDE)
