@@ -298,3 +298,15 @@ bool ts_node_expect_map(const ts_node *node, const char *what, ts_error *error) 
     return node->kind == TS_NODE_MAP ||
            ts_node_fail(error, node, "%s must be a mapping of names to values", what);
 }
+
+bool ts_node_check_keys(const ts_node *map, ts_names known, ts_error *error) {
+    for (int i = 0; i < map->count; i++) {
+        const char *key = map->keys[i]->text;
+        bool spare = key[0] == '.' || strncmp(key, "x-", 2) == 0;
+        if (!spare && ts_name_find(known, key) < 0) {
+            ts_error_set_unknown(error, "key", key, known);
+            return ts_fail_at(error, map->keys[i]);
+        }
+    }
+    return true;
+}

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/text.h"
 
 enum {
     TS_YAML_MAX_BYTES = 8 << 20,
@@ -57,5 +58,9 @@ void ts_error_place(ts_error *error, const ts_node *node);
 /* These fail unless the node is a single value that is not empty, or a mapping. `what` names it. */
 bool ts_node_expect_text(const ts_node *node, const char *what, ts_error *error);
 bool ts_node_expect_map(const ts_node *node, const char *what, ts_error *error);
+
+/* Refuses a mapping's key that is not known. One that starts with a dot or x- only holds anchors.
+ */
+bool ts_node_check_keys(const ts_node *map, ts_names known, ts_error *error);
 
 #endif

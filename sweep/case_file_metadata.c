@@ -37,6 +37,11 @@ static bool set_option(ts_file_reader *reader, const char *key, const char *valu
     return ts_option_parse(&op->options[i], value, &reader->outline.options[i], error);
 }
 
+static int stated_dim(const ts_op *op, const char *key) {
+    int dim = ts_name_find(TS_ALL_NAMES(op->dims), key);
+    return dim >= 0 && op->dims[dim].is_stated ? dim : -1;
+}
+
 static bool set_key(ts_file_reader *reader, const char *key, const char *value, ts_error *error) {
     const char *name;
     int operand;
@@ -67,6 +72,12 @@ static bool set_key(ts_file_reader *reader, const char *key, const char *value, 
         reader->stated_dtype = true;
         return ts_storage_dtype_parse(value, &reader->outline.dtype, error) ||
                ts_fail_in(error, "dtype");
+    }
+    int dim = stated_dim(reader->op, key);
+    if (dim >= 0) {
+        reader->stated_dims |= TS_AXIS(dim);
+        return ts_parse_integer(value, 0, TS_LONGEST_DIM, &reader->outline.dims[dim], error) ||
+               ts_fail_in(error, "%s", key);
     }
     return set_option(reader, key, value, error);
 }
@@ -132,8 +143,9 @@ bool ts_file_apply_settings(ts_file_reader *reader, const ts_safetensors *file,
         if (ts_name_find(TS_ALL_NAMES(remarks), key) >= 0 || ts_name_find(overridden, key) >= 0) {
             continue;
         }
-        if (is_ours(reader->op, key) ? !set_key(reader, key, file->metadata[i].value, error)
-                                     : !pass_over(reader, file, overridden, key, error)) {
+        bool is_known = is_ours(reader->op, key) || stated_dim(reader->op, key) >= 0;
+        if (is_known ? !set_key(reader, key, file->metadata[i].value, error)
+                     : !pass_over(reader, file, overridden, key, error)) {
             return ts_fail_in(error, "metadata");
         }
     }

@@ -11,6 +11,7 @@ typedef struct ts_file_reader {
     ts_precision precision;
     ts_setting setting;
     unsigned stated_options;              /* a bit each */
+    unsigned stated_dims;                 /* likewise */
     bool stated_dtype;                    /* of the whole case */
     ts_tensor found[TS_MAX_OPERANDS];     /* as the file has them; not present where it has none */
     bool declined[TS_MAX_OPERANDS];       /* the user mapped it to "none" */

@@ -169,7 +169,8 @@ static bool check_dims(ts_file_reader *reader, ts_error *error) {
         const char *name = op->dims[dim].name;
         int64_t *length = &reader->outline.dims[dim];
         *length = *length == UNKNOWN && op->dims[dim].optional ? TS_ABSENT : *length;
-        if (*length == UNKNOWN && ts_name_find(TS_ALL_NAMES(op->options), name) >= 0) {
+        if (*length == UNKNOWN &&
+            (op->dims[dim].is_stated || ts_name_find(TS_ALL_NAMES(op->options), name) >= 0)) {
             return ts_fail(error, TS_BAD_INPUT,
                            "the shapes do not give %s; expected it in the metadata, or as --option "
                            "%s=N",
@@ -199,14 +200,10 @@ static void let_dims_follow(ts_outline *outline) {
     }
 }
 
-bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
+/* An axis that is a product of dims may have to wait for a later tensor to give a factor. Outputs
+ * wait until the inputs have said all they can, so that a wrong one gets the blame. */
+static bool learn_shapes(ts_file_reader *reader, ts_error *error) {
     const ts_op *op = reader->op;
-    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
-        reader->outline.dims[dim] = UNKNOWN;
-    }
-    learn_options(reader);
-    /* An axis that is a product of dims may have to wait for a later tensor to give a factor.
-     * Outputs wait until the inputs have said all they can, so that a wrong one gets the blame. */
     for (int pass = 0; pass < 2 * TS_MAX_DIMS; pass++) {
         for (int i = 0; i < (pass < TS_MAX_DIMS ? TS_MAX_INPUTS : TS_MAX_OPERANDS); i++) {
             if (!reader->found[i].present || ts_operand_at(op, i)->role == TS_SCALE) {
@@ -215,6 +212,29 @@ bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
             if (i < TS_MAX_INPUTS && op->inputs[i].role == TS_MASK) {
                 learn_mask(reader, i);
             } else if (!learn_operand(reader, i, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool ts_file_infer_dims(ts_file_reader *reader, ts_error *error) {
+    const ts_op *op = reader->op;
+    int64_t *dims = reader->outline.dims;
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        dims[dim] = reader->stated_dims & TS_AXIS(dim) ? dims[dim] : UNKNOWN;
+    }
+    learn_options(reader);
+    if (!learn_shapes(reader, error)) {
+        return false;
+    }
+    /* What is neither stated nor shown has its declared length, if that is just one. */
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        const ts_dim *declared = &op->dims[dim];
+        if (dims[dim] == UNKNOWN && declared->is_stated && declared->low == declared->high) {
+            dims[dim] = declared->low;
+            if (!learn_shapes(reader, error)) {
                 return false;
             }
         }

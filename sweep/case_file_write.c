@@ -82,6 +82,12 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
     if (instance->sample) {
         put(&out, "", "sampled_from", ts_case_text(&instance->sample->recipe, &out.arena));
     }
+    for (int i = 0; i < ts_op_dim_count(op); i++) {
+        if (op->dims[i].is_stated) {
+            put(&out, "", op->dims[i].name,
+                ts_arena_format(&out.arena, "%" PRId64, problem->dims[i]));
+        }
+    }
     for (int i = 0; i < ts_op_option_count(op); i++) {
         put(&out, "", op->options[i].name,
             ts_option_show(&op->options[i], problem->options[i]).text);

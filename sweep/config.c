@@ -196,23 +196,10 @@ static const struct {
 static const char *const top_keys[] = {"seed",  "ops",     "suites",        "folder",
                                        "cases", "timeout", "max_case_bytes"};
 
-static bool check_keys(const ts_node *map, ts_names known, ts_error *error) {
-    for (int i = 0; i < map->count; i++) {
-        const char *key = map->keys[i]->text;
-        /* A key that starts with a dot or x- only holds anchors. */
-        bool spare = key[0] == '.' || strncmp(key, "x-", 2) == 0;
-        if (!spare && ts_name_find(known, key) < 0) {
-            ts_error_set_unknown(error, "key", key, known);
-            return ts_fail_at(error, map->keys[i]);
-        }
-    }
-    return true;
-}
-
 static bool start_suite(const ts_config *config, const ts_node *node, ts_suite *suite,
                         ts_error *error) {
     if (!ts_node_expect_map(node, "a suite", error) ||
-        !check_keys(node, TS_ALL_NAMES(suite_keys), error)) {
+        !ts_node_check_keys(node, TS_ALL_NAMES(suite_keys), error)) {
         return false;
     }
     const ts_node *op_name = ts_node_get(node, "op");
@@ -317,7 +304,7 @@ static bool read_root(const ts_node *root, const char *base, bool needs_suites, 
                             "suites: [{op: softmax, kernels: [fused]}]");
     }
     *config = (ts_config){0};
-    if (!check_keys(root, TS_ALL_NAMES(top_keys), error) ||
+    if (!ts_node_check_keys(root, TS_ALL_NAMES(top_keys), error) ||
         !read_seed_and_folder(root, base, arena, config, error)) {
         return false;
     }

@@ -47,6 +47,14 @@ function(tolsweep_c_tests folder)
   endforeach()
 endfunction()
 
+# Adds the program bench_NAME from a file of bench/, linked with the given libraries.
+function(tolsweep_bench name file)
+  add_executable(bench_${name} "${PROJECT_SOURCE_DIR}/tests/bench/${file}")
+  target_link_libraries(bench_${name} PRIVATE ${ARGN})
+  set_target_properties(bench_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endfunction()
+
 tolsweep_c_tests(core ts_core)
 tolsweep_c_tests(ops ts_ops)
 tolsweep_c_tests(analysis ts_analysis)

@@ -1,4 +1,4 @@
-"""Two fused ops that tolsweep does not know: the plain formula of each, and a kernel for it.
+"""Fused ops that tolsweep does not know: the plain formula of each, and a kernel for it.
 
 A reference gets fp64 tensors, and must compute in the dtype that it gets.
 """
@@ -31,3 +31,18 @@ def fused_add_rms_norm(
     total = x + residual
     y = torch.nn.functional.rms_norm(total.float(), weight.shape, weight.float(), eps)
     return y.to(x.dtype), total
+
+
+def rotary(q: Tensor, positions: Tensor, theta: float) -> Tensor:
+    """Turns element i of each head, with element i + half, by position * theta^(-i / half)."""
+    half = q.shape[-1] // 2
+    frequencies = theta ** (-torch.arange(half, dtype=q.dtype, device=q.device) / half)
+    angles = positions.to(q.dtype)[:, None, None] * frequencies
+    cos, sin = angles.cos(), angles.sin()
+    first, second = q[..., :half], q[..., half:]
+    return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
+
+
+def fused_rotary(q: Tensor, positions: Tensor, theta: float) -> Tensor:
+    """The angles are in f32, so their error grows with the position."""
+    return rotary(q.float(), positions, theta).to(q.dtype)

@@ -14,6 +14,9 @@ typedef struct ts_dim {
     /* Or, if this names another dim, its axis stays and has that dim's length. Such a dim is absent
      * from an outline that does not ask for it, and never from a problem. */
     const char *follows;
+    /* In a custom op. No input has an axis of this dim alone, so a case file states its length. */
+    bool is_stated;
+    bool only_limits; /* no operand has it at all: it is a limit on codes */
 } ts_dim;
 
 /* What an operand means, which decides its default dtype and values. */

@@ -117,7 +117,9 @@ double ts_outline_work(const ts_outline *outline) {
     for (int i = 0; i < TS_MAX_DIMS; i++) {
         const char *follows = op->dims[i].follows;
         int64_t beside = follows ? outline->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)] : 1;
-        work *= fmax(1, (double)outline->dims[i] / (double)ts_max(beside, 1));
+        if (!op->dims[i].only_limits) {
+            work *= fmax(1, (double)outline->dims[i] / (double)ts_max(beside, 1));
+        }
     }
     return work;
 }

@@ -249,21 +249,27 @@ static bool read_reference(const reader *r, const ts_node *declaration, const ch
     return true;
 }
 
-/* Every dim must size something. A first dim that only ever leads counts rows, so that a tensor
- * from a user may have any number of axes in its place. */
+/* Every dim must size or limit something. A first dim that only ever leads counts rows, so that a
+ * tensor from a user may have any number of axes in its place. */
 static bool study_dims(const reader *r, const ts_node *declaration) {
     unsigned leading = 0;
     unsigned elsewhere = 0;
+    unsigned limits = 0;
+    unsigned shown = 0; /* by an axis of an input */
     for (int i = 0; i < TS_MAX_OPERANDS; i++) {
         const unsigned *axes = ts_operand_at(r->op, i)->axes;
-        elsewhere |= ts_operand_at(r->op, i)->below;
+        limits |= ts_operand_at(r->op, i)->below;
         for (int axis = 0; axis < TS_MAX_RANK; axis++) {
             *(axis == 0 && axes[0] == TS_AXIS(0) ? &leading : &elsewhere) |= axes[axis];
+            shown |= i < TS_MAX_INPUTS && __builtin_popcount(axes[axis]) == 1 ? axes[axis] : 0;
         }
     }
-    r->op->folds_rows = r->op->inputs[0].axes[0] == TS_AXIS(0) && !(elsewhere & TS_AXIS(0));
+    r->op->folds_rows =
+        r->op->inputs[0].axes[0] == TS_AXIS(0) && !((elsewhere | limits) & TS_AXIS(0));
     for (int dim = 0; dim < ts_op_dim_count(r->op); dim++) {
-        if (!((leading | elsewhere) & TS_AXIS(dim))) {
+        r->op->dims[dim].is_stated = !(shown & TS_AXIS(dim));
+        r->op->dims[dim].only_limits = !((leading | elsewhere) & TS_AXIS(dim));
+        if (!((leading | elsewhere | limits) & TS_AXIS(dim))) {
             return ts_node_fail(
                 r->error, ts_node_get(declaration, "dims")->keys[dim],
                 "no operand has the dim %s; use it in a shape, or make it an option",
@@ -282,7 +288,7 @@ static bool read_op(const reader *r, const ts_node *node, const ts_custom_ops *e
                      .derive = ts_codes_draw,
                      .scale = ts_custom_scale};
     if (!ts_node_expect_map(node, "an op", r->error) ||
-        !ts_custom_check_keys(node, TS_ALL_NAMES(sections), r->error) ||
+        !ts_node_check_keys(node, TS_ALL_NAMES(sections), r->error) ||
         !read_name(r, node, earlier)) {
         return false;
     }

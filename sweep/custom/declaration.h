@@ -19,9 +19,6 @@ static inline const ts_custom *ts_custom_of(const ts_op *op) {
     return op->reference ? NULL : op->family;
 }
 
-/* The words for an operand's role, by ts_role. NULL for one that cannot be declared. */
-extern const char *const ts_custom_roles[TS_STATISTIC + 1];
-
 /* Reads a config's `ops` into the arena. It opens no file. */
 bool ts_custom_ops_read(const ts_node *node, const char *folder, ts_arena *arena,
                         ts_custom_ops *ops, ts_error *error);

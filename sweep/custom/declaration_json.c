@@ -1,5 +1,6 @@
 /* A custom op written out again. */
 #include "sweep/custom/declaration.h"
+#include "sweep/custom/operand.h"
 
 #include <inttypes.h>
 

@@ -13,16 +13,6 @@ typedef struct reader {
     ts_error *error;
 } reader;
 
-bool ts_custom_check_keys(const ts_node *map, ts_names known, ts_error *error) {
-    for (int i = 0; i < map->count; i++) {
-        if (ts_name_find(known, map->keys[i]->text) < 0) {
-            ts_error_set_unknown(error, "key", map->keys[i]->text, known);
-            return ts_fail_at(error, map->keys[i]);
-        }
-    }
-    return true;
-}
-
 /* "cols", or a product: "heads * head_dim". */
 static bool read_axis(const reader *r, const ts_node *node, unsigned *axis) {
     if (!ts_node_expect_text(node, "an axis", r->error)) {
@@ -147,7 +137,7 @@ bool ts_custom_operand_read(const ts_node *node, const ts_op *op, bool is_input,
     const ts_node *below = ts_node_get(node, "below");
     const ts_node *role = ts_node_get(node, "role");
     const ts_node *dtype = ts_node_get(node, "dtype");
-    return ts_custom_check_keys(node, TS_ALL_NAMES(keys), error) &&
+    return ts_node_check_keys(node, TS_ALL_NAMES(keys), error) &&
            read_shape(r, shape ? shape : node, operand) &&
            (!below || read_below(r, below, is_input, operand)) &&
            (!role || read_role(r, role, is_input, operand)) &&

@@ -11,8 +11,8 @@ typedef struct ts_prober {
     int inputs, outputs;
     ts_problem wide;  /* the problem in fp64 */
     ts_problem moved; /* the same, as the last probe disturbed it */
-    double
-        *sizes[TS_MAX_INPUTS]; /* |x|, and more for a subnormal; 0 for a code, or if not finite */
+    /* |x|, and more for a subnormal; 0 for a code, or if not finite */
+    double *sizes[TS_MAX_INPUTS];
     int64_t counts[TS_MAX_OUTPUTS];
     bool failed; /* the reference refused a probe that the estimate needs */
 } ts_prober;

@@ -74,3 +74,11 @@ def running_mean(x):
 def running_mean_kernel(x):
     n = x.shape[-1]
     return x @ (np.triu(np.ones((n, n))) / np.arange(1, n + 1)).astype(x.dtype)
+
+
+def turn(q, positions):
+    return q * np.cos(positions)[:, None].astype(q.dtype)
+
+
+def turn_backward(q, positions):
+    return -turn(q, positions)

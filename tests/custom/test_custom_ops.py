@@ -7,7 +7,9 @@ import subprocess
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
+from cli.case_files import save
 from providers.outcomes import python_with, rows
 
 ENV = python_with("numpy")
@@ -125,6 +127,45 @@ def test_options_keep_their_kinds_through_the_stored_config(tool):
     stored = stored.decode() if isinstance(stored, bytes) else stored
     again = sweep(tool, stored, output="b.h5")
     assert [row.output_hash for row in again] == [row.output_hash for row in first]
+
+
+# No shape gives `context`, nor tells `heads` from `width`.
+TURN = {
+    "name": "turn",
+    "dims": {"rows": "1..4", "heads": "1..4", "width": 8, "context": "1..9"},
+    "inputs": {
+        "q": ["rows", "heads * width"],
+        "positions": {"shape": ["rows"], "below": "context"},
+    },
+    "outputs": {"y": ["rows", "heads * width"]},
+    "reference": "numpy:mine.py:turn",
+}
+
+
+def test_a_saved_case_states_the_dims_that_its_shapes_do_not_give(tool):
+    flags = ["--config", tool.write("ops.yaml", json.dumps({"ops": [TURN]}))]
+    case = ["turn rows=3 heads=2 width=3 context=5000", "-k", "numpy:mine.py:turn_backward"]
+    replayed = tool.json("replay", *case, *flags, "--save", "case", status=1, env=ENV)
+    judged = tool.json("judge", "case", *flags, status=1, env=ENV)
+    assert judged["outputs"] == replayed["outputs"]
+    assert (
+        "heads=2 width=3 context=5000"
+        in tool.run("judge", "case", *flags, status=1, env=ENV).stdout
+    )
+
+
+def test_a_dim_that_a_file_lacks_is_an_option_or_as_declared(tool):
+    q = np.ones((2, 24), "f4")
+    tensors = {"q": q, "positions": np.zeros(2, "i8"), "y": q}
+    ops = tool.write("ops.yaml", json.dumps({"ops": [TURN]}))
+    judge = ["judge", save(tool, tensors, {"op": "turn"}), "--config", ops]
+    assert "--option context=N" in tool.run(*judge, status=2, env=ENV).stderr
+    judged = tool.run(*judge, "--option", "context=7", env=ENV)
+    assert "rows=2 heads=3 width=8 context=7" in judged.stdout
+
+
+def test_a_key_for_anchors_is_ignored_in_an_op_too(tool):
+    assert verdicts(sweep(tool, config("fused", op={"x-shape": ["rows"]}, cases=1))) == {"ok"}
 
 
 def test_resuming_needs_the_same_declaration(tool):
@@ -252,7 +293,7 @@ def test_built_in_kernels_lack_a_custom_op(tool):
         tool.sweep(declared, status=2, env=ENV)
 
 
-@pytest.mark.parametrize("example", ["swiglu", "add-rms-norm"])
+@pytest.mark.parametrize("example", ["swiglu", "add-rms-norm", "rotary"])
 def test_the_examples(tool, example):
     path = tool.root / "examples" / "custom-ops" / f"{example}.yaml"
     tool.run("sweep", path, "-o", "run.h5", "--cases", 60, "--jobs", 1, env=python_with("torch"))

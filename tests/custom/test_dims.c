@@ -1,0 +1,24 @@
+/* What a declaration's dims mean to the search. */
+#include "sweep/custom/declaration.h"
+#include "tests/support/check.h"
+
+/* Counted as work, a limit of 8,192 would keep a search from ever growing a case. */
+TEST(a_dim_that_only_limits_codes_is_no_work) {
+    static const char text[] = "{name: turn, dims: {rows: 3, cols: 5, context: 8192},"
+                               " inputs: {q: [rows, cols], at: {shape: [rows], below: context}},"
+                               " outputs: {y: [rows, cols]}, reference: 'numpy:mine.py:turn'}";
+    ts_arena arena = {0};
+    ts_error error = {0};
+    const ts_node *root;
+    ts_custom_ops ops;
+    CHECK_OK(ts_yaml_parse("test", text, strlen(text), &arena, &root, &error));
+    CHECK_OK(ts_custom_ops_read(root, ".", &arena, &ops, &error));
+    ts_outline outline = ts_outline_start(ops.items[0], TS_F32);
+    assert_true(ts_outline_work(&outline) == 15);
+    ts_arena_free(&arena);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_dim_that_only_limits_codes_is_no_work)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
