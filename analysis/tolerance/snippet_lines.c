@@ -90,6 +90,7 @@ static const struct {
     {"log_softmax", "_log_softmax.default"},
     {"softmax_backward", "_softmax_backward_data.default"},
     {"matmul", "matmul.default"},
+    {"scaled_matmul", "_scaled_mm.default"},
     {"sdpa", "scaled_dot_product_attention.default"},
     {"sdpa_backward", "_scaled_dot_product_flash_attention_backward.default"},
     {"layer_norm", "native_layer_norm.default"},

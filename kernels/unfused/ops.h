@@ -4,6 +4,10 @@
 
 #include "kernels/unfused/steps.h"
 
+enum {
+    TS_DECOMPOSITION_COUNT = 19
+};
+
 /* A bit for each op, so that a variant or a defect can say where it applies. */
 enum {
     TS_ON_BATCH_NORM = 1 << 0,
@@ -26,7 +30,7 @@ enum {
     TS_ON_CROSS_ENTROPY_BACKWARD = 1 << 17,
     TS_ON_SCALED_MATMUL = 1 << 18,
 
-    TS_ON_ALL = (1 << 19) - 1,
+    TS_ON_ALL = (1 << TS_DECOMPOSITION_COUNT) - 1,
     TS_ON_CENTRED_FORWARD = TS_ON_BATCH_NORM | TS_ON_LAYER_NORM | TS_ON_GROUP_NORM,
     TS_ON_CENTRED_BACKWARD =
         TS_ON_BATCH_NORM_BACKWARD | TS_ON_LAYER_NORM_BACKWARD | TS_ON_GROUP_NORM_BACKWARD,
@@ -47,10 +51,6 @@ typedef struct ts_decomposition {
     int data_inputs;  /* how many inputs, from the first, are in the storage dtype by default */
     unsigned rounded; /* the intermediates that plain `unfused` rounds to that dtype */
 } ts_decomposition;
-
-enum {
-    TS_DECOMPOSITION_COUNT = 19
-};
 
 extern const ts_decomposition ts_decompositions[TS_DECOMPOSITION_COUNT];
 
