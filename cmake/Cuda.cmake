@@ -6,8 +6,8 @@ if(NOT TOLSWEEP_CUDA)
   return()
 endif()
 
-find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDACXX ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
-             PATH_SUFFIXES bin)
+find_program(CMAKE_CUDA_COMPILER NAMES $ENV{CUDACXX} nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH
+             PATHS /usr/local/cuda PATH_SUFFIXES bin)
 if(NOT CMAKE_CUDA_COMPILER)
   message(STATUS "No nvcc: building without the CUDA module")
   return()
