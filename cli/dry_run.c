@@ -1,7 +1,7 @@
 #include "cli/dry_run.h"
 
 #include "core/json.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/driver/team.h"
 #include "sweep/estimate.h"
 

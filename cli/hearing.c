@@ -1,6 +1,6 @@
 #include "cli/hearing.h"
 
-#include "sweep/sample.h"
+#include "sweep/case/sample.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */
 static const int64_t LARGEST_UNASKED = 1 << 19;

@@ -3,9 +3,9 @@
 #define TS_CLI_HEARING_H
 
 #include "cli/command.h"
-#include "sweep/case_file.h"
-#include "sweep/explain.h"
-#include "sweep/review.h"
+#include "sweep/case_file/case_file.h"
+#include "sweep/review/explain.h"
+#include "sweep/review/review.h"
 
 /* clang-format off */
 #define TS_HEARING_FLAGS \

@@ -1,7 +1,7 @@
 /* A review as JSON. docs/judge.md lists the fields. */
 #include "cli/hearing.h"
 #include "core/json.h"
-#include "sweep/sample.h"
+#include "sweep/case/sample.h"
 
 #include <math.h>
 

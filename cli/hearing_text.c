@@ -1,7 +1,7 @@
 /* A review in words: the verdict first, then the evidence, and last what to run next. */
 #include "cli/hearing.h"
+#include "sweep/case/sample.h"
 #include "sweep/custom/reference.h"
-#include "sweep/sample.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "cli/reading.h"
 #include "core/json.h"
-#include "sweep/pool.h"
+#include "sweep/pool/pool.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #include "analysis/settings.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "sweep/config/draw.h"
 #include "sweep/custom/declaration.h"
-#include "sweep/draw.h"
 #include "sweep/output.h"
 
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "analysis/phrase.h"
 #include "cli/command.h"
 #include "cli/printing.h"
-#include "sweep/config.h"
+#include "sweep/config/config.h"
 
 /* Rows of a command's flags. */
 /* clang-format off */

@@ -1,7 +1,7 @@
 /* Groups failures by cause. needs.c finds the needs. */
 #include "fuzz/cause.h"
 
-#include "sweep/extras.h"
+#include "sweep/pool/extras.h"
 
 enum {
     /* One defect has one threshold of size. Thresholds this far apart are two defects. */

@@ -3,7 +3,7 @@
 #include "core/hash.h"
 #include "core/system.h"
 #include "fuzz/script.h"
-#include "sweep/case_file.h"
+#include "sweep/case_file/case_file.h"
 
 #include <dirent.h>
 #include <errno.h>

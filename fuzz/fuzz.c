@@ -5,7 +5,7 @@
 
 #include "core/system.h"
 #include "fuzz/foreman.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/driver/team.h"
 
 /* A kill loses the search since the last save, but never a finding. */

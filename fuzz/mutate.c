@@ -1,7 +1,7 @@
 #include "fuzz/mutate.h"
 
-#include "sweep/draw.h"
-#include "sweep/wild.h"
+#include "sweep/config/draw.h"
+#include "sweep/config/wild.h"
 
 #include <math.h>
 

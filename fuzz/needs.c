@@ -1,7 +1,7 @@
 /* Finds the needs of cause.h, and puts them in words. */
 #include "fuzz/cause.h"
 
-#include "sweep/extras.h"
+#include "sweep/pool/extras.h"
 
 #include <inttypes.h>
 #include <math.h>

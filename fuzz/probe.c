@@ -1,8 +1,8 @@
 #include "fuzz/probe.h"
 
 #include "core/system.h"
+#include "sweep/config/wild.h"
 #include "sweep/runner.h"
-#include "sweep/wild.h"
 
 #include <math.h>
 

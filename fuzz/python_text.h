@@ -2,7 +2,7 @@
 #ifndef TS_FUZZ_PYTHON_TEXT_H
 #define TS_FUZZ_PYTHON_TEXT_H
 
-#include "sweep/case.h"
+#include "sweep/case/case.h"
 
 typedef enum ts_array_library {
     TS_TORCH,

@@ -1,7 +1,7 @@
 /* The calls of kernels in shared libraries, by ctypes: users' plugins, and oneDNN. */
 #include "fuzz/script_parts.h"
 #include "kernels/ops/library_calls.h"
-#include "sweep/stage.h"
+#include "sweep/pool/stage.h"
 
 #define MARGIN_CHECK \
     "assert all((edge == 255).all() for edge in margins), \"it wrote outside an output\"\n"

@@ -1,8 +1,8 @@
 /* The sightings of symptom.h. */
 #include "fuzz/symptom.h"
 
-#include "sweep/review.h"
-#include "sweep/sample.h"
+#include "sweep/case/sample.h"
+#include "sweep/review/review.h"
 
 #include <math.h>
 #include <stdio.h>

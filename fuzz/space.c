@@ -1,6 +1,6 @@
 #include "fuzz/space.h"
 
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #define TS_FUZZ_SPACE_H
 
 #include "fuzz/specimen.h"
-#include "sweep/config.h"
+#include "sweep/config/config.h"
 
 bool ts_space_holds(const ts_suite *suite, const ts_specimen *specimen);
 

@@ -4,7 +4,7 @@
 #ifndef TS_FUZZ_SPECIMEN_H
 #define TS_FUZZ_SPECIMEN_H
 
-#include "sweep/case.h"
+#include "sweep/case/case.h"
 
 enum {
     TS_MAX_PINS = 48

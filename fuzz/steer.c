@@ -1,7 +1,7 @@
 #include "fuzz/steer.h"
 
-#include "sweep/draw.h"
-#include "sweep/extras.h"
+#include "sweep/config/draw.h"
+#include "sweep/pool/extras.h"
 
 _Static_assert(TS_FEATURE_COUNT <= 64, "a case's features fit one word");
 

@@ -2,7 +2,7 @@
  * that can fail returns NULL or false, and leaves the reason in the session's error. */
 #include "cli/hearing.h"
 #include "core/json.h"
-#include "sweep/config.h"
+#include "sweep/config/config.h"
 
 /* Kept between calls, so that a custom op's reference is loaded once. One thread at a time. */
 typedef struct ts_session {

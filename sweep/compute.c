@@ -1,7 +1,7 @@
 #include "sweep/compute.h"
 
 #include "analysis/record.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/phase.h"
 #include "sweep/runner.h"
 

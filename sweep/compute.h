@@ -3,8 +3,8 @@
 #define TS_SWEEP_COMPUTE_H
 
 #include "analysis/journal.h"
-#include "sweep/config.h"
-#include "sweep/pool.h"
+#include "sweep/config/config.h"
+#include "sweep/pool/pool.h"
 
 typedef struct ts_computer {
     const ts_config *config;

@@ -1,9 +1,9 @@
 #include "sweep/estimate.h"
 
 #include "core/system.h"
-#include "sweep/case_memory.h"
+#include "sweep/case/memory.h"
 #include "sweep/compute.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 
 #include <math.h>
 

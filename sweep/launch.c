@@ -2,12 +2,12 @@
 
 #include "core/simd.h"
 #include "core/system.h"
-#include "sweep/case_memory.h"
-#include "sweep/draw.h"
+#include "sweep/case/memory.h"
+#include "sweep/config/draw.h"
 #include "sweep/driver/cores.h"
 #include "sweep/driver/driver.h"
 #include "sweep/driver/team.h"
-#include "sweep/memory_limit.h"
+#include "sweep/pool/memory_limit.h"
 #include "sweep/runner.h"
 #include "sweep/saved.h"
 

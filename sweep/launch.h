@@ -3,8 +3,8 @@
 #ifndef TS_SWEEP_LAUNCH_H
 #define TS_SWEEP_LAUNCH_H
 
-#include "sweep/config.h"
-#include "sweep/pool.h"
+#include "sweep/config/config.h"
+#include "sweep/pool/pool.h"
 
 typedef struct ts_launch_settings {
     const char *config_path;

@@ -4,7 +4,7 @@
 #define TS_SWEEP_OUTPUT_H
 
 #include "analysis/journal.h"
-#include "sweep/config.h"
+#include "sweep/config/config.h"
 
 /* What a run.h5 holds. */
 typedef struct ts_totals {

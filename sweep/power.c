@@ -1,7 +1,7 @@
 #include "sweep/power.h"
 
 #include "core/kernel_name.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/runner.h"
 
 enum {

@@ -4,7 +4,7 @@
 #define TS_SWEEP_POWER_H
 
 #include "analysis/tolerance/power.h"
-#include "sweep/config.h"
+#include "sweep/config/config.h"
 
 typedef struct ts_power_request {
     const ts_config *config;

@@ -3,11 +3,11 @@
 #include "sweep/custom/declaration.h"
 #include "sweep/custom/reference.h"
 
-#include "sweep/extras.h"
-#include "sweep/param_check.h"
+#include "sweep/case/sample.h"
 #include "sweep/phase.h"
-#include "sweep/poison.h"
-#include "sweep/sample.h"
+#include "sweep/pool/extras.h"
+#include "sweep/pool/param_check.h"
+#include "sweep/pool/poison.h"
 
 typedef struct running {
     ts_pool *pool;

@@ -3,7 +3,7 @@
 #ifndef TS_SWEEP_RUNNER_H
 #define TS_SWEEP_RUNNER_H
 
-#include "sweep/pool.h"
+#include "sweep/pool/pool.h"
 
 enum {
     /* A good batch has this many trials, or fewer that hold this many bytes of tensors: enough to

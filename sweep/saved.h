@@ -2,8 +2,8 @@
 #ifndef TS_SWEEP_SAVED_H
 #define TS_SWEEP_SAVED_H
 
-#include "sweep/config.h"
-#include "sweep/pool.h"
+#include "sweep/config/config.h"
+#include "sweep/pool/pool.h"
 
 /* Refuses, with the mend, a suite whose every case is `saved: given` if a kernel takes none. */
 bool ts_suite_check_saved(const ts_suite *suite, ts_pool *pool, ts_error *error);

@@ -2,8 +2,8 @@
 
 #include "sweep/custom/reference.h"
 
+#include "sweep/case/sample.h"
 #include "sweep/phase.h"
-#include "sweep/sample.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef TS_SWEEP_TRIAL_H
 #define TS_SWEEP_TRIAL_H
 
-#include "sweep/case.h"
+#include "sweep/case/case.h"
 #include "sweep/lineup.h"
 
 /* What one kernel did on one instance. */

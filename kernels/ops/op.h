@@ -53,7 +53,7 @@ typedef struct ts_operand {
     bool is_integer;      /* in a custom op; it then always has `integer_dtype` */
     ts_dtype integer_dtype;
     unsigned below; /* for a custom op's codes, the dims whose product they stay under, or 0 */
-    bool is_extra;  /* see sweep/extras.h */
+    bool is_extra;  /* see sweep/pool/extras.h */
 } ts_operand;
 
 /* Whether its default dtype is the op's `quantised_dtype`, and not the case's. */
@@ -80,7 +80,7 @@ typedef struct ts_option_spec {
     const char *choices[TS_MAX_CHOICES];
     int unusual_count; /* numbers worth trying besides the default, for search */
     double unusual[TS_MAX_CHOICES];
-    bool is_extra; /* see sweep/extras.h; search mostly leaves it at its default */
+    bool is_extra; /* see sweep/pool/extras.h; search mostly leaves it at its default */
 } ts_option_spec;
 
 typedef struct ts_op ts_op;

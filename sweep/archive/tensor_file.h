@@ -3,7 +3,7 @@
 #ifndef TS_SWEEP_ARCHIVE_TENSOR_FILE_H
 #define TS_SWEEP_ARCHIVE_TENSOR_FILE_H
 
-#include "sweep/case_file.h"
+#include "sweep/case_file/case_file.h"
 
 /* As ts_safetensors_read. The other two formats have no metadata, so their strings stand for it,
  * and their single numbers too unless they are operands of the op. */

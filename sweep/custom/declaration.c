@@ -1,6 +1,6 @@
 #include "sweep/custom/declaration.h"
 
-#include "sweep/config_space.h"
+#include "sweep/config/space.h"
 #include "sweep/custom/codes.h"
 #include "sweep/custom/operand.h"
 #include "sweep/custom/scale.h"

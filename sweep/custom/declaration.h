@@ -5,7 +5,7 @@
 
 #include "core/json.h"
 #include "core/yaml_tree.h"
-#include "sweep/case.h"
+#include "sweep/case/case.h"
 
 /* A custom op's `family`. */
 typedef struct ts_custom {

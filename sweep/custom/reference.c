@@ -2,7 +2,7 @@
 
 #include "kernels/ops/runs.h"
 #include "sweep/custom/declaration.h"
-#include "sweep/param_check.h"
+#include "sweep/pool/param_check.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 #define TS_SWEEP_CUSTOM_REFERENCE_H
 
 #include "kernels/ops/scale.h"
-#include "sweep/pool.h"
+#include "sweep/pool/pool.h"
 
 /* What has been estimated so far: see scale.c. */
 typedef struct ts_estimates {

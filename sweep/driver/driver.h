@@ -4,7 +4,7 @@
 #ifndef TS_SWEEP_DRIVER_DRIVER_H
 #define TS_SWEEP_DRIVER_DRIVER_H
 
-#include "sweep/pool.h"
+#include "sweep/pool/pool.h"
 
 enum {
     TS_MAX_JOBS = 1024 /* in one rank */

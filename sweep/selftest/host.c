@@ -1,6 +1,6 @@
 #include "core/simd.h"
 #include "core/system.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/runner.h"
 #include "sweep/selftest/parts.h"
 

@@ -3,7 +3,7 @@
 #ifndef TS_SWEEP_SELFTEST_SELFTEST_H
 #define TS_SWEEP_SELFTEST_SELFTEST_H
 
-#include "sweep/pool.h"
+#include "sweep/pool/pool.h"
 
 typedef enum ts_check_result {
     TS_CHECK_PASSED,

@@ -6,7 +6,7 @@
  *   - a kernel that declares tf32 or a narrow accumulator is left out, as they cannot be told so;
  *   - so is a case whose rounded answer holds a NaN, which they fail on purpose;
  *   - a defect counts only where it changes the output of `unfused`, the baseline. */
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "tests/planted/triggers.h"
 
 #include <math.h>

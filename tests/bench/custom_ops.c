@@ -5,9 +5,9 @@
  *
  * usage: bench_custom_ops tests/custom/again.yaml CASES [SEED] */
 #include "core/json.h"
-#include "sweep/config.h"
-#include "sweep/draw.h"
-#include "sweep/review.h"
+#include "sweep/config/config.h"
+#include "sweep/config/draw.h"
+#include "sweep/review/review.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
  *   wild, ordinary   Runs CASES cases of each op on KERNEL, or else on the correct built-in
  *                    kernels in turn. Prints each false alarm, and exits 1 if any is a finding.
  *   reach            Finds the smallest relative error in an output that is a `bug`. */
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "sweep/runner.h"
 
 #include <math.h>

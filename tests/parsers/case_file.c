@@ -1,5 +1,5 @@
 /* A case file that is accepted holds a problem that its op can solve. */
-#include "sweep/case_file.h"
+#include "sweep/case_file/case_file.h"
 
 #include "tests/parsers/target.h"
 

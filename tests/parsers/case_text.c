@@ -1,5 +1,5 @@
 /* A case text that is accepted gives a case whose own text gives the same inputs. */
-#include "sweep/case.h"
+#include "sweep/case/case.h"
 #include "tests/parsers/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,6 +1,6 @@
 #include "tests/planted/triggers.h"
 
-#include "sweep/likeness.h"
+#include "sweep/review/likeness.h"
 
 #include <inttypes.h>
 

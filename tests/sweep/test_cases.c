@@ -1,6 +1,6 @@
 /* Drawing cases from a config, and their text. */
 #include "kernels/operands.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "tests/support/check.h"
 
 static ts_arena arena;

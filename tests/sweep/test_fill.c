@@ -1,6 +1,6 @@
 /* Fills against their distributions' mathematics. */
 #include "core/simd.h"
-#include "sweep/fill.h"
+#include "sweep/case/fill.h"
 #include "tests/support/check.h"
 
 enum {

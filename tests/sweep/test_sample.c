@@ -1,6 +1,6 @@
 /* Which rows a sample has, and that they make a problem with the whole one's answers. */
-#include "sweep/draw.h"
-#include "sweep/sample.h"
+#include "sweep/case/sample.h"
+#include "sweep/config/draw.h"
 #include "tests/support/check.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Every variant of `unfused`, on drawn cases and on empty ones, through the workers. */
 #include "core/simd.h"
-#include "sweep/draw.h"
+#include "sweep/config/draw.h"
 #include "tests/planted/triggers.h"
 #include "tests/support/check.h"
 

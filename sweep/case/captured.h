@@ -1,0 +1,30 @@
+/* Cases whose inputs come from a case file, such as a call that a real model made. The recipe names
+ * the file, and says `captured` for each fill and layout that is the file's. */
+#ifndef TS_SWEEP_CASE_CAPTURED_H
+#define TS_SWEEP_CASE_CAPTURED_H
+
+#include "sweep/case_file/case_file.h"
+
+/* Refuses, by its name, a file that cannot be read or is of another op. */
+bool ts_capture_read(const char *path, const ts_op *op, ts_arena *arena, ts_case_file *file,
+                     ts_error *error);
+
+/* Of all that a case can take from the file. Never 0. */
+uint64_t ts_capture_hash(const ts_case_file *file);
+
+/* The case that is just the file's, but with no `capture` yet. */
+ts_case ts_capture_recipe(const ts_case_file *file);
+
+/* Writes the inputs whose fill is `captured`, and places those whose layout is. An input that is
+ * smaller than the file's is its leading block. Refuses a file that has changed. */
+bool ts_capture_apply(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
+                      ts_error *error);
+
+/* The word of a case text: "PATH@HASH", with %XX for each byte that would end a word. */
+void ts_capture_print(const ts_capture *capture, ts_buffer *text);
+bool ts_capture_parse(const char *text, ts_capture *capture, ts_error *error);
+
+/* Sixteen hexadecimal digits, and nothing after them. */
+bool ts_capture_hash_parse(const char *text, uint64_t *hash);
+
+#endif

@@ -1,0 +1,328 @@
+#include "sweep/pool/stage.h"
+
+#include "core/hash.h"
+#include "sweep/case/sample.h"
+#include "sweep/pool/poison.h"
+
+#include <math.h>
+
+enum {
+    ALIGNMENT = 64,
+    /* Margins on each side of a tensor. A stray write usually starts right at the edge. */
+    SMALL_GUARD = 64,
+    LARGE_GUARD = 1024,
+    /* Around a call that runs alone. A write that leapt a guard, and so hit a neighbour in the
+     * batch, lands here when its own call is rerun. */
+    LONE_MARGIN = 65536
+};
+
+/* Bytes of the region: a guard, the elements with their gaps, and a guard. */
+struct ts_plot {
+    size_t start, data, data_end, end;
+    uint64_t hash; /* of a sampled case's input, of which the judge has no copy */
+};
+
+static const ts_tensor *tensor_of(const ts_stage *stage, int call, int operand) {
+    const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
+    return operand < stage->inputs ? &problem->inputs[operand]
+                                   : &problem->outputs[operand - stage->inputs];
+}
+
+static const ts_placement *placement_of(const ts_stage *stage, int call, int operand) {
+    const ts_instance *instance = &stage->trials[call].instance;
+    return operand < stage->inputs ? &instance->inputs[operand]
+                                   : &instance->outputs[operand - stage->inputs];
+}
+
+static ts_plot *plot_of(const ts_stage *stage, int call, int operand) {
+    return &stage->plots[call * (stage->inputs + stage->outputs) + operand];
+}
+
+static ts_plot plan_plot(const ts_tensor *tensor, const ts_placement *placement, size_t start) {
+    if (!tensor->present) {
+        return (ts_plot){start, start, start, start};
+    }
+    size_t size = ts_formats[tensor->dtype].size;
+    size_t bytes = ts_tensor_bytes(tensor);
+    if (placement->strided) {
+        ts_tensor placed = ts_placed(tensor, placement);
+        bytes = (size_t)ts_tensor_span(&placed) * size;
+    }
+    size_t guard = bytes < LARGE_GUARD ? SMALL_GUARD : LARGE_GUARD;
+    size_t data = start + guard + (size_t)placement->offset * size;
+    return (ts_plot){start, data, data + bytes, ts_align_up(data + bytes + guard, ALIGNMENT)};
+}
+
+/* Writes an input's elements, and poison in the gaps between them. */
+static void write_elements(const ts_tensor *input, const ts_placement *placement, char *to,
+                           size_t bytes) {
+    if (!placement->strided) {
+        memcpy(to, input->data, bytes);
+        return;
+    }
+    ts_tensor placed = ts_placed(input, placement);
+    placed.data = memset(to, TS_POISON, bytes);
+    ts_tensor_copy(&placed, input);
+}
+
+uint32_t ts_default_options(const ts_problem *problem) {
+    const ts_op *op = problem->op;
+    uint32_t bits = 0;
+    for (int i = 0; i < TS_MAX_OPTIONS && op->options[i].name; i++) {
+        double usual = op->options[i].usual;
+        if (isnan(usual) && op->settle) {
+            ts_problem unstated = *problem;
+            unstated.options[i] = NAN;
+            op->settle(&unstated);
+            usual = unstated.options[i];
+        }
+        /* An option that is still unsettled only repeats a dim. */
+        bits |= (uint32_t)(isnan(usual) || problem->options[i] == usual) << i;
+    }
+    return bits;
+}
+
+static void write_call(const ts_stage *stage, char *region, int call, int output_poison) {
+    int operands = stage->inputs + stage->outputs;
+    ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, call));
+    memcpy(wire->options, stage->trials[call].instance.problem.options, sizeof wire->options);
+    wire->setting = stage->trials[call].instance.setting;
+    wire->default_options = ts_default_options(&stage->trials[call].instance.problem);
+    for (int i = 0; i < operands; i++) {
+        const ts_tensor *tensor = tensor_of(stage, call, i);
+        const ts_placement *placement = placement_of(stage, call, i);
+        const ts_plot *plot = plot_of(stage, call, i);
+        wire->tensors[i] = *tensor;
+        wire->offsets[i] = plot->data;
+        if (!tensor->present) {
+            continue;
+        }
+        if (placement->strided) {
+            memcpy(wire->tensors[i].strides, placement->strides, (size_t)tensor->rank * 8);
+        }
+        memset(region + plot->start, TS_POISON, plot->data - plot->start);
+        memset(region + plot->data_end, TS_POISON, plot->end - plot->data_end);
+        if (i >= stage->inputs) {
+            memset(region + plot->data, output_poison, plot->data_end - plot->data);
+        } else if (!stage->trials[call].instance.sample) {
+            write_elements(tensor, placement, region + plot->data, plot->data_end - plot->data);
+        }
+    }
+}
+
+static uint64_t hash_of_plot(const char *region, const ts_plot *plot) {
+    return ts_hash(region + plot->data, plot->data_end - plot->data, 0);
+}
+
+/* A sampled case's inputs are made again for each call, where the kernel will read them. */
+static bool make_in_place(const ts_stage *stage, char *region, int call, ts_arena *arena,
+                          ts_error *error) {
+    void *inputs[TS_MAX_INPUTS] = {0};
+    for (int i = 0; i < stage->inputs; i++) {
+        inputs[i] = region + plot_of(stage, call, i)->data;
+    }
+    if (!ts_sample_fill_whole(stage->trials[call].instance.sample, inputs, arena, error)) {
+        return false;
+    }
+    for (int i = 0; i < stage->inputs; i++) {
+        plot_of(stage, call, i)->hash = hash_of_plot(region, plot_of(stage, call, i));
+    }
+    return true;
+}
+
+/* Widens the outermost guards of a lone call, and returns the new end. */
+static size_t add_margins(const ts_stage *stage, size_t end) {
+    ts_plot *first = NULL;
+    ts_plot *last = NULL;
+    for (int i = 0; i < stage->inputs + stage->outputs; i++) {
+        if (tensor_of(stage, 0, i)->present) {
+            last = plot_of(stage, 0, i);
+            first = first ? first : last;
+        }
+    }
+    if (first) {
+        first->start -= LONE_MARGIN;
+        last->end += LONE_MARGIN;
+    }
+    return end + LONE_MARGIN;
+}
+
+bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,
+                    ts_arena *arena, ts_stage *stage, ts_error *error) {
+    const ts_op *op = trials[0].instance.problem.op;
+    *stage = (ts_stage){trials, count, ts_op_input_count(op), ts_op_output_count(op)};
+    stage->output_poison = output_poison;
+    int operands = stage->inputs + stage->outputs;
+    stage->plots = TS_TAKE(arena, ts_plot, count * operands);
+    size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
+    size_t end = start + (count == 1 ? LONE_MARGIN : 0);
+    for (int call = 0; call < count; call++) {
+        for (int i = 0; i < operands; i++) {
+            ts_plot *plot = plot_of(stage, call, i);
+            *plot = plan_plot(tensor_of(stage, call, i), placement_of(stage, call, i), end);
+            end = plot->end;
+        }
+    }
+    end = count == 1 ? add_margins(stage, end) : end;
+    if (!ts_supervisor_reserve(worker, end, error)) {
+        return false;
+    }
+    for (int call = 0; call < count; call++) {
+        write_call(stage, worker->region, call, output_poison);
+        if (trials[call].instance.sample &&
+            !make_in_place(stage, worker->region, call, arena, error)) {
+            return false;
+        }
+    }
+    ts_progress *progress = (ts_progress *)worker->region;
+    atomic_store(&progress->compiling, 0);
+    atomic_store(&progress->current, -1);
+    atomic_store(&progress->finished, 0);
+    atomic_store(&progress->fatal, -1);
+    stage->request = (ts_request){TS_REQUEST_RUN, 0, count, worker->region_size, start, end};
+    return true;
+}
+
+static bool is_all(const void *bytes, size_t size, int value) {
+    const unsigned char *at = bytes;
+    return size == 0 || (at[0] == value && memcmp(at, at + 1, size - 1) == 0);
+}
+
+static bool guards_hold(const char *region, const ts_plot *plot) {
+    return is_all(region + plot->start, plot->data - plot->start, TS_POISON) &&
+           is_all(region + plot->data_end, plot->end - plot->data_end, TS_POISON);
+}
+
+static ts_reason check_input(const ts_stage *stage, const char *region, int call, int input,
+                             ts_arena *arena) {
+    const ts_tensor *tensor = tensor_of(stage, call, input);
+    const ts_placement *placement = placement_of(stage, call, input);
+    const ts_plot *plot = plot_of(stage, call, input);
+    size_t bytes = plot->data_end - plot->data;
+    ts_mark mark = ts_arena_mark(arena);
+    void *expected = tensor->data;
+    if (placement->strided) {
+        expected = ts_arena_take(arena, bytes, 1);
+        write_elements(tensor, placement, expected, bytes);
+    }
+    bool same = stage->trials[call].instance.sample
+                    ? hash_of_plot(region, plot) == plot->hash
+                    : memcmp(region + plot->data, expected, bytes) == 0;
+    ts_arena_rewind(arena, mark);
+    if (!same) {
+        return TS_CHANGED_INPUT;
+    }
+    return guards_hold(region, plot) ? TS_NO_REASON : TS_WROTE_OUTSIDE;
+}
+
+/* A saved statistic may come back in the storage dtype, if that fits where it was due. */
+static bool may_return_as(const ts_problem *problem, int output, ts_dtype dtype) {
+    ts_dtype due = problem->outputs[output].dtype;
+    return dtype == due ||
+           (problem->op->outputs[output].role == TS_STATISTIC && dtype == problem->dtype &&
+            ts_formats[dtype].size <= ts_formats[due].size);
+}
+
+static void fail_call(ts_outcome *outcome, ts_verdict status, const char *message) {
+    outcome->status = status;
+    outcome->message = message;
+}
+
+/* An output that adds over all rows has no reference. It is kept as NaN, and is not present unless
+ * something is wrong with its memory. */
+static void take_sample(const ts_stage *stage, const ts_sample *sample, int output,
+                        const ts_tensor *written, ts_outcome *outcome, ts_arena *arena) {
+    ts_tensor *taken = &outcome->outputs[output].tensor;
+    *taken = ts_sample_take(sample, TS_MAX_INPUTS + output, written, arena);
+    outcome->poisoned[output] = ts_poison_map(written, stage->output_poison, arena);
+    if (!(sample->judged >> output & 1)) {
+        memset(taken->data, TS_POISON, ts_tensor_bytes(taken));
+        taken->present = outcome->faults[output] != TS_NO_REASON;
+    }
+}
+
+static void take_outputs(const ts_stage *stage, const char *region, const ts_wire_call *wire,
+                         int call, ts_outcome *outcome, ts_arena *arena) {
+    const ts_sample *sample = stage->trials[call].instance.sample;
+    const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
+    bool any = false;
+    bool any_taken = false;
+    for (int i = 0; i < stage->outputs; i++) {
+        int operand = stage->inputs + i;
+        ts_dtype dtype = wire->tensors[operand].dtype;
+        if (!problem->outputs[i].present || !wire->tensors[operand].present) {
+            continue;
+        }
+        if (!may_return_as(problem, i, dtype)) {
+            fail_call(outcome, TS_ERROR,
+                      ts_arena_format(arena, "output %s must be %s", problem->outputs[i].name,
+                                      ts_formats[problem->outputs[i].dtype].name));
+            return;
+        }
+        const ts_plot *plot = plot_of(stage, call, operand);
+        ts_tensor written = ts_placed(&problem->outputs[i], placement_of(stage, call, operand));
+        written.dtype = dtype;
+        written.data = (char *)region + plot->data;
+        outcome->faults[i] = guards_hold(region, plot) ? outcome->faults[i] : TS_WROTE_OUTSIDE;
+        if (sample) {
+            take_sample(stage, sample, i, &written, outcome, arena);
+        } else {
+            outcome->outputs[i].tensor = ts_tensor_new_like(&written, arena);
+            ts_tensor_copy(&outcome->outputs[i].tensor, &written);
+        }
+        any = true;
+        any_taken = any_taken || outcome->outputs[i].tensor.present;
+    }
+    if (!any) {
+        fail_call(outcome, TS_ERROR, "it returned none of the outputs");
+    } else if (!any_taken) {
+        fail_call(outcome, TS_UNSUPPORTED,
+                  "a sample can judge none of the outputs that it returned");
+    }
+}
+
+static const char *take_message(const ts_stage *stage, const char *region, int call,
+                                ts_arena *arena) {
+    const char *text =
+        region + ts_wire_message_offset(stage->inputs + stage->outputs, stage->count, call);
+    return ts_valid_utf8(arena, ts_arena_copy_text(arena, text, strnlen(text, TS_WIRE_TEXT - 1)));
+}
+
+void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,
+                      ts_arena *arena) {
+    int operands = stage->inputs + stage->outputs;
+    const ts_wire_call *wire = (const ts_wire_call *)(region + ts_wire_call_offset(operands, call));
+    ts_reason fault = TS_NO_REASON;
+    for (int i = 0; i < stage->inputs && !fault; i++) {
+        if (tensor_of(stage, call, i)->present) {
+            fault = check_input(stage, region, call, i, arena);
+        }
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        outcome->outputs[i].tensor.present = 0;
+        outcome->outputs[i].inexact_count = 0;
+        outcome->faults[i] = fault;
+        outcome->poisoned[i] = NULL;
+    }
+    fail_call(outcome, TS_OK, NULL);
+    outcome->seconds = wire->status == TS_DONE ? wire->seconds : NAN;
+    if (wire->status == TS_DONE) {
+        take_outputs(stage, region, wire, call, outcome, arena);
+    } else {
+        fail_call(outcome, wire->status == TS_DECLINED ? TS_UNSUPPORTED : TS_ERROR,
+                  wire->has_message ? take_message(stage, region, call, arena) : NULL);
+    }
+}
+
+bool ts_holds_poison(const ts_tensor *output, const ts_tensor *second) {
+    size_t size = ts_formats[output->dtype].size;
+    size_t bytes = ts_tensor_bytes(output);
+    const char *first = output->data;
+    for (size_t at = 0; at < bytes; at += size) {
+        if ((unsigned char)first[at] == TS_POISON && is_all(first + at, size, TS_POISON) &&
+            (!second || is_all((const char *)second->data + at, size, TS_OTHER_POISON))) {
+            return true;
+        }
+    }
+    return false;
+}

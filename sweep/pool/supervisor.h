@@ -1,0 +1,59 @@
+/* The judge's side of one worker process: starting it, the shared region, and waiting for it. */
+#ifndef TS_SWEEP_POOL_SUPERVISOR_H
+#define TS_SWEEP_POOL_SUPERVISOR_H
+
+#include "core/memory.h"
+#include "sweep/worker/protocol.h"
+
+#include <sys/types.h>
+
+/* Set `command` and the optional fields after it, and zero the rest. A worker dies with the thread
+ * that started it. */
+typedef struct ts_supervisor {
+    const char *const *command; /* the program and its arguments, ending in NULL */
+    const char *folder;         /* its working folder */
+    const atomic_bool *cancel;  /* ends any wait, from another thread */
+
+    pid_t pid;      /* 0 when no worker is running */
+    int generation; /* how many have been started */
+    int core;       /* that it is held to, or -1 */
+    int socket;
+    int region_fd;
+    char *region;
+    size_t region_size;
+    int64_t memory_limit; /* bytes of its own that a worker may hold */
+    double weighed_at;    /* when that was last checked */
+} ts_supervisor;
+
+typedef enum ts_ending {
+    TS_ANSWERED,
+    TS_DIED,
+    TS_KILLED, /* by a signal that usually comes from outside: KILL, TERM, INT or HUP */
+    TS_HUNG,
+    TS_OVERGROWN, /* it passed its memory limit */
+    TS_CANCELLED
+} ts_ending;
+
+/* Starts a worker, unless one is running. A command that is not there is TS_BAD_INPUT. */
+bool ts_supervisor_start(ts_supervisor *s, ts_error *error);
+
+/* Makes the region at least this large, which may move it. The worker must have been started. */
+bool ts_supervisor_reserve(ts_supervisor *s, size_t size, ts_error *error);
+
+/* A worker that has gone shows in the wait that follows. */
+void ts_supervisor_send(const ts_supervisor *s, const void *data, size_t size);
+
+/* Waits for `size` bytes. It gives up when the region's progress stands still for `timeout`
+ * seconds, if that is not 0. Unless the worker answered, it is gone afterwards, and `how` says how.
+ */
+ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double timeout,
+                             ts_error *how);
+
+/* Holds the worker to the calling thread's core. The two take turns, so they then share its caches,
+ * and neither has to wake an idle core. Not for a worker that may start threads. */
+void ts_supervisor_draw_near(ts_supervisor *s);
+
+/* Ends the worker and whatever it started, and frees the region. */
+void ts_supervisor_close(ts_supervisor *s);
+
+#endif

@@ -1,0 +1,196 @@
+#include "sweep/review/review.h"
+
+#include "sweep/case/sample.h"
+#include "sweep/custom/reference.h"
+
+#include <math.h>
+
+ts_tensor ts_rounded_reference(const ts_tensor *like, const double *reference, ts_arena *arena) {
+    ts_tensor rounded = ts_tensor_new_like(like, arena);
+    ts_store_f64(rounded.dtype, rounded.data, 0, ts_tensor_count(&rounded), reference);
+    return rounded;
+}
+
+/* Applies the rules to the correctly rounded reference, in the place of one output. */
+static void try_perfect(const ts_review *review, ts_output_review *output, ts_arena *arena) {
+    int i = output->result->output;
+    const ts_outcome *baseline = review->trial.baseline;
+    const ts_result *theirs = baseline ? ts_outcome_result(baseline, i) : NULL;
+    ts_comparison comparison = {.reference = review->trial.reference.values[i],
+                                .against = ts_lineup_against(&review->lineup),
+                                .rule_count = review->lineup.rule_count,
+                                .rules = review->lineup.rules};
+    if (theirs && baseline->status == TS_OK) {
+        comparison.baseline = &baseline->outputs[i].tensor;
+        comparison.baseline_metrics = &theirs->metrics;
+    }
+    ts_mark mark = ts_arena_mark(arena);
+    ts_result perfect = {0};
+    ts_observed rounded = {
+        ts_rounded_reference(&review->outcome->outputs[i].tensor, comparison.reference, arena)};
+    ts_measure(&comparison, &rounded, &perfect, arena);
+    memcpy(output->perfect, perfect.rules, sizeof output->perfect);
+    ts_arena_rewind(arena, mark);
+}
+
+/* How far an element is past what its verdict is measured by. A NaN out of place is farthest. */
+static double distance(const ts_account *account) {
+    double unit = account->verdict == TS_BUG ? account->bound : account->sigma;
+    if (account->excess == 0 || account->verdict == TS_UNJUDGED) {
+        return 0;
+    }
+    return isnan(account->excess / unit) ? INFINITY : account->excess / unit;
+}
+
+static bool is_worse(const ts_account *a, const ts_account *b) {
+    if (a->verdict != b->verdict) {
+        return ts_verdict_worse(b->verdict, a->verdict) == a->verdict;
+    }
+    if (distance(a) != distance(b)) {
+        return distance(a) > distance(b);
+    }
+    return fabs(a->actual - a->reference) > fabs(b->actual - b->reference);
+}
+
+/* The gaps in a sample would pass for patterns, so only the ends are told. */
+static ts_whereabouts locate_in_whole(const ts_instance *instance, int output,
+                                      const int64_t *indices, int64_t count, ts_arena *arena) {
+    if (count == 0) {
+        return (ts_whereabouts){0};
+    }
+    const ts_tensor *whole = &ts_whole_problem(instance)->outputs[output];
+    int64_t first = indices[0];
+    int64_t last = indices[0];
+    for (int64_t i = 1; i < count; i++) {
+        first = ts_min(first, indices[i]);
+        last = ts_max(last, indices[i]);
+    }
+    const char *text =
+        ts_arena_format(arena, "from %s to %s in the sample",
+                        ts_show_place(arena, whole, ts_whole_index(instance, output, first)),
+                        ts_show_place(arena, whole, ts_whole_index(instance, output, last)));
+    return (ts_whereabouts){count, .text = text};
+}
+
+static void locate_wrong(const ts_review *review, const ts_account *accounts, int64_t count,
+                         ts_output_review *output, ts_arena *arena) {
+    ts_verdict wrong = output->counts[TS_BUG] > 0 ? TS_BUG : TS_SUSPECT;
+    int64_t *indices = TS_TAKE(arena, int64_t, output->counts[wrong]);
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (accounts[i].verdict == wrong) {
+            indices[found++] = accounts[i].index;
+        }
+    }
+    const ts_instance *instance = &review->trial.instance;
+    int row = output->result->output;
+    output->where = instance->sample ? locate_in_whole(instance, row, indices, found, arena)
+                                     : ts_locate(&instance->problem, row, indices, found, arena);
+}
+
+static void study_elements(const ts_review *review, ts_output_review *output, ts_arena *arena) {
+    const ts_trial *trial = &review->trial;
+    ts_observed observed = review->outcome->outputs[output->result->output];
+    int64_t elements = ts_tensor_count(&observed.tensor);
+    if (elements == 0) {
+        return;
+    }
+    /* Where all is correctly rounded, the largest error stands for the rest. */
+    int64_t largest = ts_max(output->result->metrics.worst_index, 0);
+    if (observed.inexact_count == 0) {
+        observed = (ts_observed){observed.tensor, 1, &largest};
+    }
+    const ts_account *accounts =
+        ts_judge_elements(&trial->instance.problem, &trial->reference, &review->outcome->precision,
+                          output->result->output, &observed, arena);
+    output->has_worst = true;
+    output->worst = accounts[0];
+    output->counts[TS_OK] = elements - observed.inexact_count;
+    for (int64_t i = 0; i < observed.inexact_count; i++) {
+        output->counts[accounts[i].verdict]++;
+        output->worst = is_worse(&accounts[i], &output->worst) ? accounts[i] : output->worst;
+    }
+    locate_wrong(review, accounts, observed.inexact_count, output, arena);
+    output->worst.index =
+        ts_whole_index(&trial->instance, output->result->output, output->worst.index);
+    output->bound_is_wide =
+        output->worst.verdict == TS_SUSPECT && output->worst.bound >= fabs(output->worst.reference);
+}
+
+static bool is_graver(const ts_result *a, const ts_result *b) {
+    return a->verdict == b->verdict ? a->score > b->score
+                                    : ts_verdict_worse(b->verdict, a->verdict) == a->verdict;
+}
+
+void ts_review_outcome(const ts_lineup *lineup, const ts_trial *trial, const ts_outcome *outcome,
+                       ts_arena *arena, ts_review *review) {
+    *review = (ts_review){.lineup = *lineup, .trial = *trial, .outcome = outcome, .gravest = -1};
+    for (int i = 0; i < outcome->result_count; i++) {
+        ts_output_review *output = &review->outputs[i];
+        output->result = &outcome->results[i];
+        if (i == 0 || is_graver(output->result, &outcome->results[review->gravest])) {
+            review->gravest = i;
+        }
+        if (outcome->status == TS_OK) {
+            try_perfect(review, output, arena);
+            study_elements(review, output, arena);
+        }
+    }
+    /* An estimated bound leaves room for more than was declared, so there it may be only suspect.
+     */
+    if (outcome->verdict == TS_BUG || (outcome->verdict == TS_SUSPECT && ts_oracle_of(trial))) {
+        ts_find_excuses(review, arena);
+    }
+}
+
+bool ts_review_kernel(ts_pool *pool, const ts_lineup *lineup, const ts_instance *instance,
+                      ts_arena *arena, ts_review *review, ts_error *error) {
+    ts_trial trial = {.instance = *instance, .twice = true};
+    if (!ts_run_prepare(pool, lineup, error) ||
+        !ts_run_trials(pool, lineup, &trial, 1, arena, error)) {
+        return false;
+    }
+    ts_review_outcome(lineup, &trial, &trial.outcomes[0], arena, review);
+    return true;
+}
+
+bool ts_review_outputs(ts_pool *pool, const ts_lineup *lineup, const ts_instance *instance,
+                       const ts_tensor *outputs, ts_arena *arena, ts_review *review,
+                       ts_error *error) {
+    ts_trial trial = {.instance = *instance};
+    if (!ts_run_prepare(pool, lineup, error) ||
+        !ts_run_trials(pool, lineup, &trial, 1, arena, error)) {
+        return false;
+    }
+    ts_outcome *outcome = TS_TAKE(arena, ts_outcome, 1);
+    *outcome = (ts_outcome){.status = TS_OK, .seconds = NAN, .precision = instance->precision};
+    for (int i = 0; i < ts_op_output_count(lineup->op); i++) {
+        outcome->outputs[i].tensor = outputs[i];
+    }
+    ts_assess(lineup, &trial, 0, outcome, arena);
+    ts_review_outcome(lineup, &trial, outcome, arena, review);
+    return ts_trial_is_sound(&trial, error);
+}
+
+void ts_lineup_add_usual_rules(ts_lineup *lineup) {
+    static const char *const usual[] = {"torch", "allclose", "decomp", "ratio", "rmse"};
+    ts_error needs_a_kernel;
+    for (int i = 0; i < TS_COUNT(usual); i++) {
+        ts_rule rule;
+        if (ts_rule_start(usual[i], &rule, &needs_a_kernel)) {
+            ts_lineup_add_rule(lineup, &rule, &needs_a_kernel);
+        }
+    }
+}
+
+bool ts_review_breaks_a_rule(const ts_review *review) {
+    for (int i = 0; review->outcome->status == TS_OK && i < review->outcome->result_count; i++) {
+        const ts_result *result = &review->outcome->results[i];
+        for (int rule = 0; rule < review->lineup.rule_count; rule++) {
+            if (!(result->flags & TS_NO_COMPARISON) && !result->rules[rule].pass) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
