@@ -100,8 +100,9 @@ static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_
                                   ts_verdict verdict, const char *label, ts_arena *arena) {
     const ts_example *worst = &counts->worst[verdict];
     ts_buffer text = {0};
-    ts_buffer_print(&text, "%s in %s: %s of %s cases. ", ts_verdicts[verdict].name, label,
-                    ts_show_count(counts->counts[verdict]).text, ts_show_count(counts->cases).text);
+    ts_buffer_print(&text, "%s in %s: %s of %s. ", ts_verdicts[verdict].name, label,
+                    ts_show_count(counts->counts[verdict]).text,
+                    ts_show_counted(counts->cases, "case").text);
     if (ts_verdict_is_measured(verdict)) {
         ts_buffer_print(
             &text, "In %s, %s", manifest->suites[worst->suite].outputs.items[worst->output],
@@ -132,14 +133,13 @@ static ts_alarm baseline_alarm(const ts_manifest *manifest, const ts_verdict_cou
     counts->cases = group->cases;
     counts->counts[TS_BUG] = group->wrong_baselines;
     counts->worst[TS_BUG] = group->wrong_baseline;
-    return (ts_alarm){
-        TS_BUG, counts,
-        ts_arena_format(arena,
-                        "bug in %s, the `against` kernel of %s: %s of %s cases. Rules and "
-                        "tolerances then measure its error.",
-                        manifest->suites[group->wrong_baseline.suite].against, label,
-                        ts_show_count(group->wrong_baselines).text,
-                        ts_show_count(group->cases).text)};
+    return (ts_alarm){TS_BUG, counts,
+                      ts_arena_format(arena,
+                                      "bug in %s, the `against` kernel of %s: %s of %s. Rules and "
+                                      "tolerances then measure its error.",
+                                      manifest->suites[group->wrong_baseline.suite].against, label,
+                                      ts_show_count(group->wrong_baselines).text,
+                                      ts_show_counted(group->cases, "case").text)};
 }
 
 static int gravest_first(const void *left, const void *right) {

@@ -165,10 +165,10 @@ const char *ts_run_file_gaps(const ts_run_file *run, ts_arena *arena) {
         return NULL;
     }
     ts_buffer text = {0};
-    ts_buffer_print(&text, "This run is %s: it holds %s of %s cases.",
+    ts_buffer_print(&text, "This run is %s: it holds %s of %s.",
                     run->journal ? "in progress, or was stopped" : "unfinished",
                     ts_show_count(total.held).text,
-                    ts_show_count(asked < 0x1p62 ? (int64_t)asked : INT64_MAX).text);
+                    ts_show_counted(asked < 0x1p62 ? (int64_t)asked : INT64_MAX, "case").text);
     if (run->journal && ts_journal_damage(run->journal) > 0) {
         ts_buffer_print(&text, " %s of its journal are damaged, and their cases are missing.",
                         ts_show_bytes((double)ts_journal_damage(run->journal)).text);

@@ -280,8 +280,8 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena) {
             : ts_arena_format(arena, " Of those calls, %s were judged only on a sample. %s",
                               ts_show_count(sampled).text, ts_sample_notice);
     return ts_arena_format(
-        arena, "%s among %s cases. Kernel calls: %s.%s%s", answer,
-        ts_show_count(summary->cases).text, ts_verdict_list(calls, arena), caveat,
+        arena, "%s among %s. Kernel calls: %s.%s%s", answer,
+        ts_show_counted(summary->cases, "case").text, ts_verdict_list(calls, arena), caveat,
         summary->broken_rules > 0 ? " Some fail a rule that the config lists." : "");
 }
 
@@ -322,11 +322,11 @@ const char *ts_outlier_sentence(const ts_manifest *manifest, const ts_outlier *o
         arena,
         "%s (%s; %s) stands apart. In %s, %s, its typical error is %s times the others', and it "
         "has "
-        "%s findings in %s cases, where they have %s in %s.",
+        "%s findings in %s, where they have %s in %s.",
         origin->host, origin->device, origin->details,
         kernel_label(manifest, outlier->where, arena),
         manifest->suites[outlier->where->suite].outputs.items[outlier->output],
         ts_show_rough(outlier->error_ratio).text, ts_show_count(outlier->findings).text,
-        ts_show_count(outlier->cases).text, ts_show_count(outlier->other_findings).text,
+        ts_show_counted(outlier->cases, "case").text, ts_show_count(outlier->other_findings).text,
         ts_show_count(outlier->other_cases).text);
 }

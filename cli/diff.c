@@ -200,11 +200,12 @@ static void print_pair(const view *at, bool strict) {
     const ts_pair_diff *pair = at->pair;
     ts_arena *arena = at->reading->arena;
     bool renamed = strcmp(at->kernels[TS_OLD], at->kernels[TS_NEW]) != 0;
-    const char *cases = pair->paired ? ts_arena_format(arena, "the same %s cases",
-                                                       ts_show_count(pair->counts[TS_NEW]).text)
-                                     : ts_arena_format(arena, "%s and %s different cases",
-                                                       ts_show_count(pair->counts[TS_OLD]).text,
-                                                       ts_show_count(pair->counts[TS_NEW]).text);
+    const char *cases = pair->paired
+                            ? ts_arena_format(arena, "the same %s",
+                                              ts_show_counted(pair->counts[TS_NEW], "case").text)
+                            : ts_arena_format(arena, "%s and %s different cases",
+                                              ts_show_count(pair->counts[TS_OLD]).text,
+                                              ts_show_count(pair->counts[TS_NEW]).text);
     putchar('\n');
     ts_print_paragraph(0, "%s, %s%s%s, %s%s%s, on %s", at->suite->name,
                        renamed ? at->kernels[TS_OLD] : "", renamed ? " to " : "",

@@ -34,14 +34,15 @@ static double peak_disk_bytes(const plan *p) {
 }
 
 static void print_text(const plan *p, ts_arena *arena) {
-    printf("%s cases would take about %s on %d job%s, %s of memory a job, and up to %s of disk.\n",
-           ts_show_count(p->cases).text, ts_show_duration(p->total.job_seconds / p->jobs).text,
-           p->jobs, p->jobs == 1 ? "" : "s", ts_show_bytes(p->total.memory_bytes).text,
+    printf("%s would take about %s on %s, %s of memory a job, and up to %s of disk.\n",
+           ts_show_counted(p->cases, "case").text,
+           ts_show_duration(p->total.job_seconds / p->jobs).text,
+           ts_show_counted(p->jobs, "job").text, ts_show_bytes(p->total.memory_bytes).text,
            ts_show_bytes(peak_disk_bytes(p)).text);
     for (int i = 0; i < p->config->suite_count; i++) {
         const ts_suite *suite = &p->config->suites[i];
-        printf("\n%s: %s cases at about %s each (timed on %s), such as\n", suite->name,
-               ts_show_count(suite->cases).text,
+        printf("\n%s: %s at about %s each (timed on %s), such as\n", suite->name,
+               ts_show_counted(suite->cases, "case").text,
                ts_show_duration(p->suites[i].job_seconds / (double)suite->cases).text,
                ts_show_count(p->suites[i].timed).text);
         const char *text;

@@ -41,14 +41,14 @@ static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     print_field("Repeats", text_of(finding, "repeats_text"));
     print_field("Case", text_of(finding, "case"));
     print_field("Size", ts_arena_format(
-                            &arena, "%s elements, %s; found after %s cases",
-                            ts_show_count(count_of(finding, "elements")).text,
+                            &arena, "%s, %s; found after %s",
+                            ts_show_counted(count_of(finding, "elements"), "element").text,
                             json_is_true(json_object_get(finding, "shrunk"))
                                 ? ts_arena_format(
                                       &arena, "from %s",
                                       ts_show_count(count_of(finding, "elements_at_first")).text)
                                 : "not yet shrunk",
-                            ts_show_count(count_of(finding, "found_after")).text));
+                            ts_show_counted(count_of(finding, "found_after"), "case").text));
     print_field("Script",
                 ts_arena_format(&arena, "%s/%s", state->folder.path, text_of(finding, "script")));
     print_field("Replay", text_of(finding, "replay"));
@@ -87,9 +87,9 @@ static void print_counts(const char *label, json_t *counts, const char *between)
 static void print_coverage(const json_t *lane, bool in_detail) {
     const json_t *verdicts = json_object_get(lane, "verdicts");
     double percent = 100.0 / (double)ts_max(count_of(lane, "cases"), 1);
-    printf("   %s, %s: %s cases, %.1f%% unjudged, %.1f%% unsupported, best margin %.2g\n",
+    printf("   %s, %s: %s, %.1f%% unjudged, %.1f%% unsupported, best margin %.2g\n",
            text_of(lane, "suite"), text_of(lane, "kernel"),
-           ts_show_count(count_of(lane, "cases")).text,
+           ts_show_counted(count_of(lane, "cases"), "case").text,
            percent * (double)count_of(verdicts, "unjudged"),
            percent * (double)count_of(verdicts, "unsupported"),
            json_number_value(json_object_get(lane, "best_margin")));
@@ -107,11 +107,11 @@ void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document) {
     const json_t *lanes = json_object_get(document, "coverage");
     size_t count = json_array_size(findings);
     if (count > 0) {
-        printf("%zu finding%s", count, count == 1 ? "" : "s");
+        printf("%s", ts_show_counted((int64_t)count, "finding").text);
     } else {
         printf("No finding");
     }
-    printf(" in %s cases, after %s%s.\n", ts_show_count(state->cases).text,
+    printf(" in %s, after %s%s.\n", ts_show_counted(state->cases, "case").text,
            ts_show_duration(state->seconds).text, state->resumed > 0 ? " more" : "");
     for (size_t i = 0; i < count; i++) {
         print_finding(state, json_array_get(findings, i));

@@ -18,10 +18,10 @@ static void introduce(const ts_fuzz_state *state) {
     if (state->folder.lock.unlocked) {
         ts_warn_of_no_locks();
     }
-    fprintf(stderr, "Fuzzing %d kernel%s on ", lanes, lanes == 1 ? "" : "s");
+    fprintf(stderr, "Fuzzing %s on ", ts_show_counted(lanes, "kernel").text);
     ts_print_team(state->ranks, state->jobs);
     if (state->resumed > 0) {
-        fprintf(stderr, "; resuming after %s cases", ts_show_count(state->resumed).text);
+        fprintf(stderr, "; resuming after %s", ts_show_counted(state->resumed, "case").text);
     }
     fprintf(stderr, "\n");
 }
@@ -38,9 +38,10 @@ static void describe_run(const ts_fuzz_screen *screen, const ts_fuzz_state *stat
     if (screen->settings->seconds > 0) {
         ts_buffer_print(text, " of %s", ts_show_duration(screen->settings->seconds).text);
     }
-    ts_buffer_print(text, "  %s cases  %s/s  best margin %.2g  %d finding%s%s\n",
-                    ts_show_count(state->cases).text, ts_show_count((int64_t)ceil(rate)).text, best,
-                    found, found == 1 ? "" : "s", state->is_searching ? "" : "  finishing");
+    ts_buffer_print(
+        text, "  %s  %s/s  best margin %.2g  %s%s\n", ts_show_counted(state->cases, "case").text,
+        ts_show_count((int64_t)ceil(rate)).text, best, ts_show_counted(found, "finding").text,
+        state->is_searching ? "" : "  finishing");
 }
 
 static void describe_lane(const ts_ledger *ledger, int row, ts_buffer *text) {
@@ -79,7 +80,7 @@ static void describe_all(const ts_fuzz_screen *screen, const ts_fuzz_state *stat
         describe_lane(ledger, row, text);
     }
     ts_buffer_print(text, findings > 0 ? "\n" : "");
-    for (int i = ts_finding_count(ledger) - 1; i >= 0 && findings > 0; i--) {
+    for (int i = ts_ledger_length(ledger) - 1; i >= 0 && findings > 0; i--) {
         if (ts_finding_is_listed(ts_finding_at(ledger, i))) {
             describe_finding(ledger, ts_finding_at(ledger, i), text);
             findings--;
@@ -107,7 +108,7 @@ static void draw(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
 
 static void log_news(ts_fuzz_screen *screen, const ts_fuzz_state *state) {
     ts_buffer text = {0};
-    for (int i = 0; i < ts_finding_count(&state->ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(&state->ledger); i++) {
         const ts_finding *finding = ts_finding_at(&state->ledger, i);
         while (screen->told.size <= (size_t)finding->number) {
             *TS_PUSH(&screen->told, bool) = false;

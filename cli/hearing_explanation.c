@@ -33,7 +33,7 @@ static void print_fits(const ts_explanation *explanation) {
                "%.2f%% identical bits",
                best->kernel, 100 * (1 - best->unexplained), percent_identical(best->likeness));
     }
-    printf(" over %s elements.\n", ts_show_count(best->likeness.elements).text);
+    printf(" over %s.\n", ts_show_counted(best->likeness.elements, "element").text);
     if (others == 0) {
         printf("  No other of the %d kernels tried fits as well.\n", explanation->tried);
         return;

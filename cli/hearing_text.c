@@ -23,10 +23,10 @@ static void print_headline(const ts_hearing *hearing) {
                                             : "suspect as declared, but",
                review->excuses[i].cause, ts_hearing_excuse_flags(hearing, &review->excuses[i]));
     }
-    const ts_oracle *oracle = ts_oracle_of(&review->trial);
+    const ts_user_reference *user = ts_user_reference_of(&review->trial);
     if (review->excuse_count == 0) {
         printf("%s: %s.\n", verdict->name,
-               oracle && oracle->declined ? "there is nothing to compare with" : verdict->meaning);
+               user && user->declined ? "there is nothing to compare with" : verdict->meaning);
     }
     if (outcome->message && *outcome->message) {
         printf("%s\n", outcome->message);
@@ -150,13 +150,13 @@ static void print_worst(const ts_hearing *hearing, const ts_output_review *outpu
     printf("  reference  %s\n", ts_show_real(worst->reference).text);
     print_error(worst, result->dtype, hearing->arena);
     if (output->where.count > 0) {
-        printf("  %-10s %s of %s elements, %s\n", output->counts[TS_BUG] > 0 ? "wrong" : "suspect",
+        printf("  %-10s %s of %s, %s\n", output->counts[TS_BUG] > 0 ? "wrong" : "suspect",
                ts_show_count(output->where.count).text,
-               ts_show_count(result->metrics.elements).text, output->where.text);
+               ts_show_counted(result->metrics.elements, "element").text, output->where.text);
     }
     if (output->counts[TS_UNJUDGED] > 0) {
-        printf("  unjudged   %s of %s elements\n", ts_show_count(output->counts[TS_UNJUDGED]).text,
-               ts_show_count(result->metrics.elements).text);
+        printf("  unjudged   %s of %s\n", ts_show_count(output->counts[TS_UNJUDGED]).text,
+               ts_show_counted(result->metrics.elements, "element").text);
     }
     if (output->bound_is_wide) {
         printf("  The worst case is so wide here that even zero would be inside it. If the kernel "
@@ -174,8 +174,8 @@ static void print_failure(const ts_rule *rule, const ts_rule_outcome *outcome,
     } else if (rule->kind == TS_RULE_NMSE) {
         printf("an NMSE of %.3g", outcome->max_diff);
     } else {
-        printf("%s element%s off, by up to %.8g", ts_show_count(outcome->mismatches).text,
-               outcome->mismatches == 1 ? "" : "s", outcome->max_diff);
+        printf("%s off, by up to %.8g", ts_show_counted(outcome->mismatches, "element").text,
+               outcome->max_diff);
     }
 }
 
@@ -283,7 +283,7 @@ static void print_next(const ts_hearing *hearing) {
     if (review->excuse_count > 0) {
         printf("\nTo judge it so:\n  %s %s\n", same_command(hearing),
                ts_hearing_excuse_flags(hearing, &review->excuses[0]));
-    } else if (!hearing->is_explained && !ts_oracle_of(&review->trial)) {
+    } else if (!hearing->is_explained && !ts_user_reference_of(&review->trial)) {
         printf("\nTo look for the %s that made this output:\n  %s --explain\n",
                review->outcome->verdict == TS_BUG ? "defect" : "rounding", same_command(hearing));
     }

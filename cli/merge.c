@@ -12,7 +12,8 @@ enum {
 };
 
 static void print_text(const ts_merged *merged, const char *output, ts_arena *arena) {
-    printf("%s cases are in %s", ts_show_count(merged->cases).text, output);
+    printf("%s %s in %s", ts_show_counted(merged->cases, "case").text,
+           merged->cases == 1 ? "is" : "are", output);
     if (merged->duplicates > 0) {
         printf("; %s duplicates were dropped", ts_show_count(merged->duplicates).text);
     }

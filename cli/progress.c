@@ -23,7 +23,7 @@ static void introduce(const ts_sweep_state *state) {
     if (state->stop != TS_RUNNING) {
         return;
     }
-    fprintf(stderr, "Sweeping %s cases on ", ts_show_count(state->wanted).text);
+    fprintf(stderr, "Sweeping %s on ", ts_show_counted(state->wanted, "case").text);
     ts_print_team(state->ranks, state->jobs);
     if (state->resumed > 0) {
         fprintf(stderr, "; resuming after %s", ts_show_count(state->resumed).text);
@@ -33,9 +33,9 @@ static void introduce(const ts_sweep_state *state) {
 
 static void describe(const ts_progress_view *view, const ts_sweep_state *state, ts_buffer *line) {
     double rate = (double)(state->done - state->resumed) / fmax(state->seconds, 1e-3);
-    ts_buffer_print(line, "%3.0f%%  %s of %s cases",
+    ts_buffer_print(line, "%3.0f%%  %s of %s",
                     floor(100.0 * (double)state->done / (double)state->wanted),
-                    ts_show_count(state->done).text, ts_show_count(state->wanted).text);
+                    ts_show_count(state->done).text, ts_show_counted(state->wanted, "case").text);
     if (state->stop != TS_RUNNING) {
         ts_buffer_print(line, "  writing the results");
     } else if (rate > 0) {

@@ -65,9 +65,10 @@ static json_t *state_json(const ts_sweep_state *state, const char *output,
 static void print_text(const ts_sweep_state *state, const char *output,
                        const ts_verdict_count *results, ts_arena *arena) {
     if (state->resumed == state->wanted) {
-        printf("%s already holds all %s cases.\n", output, ts_show_count(state->wanted).text);
+        printf("%s already holds all %s.\n", output, ts_show_counted(state->wanted, "case").text);
     } else if (state->stop == TS_COMPLETE) {
-        printf("%s cases are in %s, after %s.\n", ts_show_count(state->totals.cases).text, output,
+        printf("%s %s in %s, after %s.\n", ts_show_counted(state->totals.cases, "case").text,
+               state->totals.cases == 1 ? "is" : "are", output,
                ts_show_duration(state->seconds + state->export_seconds).text);
     } else {
         printf("%s of %s cases are in %s: %s. The same command goes on from there.\n",

@@ -38,6 +38,6 @@ void ts_warn_of_no_locks(void) {
 }
 
 void ts_print_team(int ranks, int jobs) {
-    fprintf(stderr, "%d rank%s, %d job%s", ranks, ranks == 1 ? "" : "s", jobs,
-            jobs == 1 ? "" : "s");
+    fprintf(stderr, "%s, %s", ts_show_counted(ranks, "rank").text,
+            ts_show_counted(jobs, "job").text);
 }

@@ -38,6 +38,13 @@ ts_shown ts_show_count(int64_t count) {
     return shown;
 }
 
+ts_shown ts_show_counted(int64_t count, const char *noun) {
+    ts_shown shown = ts_show_count(count);
+    size_t length = strlen(shown.text);
+    snprintf(shown.text + length, sizeof shown.text - length, " %s%s", noun, count == 1 ? "" : "s");
+    return shown;
+}
+
 ts_shown ts_show_duration(double seconds) {
     ts_shown shown;
     size_t size = sizeof shown.text;

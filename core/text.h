@@ -63,6 +63,7 @@ ts_shown ts_show_real(double value);       /* the shortest text that reads back 
 ts_shown ts_show_count(int64_t count);     /* 1,234,567 */
 ts_shown ts_show_duration(double seconds); /* 3.2 us, 1.5 s, 2 h 05 min */
 ts_shown ts_show_bytes(double bytes);      /* 1.5 GiB */
+ts_shown ts_show_counted(int64_t count, const char *noun); /* 1 case, 1,200 cases */
 
 /* The text as one word for a POSIX shell, quoted only if it needs to be. */
 const char *ts_shell_word(ts_arena *arena, const char *text);

@@ -211,7 +211,7 @@ json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_ar
     json_t *findings = json_array();
     json_t *coverage = json_array();
     int64_t cases = 0;
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         const ts_finding *finding = ts_finding_at(ledger, i);
         if (ts_finding_is_listed(finding)) {
             json_array_append_new(findings, finding_json(folder, ledger, finding, arena));

@@ -150,7 +150,7 @@ static bool load_state(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
                          bytes.size - sizeof *head - lanes);
         ts_ledger_bind(ledger);
     }
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         ts_finding_at(ledger, i)->is_being_studied = false;
     }
     ts_buffer_free(&bytes);

@@ -110,7 +110,7 @@ static void drop(ts_foreman *f, const ts_finding *finding) {
 /* One at a time in a lane, so that each study knows of all those before it. */
 static bool lane_is_studying(const ts_ledger *ledger, int lane) {
     bool found = false;
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         const ts_finding *finding = ts_finding_at(ledger, i);
         found = found || (finding->lane == lane && finding->is_being_studied);
     }
@@ -120,7 +120,7 @@ static bool lane_is_studying(const ts_ledger *ledger, int lane) {
 /* Drops the sightings that studies have explained since, and audits for which no time is left. */
 static void weed(ts_foreman *f) {
     ts_ledger *ledger = &f->state->ledger;
-    for (int i = ts_finding_count(ledger) - 1; i >= 0; i--) {
+    for (int i = ts_ledger_length(ledger) - 1; i >= 0; i--) {
         ts_finding *finding = ts_finding_at(ledger, i);
         if (finding->stage != TS_SIGHTED || finding->is_being_studied) {
             continue;
@@ -142,7 +142,7 @@ static bool order_study(ts_foreman *f, ts_buffer *item) {
     const ts_ledger *ledger = &f->state->ledger;
     ts_finding *next = NULL;
     int waiting = 0;
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         ts_finding *finding = ts_finding_at(ledger, i);
         if (finding->stage == TS_SIGHTED && !finding->is_being_studied) {
             waiting++;
@@ -186,7 +186,7 @@ bool ts_foreman_has_work(ts_foreman *f) {
     for (int row = 0; row < ledger->lane_count && !searches; row++) {
         searches = seconds_left(f) > 0 && (cases_left(f, row) > 0 || f->promised[row] > 0);
     }
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         studies = studies || ts_finding_at(ledger, i)->stage == TS_SIGHTED;
     }
     f->state->is_searching = searches;

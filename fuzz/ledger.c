@@ -29,7 +29,7 @@ void ts_ledger_bind(ts_ledger *ledger) {
                 ts_lane_suite(ledger, lane)->lineup.op;
         }
     }
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         ts_finding *finding = ts_finding_at(ledger, i);
         ts_sighting_bind(&finding->sighting, ts_lane_suite(ledger, finding->lane)->lineup.op);
     }
@@ -37,14 +37,14 @@ void ts_ledger_bind(ts_ledger *ledger) {
 
 int ts_listed_count(const ts_ledger *ledger) {
     int count = 0;
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         count += ts_finding_is_listed(ts_finding_at(ledger, i));
     }
     return count;
 }
 
 ts_finding *ts_finding_numbered(const ts_ledger *ledger, int number) {
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         if (ts_finding_at(ledger, i)->number == number) {
             return ts_finding_at(ledger, i);
         }
@@ -65,14 +65,14 @@ ts_finding *ts_ledger_add(ts_ledger *ledger, int lane, const ts_sighting *sighti
 
 void ts_ledger_remove(ts_ledger *ledger, int number) {
     ts_finding *finding = ts_finding_numbered(ledger, number);
-    ts_finding *end = ts_finding_at(ledger, ts_finding_count(ledger));
+    ts_finding *end = ts_finding_at(ledger, ts_ledger_length(ledger));
     memmove(finding, finding + 1, (size_t)(end - finding - 1) * sizeof *finding);
     ledger->findings.size -= sizeof *finding;
 }
 
 int ts_lane_waiting(const ts_ledger *ledger, int lane, const ts_symptom *symptom) {
     int count = 0;
-    for (int i = 0; i < ts_finding_count(ledger); i++) {
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
         const ts_finding *finding = ts_finding_at(ledger, i);
         count += finding->lane == lane && finding->stage == TS_SIGHTED &&
                  (!symptom || ts_symptoms_are_akin(&finding->sighting.symptom, symptom));

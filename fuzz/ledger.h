@@ -55,7 +55,7 @@ void ts_ledger_free(ts_ledger *ledger);
 /* After its lanes and findings were read from a file. */
 void ts_ledger_bind(ts_ledger *ledger);
 
-static inline int ts_finding_count(const ts_ledger *ledger) {
+static inline int ts_ledger_length(const ts_ledger *ledger) {
     return (int)TS_LENGTH(&ledger->findings, ts_finding);
 }
 

@@ -33,7 +33,7 @@ static bool open_at(ts_pool *pool, const ts_lineup *lineup, const char *name, co
 }
 
 bool ts_run_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
-    if (!ts_oracle_prepare(pool, lineup, error)) {
+    if (!ts_user_reference_prepare(pool, lineup, error)) {
         return false;
     }
     for (int i = 0; i < lineup->kernel_count; i++) {
@@ -223,7 +223,7 @@ bool ts_run_trials(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int
     running r = {pool, lineup, trials, count, .arena = arena, .error = error};
     int baseline = baseline_row(lineup);
     r.solved = ts_custom_of(lineup->op) != NULL;
-    if (r.solved && !ts_oracle_solve(pool, lineup, trials, count, arena, error)) {
+    if (r.solved && !ts_user_reference_solve(pool, lineup, trials, count, arena, error)) {
         return false;
     }
     for (int i = 0; i < count; i++) {

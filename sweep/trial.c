@@ -65,9 +65,9 @@ static void measure_outputs(const ts_lineup *lineup, const ts_trial *trial, int 
 void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_outcome *outcome,
                ts_arena *arena) {
     ts_phase_enter(TS_PHASE_MEASURE);
-    const ts_oracle *oracle = ts_oracle_of(trial);
-    if (oracle && oracle->declined) {
-        *outcome = (ts_outcome){TS_UNSUPPORTED, oracle->declined, NAN, outcome->precision};
+    const ts_user_reference *user = ts_user_reference_of(trial);
+    if (user && user->declined) {
+        *outcome = (ts_outcome){TS_UNSUPPORTED, user->declined, NAN, outcome->precision};
     }
     measure_outputs(lineup, trial, kernel, outcome, arena);
     outcome->verdict = outcome->status;
@@ -86,16 +86,16 @@ void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_ou
         result->verdict = fault ? TS_BUG : judgement->verdict;
         result->reason = fault ? fault : judgement->reason;
         result->score = (float)judgement->score;
-        result->flags |= oracle ? TS_ESTIMATED_SCALE : 0;
+        result->flags |= user ? TS_ESTIMATED_SCALE : 0;
         result->flags |= baseline_is_wrong ? TS_WRONG_BASELINE : 0;
         outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
     }
 }
 
 bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
-    const ts_oracle *oracle = ts_oracle_of(trial);
-    if (oracle && oracle->breakdown->fault) {
-        *error = *oracle->breakdown;
+    const ts_user_reference *user = ts_user_reference_of(trial);
+    if (user && user->breakdown->fault) {
+        *error = *user->breakdown;
         return false;
     }
     return true;

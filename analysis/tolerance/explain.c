@@ -58,8 +58,8 @@ const char *ts_promise_sentence(const ts_calibration *calibration, double rate, 
                     100 * request->confidence,
                     request->test_cases > 1 ? ts_show_rough(rate).text : ts_show_real(rate).text);
     if (request->test_cases > 1) {
-        ts_buffer_print(&text, ", and a test of %s cases at most %s",
-                        ts_show_count(request->test_cases).text,
+        ts_buffer_print(&text, ", and a test of %s at most %s",
+                        ts_show_counted(request->test_cases, "case").text,
                         ts_show_rough(ts_test_rate(rate, request->test_cases)).text);
     }
     ts_buffer_print(&text, ".");
@@ -155,13 +155,13 @@ static void say_old(explaining *with) {
         SAY(with, "The %s %s rule (%s)", listed ? "suite's" : "usual", ts_rule_name(settled.kind),
             ts_rule_parameters(&settled, with->arena));
     }
-    SAY(with, " fails %s of %s cases: a flake rate of %s (%s to %s, with %.6g%% confidence).",
-        ts_show_count(promise->old_failures).text, ts_show_count(promise->group->cases).text,
-        ts_show_share(flakes.rate).text, ts_show_share(flakes.low).text,
-        ts_show_share(flakes.high).text, 100 * request->confidence);
+    SAY(with, " fails %s of %s: a flake rate of %s (%s to %s, with %.6g%% confidence).",
+        ts_show_count(promise->old_failures).text,
+        ts_show_counted(promise->group->cases, "case").text, ts_show_share(flakes.rate).text,
+        ts_show_share(flakes.low).text, ts_show_share(flakes.high).text, 100 * request->confidence);
     if (request->test_cases > 1 && promise->old_failures > 0) {
-        SAY(with, " A test of %s cases fails %s of the time.",
-            ts_show_count(request->test_cases).text,
+        SAY(with, " A test of %s fails %s of the time.",
+            ts_show_counted(request->test_cases, "case").text,
             ts_show_share(ts_test_rate(flakes.rate, request->test_cases)).text);
     }
     end_sentence(with);

@@ -86,7 +86,8 @@ bool ts_fused_parse(const char *name, const char *op, ts_fused *fused, ts_error 
     }
     int row = ts_name_find(TS_ALL_NAMES(ops), op);
     if (row < 0) {
-        return ts_fail(error, TS_BAD_INPUT, "kernel \"%s\" has only the built-in ops, not %s", name,
+        return ts_fail(error, TS_BAD_INPUT,
+                       "there is no \"%s\" kernel for the op \"%s\"; give one of your own", name,
                        op);
     }
     *fused = with_variants(&ops[row], chosen);

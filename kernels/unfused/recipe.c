@@ -55,7 +55,8 @@ bool ts_recipe_start(const char *family, const char *op, ts_recipe *recipe, ts_e
     const ts_decomposition *decomposition = ts_decomposition_of(op);
     if (!decomposition) {
         return ts_fail(error, TS_BAD_INPUT,
-                       "the %s kernels cover only the built-in ops, and not \"%s\"", family, op);
+                       "there is no \"%s\" kernel for the op \"%s\"; give one of your own", family,
+                       op);
     }
     *recipe = (ts_recipe){decomposition, ts_correct_steps, {.rounded = decomposition->rounded}};
     return true;

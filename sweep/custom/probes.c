@@ -88,7 +88,7 @@ static void disturb(const ts_prober *p, kind purpose, int probe, double step) {
 }
 
 static bool ask(const ts_prober *p, const ts_problem *problem, ts_reference *answer) {
-    return ts_oracle_ask(p->reference->kept, problem, answer, p->arena);
+    return ts_user_reference_ask(p->reference->kept, problem, answer, p->arena);
 }
 
 /* Leaves (f(moved) - f(x)) / step in `change`. */

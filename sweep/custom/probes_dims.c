@@ -81,7 +81,7 @@ static bool is_separable(ts_prober *p, int dim) {
     const bool *half = choose_half(p, p->wide.dims[dim]);
     ts_reference answer;
     disturb_half(p, dim, half);
-    bool same = ts_oracle_ask(p->reference->kept, &p->moved, &answer, p->arena);
+    bool same = ts_user_reference_ask(p->reference->kept, &p->moved, &answer, p->arena);
     for (int i = 0; same && i < p->outputs; i++) {
         int axis = axis_of(&p->wide.op->outputs[i], dim);
         for (int64_t j = 0; same && j < p->counts[i]; j++) {

@@ -28,7 +28,7 @@ ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *ar
     return copy;
 }
 
-static bool open_reference(ts_pool *pool, const ts_lineup *lineup, ts_oracle *oracle,
+static bool open_reference(ts_pool *pool, const ts_lineup *lineup, ts_user_reference *user,
                            ts_error *error) {
     const ts_custom *custom = ts_custom_of(lineup->op);
     if (!pool->references) {
@@ -37,15 +37,15 @@ static bool open_reference(ts_pool *pool, const ts_lineup *lineup, ts_oracle *or
         pool->references->settings.device = TS_CPU;
         pool->references->settings.folder = custom->folder;
     }
-    *oracle = (ts_oracle){.pool = pool->references, .timeout = lineup->timeout};
-    return ts_pool_open(oracle->pool, custom->reference, lineup->op, &oracle->kernel, error) ||
+    *user = (ts_user_reference){.pool = pool->references, .timeout = lineup->timeout};
+    return ts_pool_open(user->pool, custom->reference, lineup->op, &user->kernel, error) ||
            ts_fail_in(error, "%s: the reference of %s", custom->place, lineup->op->name);
 }
 
-bool ts_oracle_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
-    ts_oracle oracle;
-    return !ts_custom_of(lineup->op) || (open_reference(pool, lineup, &oracle, error) &&
-                                         ts_kernel_check_params(oracle.kernel, NULL, false, error));
+bool ts_user_reference_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error) {
+    ts_user_reference user;
+    return !ts_custom_of(lineup->op) || (open_reference(pool, lineup, &user, error) &&
+                                         ts_kernel_check_params(user.kernel, NULL, false, error));
 }
 
 /* Why what came back cannot serve as a reference, or NULL. */
@@ -114,7 +114,7 @@ static ts_estimates *reserve_estimates(const ts_problem *problem, ts_arena *aren
     return estimates;
 }
 
-static bool call(const ts_oracle *oracle, const ts_problem *problem, ts_outcome *outcome,
+static bool call(const ts_user_reference *user, const ts_problem *problem, ts_outcome *outcome,
                  ts_arena *arena, ts_error *error) {
     ts_trial trial = {.instance.problem = *problem};
     for (int i = 0; i < ts_op_input_count(problem->op); i++) {
@@ -123,8 +123,8 @@ static bool call(const ts_oracle *oracle, const ts_problem *problem, ts_outcome 
             ts_tensor_recast(&trial.instance.problem.inputs[i], input->integer_dtype, arena);
         }
     }
-    ts_calls calls = {&trial, 1, oracle->timeout, TS_POISON};
-    return ts_pool_call(oracle->pool, oracle->kernel, &calls, &outcome, arena, error);
+    ts_calls calls = {&trial, 1, user->timeout, TS_POISON};
+    return ts_pool_call(user->pool, user->kernel, &calls, &outcome, arena, error);
 }
 
 static void take_answer(const ts_op *op, const ts_outcome *outcome, ts_reference *answer,
@@ -139,56 +139,56 @@ static void take_answer(const ts_op *op, const ts_outcome *outcome, ts_reference
     }
 }
 
-static bool solve(ts_oracle *oracle, ts_trial *trial, ts_arena *arena, ts_error *error) {
+static bool solve(ts_user_reference *user, ts_trial *trial, ts_arena *arena, ts_error *error) {
     const ts_problem *problem = &trial->instance.problem;
     ts_problem wide = ts_problem_in(problem, TS_F64, arena);
     ts_outcome outcome;
-    if (!call(oracle, &wide, &outcome, arena, error)) {
+    if (!call(user, &wide, &outcome, arena, error)) {
         return false;
     }
-    trial->reference = (ts_reference){.kept = oracle};
+    trial->reference = (ts_reference){.kept = user};
     const char *flaw = flaw_of(problem->op, &outcome, arena);
     flaw = flaw ? flaw : gap_in(&wide, &outcome, arena);
     if (outcome.status == TS_UNSUPPORTED) {
-        oracle->declined = ts_arena_format(arena, "the op's reference declined it: %s", flaw);
+        user->declined = ts_arena_format(arena, "the op's reference declined it: %s", flaw);
         return true;
     }
     if (flaw) {
         return fail_reference(problem, outcome.status, flaw, arena, error);
     }
     take_answer(problem->op, &outcome, &trial->reference, arena);
-    oracle->estimates = reserve_estimates(problem, arena);
+    user->estimates = reserve_estimates(problem, arena);
     return true;
 }
 
-bool ts_oracle_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
-                     ts_arena *arena, ts_error *error) {
+bool ts_user_reference_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
+                             ts_arena *arena, ts_error *error) {
     for (int i = 0; i < count; i++) {
-        ts_oracle *oracle = TS_TAKE(arena, ts_oracle, 1);
-        if (!open_reference(pool, lineup, oracle, error)) {
+        ts_user_reference *user = TS_TAKE(arena, ts_user_reference, 1);
+        if (!open_reference(pool, lineup, user, error)) {
             return false;
         }
-        oracle->breakdown = TS_ZEROS(arena, ts_error, 1);
-        if (!solve(oracle, &trials[i], arena, error)) {
+        user->breakdown = TS_ZEROS(arena, ts_error, 1);
+        if (!solve(user, &trials[i], arena, error)) {
             return false;
         }
     }
     return true;
 }
 
-const ts_oracle *ts_oracle_of(const ts_trial *trial) {
+const ts_user_reference *ts_user_reference_of(const ts_trial *trial) {
     return ts_custom_of(trial->instance.problem.op) ? trial->reference.kept : NULL;
 }
 
-bool ts_oracle_ask(const ts_oracle *oracle, const ts_problem *problem, ts_reference *answer,
-                   ts_arena *arena) {
+bool ts_user_reference_ask(const ts_user_reference *user, const ts_problem *problem,
+                           ts_reference *answer, ts_arena *arena) {
     ts_outcome outcome;
     ts_error error;
-    if (oracle->breakdown->fault) {
+    if (user->breakdown->fault) {
         return false;
     }
-    if (!call(oracle, problem, &outcome, arena, &error)) {
-        *oracle->breakdown = error;
+    if (!call(user, problem, &outcome, arena, &error)) {
+        *user->breakdown = error;
         return false;
     }
     if (flaw_of(problem->op, &outcome, arena)) {

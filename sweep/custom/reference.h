@@ -17,25 +17,25 @@ typedef struct ts_estimates {
 } ts_estimates;
 
 /* What the ts_reference of a custom op keeps. */
-typedef struct ts_oracle {
+typedef struct ts_user_reference {
     ts_pool *pool;
     ts_open_kernel *kernel;
     double timeout;
     const char *declined; /* why there is no reference, or NULL */
     ts_error *breakdown;  /* has a fault once a later call could not be made at all */
     ts_estimates *estimates;
-} ts_oracle;
+} ts_user_reference;
 
 /* Loads the reference of the lineup's op, if that is a custom one. */
-bool ts_oracle_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error);
+bool ts_user_reference_prepare(ts_pool *pool, const ts_lineup *lineup, ts_error *error);
 
 /* Fills each trial's reference. A reference that crashes, hangs or fails is a failure of the work,
  * since no kernel can be judged without it. */
-bool ts_oracle_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
-                     ts_arena *arena, ts_error *error);
+bool ts_user_reference_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *trials, int count,
+                             ts_arena *arena, ts_error *error);
 
 /* NULL for a trial of a built-in op. */
-const ts_oracle *ts_oracle_of(const ts_trial *trial);
+const ts_user_reference *ts_user_reference_of(const ts_trial *trial);
 
 /* A copy of the problem with every operand in one dtype, and its inputs in the arena. Integer
  * outputs stay as they are, and codes are held in f64 until the reference is called. */
@@ -43,7 +43,7 @@ ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *ar
 
 /* The reference's outputs for other inputs, in f32 or f64, widened into the arena. False if it
  * gives none. */
-bool ts_oracle_ask(const ts_oracle *oracle, const ts_problem *problem, ts_reference *answer,
-                   ts_arena *arena);
+bool ts_user_reference_ask(const ts_user_reference *user, const ts_problem *problem,
+                           ts_reference *answer, ts_arena *arena);
 
 #endif

@@ -180,7 +180,7 @@ static void add_doubled(const ts_problem *problem, const ts_prober *p, const all
     }
     ts_reference reference = {.kept = p->reference->kept};
     ts_prober twin = ts_prober_start(&doubled, &reference, all->rounding, p->arena);
-    twin.failed = !ts_oracle_ask(reference.kept, &twin.wide, &reference, p->arena);
+    twin.failed = !ts_user_reference_ask(reference.kept, &twin.wide, &reference, p->arena);
     responses theirs = sense(&twin, all);
     if (!twin.failed) {
         ts_sensed_raise(p, &r->S, &twin, &theirs.S);
@@ -265,7 +265,7 @@ static bool same_rounding(const ts_rounding *a, const ts_rounding *b) {
 
 void ts_custom_scale(const ts_problem *problem, const ts_reference *reference,
                      const ts_scale_request *request, ts_arena *arena) {
-    ts_estimates *known = ((const ts_oracle *)reference->kept)->estimates;
+    ts_estimates *known = ((const ts_user_reference *)reference->kept)->estimates;
     if (!known->has_rough || !same_rounding(&known->rounding, &request->rounding)) {
         ts_mark mark = ts_arena_mark(arena);
         known->rounding = request->rounding;

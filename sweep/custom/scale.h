@@ -4,7 +4,7 @@
 
 #include "kernels/ops/scale.h"
 
-/* For a reference that ts_oracle_solve made. */
+/* For a reference that ts_user_reference_solve made. */
 ts_scale_fn ts_custom_scale;
 
 #endif

@@ -138,7 +138,8 @@ void ts_review_outcome(const ts_lineup *lineup, const ts_trial *trial, const ts_
     }
     /* An estimated bound leaves room for more than was declared, so there it may be only suspect.
      */
-    if (outcome->verdict == TS_BUG || (outcome->verdict == TS_SUSPECT && ts_oracle_of(trial))) {
+    if (outcome->verdict == TS_BUG ||
+        (outcome->verdict == TS_SUSPECT && ts_user_reference_of(trial))) {
         ts_find_excuses(review, arena);
     }
 }

@@ -11,7 +11,7 @@ TEST(bad_names_say_how_to_mend_them) {
     CHECK_FAILS(open_kernel("fused+h10", "matmul", &kernel, &error), "did you mean \"h100\"");
     CHECK_FAILS(open_kernel("fused+a100+h100", "matmul", &kernel, &error), "more than one card");
     CHECK_FAILS(open_kernel("fused+tf32", "matmul", &kernel, &error), "\"fused+h100+tf32\"");
-    CHECK_FAILS(open_kernel("fused", "swiglu", &kernel, &error), "only the built-in ops");
+    CHECK_FAILS(open_kernel("fused", "swiglu", &kernel, &error), "kernel for the op \"swiglu\"");
 }
 
 static ts_precision declared_by(const char *name, const char *op) {

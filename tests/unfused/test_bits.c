@@ -87,7 +87,7 @@ TEST(bad_names_are_refused) {
                                &kernel, &error),
                 "+reversed or +pairwise");
     CHECK_FAILS(ts_kernel_open(&(ts_kernel_request){"unfused", "swiglu"}, &arena, &kernel, &error),
-                "only the built-in ops");
+                "kernel for the op");
     ts_arena_free(&arena);
 }
 
