@@ -106,8 +106,9 @@ bool ts_journal_put_batch(ts_journal *journal, const void *batch, size_t size, t
 
 void ts_journal_clear(ts_journal *journal) {
     ts_buffer_clear(&journal->batches);
+    /* If damage took every manifest, then it took the batches too. */
+    journal->frames.damaged = journal->frames.damaged > 0 ? journal->frames.end : 0;
     journal->frames.end = 0;
-    journal->frames.damaged = 0;
 }
 
 bool ts_journal_sync(ts_journal *journal, ts_error *error) {

@@ -1,11 +1,11 @@
 #include "cli/reading.h"
 
 #include "analysis/settings.h"
-#include "core/kernel_name.h"
 #include "core/system.h"
 #include "sweep/config/draw.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/output.h"
+#include "sweep/replay_line.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -41,12 +41,6 @@ ts_exit ts_with_run(ts_reading_job job, const ts_args *args, ts_arena *arena, ts
     return status;
 }
 
-/* A path in "provider:PATH:NAME" starts at the config's folder, but replay's at the working one. */
-static const char *kernel_word(const ts_reading *reading, const char *kernel) {
-    ts_arena *arena = reading->arena;
-    return ts_shell_word(arena, ts_kernel_rebase(kernel, reading->config.folder, arena));
-}
-
 static const char *replay_line(void *context, const ts_example *example, const ts_rule *rule) {
     const ts_reading *reading = context;
     if (!reading->has_config) {
@@ -56,27 +50,15 @@ static const char *replay_line(void *context, const ts_example *example, const t
     const ts_manifest *manifest = reading->run.manifest;
     const ts_suite_info *suite = &manifest->suites[example->suite];
     ts_case recipe = ts_draw_case(&reading->config, example->suite, example->index);
-    ts_buffer line = {0};
-    ts_buffer_print(&line, "tolsweep replay %s --kernel %s",
-                    ts_shell_word(arena, ts_case_text(&recipe, arena)),
-                    kernel_word(reading, suite->kernels.items[example->kernel]));
-    if (ts_custom_of(recipe.outline.op)) {
-        ts_buffer_print(&line, " --config %s", ts_shell_word(arena, reading->run.path));
-    }
-    if (strcmp(suite->against, "reference") != 0) {
-        ts_buffer_print(&line, " --against %s", kernel_word(reading, suite->against));
-    }
-    if (rule) {
-        ts_buffer_print(&line, " --rule %s", ts_shell_word(arena, ts_rule_show(rule, arena)));
-    }
-    double timeout = reading->config.suites[example->suite].lineup.timeout;
-    if (timeout != TS_USUAL_TIMEOUT) {
-        ts_buffer_print(&line, " --timeout %ss", ts_show_real(timeout).text);
-    }
-    if (strcmp(manifest->device, "cuda") == 0) {
-        ts_buffer_print(&line, " --device cuda");
-    }
-    return ts_buffer_finish(&line, arena);
+    ts_replay replay = {.subject = ts_case_text(&recipe, arena),
+                        .kernel = suite->kernels.items[example->kernel],
+                        .against = strcmp(suite->against, "reference") != 0 ? suite->against : NULL,
+                        .rule = rule,
+                        .config = ts_custom_of(recipe.outline.op) ? reading->run.path : NULL,
+                        .folder = reading->config.folder,
+                        .timeout = reading->config.suites[example->suite].lineup.timeout,
+                        .device = strcmp(manifest->device, "cuda") == 0 ? TS_CUDA : TS_CPU};
+    return ts_replay_line(&replay, arena);
 }
 
 ts_replayer ts_reading_replayer(ts_reading *reading) {

@@ -1,5 +1,7 @@
 #include "cli/terminal.h"
 
+#include "core/text.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -199,6 +199,9 @@ static const char *other_format(const ts_buffer *contents) {
     if (contents->size >= 6 && memcmp(contents->data, "\x93NUMPY", 6) == 0) {
         return "; it is a .npy file, which holds one array. Use numpy.savez";
     }
+    if (contents->size >= 4 && memcmp(contents->data, "\x89HDF", 4) == 0) {
+        return "; it is an HDF5 file. If it is a run, `tolsweep summary` reads it";
+    }
     return "";
 }
 
@@ -235,16 +238,6 @@ bool ts_safetensors_parse(const ts_buffer *contents, ts_arena *arena, ts_safeten
     bool read =
         read_entries(header, (body){text + length, (int64_t)(rest - length)}, arena, file, error);
     json_decref(header);
-    return read;
-}
-
-bool ts_safetensors_read(const char *path, ts_arena *arena, ts_safetensors *file, ts_error *error) {
-    *file = (ts_safetensors){0};
-    ts_buffer contents = {0};
-    bool read =
-        ts_read_file(path, TS_LARGEST_TENSOR_FILE, &contents, error) &&
-        (ts_safetensors_parse(&contents, arena, file, error) || ts_fail_in(error, "%s", path));
-    ts_buffer_free(&contents);
     return read;
 }
 
@@ -309,10 +302,6 @@ bool ts_safetensors_write(const char *path, const ts_safetensors *file, ts_error
     bool written = ts_write_file(path, bytes, size, error);
     ts_arena_free(&arena);
     return written;
-}
-
-int ts_safetensors_find(const ts_safetensors *file, const char *name) {
-    return ts_name_find(TS_NAMES(file->tensors, file->tensor_count), name);
 }
 
 const char *ts_safetensors_metadatum(const ts_safetensors *file, const char *key) {

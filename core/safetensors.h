@@ -22,10 +22,7 @@ typedef struct ts_safetensors {
 } ts_safetensors;
 
 /* Everything comes from the arena, and each tensor's data is aligned. Narrower integers and
- * booleans are widened to i64. A failure names the path. */
-bool ts_safetensors_read(const char *path, ts_arena *arena, ts_safetensors *file, ts_error *error);
-
-/* The same for a file's contents. */
+ * booleans are widened to i64. */
 bool ts_safetensors_parse(const ts_buffer *contents, ts_arena *arena, ts_safetensors *file,
                           ts_error *error);
 
@@ -36,9 +33,6 @@ bool ts_safetensors_write(const char *path, const ts_safetensors *file, ts_error
 static inline ts_dtype ts_safetensors_dtype(ts_dtype dtype) {
     return dtype == TS_E2M1 ? TS_E4M3 : dtype;
 }
-
-/* The tensor's row, or -1. */
-int ts_safetensors_find(const ts_safetensors *file, const char *name);
 
 /* The key's value, or NULL. */
 const char *ts_safetensors_metadatum(const ts_safetensors *file, const char *key);

@@ -1,8 +1,9 @@
 /* The document of findings.json. docs/fuzzing.md describes it. */
 #include "core/json.h"
-#include "core/kernel_name.h"
 #include "fuzz/folder.h"
 #include "fuzz/wording.h"
+#include "sweep/custom/declaration.h"
+#include "sweep/replay_line.h"
 
 #include <stdlib.h>
 
@@ -27,28 +28,17 @@ static json_t *lane_json(const ts_ledger *ledger, int lane) {
 static const char *replay_line(const ts_folder *folder, const ts_ledger *ledger, int lane,
                                const char *subject, int rule, ts_arena *arena) {
     const ts_lineup *lineup = &ts_lane_suite(ledger, lane)->lineup;
-    const char *kernel = ts_lane_kernel(ledger, lane);
-    ts_buffer line = {0};
-    ts_buffer_print(&line, "tolsweep replay %s --kernel %s", ts_shell_word(arena, subject),
-                    ts_shell_word(arena, ts_kernel_rebase(kernel, ledger->config->folder, arena)));
-    if (rule != TS_NO_RULE && ts_lineup_against(lineup) != TS_AGAINST_REFERENCE) {
-        const char *against = ts_kernel_rebase(lineup->against, ledger->config->folder, arena);
-        ts_buffer_print(&line, " --against %s", ts_shell_word(arena, against));
-    }
+    ts_replay replay = {.subject = subject,
+                        .kernel = ts_lane_kernel(ledger, lane),
+                        .config = ts_custom_of(lineup->op) ? folder->config_path : NULL,
+                        .folder = ledger->config->folder,
+                        .timeout = lineup->timeout,
+                        .device = folder->device};
     if (rule != TS_NO_RULE) {
-        ts_buffer_print(&line, " --rule %s",
-                        ts_shell_word(arena, ts_rule_show(&lineup->rules[rule], arena)));
+        replay.rule = &lineup->rules[rule];
+        replay.against = ts_lineup_against(lineup) != TS_AGAINST_REFERENCE ? lineup->against : NULL;
     }
-    for (int i = 0; i < ledger->config->ops.count; i++) {
-        if (ledger->config->ops.items[i] == lineup->op) {
-            ts_buffer_print(&line, " --config %s", ts_shell_word(arena, folder->config_path));
-        }
-    }
-    if (lineup->timeout != TS_USUAL_TIMEOUT) {
-        ts_buffer_print(&line, " --timeout %ss", ts_show_real(lineup->timeout).text);
-    }
-    ts_buffer_print(&line, "%s", folder->device == TS_CUDA ? " --device cuda" : "");
-    return ts_buffer_finish(&line, arena);
+    return ts_replay_line(&replay, arena);
 }
 
 static json_t *repeats_json(const ts_reruns *r) {

@@ -202,10 +202,13 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
     const ts_launch *launch = s->launch;
     int ranks = ts_team().size;
     if (!ts_output_open(&s->output, s->settings->output, &launch->config,
-                        launch->pool.settings.device, arena, error) ||
-        (!s->settings->mixes_builds &&
-         !ts_output_check_builds(&s->output, &launch->origins[0], error))) {
+                        launch->pool.settings.device, arena, error)) {
         return false;
+    }
+    for (int rank = 0; rank < ranks && !s->settings->mixes_builds; rank++) {
+        if (!ts_output_check_builds(&s->output, &launch->origins[rank], error)) {
+            return false;
+        }
     }
     s->origins = TS_TAKE(arena, int, ranks);
     for (int rank = 0; rank < ranks; rank++) {

@@ -5,8 +5,8 @@
 
 #include "sweep/case_file/case_file.h"
 
-/* As ts_safetensors_read. The other two formats have no metadata, so their strings stand for it,
- * and their single numbers too unless they are operands of the op. */
+/* As ts_safetensors_parse, and a failure names the path. The other two formats have no metadata, so
+ * their strings stand for it, and their single numbers too unless they are operands of the op. */
 bool ts_tensor_file_read(const char *path, const ts_file_overrides *overrides, ts_arena *arena,
                          ts_safetensors *file, ts_error *error);
 

@@ -1,10 +1,10 @@
 /* The verdict on results from outside: dot products that Khattak and Mikaitis measured on eight
  * GPUs, and the inputs of uxlfoundation/oneDNN#4814. */
-#include "core/safetensors.h"
 #include "core/system.h"
 #include "tests/analysis/judged.h"
 #include "tests/fused/calls.h"
 #include "tests/ops/problems.h"
+#include "tests/support/tensor_files.h"
 
 #include <glob.h>
 
@@ -85,9 +85,9 @@ TEST(the_grouped_query_backward_is_rounding_under_the_default_precision) {
     ts_problem problem = empty_problem(&outline, &test_arena);
     ts_safetensors file;
     ts_error error;
-    CHECK_OK(ts_safetensors_read(grouped_query, &test_arena, &file, &error));
+    CHECK_OK(read_safetensors(grouped_query, &test_arena, &file, &error));
     for (int i = 0; i <= TS_SDPAB_LSE; i++) {
-        int row = ts_safetensors_find(&file, outline.op->inputs[i].name);
+        int row = find_tensor(&file, outline.op->inputs[i].name);
         CHECK(row >= 0, "the file has no %s", outline.op->inputs[i].name);
         problem.inputs[i] = file.tensors[row];
     }

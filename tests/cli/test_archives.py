@@ -64,6 +64,11 @@ def test_code_is_never_run(tool, protocol):
     assert not (tool.folder / "ran").exists()
 
 
+def test_a_run_is_not_a_case(tool):
+    tool.sweep({"suites": [{"op": "softmax", "kernels": ["fused"], "cases": 1}]})
+    assert "tolsweep summary" in tool.run("judge", "run.h5", status=2).stderr
+
+
 def assert_damage_is_survived(tool, name, rounds=60):
     """Flips bytes of each entry and of the archive around them. Any answer but a crash will do."""
     rng = random.Random(0)

@@ -135,6 +135,16 @@ def test_damage_inside_the_journal_is_reported_and_computed_again(tool, clean, s
     assert_same_rows(tool.folder / "run.h5", clean)
 
 
+def test_damage_to_every_manifest_is_reported_too(tool, clean, start):
+    process = start(0.5)
+    process.kill()
+    process.wait()
+    journal = tool.folder / "run.h5.journal"
+    journal.write_bytes(journal.read_bytes().replace(b"format_version", b"format_versioN"))
+    assert "damaged" in tool.run(*ARGS).stderr
+    assert_same_rows(tool.folder / "run.h5", clean)
+
+
 def test_a_second_run_waits_for_the_first_and_analysis_reads_beside_it(tool, start):
     first = start(0.05)
     os.kill(first.pid, signal.SIGSTOP)

@@ -1,6 +1,7 @@
 #include "core/safetensors.h"
 #include "core/system.h"
 #include "tests/support/check.h"
+#include "tests/support/tensor_files.h"
 
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ static bool read_made(const char *header, const void *data, size_t size) {
     ts_buffer_append(&bytes, data, size);
     CHECK_OK(ts_write_file(path, bytes.data, bytes.size, &error));
     ts_buffer_free(&bytes);
-    return ts_safetensors_read(path, &arena, &file, &error);
+    return read_safetensors(path, &arena, &file, &error);
 }
 
 TEST(a_strided_tensor_comes_back_dense) {
@@ -29,13 +30,13 @@ TEST(a_strided_tensor_comes_back_dense) {
                            {"empty", values, 1, TS_F64, 2, {0, 4}, {4, 1}}};
     ts_metadatum metadata[] = {{"op", "\"quoted\""}};
     CHECK_OK(ts_safetensors_write(path, &(ts_safetensors){3, tensors, NULL, 1, metadata}, &error));
-    CHECK_OK(ts_safetensors_read(path, &arena, &file, &error));
+    CHECK_OK(read_safetensors(path, &arena, &file, &error));
     assert_string_equal(ts_safetensors_metadatum(&file, "op"), "\"quoted\"");
     assert_null(ts_safetensors_metadatum(&file, "eps"));
-    assert_memory_equal(file.tensors[ts_safetensors_find(&file, "transposed")].data,
+    assert_memory_equal(file.tensors[find_tensor(&file, "transposed")].data,
                         ((float[]){1, 4, 2, 5, 3, 6}), sizeof values);
-    assert_true(ts_tensor_get(&file.tensors[ts_safetensors_find(&file, "one")], 0) == 1);
-    assert_int_equal(file.tensors[ts_safetensors_find(&file, "empty")].shape[1], 4);
+    assert_true(ts_tensor_get(&file.tensors[find_tensor(&file, "one")], 0) == 1);
+    assert_int_equal(file.tensors[find_tensor(&file, "empty")].shape[1], 4);
 }
 
 TEST(integers_are_widened_and_strange_dtypes_set_aside) {
@@ -74,7 +75,7 @@ TEST(every_truncation_is_refused) {
     CHECK_OK(ts_read_file(path, 4096, &whole, &error));
     for (size_t size = whole.size; size-- > 0;) {
         assert_int_equal(truncate(path, (off_t)size), 0);
-        CHECK_FAILS(ts_safetensors_read(path, &arena, &file, &error), "truncated");
+        CHECK_FAILS(read_safetensors(path, &arena, &file, &error), "truncated");
     }
     ts_buffer_free(&whole);
 }

@@ -1,7 +1,7 @@
 /* uxlfoundation/oneDNN#4814: a bf16 kernel failed benchdnn on 8,232 elements of dq, by up to
  * 0.1875. Rounding P before dS reproduces that, on the same inputs. */
-#include "core/safetensors.h"
 #include "tests/fused/calls.h"
+#include "tests/support/tensor_files.h"
 
 #include <float.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ static ts_tensor dq_of(const char *kernel) {
     static const char *const names[] = {"dout", "q", "k", "v", "mask", "out", "lse"};
     operands it = {.options = {0.25}};
     for (int i = 0; i < TS_COUNT(names); i++) {
-        int row = ts_safetensors_find(&file, names[i]);
+        int row = find_tensor(&file, names[i]);
         CHECK(row >= 0, "the file lacks %s", names[i]);
         it.inputs[i] = file.tensors[row];
     }
@@ -54,7 +54,7 @@ TEST(the_plain_kernel_is_within_the_allowance) {
 int main(void) {
     ts_error error;
     const char *path = test_data_path("cases/gqa-backward.safetensors");
-    CHECK_OK(ts_safetensors_read(path, &test_arena, &file, &error));
+    CHECK_OK(read_safetensors(path, &test_arena, &file, &error));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rounding_p_before_ds_gives_the_reported_failure),
         cmocka_unit_test(the_plain_kernel_is_within_the_allowance),
