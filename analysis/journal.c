@@ -24,6 +24,7 @@ struct ts_journal {
     ts_manifest manifest;
     int64_t repeat_manifest_at;
     ts_buffer batches; /* of batch_entry */
+    int64_t conflicts;
 };
 
 const char *ts_journal_path(const char *run_path, ts_arena *arena) {
@@ -159,54 +160,128 @@ void ts_journal_spans(ts_journal *journal, ts_buffer *spans) {
     }
 }
 
-typedef struct walk {
-    ts_record_visitor visit;
-    void *context;
-    int suite;
-    int64_t next; /* the least index of that suite not yet visited */
+/* A batch that is partly read. */
+typedef struct cursor {
+    batch_entry rest;
     ts_buffer payload;
+    const char *at;
+} cursor;
+
+/* Several batches are open at once only where they overlap, and all stand at the same case. */
+typedef struct walk {
+    ts_journal *journal;
+    int64_t unopened; /* the first such batch */
+    ts_buffer open;   /* of cursor */
     ts_arena arena;
 } walk;
 
-static bool walk_batch(const ts_journal *journal, const batch_entry *batch, walk *w,
-                       ts_error *error) {
-    const ts_span *span = &batch->span;
-    if (span->suite != w->suite) {
-        w->suite = span->suite;
-        w->next = 0;
-    }
-    if (!ts_frames_read(&journal->frames, batch->offset, &w->payload, error)) {
-        return false;
-    }
-    const char *at = w->payload.data + sizeof(ts_span);
-    const char *end = w->payload.data + w->payload.size;
-    ts_record record = {.suite = span->suite, .origin = span->origin};
-    for (record.index = span->first; record.index < span->first + span->count; record.index++) {
-        ts_arena_clear(&w->arena);
-        if (!ts_record_unpack(&at, end, &journal->manifest.suites[span->suite], &w->arena,
-                              &record)) {
-            return ts_fail(error, TS_BAD_INPUT, "%s holds a batch that does not fit its manifest",
-                           journal->frames.path);
+static bool open_batches(walk *w, ts_error *error) {
+    const ts_buffer *batches = &w->journal->batches;
+    for (; w->unopened < TS_LENGTH(batches, batch_entry); w->unopened++) {
+        const batch_entry *batch = &TS_ITEMS(batches, batch_entry)[w->unopened];
+        if (!is_covered(w->journal, &batch->span)) {
+            continue;
         }
-        if (record.index >= w->next && !w->visit(w->context, &record, error)) {
+        const ts_span *here = w->open.size > 0 ? &TS_ITEMS(&w->open, cursor)->rest.span : NULL;
+        if (here && (here->suite != batch->span.suite || here->first != batch->span.first)) {
+            break;
+        }
+        cursor *fresh = TS_PUSH(&w->open, cursor);
+        *fresh = (cursor){*batch};
+        if (!ts_frames_read(&w->journal->frames, batch->offset, &fresh->payload, error)) {
             return false;
         }
-        w->next = ts_max(w->next, record.index + 1);
+        fresh->at = fresh->payload.data + sizeof(ts_span);
     }
     return true;
 }
 
-bool ts_journal_walk(ts_journal *journal, ts_record_visitor visit, void *context, ts_error *error) {
-    int64_t count = sort_batches(journal);
-    walk w = {.visit = visit, .context = context};
-    bool fine = true;
-    for (int64_t i = 0; fine && i < count; i++) {
-        const batch_entry *batch = &TS_ITEMS(&journal->batches, batch_entry)[i];
-        fine = !is_covered(journal, &batch->span) || walk_batch(journal, batch, &w, error);
+static void close_batches(walk *w, bool all) {
+    cursor *cursors = TS_ITEMS(&w->open, cursor);
+    size_t kept = 0;
+    for (int64_t i = 0; i < TS_LENGTH(&w->open, cursor); i++) {
+        if (all || cursors[i].rest.span.count == 0) {
+            ts_buffer_free(&cursors[i].payload);
+        } else {
+            cursors[kept++] = cursors[i];
+        }
     }
-    ts_buffer_free(&w.payload);
+    w->open.size = kept * sizeof(cursor);
+}
+
+static bool take_record(walk *w, cursor *from, ts_record *record, ts_error *error) {
+    ts_span *rest = &from->rest.span;
+    record->suite = rest->suite;
+    record->origin = rest->origin;
+    record->index = rest->first++;
+    rest->count--;
+    return ts_record_unpack(&from->at, from->payload.data + from->payload.size,
+                            &w->journal->manifest.suites[rest->suite], &w->arena, record) ||
+           ts_fail(error, TS_BAD_INPUT, "%s holds a batch that does not fit its manifest",
+                   w->journal->frames.path);
+}
+
+static int findings_in(const ts_record *record) {
+    int count = 0;
+    for (int i = 0; i < record->result_count; i++) {
+        count += ts_verdict_is_finding(record->results[i].verdict, false);
+    }
+    return count;
+}
+
+static bool are_alike(const ts_record *a, const ts_record *b) {
+    bool alike = a->input_hash == b->input_hash && a->result_count == b->result_count;
+    for (int i = 0; alike && i < a->result_count; i++) {
+        alike = a->results[i].verdict == b->results[i].verdict &&
+                a->results[i].output_hash == b->results[i].output_hash;
+    }
+    return alike;
+}
+
+/* Reads every copy of the next case, and keeps the one that counts. */
+static bool take_case(walk *w, ts_record *kept, ts_error *error) {
+    cursor *cursors = TS_ITEMS(&w->open, cursor);
+    int64_t written_at = cursors[0].rest.offset;
+    bool conflicts = false;
+    if (!take_record(w, &cursors[0], kept, error)) {
+        return false;
+    }
+    for (int64_t i = 1; i < TS_LENGTH(&w->open, cursor); i++) {
+        ts_record copy;
+        if (!take_record(w, &cursors[i], &copy, error)) {
+            return false;
+        }
+        conflicts |= !are_alike(kept, &copy);
+        int more = findings_in(&copy) - findings_in(kept);
+        if (more > 0 || (more == 0 && cursors[i].rest.offset < written_at)) {
+            *kept = copy;
+            written_at = cursors[i].rest.offset;
+        }
+    }
+    w->journal->conflicts += conflicts;
+    return true;
+}
+
+bool ts_journal_walk(ts_journal *journal, ts_record_visitor visit, void *context, ts_error *error) {
+    sort_batches(journal);
+    journal->conflicts = 0;
+    walk w = {journal};
+    bool fine = open_batches(&w, error);
+    while (fine && w.open.size > 0) {
+        ts_record record;
+        ts_arena_clear(&w.arena);
+        fine = take_case(&w, &record, error) && visit(context, &record, error);
+        close_batches(&w, false);
+        fine = fine && open_batches(&w, error);
+    }
+    close_batches(&w, true);
+    ts_buffer_free(&w.open);
     ts_arena_free(&w.arena);
     return fine;
+}
+
+int64_t ts_journal_conflicts(const ts_journal *journal) {
+    return journal->conflicts;
 }
 
 void ts_journal_remove(ts_journal *journal) {

@@ -47,8 +47,12 @@ bool ts_journal_sync(ts_journal *journal, ts_error *error);
 /* Pushes the ts_spans that the journal holds, in order, with neighbours joined. */
 void ts_journal_spans(ts_journal *journal, ts_buffer *spans);
 
-/* Visits each case once, in order, even one that was journalled twice. */
+/* Visits each case once, in order. Of several copies, the one with the most findings counts, or
+ * else the one that was written first. */
 bool ts_journal_walk(ts_journal *journal, ts_record_visitor visit, void *context, ts_error *error);
+
+/* The cases of the last walk whose copies differed in their inputs, outputs or verdicts. */
+int64_t ts_journal_conflicts(const ts_journal *journal);
 
 /* Deletes the file. The lock lasts until the journal is closed. */
 void ts_journal_remove(ts_journal *journal);

@@ -1,6 +1,8 @@
 #include "analysis/manifest.h"
 
+#include "core/kernel_name.h"
 #include "core/params.h"
+#include "core/text.h"
 
 #include <string.h>
 
@@ -189,9 +191,40 @@ bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, 
                                  "its manifest is damaged: \"%s\" is missing or wrong", in.fault));
 }
 
+bool ts_words_equal(ts_words a, ts_words b) {
+    bool same = a.count == b.count;
+    for (int i = 0; same && i < a.count; i++) {
+        same = strcmp(a.items[i], b.items[i]) == 0;
+    }
+    return same;
+}
+
+static bool has_same_records(const ts_suite_info *a, const ts_suite_info *b) {
+    bool same = ts_words_equal(a->outputs, b->outputs) && ts_words_equal(a->dims, b->dims) &&
+                ts_words_equal(a->options, b->options) && a->is_quantised == b->is_quantised;
+    for (int i = 0; same && i < a->options.count; i++) {
+        same = ts_words_equal(a->choices[i], b->choices[i]);
+    }
+    return same;
+}
+
+bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *ours,
+                               ts_error *error) {
+    for (int i = 0; i < ours->suite_count; i++) {
+        if (i >= theirs->suite_count || !has_same_records(&theirs->suites[i], &ours->suites[i])) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "it was written by tolsweep %s, whose %s has other dims, options or "
+                           "outputs; go on with that version, or choose another output",
+                           theirs->tool_version, ours->suites[i].op);
+        }
+    }
+    return true;
+}
+
 const char *ts_origin_build(const ts_origin *origin, const char *kernel) {
     int row = ts_name_find(TS_WORD_NAMES(origin->kernels), kernel);
-    return row < 0 ? NULL : strstr(origin->versions.items[row], " build ");
+    const char *version = row < 0 ? NULL : origin->versions.items[row];
+    return version && !ts_after(version, TS_OWN_VERSION_PREFIX) ? version : NULL;
 }
 
 const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now) {

@@ -58,8 +58,13 @@ typedef struct ts_manifest {
     ts_origin *origins;
 } ts_manifest;
 
-/* The version of a user's own kernel ends in " build HASH", which is of its file. This gives that
- * ending, or NULL. */
+bool ts_words_equal(ts_words a, ts_words b);
+
+/* For two manifests of one config. An op may differ between releases, and its records with it. */
+bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *ours, ts_error *error);
+
+/* What an outside kernel's results depend on: its library's version, and then " build HASH" of its
+ * file, if it has one. NULL for a built-in kernel, so that an upgrade can go on with a run. */
 const char *ts_origin_build(const ts_origin *origin, const char *kernel);
 
 /* A kernel whose build is none that the earlier run had, or NULL. */

@@ -192,8 +192,10 @@ static void finish(measuring *m, int64_t elements, ts_result *result) {
         result->metrics.base_max_err = (base ? base : &result->metrics)->max_abs_err;
         result->metrics.base_rms_err = (base ? base : &result->metrics)->rms_err;
     }
-    result->flags =
-        (m->compares ? 0 : TS_NO_COMPARISON) | (compared->shared_nans ? TS_SHARED_NAN : 0);
+    int64_t shared_infinities = compared->skipped - compared->unmatched - compared->shared_nans;
+    result->flags = (m->compares ? 0 : TS_NO_COMPARISON) |
+                    (compared->shared_nans ? TS_SHARED_NAN : 0) |
+                    (shared_infinities ? TS_SHARED_INFINITY : 0);
     ts_hull_finish(&m->hull, &result->hull);
     for (int i = 0; i < comparison->rule_count; i++) {
         result->rules[i] = m->compares

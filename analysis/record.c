@@ -15,11 +15,12 @@ typedef struct packed_case {
 
 typedef struct packed_result {
     uint16_t kernel;
-    uint8_t output, dtype, verdict, reason, flags, hull_size;
+    uint8_t output, dtype, verdict, reason, low_flags, hull_size;
     uint64_t output_hash;
     float seconds, score;
     uint32_t message_size; /* with its zero byte; 0 for none */
-    uint32_t passed;       /* a bit for each rule */
+    uint16_t passed;       /* a bit for each rule */
+    uint16_t high_flags;
     ts_metrics metrics;
 } packed_result;
 
@@ -28,6 +29,7 @@ typedef struct packed_outcome {
     double max_diff;
 } packed_outcome;
 
+_Static_assert(TS_MAX_RULES <= 16, "each rule has a bit in the journal");
 _Static_assert(sizeof(packed_result) == 144, "a change to ts_metrics changes the journal's format");
 
 static void pack_result(const ts_result *result, int rule_count, ts_buffer *bytes) {
@@ -37,7 +39,8 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
         .dtype = (uint8_t)result->dtype,
         .verdict = (uint8_t)result->verdict,
         .reason = (uint8_t)result->reason,
-        .flags = (uint8_t)result->flags,
+        .low_flags = (uint8_t)result->flags,
+        .high_flags = (uint16_t)(result->flags >> 8),
         .hull_size = (uint8_t)result->hull.size,
         .output_hash = result->output_hash,
         .seconds = result->seconds,
@@ -47,7 +50,7 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
     };
     packed_outcome outcomes[TS_MAX_RULES];
     for (int i = 0; i < rule_count; i++) {
-        packed.passed |= (uint32_t)result->rules[i].pass << i;
+        packed.passed |= (uint16_t)(result->rules[i].pass << i);
         outcomes[i] = (packed_outcome){result->rules[i].mismatches, result->rules[i].max_diff};
     }
     ts_buffer_append(bytes, &packed, sizeof packed);
@@ -109,7 +112,7 @@ static bool unpack_result(const char **at, const char *end, const ts_suite_info 
     result->dtype = packed.dtype;
     result->verdict = packed.verdict;
     result->reason = packed.reason;
-    result->flags = packed.flags;
+    result->flags = packed.low_flags | (unsigned)packed.high_flags << 8;
     result->hull.size = packed.hull_size;
     result->output_hash = packed.output_hash;
     result->seconds = packed.seconds;

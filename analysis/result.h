@@ -68,7 +68,8 @@ enum {
     TS_SHARED_NAN = 16,      /* both sides hold a NaN in one place: torch needs equal_nan=True */
     TS_REPEATED = 32,        /* a second rank computed it too */
     TS_SAMPLED = 64,         /* only some rows were measured and judged */
-    TS_WRONG_BASELINE = 128  /* the `against` kernel has a bug in this case */
+    TS_WRONG_BASELINE = 128, /* the `against` kernel has a bug in this case */
+    TS_SHARED_INFINITY = 256 /* both sides hold it in one place, so a test must not subtract them */
 };
 
 typedef struct ts_rule_outcome {

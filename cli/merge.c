@@ -17,7 +17,12 @@ static void print_text(const ts_merged *merged, const char *output, ts_arena *ar
     if (merged->duplicates > 0) {
         printf("; %s duplicates were dropped", ts_show_count(merged->duplicates).text);
     }
-    printf(".\n%s", merged->gap_count > 0 ? "Missing:\n" : "");
+    printf(".\n");
+    if (merged->conflicts > 0) {
+        printf("The copies of %s differ. The one with more findings was kept, or else the first.\n",
+               ts_show_counted(merged->conflicts, "case").text);
+    }
+    printf("%s", merged->gap_count > 0 ? "Missing:\n" : "");
     for (int64_t i = 0; i < ts_min(merged->gap_count, GAPS_SHOWN); i++) {
         const ts_span *gap = &merged->gaps[i];
         printf("  %s: cases %" PRId64 "..%" PRId64 "\n", merged->suites[gap->suite].name,
@@ -42,9 +47,10 @@ static json_t *merged_json(const ts_merged *merged, const char *output) {
             gaps, json_pack("{so sI sI}", "suite", ts_json_text(merged->suites[gap->suite].name),
                             "first", (json_int_t)gap->first, "cases", (json_int_t)gap->count));
     }
-    return json_pack("{so sI sI sb so}", "output", ts_json_text(output), "cases",
+    return json_pack("{so sI sI sI sb so}", "output", ts_json_text(output), "cases",
                      (json_int_t)merged->cases, "duplicates", (json_int_t)merged->duplicates,
-                     "complete", merged->gap_count == 0, "gaps", gaps);
+                     "conflicts", (json_int_t)merged->conflicts, "complete", merged->gap_count == 0,
+                     "gaps", gaps);
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
@@ -74,7 +80,7 @@ const ts_command ts_merge_command = {
     .least_operands = 1,
     .most_operands = INT_MAX,
     .flags = {{"output", "FILE", "the whole run; cases that it already holds stay", 'o'},
-              {"mix-builds", NULL, "join them although a kernel's file differs between them"}},
+              {"mix-builds", NULL, "join them although a kernel's file or library differs"}},
     .example = "tolsweep merge shard-*.h5 -o run.h5",
     .run = run,
 };

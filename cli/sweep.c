@@ -148,7 +148,7 @@ const ts_command ts_sweep_command = {
             TS_LAUNCH_FLAGS,
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
             {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
-            {"mix-builds", NULL, "resume although a kernel's file has changed"},
+            {"mix-builds", NULL, "resume although a kernel's file or library has changed"},
             {"dry-run", NULL, "show sample cases, and estimate time, memory and disk"},
         },
     .example = "mpirun -n 4 tolsweep sweep configs/quickstart.yaml -o run.h5",

@@ -4,6 +4,9 @@
 
 #include "core/memory.h"
 
+/* Starts the version of a built-in kernel, and of the reference. */
+#define TS_OWN_VERSION_PREFIX "tolsweep "
+
 /* Whether the name, up to its first + or :, is `family`. */
 bool ts_kernel_is_of(const char *name, const char *family);
 

@@ -82,12 +82,12 @@ static bool claim(ts_folder *folder, ts_error *error) {
                    folder->path, other);
 }
 
-/* The first line of the lock's frame: the device, and the build of each of the user's kernels. */
+/* The first line of the lock's frame: the device, and the build of each outside kernel. */
 static const char *surroundings(ts_folder *folder) {
     const char *line = ts_device_names[folder->device];
     for (int i = 0; i < folder->origin->kernels.count; i++) {
         const char *build = ts_origin_build(folder->origin, folder->origin->kernels.items[i]);
-        line = ts_arena_format(&folder->arena, "%s%s", line, build ? build : "");
+        line = ts_arena_format(&folder->arena, "%s%s%s", line, build ? " " : "", build ? build : "");
     }
     return line;
 }
@@ -121,8 +121,8 @@ static bool check_config(void *context, uint32_t kind, int64_t offset, const ts_
     }
     if (!difference && strcmp(line, surroundings(c->folder)) != 0) {
         return ts_fail(error, TS_BAD_INPUT,
-                       "a kernel's file has changed since the search in %s, so its findings are of "
-                       "other code. Choose another folder",
+                       "a kernel's file or library has changed since the search in %s, so its "
+                       "findings are of other code. Choose another folder",
                        c->folder->path);
     }
     return !difference || ts_fail(error, TS_BAD_INPUT,

@@ -207,7 +207,7 @@ bool ts_fuzz(ts_launch *launch, const ts_fuzz_settings *settings, ts_arena *aren
     }
     *state = (ts_fuzz_state){.folder.lock.fd = -1, .stuck_lane = -1};
     fuzzing z = {&launch->config, {settings, state}};
-    ts_work work = {&z, assign, receive, tick, finish, perform};
+    ts_work work = {&z, assign, receive, tick, NULL, finish, perform};
     bool fine = true;
     for (int i = 0; fine && i < launch->config.suite_count; i++) {
         fine = ts_suite_check_fit(&launch->config.suites[i], error);

@@ -1,5 +1,6 @@
 #include "sweep/launch.h"
 
+#include "core/kernel_name.h"
 #include "core/simd.h"
 #include "core/system.h"
 #include "sweep/case/memory.h"
@@ -149,6 +150,8 @@ static void describe_rank(ts_launch *launch, ts_arena *arena, ts_buffer *words) 
     ts_buffer open = all_open_kernels(&launch->pool);
     const ts_open_kernel *const *kernels = TS_ITEMS(&open, const ts_open_kernel *);
     ts_buffer versions = {0};
+    add_word(&versions, "reference");
+    add_word(&versions, TS_OWN_VERSION_PREFIX TS_VERSION);
     for (int64_t i = 0; i < TS_LENGTH(&open, void *); i++) {
         const ts_kernel_facts *facts = &kernels[i]->facts;
         if (is_first_of_its_name(kernels, i)) {

@@ -91,6 +91,9 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
 static bool gather_origins(merging *m, bool mixes_builds, ts_error *error) {
     for (int i = 0; i < m->count; i++) {
         const ts_manifest *theirs = &m->manifests[i];
+        if (!ts_manifest_check_records(theirs, &m->output.manifest, error)) {
+            return ts_fail_in(error, "%s", m->paths[i]);
+        }
         for (int o = 0; !mixes_builds && o < theirs->origin_count; o++) {
             if (!ts_output_check_builds(&m->output, &theirs->origins[o], error)) {
                 return ts_fail_in(error, "%s", m->paths[i]);
@@ -118,8 +121,10 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     merged->duplicates = m->absorbed - merged->cases;
     find_gaps(m, &held, merged);
     ts_buffer_free(&held);
-    ts_totals totals;
-    return fine && ts_output_export(&m->output, &totals, error);
+    ts_totals totals = {0};
+    fine = fine && ts_output_export(&m->output, &totals, error);
+    merged->conflicts = totals.conflicts;
+    return fine;
 }
 
 bool ts_merge(char *const *paths, int count, const char *output, bool mixes_builds, ts_arena *arena,

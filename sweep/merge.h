@@ -8,6 +8,7 @@ typedef struct ts_merged {
     const ts_suite_info *suites;
     int64_t cases;
     int64_t duplicates; /* cases that were there more than once, and were dropped */
+    int64_t conflicts;  /* cases whose copies differed */
     int64_t gap_count;
     const ts_span *gaps; /* the cases that no run had */
 } ts_merged;

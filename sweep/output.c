@@ -31,19 +31,14 @@ static bool check_same_run(const ts_output *output, const char *file, const ts_m
     }
     const char *difference =
         ts_run_difference(&before, earlier->device, config, output->manifest.device, output->arena);
-    return !difference ||
-           ts_fail(error, TS_BAD_INPUT,
-                   "%s holds a run of another config: %s. Choose another output, or delete that "
-                   "file to start again",
-                   file, difference);
-}
-
-static bool same_words(const ts_words *a, const ts_words *b) {
-    bool same = a->count == b->count;
-    for (int i = 0; same && i < a->count; i++) {
-        same = strcmp(a->items[i], b->items[i]) == 0;
+    if (difference) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%s holds a run of another config: %s. Choose another output, or delete "
+                       "that file to start again",
+                       file, difference);
     }
-    return same;
+    return ts_manifest_check_records(earlier, &output->manifest, error) ||
+           ts_fail_in(error, "%s", file);
 }
 
 static ts_words copy_words(const ts_words *words, ts_arena *arena) {
@@ -78,8 +73,8 @@ int ts_output_origin(ts_output *output, const ts_origin *origin) {
         const ts_origin *known = &output->manifest.origins[i];
         if (strcmp(known->host, origin->host) == 0 && strcmp(known->device, origin->device) == 0 &&
             strcmp(known->details, origin->details) == 0 &&
-            same_words(&known->kernels, &origin->kernels) &&
-            same_words(&known->versions, &origin->versions)) {
+            ts_words_equal(known->kernels, origin->kernels) &&
+            ts_words_equal(known->versions, origin->versions)) {
             return i;
         }
     }
@@ -131,10 +126,34 @@ bool ts_absorb_finish(ts_absorber *absorber, bool fine, ts_error *error) {
     return fine;
 }
 
+/* Absorbs the cases that the journal lacks. Both are in order. */
+typedef struct topping_up {
+    ts_absorber absorber;
+    ts_buffer held; /* of ts_span */
+    int64_t next;   /* the first of them that does not end before the record in hand */
+} topping_up;
+
+static bool absorb_if_missing(void *context, const ts_record *record, ts_error *error) {
+    topping_up *t = context;
+    for (; t->next < TS_LENGTH(&t->held, ts_span); t->next++) {
+        const ts_span *span = &TS_ITEMS(&t->held, ts_span)[t->next];
+        if (span->suite == record->suite && record->index < span->first + span->count) {
+            return record->index >= span->first || ts_absorb_record(&t->absorber, record, error);
+        }
+        if (span->suite > record->suite) {
+            break;
+        }
+    }
+    return ts_absorb_record(&t->absorber, record, error);
+}
+
 static bool absorb_stored(ts_output *output, ts_store_reader *run, ts_error *error) {
-    ts_absorber absorber = ts_absorb_start(output, ts_store_manifest(run));
-    return ts_absorb_finish(&absorber, ts_store_walk(run, ts_absorb_record, &absorber, error),
-                            error);
+    topping_up t = {ts_absorb_start(output, ts_store_manifest(run))};
+    ts_journal_spans(output->journal, &t.held);
+    bool fine =
+        ts_absorb_finish(&t.absorber, ts_store_walk(run, absorb_if_missing, &t, error), error);
+    ts_buffer_free(&t.held);
+    return fine;
 }
 
 static bool holds_every_case(const ts_output *output, const ts_store_reader *run) {
@@ -155,20 +174,20 @@ static bool count_record(void *context, const ts_record *record, ts_error *error
     return true;
 }
 
-/* With a journal, run.h5 is only checked: it is about to be replaced. */
+/* Even beside a journal, run.h5 may hold more: it can have been copied from elsewhere. */
 static bool load_stored_run(ts_output *output, const ts_config *config, ts_error *error) {
     ts_store_reader *run = ts_store_open(output->path, error);
     if (!run) {
         return ts_fail_in(error, "the output exists, and will not be overwritten");
     }
     bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
-    if (fine && !ts_journal_manifest(output->journal)) {
-        output->finished = holds_every_case(output, run);
+    if (fine) {
+        output->finished = !ts_journal_manifest(output->journal) && holds_every_case(output, run);
         ts_output_add_origins(output, ts_store_manifest(run));
-        fine = output->finished ? ts_store_walk_parts(run, 0, count_record, &output->totals, error)
-                                : absorb_stored(output, run, error);
+        fine =
+            !output->finished || ts_store_walk_parts(run, 0, count_record, &output->totals, error);
     }
-    ts_store_close(run);
+    output->stored = run;
     return fine;
 }
 
@@ -203,16 +222,30 @@ bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts
     return !changed ||
            ts_fail(
                error, TS_BAD_INPUT,
-               "the file of %s has changed since the first results for %s, so those are of other "
-               "code. Choose another output; or, if the kernel computes the same, add "
-               "--mix-builds",
-               changed, output->path);
+               "the file or the library of %s has changed since the first results for %s, so those "
+               "are of other code; it is now %s. Choose another output; or, if the kernel computes "
+               "the same, add --mix-builds",
+               changed, output->path, ts_origin_build(origin, changed));
+}
+
+static void close_stored(ts_output *output) {
+    if (output->stored) {
+        ts_store_close(output->stored);
+        output->stored = NULL;
+    }
 }
 
 bool ts_output_begin(ts_output *output, ts_error *error) {
-    /* What was absorbed must be on the disk before the manifest says that it is the truth. */
-    return ts_journal_sync(output->journal, error) &&
-           ts_journal_put_manifest(output->journal, &output->manifest, error);
+    ts_journal *journal = output->journal;
+    /* A journal that is already the truth learns the origins before any batch names them. In one
+     * that is not, what was absorbed must be on the disk before a manifest says that it is. */
+    bool is_truth = ts_journal_manifest(journal) != NULL;
+    bool fine = (!is_truth || ts_journal_put_manifest(journal, &output->manifest, error)) &&
+                (!output->stored || absorb_stored(output, output->stored, error)) &&
+                ts_journal_sync(journal, error) &&
+                (is_truth || ts_journal_put_manifest(journal, &output->manifest, error));
+    close_stored(output);
+    return fine;
 }
 
 typedef struct exporting {
@@ -238,6 +271,7 @@ bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {
     if (!ts_store_commit(e.writer, error)) {
         return false;
     }
+    totals->conflicts = ts_journal_conflicts(output->journal);
     ts_journal_remove(output->journal);
     ts_journal_close(output->journal);
     output->journal = NULL;
@@ -245,6 +279,7 @@ bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {
 }
 
 void ts_output_close(ts_output *output) {
+    close_stored(output);
     if (output->journal && !ts_journal_manifest(output->journal)) {
         ts_journal_remove(output->journal);
     }

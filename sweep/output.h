@@ -10,12 +10,14 @@
 typedef struct ts_totals {
     int64_t cases;
     int64_t verdicts[TS_VERDICT_COUNT]; /* of results */
+    int64_t conflicts;                  /* as ts_journal_conflicts */
 } ts_totals;
 
 typedef struct ts_output {
     const char *path;
     ts_arena *arena;
     ts_journal *journal;
+    ts_store_reader *stored; /* an earlier run.h5, until the run begins */
     ts_manifest manifest;
     bool finished;    /* run.h5 already holds every case, and there is nothing to write */
     ts_totals totals; /* of a finished one */
@@ -26,7 +28,7 @@ typedef struct ts_output {
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error);
 
-/* Refuses to add results of a user's kernel whose file is not the one behind the earlier ones. */
+/* Refuses to add results of an outside kernel whose build is not that of the earlier ones. */
 bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error);
 
 /* The origin's row in the manifest, which is added if it is new. */
@@ -50,7 +52,8 @@ bool ts_absorb_record(void *absorber, const ts_record *record, ts_error *error);
 /* Frees the absorber. `fine` is how the walk went, and false comes back as it is. */
 bool ts_absorb_finish(ts_absorber *absorber, bool fine, ts_error *error);
 
-/* Journals the manifest. From here on the journal is the truth. */
+/* Journals the manifest, and the cases of an earlier run.h5. From here on the journal is the truth.
+ */
 bool ts_output_begin(ts_output *output, ts_error *error);
 
 /* Writes run.h5 from the journal, and then deletes the journal. */

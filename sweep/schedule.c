@@ -11,6 +11,9 @@
 /* A job is taken for stalled after this long, plus some of its suite's longest silences. */
 #define STALL_SECONDS 5.0
 #define STALL_FACTOR 4.0
+/* A job whose rank is alive also gets this many timeouts, and this long to replace its workers. */
+#define LIVING_TIMEOUTS 3.0
+#define LIVING_SECONDS 120.0
 
 enum {
     /* An item holds at most this many times the cases that its suite's pace was measured on. */
@@ -33,7 +36,8 @@ struct ts_queue {
 
 typedef struct loan {
     ts_span rest;
-    double heard; /* when the job last reported */
+    double heard;   /* when the job last reported */
+    double vouched; /* when its rank was last known to be alive */
 } loan;
 
 /* Takes first .. end - 1 off a queue's debts, and returns how many were on them. */
@@ -147,6 +151,15 @@ static bool next_fresh(ts_schedule *schedule, ts_span *item) {
     return true;
 }
 
+static bool is_stalled(const ts_schedule *schedule, const loan *held, double now) {
+    double patience =
+        STALL_SECONDS + STALL_FACTOR * schedule->queues[held->rest.suite].longest_report;
+    if (now - held->vouched < patience) {
+        patience += LIVING_SECONDS + LIVING_TIMEOUTS * schedule->timeout;
+    }
+    return held->rest.count > 0 && now - held->heard >= patience;
+}
+
 static bool next_overdue(ts_schedule *schedule, double now, ts_span *item) {
     if (now < schedule->next_search) {
         return false;
@@ -154,8 +167,7 @@ static bool next_overdue(ts_schedule *schedule, double now, ts_span *item) {
     for (int job = 0; job < schedule->jobs; job++) {
         loan *held = &TS_ITEMS(&schedule->loans, loan)[job];
         const ts_queue *queue = &schedule->queues[held->rest.suite];
-        if (held->rest.count == 0 ||
-            now - held->heard < STALL_SECONDS + STALL_FACTOR * queue->longest_report) {
+        if (!is_stalled(schedule, held, now)) {
             continue;
         }
         /* The debt passes to the new job, which may stall in its turn. */
@@ -176,8 +188,12 @@ bool ts_schedule_next(ts_schedule *schedule, int job, double now, ts_span *item)
     if (!next_overdue(schedule, now, item) && !next_fresh(schedule, item)) {
         return false;
     }
-    TS_ITEMS(&schedule->loans, loan)[job] = (loan){*item, now};
+    TS_ITEMS(&schedule->loans, loan)[job] = (loan){*item, now, now};
     return true;
+}
+
+void ts_schedule_vouch(ts_schedule *schedule, int job, double now) {
+    TS_ITEMS(&schedule->loans, loan)[job].vouched = now;
 }
 
 int64_t ts_schedule_credit(ts_schedule *schedule, int job, const ts_span *span, double seconds,

@@ -12,6 +12,7 @@ typedef struct ts_schedule {
     ts_queue *queues;
     ts_buffer loans;    /* the items that jobs hold */
     int jobs;           /* in all ranks */
+    double timeout;     /* the longest that a kernel call may take; set by the caller */
     double next_search; /* for stalled jobs */
     int64_t wanted;     /* cases in all */
     int64_t owed;       /* those of them that have not come back */
@@ -25,6 +26,10 @@ void ts_schedule_free(ts_schedule *schedule);
 /* Gives the job its next cases, if there are any for now: those of a job that has long been
  * silent, or else fresh ones, so that all suites advance together. */
 bool ts_schedule_next(ts_schedule *schedule, int job, double now, ts_span *item);
+
+/* Notes that the job's rank is alive. Its silence may then be a kernel that hangs, which another
+ * job might not see, so it keeps its cases for long enough to report the timeout. */
+void ts_schedule_vouch(ts_schedule *schedule, int job, double now);
 
 /* Notes cases that a job computed in `seconds`. Returns how many of them were still owed. */
 int64_t ts_schedule_credit(ts_schedule *schedule, int job, const ts_span *span, double seconds,

@@ -7,6 +7,8 @@
 #include "sweep/schedule.h"
 #include "sweep/vitals.h"
 
+#include <math.h>
+
 /* A kill loses the work since the last report, and a power cut that since the last sync. */
 #define REPORT_SECONDS 0.5
 #define SYNC_SECONDS 1.0
@@ -136,7 +138,9 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
     ts_span *span = (ts_span *)batch;
     span->origin = s->origins[job.rank];
     if (ts_schedule_credit(&s->schedule, number_of(s, job), span, head->seconds, ts_now()) == 0) {
-        return true; /* another job was given these cases too, and was quicker */
+        /* Another job was given these cases too, and was quicker. It may not have seen a fault that
+         * comes and goes, so findings are kept. */
+        return head->findings == 0 || ts_journal_put_batch(s->output.journal, batch, size, error);
     }
     s->state->findings += head->findings;
     s->gave_up = s->gave_up || !ts_vitals_check(&s->vitals, batch, size, head->seconds, &s->why);
@@ -167,6 +171,14 @@ static bool tick(void *context, bool *complete, ts_error *error) {
     return fine;
 }
 
+static void pulse(void *context, int rank) {
+    sweeping *s = context;
+    double now = ts_now();
+    for (int job = s->launch->first_job[rank]; job < s->launch->first_job[rank + 1]; job++) {
+        ts_schedule_vouch(&s->schedule, job, now);
+    }
+}
+
 static bool finish(void *context, ts_stop why, ts_error *error) {
     sweeping *s = context;
     s->state->stop = why;
@@ -195,6 +207,9 @@ static void plan(sweeping *s, ts_arena *arena) {
     ts_journal_spans(s->output.journal, &held);
     s->schedule = ts_schedule_start(wanted, count, &held, s->state->jobs, arena);
     s->schedule.owed = s->output.finished ? 0 : s->schedule.owed;
+    for (int i = 0; i < count; i++) {
+        s->schedule.timeout = fmax(s->schedule.timeout, s->launch->config.suites[i].lineup.timeout);
+    }
     ts_buffer_free(&held);
 }
 
@@ -246,7 +261,7 @@ bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *ar
               ts_sweep_state *state, ts_error *error) {
     sweeping s = {launch, settings,
                   ts_config_manifest(&launch->config, launch->pool.settings.device, arena), state};
-    ts_work work = {&s, assign, receive, tick, finish, perform};
+    ts_work work = {&s, assign, receive, tick, pulse, finish, perform};
     *state = (ts_sweep_state){0};
     bool fine = ts_team_agree(ts_team().rank != 0 || open_output(&s, arena, error), error) &&
                 (is_finished_everywhere(&s) ||

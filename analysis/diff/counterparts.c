@@ -2,8 +2,6 @@
 
 #include "core/text.h"
 
-#include <string.h>
-
 typedef struct search {
     const ts_diff_request *request;
     json_t *configs[2];
@@ -35,10 +33,50 @@ static const char *difference_in(const search *with, const int suites[2], const 
                            new ? ts_json_finish(json_incref(new), with->arena) : "unstated");
 }
 
-static bool same_words(ts_words a, ts_words b) {
-    bool same = a.count == b.count;
-    for (int i = 0; same && i < a.count; i++) {
-        same = strcmp(a.items[i], b.items[i]) == 0;
+static json_t *capture_hashes(const search *with, int side, int suite) {
+    const json_t *files = json_object_get(setting(with, side, suite, "captures"), "files");
+    json_t *hashes = json_array();
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        json_array_append(hashes, json_object_get(json_array_get(files, i), "hash"));
+    }
+    return hashes;
+}
+
+static bool have_same_captures(const search *with, const int suites[2]) {
+    json_t *old = capture_hashes(with, TS_OLD, suites[TS_OLD]);
+    json_t *new = capture_hashes(with, TS_NEW, suites[TS_NEW]);
+    bool same = json_equal(old, new);
+    json_decref(old);
+    json_decref(new);
+    return same;
+}
+
+/* One key of the declaration of the suite's custom op, or NULL. */
+static json_t *declared(const search *with, int side, int suite, const char *key) {
+    const json_t *ops = json_object_get(with->configs[side], "ops");
+    for (size_t i = 0; i < json_array_size(ops); i++) {
+        const json_t *op = json_array_get(ops, i);
+        if (json_equal(json_object_get(op, "name"), setting(with, side, suite, "op"))) {
+            return json_object_get(op, key);
+        }
+    }
+    return NULL;
+}
+
+static bool are_declared_alike(const search *with, const int suites[2], const char *key) {
+    json_t *old = declared(with, TS_OLD, suites[TS_OLD], key);
+    json_t *new = declared(with, TS_NEW, suites[TS_NEW], key);
+    return old == new || json_equal(old, new);
+}
+
+static bool have_same_op(const search *with, const int suites[2]) {
+    static const char *const keys[] = {"dims", "inputs", "outputs", "options"};
+    const ts_suite_info *old = suite_of(with, TS_OLD, suites[TS_OLD]);
+    const ts_suite_info *new = suite_of(with, TS_NEW, suites[TS_NEW]);
+    bool same = ts_words_equal(old->outputs, new->outputs) &&
+                ts_words_equal(old->dims, new->dims) && ts_words_equal(old->options, new->options);
+    for (int i = 0; same && i < TS_COUNT(keys); i++) {
+        same = are_declared_alike(with, suites, keys[i]);
     }
     return same;
 }
@@ -48,21 +86,24 @@ static bool same_words(ts_words a, ts_words b) {
 static bool draw_alike(const search *with, const int suites[2]) {
     static const char *const space[] = {"op",     "shape",    "options",       "inputs",
                                         "dtypes", "unstated", "max_case_bytes"};
-    const ts_suite_info *old = suite_of(with, TS_OLD, suites[TS_OLD]);
     const ts_suite_info *new = suite_of(with, TS_NEW, suites[TS_NEW]);
     const char *difference = NULL;
     for (int i = 0; !difference && i < TS_COUNT(space); i++) {
         difference = difference_in(with, suites, space[i]);
     }
-    if (!difference &&
-        !(same_words(old->outputs, new->outputs) && same_words(old->dims, new->dims) &&
-          same_words(old->options, new->options))) {
-        difference = "the op's outputs, dims or options have changed";
+    if (!difference && !have_same_op(with, suites)) {
+        difference = "the op's operands, dims or options have changed";
+    }
+    if (!difference && !have_same_captures(with, suites)) {
+        difference = "its captures are other files";
     }
     if (difference) {
         NOTE(with, "%s is not compared, since its cases are drawn differently: %s.", new->name,
              difference);
         return false;
+    }
+    if (!are_declared_alike(with, suites, "reference")) {
+        NOTE(with, "In %s, the two runs name different references.", new->name);
     }
     static const char *const remarkable[] = {"precision", "layout", "params"};
     for (int i = 0; i < TS_COUNT(remarkable); i++) {

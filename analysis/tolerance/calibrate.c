@@ -120,6 +120,15 @@ static bool failed_as_stored(ts_answer answer, int rule) {
     return failed;
 }
 
+/* A need leaves that out, since equal_nan=True and not a tolerance is the cure. */
+static bool fails_on_shared_nan(const ts_rule *rule, ts_answer answer) {
+    bool shared = false;
+    for (int i = 0; i < answer.count; i++) {
+        shared |= (answer.results[i].flags & TS_SHARED_NAN) != 0;
+    }
+    return shared && rule->kind == TS_RULE_TORCH;
+}
+
 static void gather(void *context, const ts_group *group, ts_answer answer, ts_case_errors errors) {
     const second_walk *walk = context;
     gathering *own = &walk->groups[group->row];
@@ -129,7 +138,8 @@ static void gather(void *context, const ts_group *group, ts_answer answer, ts_ca
     }
     if (promise->has_old) {
         promise->old_failures += own->old_row >= 0 ? failed_as_stored(answer, own->old_row)
-                                                   : ts_rule_fails(&promise->old, errors);
+                                                   : ts_rule_fails(&promise->old, errors) ||
+                                                         fails_on_shared_nan(&promise->old, answer);
     }
     double need = INFINITY;
     if (ts_rule_has_need(&own->rule)) {

@@ -43,28 +43,56 @@ const char *ts_assertion_template(ts_syntax syntax, ts_rule_kind kind) {
     return NULL;
 }
 
-static bool has_shared_nans(const ts_advice *advice) {
+static unsigned flags_of(const ts_advice *advice) {
     unsigned flags = 0;
     for (int p = 0; p < advice->promise_count; p++) {
         flags |= advice->promises[p]->group->flags;
     }
-    return flags & TS_SHARED_NAN;
+    return flags;
+}
+
+/* An assertion that subtracts would fail on a NaN or an infinity that is right. So those are
+ * compared apart, and the assertion sees the rest. */
+static const char *past_nonfinite(ts_syntax syntax, ts_rule_kind kind, const char *assertion,
+                                  ts_arena *arena) {
+    if (syntax == TS_SYNTAX_GTEST) {
+        return ts_arena_format(arena,
+                               "if (std::isfinite(e)) {\n  %s\n} else {\n"
+                               "  EXPECT_TRUE(a == e || (std::isnan(a) && std::isnan(e)));\n}",
+                               assertion);
+    }
+    if (!ts_after(assertion, "assert ")) {
+        return assertion; /* the library's own function compares them */
+    }
+    bool weighs = ts_rule_needs_baseline(kind);
+    const char *other = weighs ? "reference" : "expected";
+    const char *tensors = weighs ? "actual, baseline, reference" : "actual, expected";
+    return ts_arena_format(
+        arena,
+        "finite = actual.isfinite() & %s.isfinite()\n"
+        "torch.testing.assert_close(actual[~finite], %s[~finite].to(actual.dtype), "
+        "equal_nan=True)\n%s = (t.where(finite, 0) for t in (%s))\n%s",
+        other, other, tensors, tensors, assertion);
 }
 
 const char *ts_assertion(ts_syntax syntax, const ts_advice *advice, ts_arena *arena) {
     static const char letters[] = "ARFL"; /* in the order of ts_knob */
+    unsigned flags = flags_of(advice);
     ts_buffer line = {0};
     for (const char *at = ts_assertion_template(syntax, advice->rule.kind); *at; at++) {
         if (*at != '$') {
             ts_buffer_append(&line, at, 1);
         } else if (*++at == 'N') {
-            ts_buffer_print(&line, "%s", has_shared_nans(advice) ? ", equal_nan=True" : "");
+            ts_buffer_print(&line, "%s", flags & TS_SHARED_NAN ? ", equal_nan=True" : "");
         } else {
             ts_knob knob = (ts_knob)(strchr(letters, *at) - letters);
             ts_buffer_print(&line, "%s", ts_show_real(ts_knob_value(&advice->rule, knob)).text);
         }
     }
-    return ts_buffer_finish(&line, arena);
+    const char *assertion = ts_buffer_finish(&line, arena);
+    return flags & (TS_SHARED_NAN | TS_SHARED_INFINITY)
+               ? past_nonfinite(syntax, advice->rule.kind, assertion, arena)
+               : assertion;
 }
 
 /* With a point, or C would read an int and YAML 1.1 a string. */

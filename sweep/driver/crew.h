@@ -11,6 +11,7 @@ typedef enum ts_letter_kind {
     TS_LETTER_REPORT,
     TS_LETTER_FAILED, /* holds a ts_error */
     TS_LETTER_SIGNALLED,
+    TS_LETTER_PULSE,
     TS_LETTER_GONE, /* a rank's last */
     /* From rank 0. */
     TS_LETTER_ITEM,

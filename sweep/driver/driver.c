@@ -13,6 +13,7 @@ enum {
 /* MPI has no wait that sleeps, so ranks look for messages this often. */
 #define POLL_SECONDS 0.001
 #define TICK_SECONDS 0.05
+#define PULSE_SECONDS 1.0
 /* For the cases in hand to finish when a run is stopped, and for ranks to sign off afterwards. */
 #define DRAIN_SECONDS 10.0
 #define FAREWELL_SECONDS 10.0
@@ -70,6 +71,19 @@ static bool *working_flag(const coordinator *c, ts_job_id job) {
     return &c->working[(size_t)job.rank * TS_MAX_JOBS + (size_t)job.number];
 }
 
+static bool pulse_is_due(double *last) {
+    double now = ts_now();
+    bool due = now - *last >= PULSE_SECONDS;
+    *last = due ? now : *last;
+    return due;
+}
+
+static void note_pulse(const coordinator *c, int rank) {
+    if (c->work->pulse) {
+        c->work->pulse(c->work->context, rank);
+    }
+}
+
 static bool read_letter(coordinator *c, int rank, const ts_buffer *letter, ts_error *error) {
     const ts_letter *head = TS_ITEMS(letter, ts_letter);
     char *body = letter->data + sizeof *head;
@@ -83,6 +97,8 @@ static bool read_letter(coordinator *c, int rank, const ts_buffer *letter, ts_er
     }
     if (head->kind == TS_LETTER_SIGNALLED) {
         start_draining(c, TS_SIGNALLED);
+    } else if (head->kind == TS_LETTER_PULSE) {
+        note_pulse(c, rank);
     } else if (head->kind == TS_LETTER_IDLE) {
         c->busy -= *working_flag(c, job);
         *working_flag(c, job) = false;
@@ -127,9 +143,13 @@ static bool coordinate(coordinator *c, ts_error *error) {
     ts_buffer letter = {0};
     bool complete = false;
     bool fine = true;
+    double pulsed = ts_now();
     while (fine && !complete &&
            (c->stop == TS_RUNNING || (c->busy > 0 && ts_now() < c->deadline))) {
         fine = read_burst(c, &letter, error);
+        if (pulse_is_due(&pulsed)) {
+            note_pulse(c, 0);
+        }
         if (atomic_load(&signalled)) {
             start_draining(c, TS_SIGNALLED);
         } else if (c->deadline > 0 && ts_now() > c->deadline) {
@@ -185,6 +205,7 @@ static void send_bare(ts_letter_kind kind) {
 static void relay(ts_crew *crew) {
     ts_buffer letter = {0};
     bool told = false;
+    double pulsed = ts_now();
     for (bool halted = false; !halted;) {
         int rank;
         if (ts_team_poll(&rank, &letter)) {
@@ -192,6 +213,9 @@ static void relay(ts_crew *crew) {
             ts_crew_give(crew, &letter);
         } else if (ts_crew_take(crew, POLL_SECONDS, &letter)) {
             ts_team_send(0, &letter);
+        }
+        if (!halted && pulse_is_due(&pulsed)) {
+            send_bare(TS_LETTER_PULSE);
         }
         if (!told && atomic_load(&signalled)) {
             send_bare(TS_LETTER_SIGNALLED);

@@ -45,6 +45,8 @@ typedef struct ts_work {
     bool (*receive)(void *context, ts_job_id job, char *report, size_t size, ts_error *error);
     /* Called after each burst of messages, and at least ten times a second. */
     bool (*tick)(void *context, bool *complete, ts_error *error);
+    /* May be NULL. Called about once a second for each rank that is alive, busy or not. */
+    void (*pulse)(void *context, int rank);
     /* Called once, unless something failed, and before any wait for a rank that has stalled. */
     bool (*finish)(void *context, ts_stop why, ts_error *error);
 

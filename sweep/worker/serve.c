@@ -1,5 +1,6 @@
 #include "sweep/worker/serve.h"
 
+#include "core/kernel_name.h"
 #include "core/system.h"
 #include "sweep/worker/batch.h"
 
@@ -61,7 +62,7 @@ static bool open_kernel(worker *w, ts_error *error) {
         answer.facts.lacked_options = slot->kernel.lacked_options;
         describe_params(&slot->kernel, &answer.facts);
         snprintf(answer.facts.version, sizeof answer.facts.version, "%s",
-                 slot->kernel.version ? slot->kernel.version : "tolsweep " TS_VERSION);
+                 slot->kernel.version ? slot->kernel.version : TS_OWN_VERSION_PREFIX TS_VERSION);
     }
     return reply(&answer, sizeof answer, error);
 }

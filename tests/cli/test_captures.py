@@ -186,3 +186,12 @@ def test_a_search_cuts_a_call_down_to_its_outlier(tool):
     assert load(tool.folder / "found" / finding["file"])[0]["x"].tolist() == [[3000]]
     assert finding["needs"] == "only when the inputs have particular values"
     tool.run(*shlex.split(finding["replay"])[1:], status=1, env=env)
+
+
+def test_diff_does_not_compare_runs_of_other_captures(tool):
+    old = tool.sweep(config(save_norms(tool, "old", 10)), output="old.h5")
+    moved = tool.sweep(config(save_norms(tool, "moved", 10)), output="moved.h5")
+    other = tool.sweep(config(save_norms(tool, "other", 11)), output="other.h5")
+    assert "the same 10 cases" in tool.run("diff", old, moved).stdout
+    refusal = tool.run("diff", old, other, status=(2, 3))
+    assert "captures are other files" in " ".join((refusal.stdout + refusal.stderr).split())

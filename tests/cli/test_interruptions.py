@@ -4,8 +4,10 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from runs import assert_same_rows, descendants, is_alive, role_of, size_of, wait_until
@@ -106,6 +108,35 @@ def test_a_stalled_ranks_cases_are_given_out_again(tool, clean, start):
         os.kill(stalled, signal.SIGCONT)
     assert process.wait() == 0
     assert_same_rows(tool.folder / "run.h5", clean)
+
+
+HANGS_ONCE = """
+import os, time
+
+def total(x):
+    try:
+        os.close(os.open("hung", os.O_CREAT | os.O_EXCL))
+        time.sleep(1000)
+    except FileExistsError:
+        return x.sum(-1)
+"""
+
+
+def test_a_hang_that_another_job_would_not_see_is_recorded(tool):
+    tool.write("once.py", HANGS_ONCE)
+    suite = {"op": "sum", "kernels": "numpy:once.py:total", "dtype": "f32", "timeout": "9s"}
+    env = {"TOLSWEEP_PYTHON": sys.executable}
+    tool.sweep({"suites": [{**suite, "cases": 20}]}, "--jobs", 2, env=env)
+    (group,) = tool.json("summary", "run.h5", status=1)["groups"]
+    assert (group["verdicts"]["timeout"], group["verdicts"]["ok"]) == (1, 19)
+
+
+def test_a_stale_journal_does_not_cost_a_fuller_run_its_cases(tool, clean, start):
+    process = start(0.05)
+    process.kill()
+    process.wait()
+    shutil.copy(clean, tool.folder / "run.h5")
+    assert finish(tool, clean)["resumed"] == 12000
 
 
 def test_a_file_size_limit(tool, clean):

@@ -118,6 +118,30 @@ def test_torch(bench):
     check_in_python(bench, "torch", "import torch", [*checks, (table, weighed, use)])
 
 
+@pytest.fixture(scope="module")
+def masked(bench):
+    """Runs whose right outputs hold minus infinity."""
+    inputs = {"x": {"dist": "normal", "special": "-inf"}}
+    for against in ("rounded", "unfused"):
+        suite = {**SUITE, "op": "log_softmax", "inputs": inputs, "against": against, "cases": 1000}
+        bench.sweep({"suites": [suite]}, output=f"masked-{against}.h5")
+    return bench
+
+
+def test_torch_passes_an_infinity_that_is_right_and_no_other(masked):
+    """The right kernel's output is the expected one, and the wrong one's has lost its infinity."""
+    names = ", ".join(f"{name}=LOGS" for name in ("expected", "baseline", "reference"))
+    names += ", actual=LOGS if np.array_equal(y, np.fromfile('right.bin')) else LOGS.clamp(min=-9)"
+    rules = [("rounded", rule) for rule in ("allclose", "either", "nmse")]
+    rules += [("unfused", rule) for rule in ("decomp", "ratio", "rmse")]
+    checks = [
+        (snippet(masked, f"masked-{against}", "torch", "--rule", rule), names, "")
+        for against, rule in rules
+    ]
+    imports = "import torch\nLOGS = torch.tensor([0, 0.25, 0.75]).log().half()"
+    check_in_python(masked, "torch", imports, checks)
+
+
 def test_opinfo(bench):
     python_with("expecttest")  # PyTorch's test helpers need it
     imports = "import torch\nfrom torch.testing._internal.common_device_type import *"
@@ -172,23 +196,37 @@ def test_c(bench):
     check_compiled(bench, "check.c", source, ["cc", "-std=c11", "check.c", "-lm"])
 
 
-def test_gtest(bench):
+@pytest.mark.parametrize(
+    ("run", "change"),
+    [("reference", ""), ("masked-rounded", "e = -INFINITY; a = is_right ? e : -9;")],
+)
+def test_gtest(masked, run, change):
     if not shutil.which("c++") or not os.path.exists("/usr/include/gtest/gtest.h"):
         pytest.skip("GoogleTest is not installed")
     source = f"""#include <cmath>
     #include <gtest/gtest.h>
+    bool is_right;
     TEST(Softmax, IsClose) {{
         for (int i = 0; i < 200; i++) {{
             double a = actual[i], e = expected[i];
-            {snippet(bench, "reference", "gtest")}
+            {change}
+            {snippet(masked, run, "gtest")}
         }}
     }}
     int main(int argc, char **argv) {{
         LOAD_OR_RETURN;
+        is_right = argv[1][0] == 'r';
         testing::InitGoogleTest();
         return RUN_ALL_TESTS();
     }}"""
-    check_compiled(bench, "check.cc", source, ["c++", "check.cc", "-lgtest", "-pthread"])
+    check_compiled(masked, "check.cc", source, ["c++", "check.cc", "-lgtest", "-pthread"])
+
+
+def test_torchs_rule_fails_a_shared_nan_whether_or_not_the_suite_lists_it(tool):
+    inputs = {"x": {"dist": "normal", "special": "nan"}}
+    run = tool.sweep({"suites": [{**SUITE, "inputs": inputs, "cases": 1000}]})
+    assert "equal_nan=True" in tool.run("recommend", run).stdout
+    assert "fails 1,000 of 1,000" in tool.run("audit", run, "--rule", "torch", status=1).stdout
 
 
 def test_yaml(bench):

@@ -98,11 +98,34 @@ TEST(a_stalled_jobs_cases_go_to_another_and_count_once) {
     end();
 }
 
+/* When job 0, silent since time 0, loses its case to job 1. */
+static double time_of_relief(double alive_until) {
+    static const ts_span done[] = {{0, 0, 1, CASES - 1}, {1, 0, 0, CASES}, {2, 0, 1000, 500}};
+    start(done, TS_COUNT(done));
+    s.schedule.timeout = 300;
+    assert_true(ts_schedule_next(&s.schedule, 0, s.now, &s.held[0]));
+    while (!ts_schedule_next(&s.schedule, 1, s.now, &s.held[1])) {
+        CHECK(++s.now < 1e4, "it never does");
+        if (s.now <= alive_until) {
+            ts_schedule_vouch(&s.schedule, 0, s.now);
+        }
+    }
+    end();
+    return s.now;
+}
+
+TEST(a_living_job_has_time_to_report_a_timeout) {
+    assert_true(time_of_relief(0) < 10);
+    assert_true(time_of_relief(100) > 100 && time_of_relief(100) < 110);
+    assert_true(time_of_relief(INFINITY) > 300);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_missing_case_is_computed_once),
         cmocka_unit_test(suites_advance_together),
         cmocka_unit_test(a_stalled_jobs_cases_go_to_another_and_count_once),
+        cmocka_unit_test(a_living_job_has_time_to_report_a_timeout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
