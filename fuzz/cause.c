@@ -123,6 +123,10 @@ bool ts_causes_are_one(const ts_op *op, const ts_cause *a, const ts_cause *b) {
                      SIZE_RATIO * ts_max(ts_min(a->elements, b->elements), 2) - 1;
     bool nested = (of_a & of_b) == of_a || (of_a & of_b) == of_b;
     bool same_path = !((of_a ^ of_b) & path_traits(op));
-    return (same_size || is_rounding) &&
-           (of_a == of_b || (nested && same_path && a->symptom.reason == b->symptom.reason));
+    /* Extreme values can turn a wrong number into a NaN. That alone might be a second defect, but
+     * hardly one that needs the very same parameters. */
+    bool same_setting =
+        a->needs.setting.text[0] && strcmp(a->needs.setting.text, b->needs.setting.text) == 0;
+    bool same_sign = a->symptom.reason == b->symptom.reason || same_setting;
+    return (same_size || is_rounding) && (of_a == of_b || (nested && same_path && same_sign));
 }
