@@ -13,7 +13,9 @@ enum {
 };
 
 enum {
-    TS_PRODUCT_BLOCK = 128,   /* terms that are summed apart, so a long sum rounds less often */
+    /* Terms that are summed apart, so a long sum rounds less often. It must never change: stored
+     * case texts of sdpa_backward owe it the bits of their `out` and `lse`. */
+    TS_PRODUCT_BLOCK = 128,
     TS_PRODUCTS_PER_PASS = 32 /* that cost about as much as a pass over one element */
 };
 
