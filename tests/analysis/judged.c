@@ -1,5 +1,6 @@
 #include "tests/analysis/judged.h"
 
+#include "analysis/lean.h"
 #include "tests/support/check.h"
 
 judged judged_start(const ts_problem *problem, ts_arena *arena) {
@@ -30,11 +31,56 @@ static void list_inexact(ts_observed *observed, const double *reference, ts_aren
     }
 }
 
-static double score_of(const ts_account *account) {
+static double excess_over(const ts_account *account, double unit) {
     if (account->verdict == TS_UNJUDGED || account->excess == 0) {
         return 0;
     }
-    return isfinite(account->excess) ? account->excess / account->sigma : INFINITY;
+    return isfinite(account->excess) ? account->excess / unit : INFINITY;
+}
+
+static bool accounts_lean(const judged *j, const ts_observed *observed,
+                          const ts_account *accounts) {
+    if (observed->inexact_count == 0) {
+        return false;
+    }
+    ts_rounding rounding = ts_rounding_settle(&j->problem, &j->precision);
+    ts_lean lean = ts_lean_start(&rounding, &observed->tensor);
+    for (const ts_account *a = accounts; a < accounts + observed->inexact_count; a++) {
+        double ulp = ts_ulp(observed->tensor.dtype, a->reference);
+        double outward = ts_lean_of(a->actual, a->reference, ulp, a->excess, a->sigma);
+        ts_lean_add(&lean, &a->index, &outward, 1);
+    }
+    return ts_lean_is_bias(&lean, &observed->tensor);
+}
+
+/* Attention leaves out the W of a small excess, which then has no part in `bound_share`. */
+static bool gives_whole_scales(const ts_op *op) {
+    return strcmp(op->name, "sdpa") != 0 && strcmp(op->name, "sdpa_backward") != 0;
+}
+
+static void compare_with_accounts(const judged *j, int output, ts_arena *arena) {
+    const ts_observed *observed = &j->observed[output];
+    const ts_account *accounts =
+        ts_judge_elements(&j->problem, &j->reference, &j->precision, output, observed, arena);
+    ts_verdict of_elements = TS_OK;
+    double score = 0;
+    double share = 0;
+    for (int64_t at = 0; at < observed->inexact_count; at++) {
+        assert_int_equal(accounts[at].index, observed->inexact[at]);
+        of_elements = ts_verdict_worse(of_elements, accounts[at].verdict);
+        score = fmax(score, excess_over(&accounts[at], accounts[at].sigma));
+        share = fmax(share, excess_over(&accounts[at], accounts[at].bound));
+    }
+    const ts_judgement *judgement = &j->judgements[output];
+    bool is_biased = of_elements == TS_OK && accounts_lean(j, observed, accounts);
+    assert_int_equal(judgement->reason == TS_BIASED, is_biased);
+    assert_int_equal(judgement->verdict, is_biased ? TS_SUSPECT : of_elements);
+    assert_true(judgement->score == score);
+    assert_int_equal(judgement->bound_share > 1, judgement->verdict == TS_BUG);
+    bool is_exact = gives_whole_scales(j->problem.op) || share > 1;
+    CHECK(is_exact ? judgement->bound_share == share : judgement->bound_share <= share,
+          "%s: a share of %a, where the accounts have %a", j->problem.op->name,
+          judgement->bound_share, share);
 }
 
 ts_verdict judged_verdict(judged *j, ts_arena *arena) {
@@ -47,20 +93,8 @@ ts_verdict judged_verdict(judged *j, ts_arena *arena) {
     ts_judge(&j->problem, &j->reference, &j->precision, j->observed, j->judgements, arena);
     ts_verdict worst = TS_OK;
     for (int i = 0; i < count; i++) {
-        const ts_account *accounts =
-            ts_judge_elements(&j->problem, &j->reference, &j->precision, i, &j->observed[i], arena);
-        ts_verdict of_elements = TS_OK;
-        double score = 0;
-        for (int64_t at = 0; at < j->observed[i].inexact_count; at++) {
-            assert_int_equal(accounts[at].index, j->observed[i].inexact[at]);
-            of_elements = ts_verdict_worse(of_elements, accounts[at].verdict);
-            score = fmax(score, score_of(&accounts[at]));
-        }
-        const ts_judgement *judgement = &j->judgements[i];
-        assert_int_equal(of_elements, judgement->reason == TS_BIASED ? TS_OK : judgement->verdict);
-        assert_true(judgement->score == score);
-        assert_int_equal(judgement->bound_share > 1, judgement->verdict == TS_BUG);
-        worst = ts_verdict_worse(worst, judgement->verdict);
+        compare_with_accounts(j, i, arena);
+        worst = ts_verdict_worse(worst, j->judgements[i].verdict);
     }
     return worst;
 }

@@ -16,8 +16,8 @@ typedef struct judged {
 judged judged_start(const ts_problem *problem, ts_arena *arena);
 
 /* Returns the worst verdict. It also checks that the accounts of the elements, which always have
- * their bounds, come to the same verdicts and scores as ts_judge, which leaves some out
- * and weighs most as vectors. */
+ * their bounds, come to the same verdicts, scores, shares and bias as ts_judge, which leaves some
+ * out and weighs most as vectors. */
 ts_verdict judged_verdict(judged *j, ts_arena *arena);
 
 #endif

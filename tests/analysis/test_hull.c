@@ -1,6 +1,7 @@
 /* The hull against a search of all the points. */
 #include "analysis/hull.h"
 #include "core/random.h"
+#include "core/simd.h"
 #include "tests/support/check.h"
 
 enum {
@@ -38,7 +39,8 @@ static void draw_cloud(shape kind, ts_random *random, cloud *c) {
     }
 }
 
-static ts_hull hull_of(const cloud *c) {
+static ts_hull hull_on(ts_simd path, const cloud *c) {
+    ts_simd_force(path);
     ts_hull_builder builder;
     ts_hull_start(&builder);
     for (int first = 0; first < c->count; first += 500) {
@@ -46,6 +48,20 @@ static ts_hull hull_of(const cloud *c) {
     }
     ts_hull hull;
     ts_hull_finish(&builder, &hull);
+    return hull;
+}
+
+/* The sieve has a body for each path, and all must lead to the same points. */
+static ts_hull hull_of(const cloud *c) {
+    ts_hull hull = hull_on(TS_SIMD_PORTABLE, c);
+    for (ts_simd path = TS_SIMD_PORTABLE + 1; path < TS_SIMD_COUNT; path++) {
+        if (ts_simd_available(path)) {
+            ts_hull other = hull_on(path, c);
+            CHECK(other.size == hull.size, "%s: %d points, not %d", ts_simd_name(path), other.size,
+                  hull.size);
+            assert_memory_equal(other.points, hull.points, (size_t)hull.size * sizeof *hull.points);
+        }
+    }
     return hull;
 }
 

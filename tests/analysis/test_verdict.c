@@ -1,5 +1,7 @@
 /* The verdict on answers whose rightness is known: real wrong answers, each edge rule, and errors
  * of a chosen size. */
+#include "core/simd.h"
+#include "kernels/ops/scale.h"
 #include "tests/analysis/judged.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
@@ -269,6 +271,57 @@ TEST(a_truncated_attention_output_is_biased) {
     assert_int_equal(j.judgements[TS_SDPA_OUT].reason, TS_BIASED);
 }
 
+/* Moves `moved` elements of `out` away from zero by some sigmas, but within W. It takes them column
+ * by column, so the rows lean alike, and the mean alone decides. */
+static bool is_biased(judged *j, const ts_account *accounts, double sigmas, int64_t moved) {
+    const ts_tensor *out = &j->observed[TS_SDPA_OUT].tensor;
+    int64_t cols = out->shape[out->rank - 1];
+    int64_t rows = ts_tensor_count(out) / cols;
+    for (int64_t i = 0; i < rows * cols; i++) {
+        const ts_account *a = &accounts[i];
+        double step = copysign(fmin(fabs(sigmas) * a->sigma, 0.99 * a->bound), sigmas);
+        double outward = i % cols * rows + i / cols < moved ? step : 0;
+        ts_tensor_set(out, i, a->reference + copysign(1, a->reference) * outward);
+    }
+    judged_verdict(j, &arena);
+    return j->judgements[TS_SDPA_OUT].reason == TS_BIASED;
+}
+
+/* The search ends on two outputs that differ in one element, of which only one is biased, and
+ * judged_verdict holds ts_judge to the accounts on both. */
+static void cross_the_threshold_of_bias(ts_dtype dtype, double sigmas) {
+    ts_random random = ts_random_start(4, dtype);
+    ts_outline outline = OUTLINE("sdpa", dtype, 1, 1, 1, 64, 128, 16);
+    ts_problem problem = random_problem(&outline, 0, &random, &arena);
+    judged j = judged_start(&problem, &arena);
+    int64_t count = ts_tensor_count(&problem.outputs[TS_SDPA_OUT]);
+    int64_t *indices = TS_TAKE(&arena, int64_t, count);
+    for (int64_t i = 0; i < count; i++) {
+        indices[i] = i;
+    }
+    ts_observed all = {j.observed[TS_SDPA_OUT].tensor, count, indices};
+    const ts_account *accounts =
+        ts_judge_elements(&problem, &j.reference, &j.precision, TS_SDPA_OUT, &all, &arena);
+    int64_t unbiased = 0;
+    int64_t biased = count;
+    assert_true(is_biased(&j, accounts, sigmas, biased));
+    assert_int_equal(j.judgements[TS_SDPA_OUT].score > TS_LEAST_BOUND, fabs(sigmas) > 2);
+    while (biased - unbiased > 1) {
+        int64_t middle = (unbiased + biased) / 2;
+        *(is_biased(&j, accounts, sigmas, middle) ? &biased : &unbiased) = middle;
+    }
+    ts_arena_clear(&arena);
+}
+
+/* Errors of one sigma are weighed as vectors. Those past two are judged singly, and twice. */
+TEST(the_fast_verdict_and_the_accounts_find_a_bias_at_the_same_element) {
+    static const double sigmas[] = {1, -1, 3, -3};
+    for (int i = 0; i < TS_COUNT(sigmas); i++) {
+        cross_the_threshold_of_bias(TS_BF16, sigmas[i]);
+        cross_the_threshold_of_bias(TS_F16, sigmas[i]);
+    }
+}
+
 TEST(an_op_with_no_scale_is_unjudged_unless_it_is_exact) {
     ts_problem problem = sum_of_two(TS_F32, 1, 2);
     ts_op custom = *problem.op;
@@ -347,9 +400,18 @@ int main(void) {
         cmocka_unit_test(attention_has_edge_rules_of_its_own),
         cmocka_unit_test(a_subnormal_operand_counts_as_normal_on_tensor_cores),
         cmocka_unit_test(a_truncated_attention_output_is_biased),
+        cmocka_unit_test(the_fast_verdict_and_the_accounts_find_a_bias_at_the_same_element),
         cmocka_unit_test(an_op_with_no_scale_is_unjudged_unless_it_is_exact),
         cmocka_unit_test(every_op_passes_an_ulp_and_fails_a_tenth),
         cmocka_unit_test(outputs_of_empty_reductions_are_judged),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = 0;
+    for (ts_simd path = 0; path < TS_SIMD_COUNT; path++) {
+        if (ts_simd_available(path)) {
+            ts_simd_force(path);
+            print_message("On the %s path:\n", ts_simd_name(path));
+            failures += cmocka_run_group_tests(tests, NULL, NULL);
+        }
+    }
+    return failures > 0;
 }
