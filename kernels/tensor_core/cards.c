@@ -26,6 +26,8 @@ typedef struct row {
     bool widened;
 } row;
 
+/* vector.c needs N to be 4, 8, 16 or 32, F <= 25, and N 2^(F + 2) <= 2^31. The test fused.model
+ * holds every row to that. */
 /* clang-format off */
 static const row table[] = {
     /* cards      instruction   operands     N   F  floor: f32  f16 */

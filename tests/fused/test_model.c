@@ -139,19 +139,16 @@ static void check_random_product(const ts_mma *mma, ts_random *random) {
     }
 }
 
-TEST(the_vectorised_model_equals_the_scalar_one) {
-    ts_random random = ts_random_start(1, 0);
+static void for_each_instruction(void (*check)(const ts_mma *mma, void *context), void *context) {
     int instructions = 0;
     for (ts_card card = TS_V100; card <= TS_B200; card++) {
         for (ts_dtype operands = 0; operands < TS_I64; operands++) {
             for (int choice = 0; choice < 4; choice++) {
                 ts_mma mma;
-                bool found =
-                    ts_mma_find(card, choice / 2, operands, choice % 2 ? TS_F16 : TS_F32, &mma);
-                for (int i = 0; found && i < 300; i++) {
-                    check_random_product(&mma, &random);
+                if (ts_mma_find(card, choice / 2, operands, choice % 2 ? TS_F16 : TS_F32, &mma)) {
+                    check(&mma, context);
+                    instructions++;
                 }
-                instructions += found;
             }
         }
     }
@@ -159,9 +156,37 @@ TEST(the_vectorised_model_equals_the_scalar_one) {
     assert_int_equal(instructions, 38);
 }
 
+static void check_random_products(const ts_mma *mma, void *random) {
+    for (int i = 0; i < 300; i++) {
+        check_random_product(mma, random);
+    }
+}
+
+TEST(the_vectorised_model_equals_the_scalar_one) {
+    ts_random random = ts_random_start(1, 0);
+    for_each_instruction(check_random_products, &random);
+}
+
+/* A product of two significands is under 4, so scaled by 2^(F - E) it is under 2^(F + 2). */
+static void check_fit(const ts_mma *mma, void *unused) {
+    (void)unused;
+    int N = mma->block;
+    int F = mma->fraction_bits;
+    double term = ldexp(1, F + 2);
+    CHECK(N == 4 || N == 8 || N == 16 || N == 32, "there is no loop for N %d", N);
+    CHECK(F > 0 && term <= 0x1p27, "F %d: the room for c, and short blocks, assume 1 to 25", F);
+    CHECK(N * term <= 0x1p31, "N %d, F %d: a block's sum can overflow 32 bits", N, F);
+    CHECK(!mma->widened || 2 * N == TS_WIDENED_GROUP, "N %d: a widened group is two blocks", N);
+}
+
+TEST(every_instruction_fits_the_vectorised_model) {
+    for_each_instruction(check_fit, NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rules_give_sums_worked_by_hand),
+        cmocka_unit_test(every_instruction_fits_the_vectorised_model),
         cmocka_unit_test(the_vectorised_model_equals_the_scalar_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

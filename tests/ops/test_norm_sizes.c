@@ -1,0 +1,98 @@
+/* The short way to the scales of a norm's gradients, from the sizes that its reference keeps,
+ * against the long way, element by element. */
+#include "core/simd.h"
+#include "kernels/ops/norm.h"
+#include "kernels/ops/runs.h"
+#include "kernels/ops/scale.h"
+#include "tests/ops/problems.h"
+#include "tests/support/check.h"
+
+static ts_arena arena;
+
+typedef struct all_scales {
+    ts_scale *of[TS_MAX_OUTPUTS];
+} all_scales;
+
+static void keep(void *context, const ts_scales *scales) {
+    const all_scales *all = context;
+    for (int i = 0; i < scales->count; i++) {
+        all->of[scales->output][scales->indices[i]] = ts_scales_at(scales, i);
+    }
+}
+
+static all_scales scales_of(const ts_problem *problem, const ts_reference *reference,
+                            ts_rounding rounding) {
+    all_scales all = {0};
+    ts_scale_request request = {rounding, .needs_bounds = true, .receive = keep, .context = &all};
+    for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
+        int64_t count = ts_tensor_count(&problem->outputs[output]);
+        int64_t *indices = TS_TAKE(&arena, int64_t, count);
+        for (int64_t i = 0; i < count; i++) {
+            indices[i] = i;
+        }
+        request.wanted[output] = (ts_wanted){count, indices};
+        all.of[output] = TS_ZEROS(&arena, ts_scale, count);
+    }
+    ts_scale_ask(problem, reference, &request, &arena);
+    return all;
+}
+
+static bool is_near(double value, double wanted) {
+    return wanted > 0 && fabs(value - wanted) <= 1e-12 * wanted;
+}
+
+static void compare_ways(const ts_problem *problem, ts_rounding rounding) {
+    ts_reference reference;
+    ts_problem_solve(problem, &reference, &arena);
+    const ts_kept_groups *kept = reference.kept;
+    assert_non_null(kept->sizes);
+    all_scales short_way = scales_of(problem, &reference, rounding);
+    ts_kept_groups without_sizes = {kept->moments};
+    reference.kept = &without_sizes;
+    all_scales long_way = scales_of(problem, &reference, rounding);
+    for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
+        for (int64_t i = 0; i < ts_tensor_count(&problem->outputs[output]); i++) {
+            ts_scale s = short_way.of[output][i];
+            ts_scale l = long_way.of[output][i];
+            CHECK(is_near(s.variance, l.variance) && is_near(s.bound, l.bound) &&
+                      is_near(s.magnitude, l.magnitude) && s.edges == l.edges,
+                  "groups of %d, %s[%d]: variance %a for %a, W %a for %a, magnitude %a for %a",
+                  (int)problem->dims[0], problem->op->outputs[output].name, (int)i, s.variance,
+                  l.variance, s.bound, l.bound, s.magnitude, l.magnitude);
+        }
+    }
+}
+
+static void check_groups_of(int64_t n, bool training, ts_random *random) {
+    ts_outline outline = ts_outline_start(op_named("batch_norm_backward"), TS_F32);
+    outline.dims[dim_at(outline.op, "n")] = n;
+    outline.dims[dim_at(outline.op, "c")] = 3;
+    outline.options[TS_NORM_TRAINING] = training;
+    ts_problem problem = random_problem(&outline, -1, random, &arena);
+    ts_rounding rounding = ts_rounding_settle(&problem, &(ts_precision){0});
+    compare_ways(&problem, rounding);
+    /* The largest elements and the sum of a count only in multiples of eta, too small to see. */
+    rounding.eta = rounding.u;
+    compare_ways(&problem, rounding);
+    ts_arena_clear(&arena);
+}
+
+/* Under one vector, exactly one, one and a rest, and a second piece that is under one. */
+TEST(the_kept_sizes_give_the_scales_that_the_elements_do) {
+    static const int64_t lengths[] = {5, 8, 13, TS_RUN + 3};
+    for (ts_simd path = 0; path < TS_SIMD_COUNT; path++) {
+        ts_random random = ts_random_start(1, 0);
+        for (int i = 0; ts_simd_available(path) && i < TS_COUNT(lengths); i++) {
+            ts_simd_force(path);
+            check_groups_of(lengths[i], true, &random);
+            check_groups_of(lengths[i], false, &random);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_kept_sizes_give_the_scales_that_the_elements_do),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
