@@ -9,17 +9,13 @@
 
 typedef double lanes[TS_TALLY_LANES];
 
-static inline double larger(double a, double b) {
-    return b > a ? b : a;
-}
-
 static inline double sum_of(const lanes x) {
     return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]));
 }
 
 static inline double max_of(const lanes x) {
-    return larger(larger(larger(x[0], x[4]), larger(x[1], x[5])),
-                  larger(larger(x[2], x[6]), larger(x[3], x[7])));
+    return ts_larger(ts_larger(ts_larger(x[0], x[4]), ts_larger(x[1], x[5])),
+                     ts_larger(ts_larger(x[2], x[6]), ts_larger(x[3], x[7])));
 }
 
 static inline void add_sums(const double *restrict actual, const double *restrict expected,
@@ -58,7 +54,7 @@ static inline double largest_relative_error(const ts_tile *tile, int count) {
         for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
             double magnitude = tile->magnitude[start + lane];
             double ratio = tile->error[start + lane] / magnitude;
-            rel[lane] = larger(rel[lane], magnitude > 0 ? ratio : 0);
+            rel[lane] = ts_larger(rel[lane], magnitude > 0 ? ratio : 0);
         }
     }
     return max_of(rel);
@@ -80,12 +76,12 @@ static inline void add_maxima(const ts_tile *tile, int count, const ts_format *f
             double error = tile->error[start + lane];
             double magnitude = tile->magnitude[start + lane];
             /* 2 over the power of two below the magnitude, by negating its exponent. */
-            uint64_t binade = ts_f64_bits(larger(magnitude, least_binade)) & EXPONENT_BITS;
+            uint64_t binade = ts_f64_bits(ts_larger(magnitude, least_binade)) & EXPONENT_BITS;
             double inverse = ts_f64_of_bits(EXPONENT_BITS - binade);
-            err[lane] = larger(err[lane], error);
-            near[lane] = larger(near[lane], error >= near_rel * magnitude ? error : 0);
-            binades[lane] = larger(binades[lane], error * inverse);
-            ref[lane] = larger(ref[lane], magnitude);
+            err[lane] = ts_larger(err[lane], error);
+            near[lane] = ts_larger(near[lane], error >= near_rel * magnitude ? error : 0);
+            binades[lane] = ts_larger(binades[lane], error * inverse);
+            ref[lane] = ts_larger(ref[lane], magnitude);
         }
     }
     sums->max_err = max_of(err);
@@ -126,10 +122,10 @@ static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype
 }
 
 static void merge_sums(ts_sums *sums, const ts_sums *part) {
-    sums->max_err = larger(sums->max_err, part->max_err);
-    sums->max_rel = larger(sums->max_rel, part->max_rel);
-    sums->max_ulps = larger(sums->max_ulps, part->max_ulps);
-    sums->max_ref = larger(sums->max_ref, part->max_ref);
+    sums->max_err = ts_larger(sums->max_err, part->max_err);
+    sums->max_rel = ts_larger(sums->max_rel, part->max_rel);
+    sums->max_ulps = ts_larger(sums->max_ulps, part->max_ulps);
+    sums->max_ref = ts_larger(sums->max_ref, part->max_ref);
     sums->sum_ref += part->sum_ref;
     sums->sum_signed += part->sum_signed;
     sums->sum_sq_err += part->sum_sq_err;

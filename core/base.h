@@ -28,6 +28,11 @@ static inline int64_t ts_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+/* A step of a running maximum, which passes over a NaN candidate. Unlike fmax, it vectorises. */
+static inline double ts_larger(double best, double candidate) {
+    return candidate > best ? candidate : best;
+}
+
 static inline size_t ts_align_up(size_t size, size_t alignment) {
     return (size + alignment - 1) / alignment * alignment;
 }

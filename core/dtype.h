@@ -44,18 +44,14 @@ static inline double ts_float_ulp(const ts_format *format, double value) {
            ts_f64_of_bits((uint64_t)(1023 - format->fraction_bits) << 52);
 }
 
-/* The spacing of a format at |value|. Its last binade goes on for ever. */
+/* The spacing of a format at |value|. Its last binade goes on for ever, and a value that is not
+ * finite counts as 2^1024. */
 static inline double ts_ulp(ts_dtype dtype, double value) {
     const ts_format *format = &ts_formats[dtype];
     if (!format->is_float) {
         return 1;
     }
-    int exponent = (int)((ts_f64_bits(value) >> 52) & 0x7ff) - 1023;
-    exponent = (int)ts_max(exponent, format->min_exponent) - format->fraction_bits;
-    if (exponent < -1022) {
-        return ldexp(1, exponent);
-    }
-    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
+    return isfinite(value) ? ts_float_ulp(format, value) : 2 * ts_float_ulp(format, 0x1p1023);
 }
 
 /* The nearest value of the format. */

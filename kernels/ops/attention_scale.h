@@ -115,13 +115,17 @@ void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_sca
 /* Moves to a tile, and works out all of the above. */
 void ts_ds_errors_of_tile(ts_ds_errors *d, int64_t head, int64_t first);
 
+static inline ts_scale ts_partial_scale(double variance) {
+    return (ts_scale){.variance = variance, .is_partial = true};
+}
+
 /* An element's scale, partial or whole as the request wants. `bound` and `magnitude` are read, at
  * `at`, only for a whole one. */
 static inline ts_scale ts_attention_scale(const ts_tile_errors *t, double variance,
                                           const double *bound, const double *magnitude, int64_t at,
                                           unsigned edges) {
     if (!t->bounds) {
-        return (ts_scale){.variance = variance, .is_partial = true};
+        return ts_partial_scale(variance);
     }
     if (edges & TS_EDGE_ILL_CONDITIONED) {
         return (ts_scale){variance, INFINITY, magnitude[at], edges};
@@ -136,8 +140,7 @@ static inline void ts_give_variances(const ts_scale_request *request, int output
                                      int64_t start, const double *variances) {
     for (int64_t i = 0; i < wanted.count; i++) {
         int64_t index = wanted.indices[i];
-        ts_scale_give(request, output, index,
-                      (ts_scale){variances[index - start], .is_partial = true});
+        ts_scale_give(request, output, index, ts_partial_scale(variances[index - start]));
     }
 }
 

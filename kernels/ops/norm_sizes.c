@@ -13,10 +13,6 @@ typedef struct size_lanes {
     double largest_dy[LANES], largest_x[LANES];
 } size_lanes;
 
-TS_INLINE double larger(double candidate, double best) {
-    return candidate > best ? candidate : best;
-}
-
 TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient, ts_moments m) {
     double dy = fabs(gradient);
     double a = fabs(x) + fabs(m.mean);
@@ -28,8 +24,8 @@ TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient
     sums->dy2[lane] = fma(dy, dy, sums->dy2[lane]);
     sums->dy_a2[lane] = fma(dy * a, dy * a, sums->dy_a2[lane]);
     sums->dy_d2[lane] = fma(dy_d, dy_d, sums->dy_d2[lane]);
-    sums->largest_dy[lane] = larger(dy, sums->largest_dy[lane]);
-    sums->largest_x[lane] = larger(fabs(x), sums->largest_x[lane]);
+    sums->largest_dy[lane] = ts_larger(sums->largest_dy[lane], dy);
+    sums->largest_x[lane] = ts_larger(sums->largest_x[lane], fabs(x));
 }
 
 TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
@@ -63,7 +59,7 @@ void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_gro
         sizes->dy2 += lanes.dy2[lane];
         sizes->dy_a2 += lanes.dy_a2[lane];
         sizes->dy_d2 += lanes.dy_d2[lane];
-        sizes->largest_dy = larger(lanes.largest_dy[lane], sizes->largest_dy);
-        sizes->largest_x = larger(lanes.largest_x[lane], sizes->largest_x);
+        sizes->largest_dy = ts_larger(sizes->largest_dy, lanes.largest_dy[lane]);
+        sizes->largest_x = ts_larger(sizes->largest_x, lanes.largest_x[lane]);
     }
 }

@@ -102,10 +102,6 @@ double ts_run_dot_about(const double *x, double shift, const double *y, int64_t 
     return sum_of(PRODUCT, x, shift, y, count);
 }
 
-TS_INLINE double larger(double candidate, double best) {
-    return candidate > best ? candidate : best;
-}
-
 TS_INLINE double max_terms(term_kind kind, const double *x, int64_t count, double least) {
     int64_t whole = count - count % LANES;
     double lanes[LANES];
@@ -114,17 +110,18 @@ TS_INLINE double max_terms(term_kind kind, const double *x, int64_t count, doubl
     }
     for (int64_t i = 0; i < whole; i += LANES) {
         EACH_LANE(lane) {
-            lanes[lane] = larger(term(kind, x, 0, x, i + lane), lanes[lane]);
+            lanes[lane] = ts_larger(lanes[lane], term(kind, x, 0, x, i + lane));
         }
     }
     double tops[4];
 #pragma GCC unroll 1
     for (int i = 0; i < 4; i++) {
-        tops[i] = larger(larger(lanes[i], lanes[i + 8]), larger(lanes[i + 4], lanes[i + 12]));
+        tops[i] =
+            ts_larger(ts_larger(lanes[i + 12], lanes[i + 4]), ts_larger(lanes[i + 8], lanes[i]));
     }
-    double best = larger(larger(tops[0], tops[2]), larger(tops[1], tops[3]));
+    double best = ts_larger(ts_larger(tops[3], tops[1]), ts_larger(tops[2], tops[0]));
     for (int64_t i = whole; i < count; i++) {
-        best = larger(term(kind, x, 0, x, i), best);
+        best = ts_larger(best, term(kind, x, 0, x, i));
     }
     return best;
 }
@@ -154,7 +151,7 @@ double ts_run_max_finite(const double *x, int64_t count) {
     if (max == INFINITY) {
         max = 0;
         for (int64_t i = 0; i < count; i++) {
-            max = isfinite(x[i]) ? larger(fabs(x[i]), max) : max;
+            max = isfinite(x[i]) ? ts_larger(max, fabs(x[i])) : max;
         }
     }
     return max;

@@ -138,16 +138,42 @@ TEST(random_values_round_as_mpfr_does) {
     mpfr_free_cache();
 }
 
+static void check_ulp(ts_dtype dtype, double value, double gap) {
+    for (int sign = -1; sign <= 1; sign += 2) {
+        CHECK(ts_ulp(dtype, sign * value) == gap &&
+                  ts_float_ulp(&ts_formats[dtype], sign * value) == gap,
+              "%s: the ulp at %a is %a", ts_formats[dtype].name, sign * value, gap);
+    }
+}
+
 TEST(the_table_and_the_ulp_match_the_definitions) {
     for (int i = 0; i < TS_COUNT(narrow); i++) {
         const definition *d = &narrow[i];
         assert_true(ts_formats[d->dtype].largest == plain_value(d, first_special(d) - 1));
         for (int code = 0; code < first_special(d); code++) {
             double value = plain_value(d, code);
-            assert_true(ts_ulp(d->dtype, -value) == plain_value(d, code + 1) - value);
+            double next = plain_value(d, code + 1);
+            check_ulp(d->dtype, value, next - value);
+            check_ulp(d->dtype, nextafter(next, 0), next - value);
         }
     }
     assert_true(ts_ulp(TS_F64, 0) == 0x1p-1074 && ts_ulp(TS_F32, 1.5) == 0x1p-23);
+}
+
+TEST(the_ulp_of_a_wide_format_is_the_gap_to_its_next_value) {
+    for (int exponent = -1074; exponent <= 1023; exponent++) {
+        double power = ldexp(1, exponent);
+        double below = nextafter(power, 0);
+        check_ulp(TS_F64, power, nextafter(power, INFINITY) - power);
+        check_ulp(TS_F64, below, power - below);
+    }
+    for (int exponent = -149; exponent <= 127; exponent++) {
+        float power = ldexpf(1, exponent);
+        float below = nextafterf(power, 0);
+        check_ulp(TS_F32, power, nextafterf(power, INFINITY) - power);
+        check_ulp(TS_F32, below, power - below);
+    }
+    assert_true(ts_ulp(TS_F32, INFINITY) == 0x1p1001 && ts_ulp(TS_F64, NAN) == 0x1p972);
 }
 
 static void check_e2m1(void) {
@@ -220,6 +246,7 @@ int main(void) {
         cmocka_unit_test(every_code_and_boundary_on_every_path),
         cmocka_unit_test(random_values_round_as_mpfr_does),
         cmocka_unit_test(the_table_and_the_ulp_match_the_definitions),
+        cmocka_unit_test(the_ulp_of_a_wide_format_is_the_gap_to_its_next_value),
         cmocka_unit_test(the_scaled_formats_on_every_path),
         cmocka_unit_test(integers_round_to_even_and_saturate),
         cmocka_unit_test(names_as_people_type_them),
