@@ -24,6 +24,10 @@ void ts_simd_force(ts_simd path);
 /* Fails when TOLSWEEP_SIMD names a path that is unknown, or that this processor lacks. */
 bool ts_simd_check(ts_error *error);
 
+enum {
+    TS_CACHED_ELEMENTS = 1 << 17 /* a tensor with more is not in the nearer caches */
+};
+
 /* Asks for elements that the next piece of work will use, so that they come during this one. They
  * need not exist. The processor's own guesses stop at each page, and at each pause in the reading.
  */

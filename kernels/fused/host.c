@@ -87,12 +87,8 @@ static void move_run(direction way, const ts_view *view, int64_t first, int coun
     }
 }
 
-enum {
-    CACHED_ELEMENTS = 1 << 17 /* a tensor with more is not in the nearer caches */
-};
-
 static inline void prefetch_after(const ts_view *view, ts_runs lines) {
-    if (lines.first >= CACHED_ELEMENTS && lines.count == 1) {
+    if (lines.first >= TS_CACHED_ELEMENTS && lines.count == 1) {
         ts_prefetch(view->data, ts_formats[view->dtype].size, lines.first + 4 * lines.length,
                     lines.length);
     }
