@@ -144,22 +144,39 @@ def show_beside_peer(options):
         )
 
 
+def has_path(options, path):
+    os.environ["TOLSWEEP_SIMD"] = path
+    return not subprocess.run(
+        [options.tolsweep, "list"], capture_output=True, check=False
+    ).returncode
+
+
+def rounds_on_paths(options, name, paths):
+    """The paths take turns, since the machine's speed drifts."""
+    cases, rounds = {}, {path: [] for path in paths}
+    for _ in range(options.rounds):
+        for path in paths:
+            os.environ["TOLSWEEP_SIMD"] = path
+            cases[path] = cases.get(path) or cases_for(options, name, None)
+            rounds[path].append(one_round(options, name, cases[path], 0))
+    return rounds
+
+
 def show_paths(options):
+    paths = [path for path in ("avx512", "avx2", "portable") if has_path(options, path)]
+    rounds = {
+        name: rounds_on_paths(options, name, paths) for name in {*options.workloads, "softmax"}
+    }
     names = " | ".join(f"`{name}`" for name in options.workloads)
     print(f"| Path | {names} | ns an element, to fill and to measure `softmax` |")
     print("|---" * (len(options.workloads) + 2) + "|")
-    for path in ("avx512", "avx2", "portable"):
-        os.environ["TOLSWEEP_SIMD"] = path
-        if subprocess.run([options.tolsweep, "list"], capture_output=True, check=False).returncode:
-            continue
-        rounds = {}
-        for name in {*options.workloads, "softmax"}:
-            cases = cases_for(options, name, None)
-            rounds[name] = [one_round(options, name, cases, 0) for _ in range(options.rounds)]
-        rates = [statistics.median(rate for rate, _ in rounds[name]) for name in options.workloads]
+    for path in paths:
+        rates = [
+            statistics.median(rate for rate, _ in rounds[name][path]) for name in options.workloads
+        ]
         cells = " | ".join(f"{rate:,.1f}" for rate in rates)
-        costs = element_costs("softmax", median_phases(rounds["softmax"]))
-        print(f"| {path} | {cells} | {costs} |", flush=True)
+        costs = element_costs("softmax", median_phases(rounds["softmax"][path]))
+        print(f"| {path} | {cells} | {costs} |")
 
 
 def main():
