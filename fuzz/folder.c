@@ -87,7 +87,8 @@ static const char *surroundings(ts_folder *folder) {
     const char *line = ts_device_names[folder->device];
     for (int i = 0; i < folder->origin->kernels.count; i++) {
         const char *build = ts_origin_build(folder->origin, folder->origin->kernels.items[i]);
-        line = ts_arena_format(&folder->arena, "%s%s%s", line, build ? " " : "", build ? build : "");
+        line =
+            ts_arena_format(&folder->arena, "%s%s%s", line, build ? " " : "", build ? build : "");
     }
     return line;
 }
