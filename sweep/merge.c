@@ -137,11 +137,7 @@ bool ts_merge(char *const *paths, int count, const char *output, bool mixes_buil
     }
     *merged = (ts_merged){0};
     bool fine = ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
-                gather_origins(&m, mixes_builds, error) &&
-                (m.output.finished || join(&m, merged, error));
-    for (int i = 0; m.output.finished && i < m.config.suite_count; i++) {
-        merged->cases += m.config.suites[i].cases;
-    }
+                gather_origins(&m, mixes_builds, error) && join(&m, merged, error);
     merged->suites = m.output.manifest.suites;
     ts_output_close(&m.output);
     return fine;

@@ -76,7 +76,8 @@ def test_of_two_copies_the_one_with_a_finding_is_kept(tool):
         for part, fault in (("0/1", "0"), ("1/3", "1"))
     ]
     assert "copies of 4 cases differ" in tool.run("merge", *runs, "-o", "told.h5").stdout
-    for output, order in (("a.h5", runs), ("b.h5", runs[::-1])):
+    # The last output is the clean run, which already holds every case.
+    for output, order in (("a.h5", runs), ("b.h5", runs[::-1]), (runs[0], runs[1:])):
         assert tool.json("merge", *order, "-o", output)["conflicts"] == 4
         with h5py.File(tool.folder / output) as run:
             assert list(run["results/verdict"]) == [b"ok"] * 4 + [b"bug"] * 4 + [b"ok"] * 4
