@@ -71,7 +71,7 @@ static void flag(ts_outcome *outcome, unsigned flags) {
 }
 
 static bool strayed(const ts_outcome *outcome) {
-    for (int i = 0; outcome->status == TS_OK && i < TS_MAX_OUTPUTS; i++) {
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         if (outcome->faults[i] == TS_WROTE_OUTSIDE || outcome->faults[i] == TS_CHANGED_INPUT) {
             return true;
         }

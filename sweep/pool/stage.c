@@ -11,9 +11,9 @@ enum {
     /* Margins on each side of a tensor. A stray write usually starts right at the edge. */
     SMALL_GUARD = 64,
     LARGE_GUARD = 1024,
-    /* Around a call that runs alone. A write that leapt a guard, and so hit a neighbour in the
-     * batch, lands here when its own call is rerun. */
-    LONE_MARGIN = 65536
+    /* Around a whole batch, for a write that leaps a guard and has no neighbour to hit. Where a
+     * batch ends depends on timing, and a verdict must not. */
+    MARGIN = 65536
 };
 
 /* Bytes of the region: a guard, the elements with their gaps, and a guard. */
@@ -130,21 +130,23 @@ static bool make_in_place(const ts_stage *stage, char *region, int call, ts_aren
     return true;
 }
 
-/* Widens the outermost guards of a lone call, and returns the new end. */
+/* Widens the outermost guards of the batch, and returns the new end. */
 static size_t add_margins(const ts_stage *stage, size_t end) {
     ts_plot *first = NULL;
     ts_plot *last = NULL;
     for (int i = 0; i < stage->inputs + stage->outputs; i++) {
-        if (tensor_of(stage, 0, i)->present) {
-            last = plot_of(stage, 0, i);
-            first = first ? first : last;
+        if (!first && tensor_of(stage, 0, i)->present) {
+            first = plot_of(stage, 0, i);
+        }
+        if (tensor_of(stage, stage->count - 1, i)->present) {
+            last = plot_of(stage, stage->count - 1, i);
         }
     }
-    if (first) {
-        first->start -= LONE_MARGIN;
-        last->end += LONE_MARGIN;
+    if (first && last) {
+        first->start -= MARGIN;
+        last->end += MARGIN;
     }
-    return end + LONE_MARGIN;
+    return end + MARGIN;
 }
 
 bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,
@@ -155,7 +157,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
     int operands = stage->inputs + stage->outputs;
     stage->plots = TS_TAKE(arena, ts_plot, count * operands);
     size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
-    size_t end = start + (count == 1 ? LONE_MARGIN : 0);
+    size_t end = start + MARGIN;
     for (int call = 0; call < count; call++) {
         for (int i = 0; i < operands; i++) {
             ts_plot *plot = plot_of(stage, call, i);
@@ -163,7 +165,7 @@ bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, in
             end = plot->end;
         }
     }
-    end = count == 1 ? add_margins(stage, end) : end;
+    end = add_margins(stage, end);
     if (!ts_supervisor_reserve(worker, end, error)) {
         return false;
     }
@@ -263,7 +265,6 @@ static void take_outputs(const ts_stage *stage, const char *region, const ts_wir
         ts_tensor written = ts_placed(&problem->outputs[i], placement_of(stage, call, operand));
         written.dtype = dtype;
         written.data = (char *)region + plot->data;
-        outcome->faults[i] = guards_hold(region, plot) ? outcome->faults[i] : TS_WROTE_OUTSIDE;
         if (sample) {
             take_sample(stage, sample, i, &written, outcome, arena);
         } else {
@@ -288,20 +289,37 @@ static const char *take_message(const ts_stage *stage, const char *region, int c
     return ts_valid_utf8(arena, ts_arena_copy_text(arena, text, strnlen(text, TS_WIRE_TEXT - 1)));
 }
 
+/* Every guard is checked, whatever the call returned: a neighbour's stray write may be in it. A
+ * fault around an input, or around an output that was left out, is every output's. */
+static void check_memory(const ts_stage *stage, const char *region, const ts_wire_call *wire,
+                         int call, ts_reason *faults, ts_arena *arena) {
+    ts_reason common = TS_NO_REASON;
+    for (int i = 0; i < stage->inputs && !common; i++) {
+        if (tensor_of(stage, call, i)->present) {
+            common = check_input(stage, region, call, i, arena);
+        }
+    }
+    bool broken[TS_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < stage->outputs; i++) {
+        int operand = stage->inputs + i;
+        broken[i] = !guards_hold(region, plot_of(stage, call, operand));
+        if (broken[i] && !wire->tensors[operand].present && !common) {
+            common = TS_WROTE_OUTSIDE;
+        }
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        faults[i] = broken[i] ? TS_WROTE_OUTSIDE : common;
+    }
+}
+
 void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,
                       ts_arena *arena) {
     int operands = stage->inputs + stage->outputs;
     const ts_wire_call *wire = (const ts_wire_call *)(region + ts_wire_call_offset(operands, call));
-    ts_reason fault = TS_NO_REASON;
-    for (int i = 0; i < stage->inputs && !fault; i++) {
-        if (tensor_of(stage, call, i)->present) {
-            fault = check_input(stage, region, call, i, arena);
-        }
-    }
+    check_memory(stage, region, wire, call, outcome->faults, arena);
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         outcome->outputs[i].tensor.present = 0;
         outcome->outputs[i].inexact_count = 0;
-        outcome->faults[i] = fault;
         outcome->poisoned[i] = NULL;
     }
     fail_call(outcome, TS_OK, NULL);

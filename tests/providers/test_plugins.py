@@ -46,12 +46,20 @@ def sweep(tool, library, name, env=None, **more):
         ("writes_one_before", "bug", "wrote-outside", ""),
         ("overruns_neighbours", "bug", "wrote-outside", ""),
         ("leaps_over_guard", "bug", "wrote-outside", ""),
+        ("leaps_past_the_batch", "bug", "wrote-outside", ""),
+        ("leaps_before_the_batch", "bug", "wrote-outside", ""),
         ("skips_a_row", "bug", "unwritten", ""),
     ],
 )
 def test_misbehaviour_costs_only_its_own_case(tool, library, name, verdict, reason, message):
     chosen = assert_only_three_rows(sweep(tool, library, name), verdict, reason, message)
     assert not any(row.flags for row in chosen)
+
+
+def test_a_stray_write_is_seen_among_declined_calls(tool, library):
+    results = sweep(tool, library, "leaps_or_declines")
+    seen = {(row.case.dim_rows == 3, row.verdict, row.flags) for row in results}
+    assert seen == {(True, "bug", 0), (False, "unsupported", 0)}
 
 
 def test_a_hang_is_a_timeout(tool, library):

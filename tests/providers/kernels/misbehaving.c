@@ -33,6 +33,10 @@ static ts_status sum_rows(const ts_call *call, int64_t rows) {
         return TS_DONE;                           \
     }
 
+enum {
+    FAR = 12288 /* elements: more than a whole batch of the tests' cases */
+};
+
 static float *volatile nowhere;
 static void *volatile hoard;
 static int calls;
@@ -63,11 +67,17 @@ MISBEHAVES(writes_one_past, y[3] = 0)
 MISBEHAVES(writes_one_before, y[-1] = 0)
 MISBEHAVES(overruns_neighbours, memset(y + 3, 0, 2048))
 MISBEHAVES(leaps_over_guard, memset(y + 256, 0, 1024))
+MISBEHAVES(leaps_past_the_batch, y[FAR] = 0)
+MISBEHAVES(leaps_before_the_batch, y[-FAR] = 0)
 MISBEHAVES(wavers, y[0] += (float)(++calls % 2))
 MISBEHAVES(prints, puts("{\"from\": \"the kernel\""))
 
 TS_KERNEL(skips_a_row) {
     return sum_rows(call, call->inputs[0].shape[0] - is_chosen(call));
+}
+
+TS_KERNEL(leaps_or_declines) {
+    return is_chosen(call) ? leaps_past_the_batch(call) : TS_DECLINED;
 }
 
 TS_KERNEL(always_aborts) {
