@@ -1,5 +1,6 @@
 /* The loads and stores of dtype.h. One switch for each direction says how a format converts; the
  * loops are that switch with the dtype made constant, which the compiler folds and vectorises. */
+#include "core/convert_avx512.h"
 #include "core/dtype.h"
 #include "core/float_bits.h"
 #include "core/simd.h"
@@ -220,12 +221,26 @@ TS_FOR_AVX2 static void convert_f16_run(direction way, char *halves, float *valu
         convert_any(way, TS_F16, halves, &(ts_runs){whole, count - whole, 1}, values + whole);
     }
 }
+
+static inline void convert_bf16(direction way, void *data, const ts_runs *runs, void *values) {
+    if (way == LOAD_F64) {
+        ts_bf16_to_f64_avx512(data, runs, values);
+    } else if (way == LOAD_F32) {
+        ts_bf16_to_f32_avx512(data, runs, values);
+    } else {
+        ts_bf16_from_f32_avx512(data, runs, values);
+    }
+}
 #endif
 
 /* It writes only the side that `way` names. */
 static inline void convert(direction way, ts_dtype dtype, const void *data, const ts_runs *runs,
                            const void *values) {
 #if defined(__x86_64__)
+    if (dtype == TS_BF16 && way != STORE_F64 && ts_simd_path == TS_SIMD_AVX512) {
+        convert_bf16(way, (void *)data, runs, (void *)values);
+        return;
+    }
     if (dtype == TS_F16 && (way == LOAD_F32 || way == STORE_F32) && runs->length >= 8 &&
         ts_simd_path != TS_SIMD_PORTABLE) {
         for (int64_t run = 0; run < runs->count; run++) {

@@ -114,6 +114,42 @@ TEST(every_code_and_boundary_on_every_path) {
     }
 }
 
+enum {
+    ROOM = 256 /* elements of any dtype */
+};
+
+/* Loads, and then stores other values, into memory whose every byte can be compared. */
+static void convert_on(ts_simd path, ts_dtype dtype, ts_dtype wide, ts_runs runs,
+                       uint64_t after[2][ROOM]) {
+    uint64_t values[ROOM];
+    ts_random random = ts_random_start(2, (uint64_t)runs.length);
+    for (int i = 0; i < ROOM; i++) {
+        after[0][i] = after[1][i] = ts_random_bits(&random);
+        values[i] = ts_random_bits(&random);
+    }
+    ts_simd_force(path);
+    ts_load_runs(dtype, after[0], &runs, wide, after[1]);
+    ts_store_runs(dtype, after[0], &runs, wide, values);
+}
+
+TEST(runs_of_every_length_convert_as_on_the_portable_path) {
+    ts_simd best = ts_simd_path;
+    for (int i = 0; i < 2 * TS_COUNT(narrow); i++) {
+        for (int64_t length = 0; length <= 70; length++) {
+            ts_runs runs = {length % 3, length, 3, length + length % 5};
+            ts_dtype wide = i % 2 ? TS_F32 : TS_F64;
+            uint64_t plain[2][ROOM];
+            uint64_t tuned[2][ROOM];
+            convert_on(TS_SIMD_PORTABLE, narrow[i / 2].dtype, wide, runs, plain);
+            for (ts_simd path = TS_SIMD_AVX2; path <= best; path++) {
+                convert_on(path, narrow[i / 2].dtype, wide, runs, tuned);
+                assert_memory_equal(tuned, plain, sizeof plain);
+            }
+        }
+    }
+    ts_simd_force(best);
+}
+
 static double round_by_mpfr(const definition *d, double value) {
     mpfr_t x;
     mpfr_init2(x, d->fraction_bits + 1);
@@ -244,6 +280,7 @@ TEST(names_as_people_type_them) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_code_and_boundary_on_every_path),
+        cmocka_unit_test(runs_of_every_length_convert_as_on_the_portable_path),
         cmocka_unit_test(random_values_round_as_mpfr_does),
         cmocka_unit_test(the_table_and_the_ulp_match_the_definitions),
         cmocka_unit_test(the_ulp_of_a_wide_format_is_the_gap_to_its_next_value),
