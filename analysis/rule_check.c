@@ -1,5 +1,6 @@
 #include "analysis/rule_check.h"
 
+#include "core/float_bits.h"
 #include "core/simd.h"
 
 #include <float.h>
@@ -54,7 +55,7 @@ static bool passes_plainly(const ts_rule_check *check, const ts_tile *tile) {
     double share = tile->sums.max_ulps / (double)(1LL << format->fraction_bits) * (1 + 0x1p-50);
     return tile->sums.max_err <= check->rule.atol ||
            (format->size < sizeof(double) && share <= check->rule.rtol &&
-            ldexp(share, format->min_exponent) <= check->rule.atol);
+            share * ts_power_of_two(format->min_exponent) <= check->rule.atol);
 }
 
 void ts_rule_check_add(ts_rule_check *check, const ts_tile *tile) {

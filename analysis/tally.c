@@ -1,30 +1,22 @@
 #include "analysis/tally.h"
 
+#include "analysis/tally_lanes.h"
 #include "core/float_bits.h"
 #include "core/simd.h"
 
 #include <math.h>
 
-#define EXPONENT_BITS 0x7ff0000000000000ULL
-
-typedef double lanes[TS_TALLY_LANES];
-
-static inline double sum_of(const lanes x) {
+static inline double sum_of(const ts_lanes x) {
     return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]));
 }
 
-static inline double max_of(const lanes x) {
+static inline double max_of(const ts_lanes x) {
     return ts_larger(ts_larger(ts_larger(x[0], x[4]), ts_larger(x[1], x[5])),
                      ts_larger(ts_larger(x[2], x[6]), ts_larger(x[3], x[7])));
 }
 
 static inline void add_sums(const double *restrict actual, const double *restrict expected,
-                            int count, ts_tile *restrict tile, ts_sums *sums) {
-    lanes ref = {0};
-    lanes signed_err = {0};
-    lanes sq_err = {0};
-    lanes sq_ref = {0};
-    lanes sq_actual = {0};
+                            int count, ts_tile *restrict tile, ts_tally_lanes *restrict lanes) {
     for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
 #pragma GCC unroll 2
         for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
@@ -33,22 +25,45 @@ static inline void add_sums(const double *restrict actual, const double *restric
             double difference = a - e;
             tile->magnitude[start + lane] = fabs(e);
             tile->error[start + lane] = fabs(difference);
-            ref[lane] += fabs(e);
-            signed_err[lane] += e == 0 ? 0 : difference * copysign(1, e);
-            sq_err[lane] += difference * difference;
-            sq_ref[lane] += e * e;
-            sq_actual[lane] += a * a;
+            lanes->ref[lane] += fabs(e);
+            lanes->signed_err[lane] += e == 0 ? 0 : difference * copysign(1, e);
+            lanes->sq_err[lane] += difference * difference;
+            lanes->sq_ref[lane] += e * e;
+            lanes->sq_actual[lane] += a * a;
         }
     }
-    sums->sum_ref = sum_of(ref);
-    sums->sum_signed = sum_of(signed_err);
-    sums->sum_sq_err = sum_of(sq_err);
-    sums->sum_sq_ref = sum_of(sq_ref);
-    sums->sum_sq_actual = sum_of(sq_actual);
 }
 
-static inline double largest_relative_error(const ts_tile *tile, int count) {
-    lanes rel = {0};
+static inline void add_maxima(ts_tally_task task, const ts_tile *restrict tile,
+                              ts_tally_lanes *restrict lanes) {
+    for (int64_t start = 0; start < task.count; start += TS_TALLY_LANES) {
+#pragma GCC unroll 2
+        for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
+            double error = tile->error[start + lane];
+            double magnitude = tile->magnitude[start + lane];
+            /* 2 over the power of two below the magnitude, by negating its exponent. */
+            uint64_t binade = ts_f64_bits(ts_larger(magnitude, task.least_binade));
+            double inverse = ts_f64_of_bits(~binade & TS_EXPONENT_BITS);
+            lanes->max_err[lane] = ts_larger(lanes->max_err[lane], error);
+            lanes->max_ref[lane] = ts_larger(lanes->max_ref[lane], magnitude);
+            lanes->binades[lane] = ts_larger(lanes->binades[lane], error * inverse);
+            lanes->near[lane] = ts_larger(lanes->near[lane], error - task.near_rel * magnitude);
+        }
+    }
+}
+
+static inline void lanes_loops(const ts_tally_task *task, ts_tile *tile, ts_tally_lanes *result) {
+    ts_tally_lanes lanes = {.near = {-1, -1, -1, -1, -1, -1, -1, -1}};
+    add_sums(task->actual, task->expected, task->count, tile, &lanes);
+    add_maxima(*task, tile, &lanes);
+    *result = lanes;
+}
+
+TS_TUNED(fill_lanes, lanes_loops, ts_tally_lanes_avx512,
+         (const ts_tally_task *task, ts_tile *tile, ts_tally_lanes *lanes), (task, tile, lanes))
+
+static inline void relative_loop(const ts_tile *tile, int count, double *largest) {
+    ts_lanes rel = {0};
     for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
 #pragma GCC unroll 2
         for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
@@ -57,61 +72,47 @@ static inline double largest_relative_error(const ts_tile *tile, int count) {
             rel[lane] = ts_larger(rel[lane], magnitude > 0 ? ratio : 0);
         }
     }
-    return max_of(rel);
+    *largest = max_of(rel);
 }
 
-/* A division costs more than all the rest, and few tiles hold a new largest relative error. So
+TS_VECTORISED(find_largest_relative_error, relative_loop,
+              (const ts_tile *tile, int count, double *largest), (tile, count, largest))
+
+/* A division costs as much as all the rest, and few tiles hold a new largest relative error. So
  * `max_rel` is left at 0 unless some element comes within a hair of the largest so far. */
-static inline void add_maxima(const ts_tile *tile, int count, const ts_format *format,
-                              double rel_so_far, ts_sums *sums) {
-    double least_binade = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
-    double near_rel = rel_so_far * (1 - 0x1p-50);
-    lanes err = {0};
-    lanes near = {0};
-    lanes binades = {0};
-    lanes ref = {0};
-    for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
-#pragma GCC unroll 2
-        for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
-            double error = tile->error[start + lane];
-            double magnitude = tile->magnitude[start + lane];
-            /* 2 over the power of two below the magnitude, by negating its exponent. */
-            uint64_t binade = ts_f64_bits(ts_larger(magnitude, least_binade)) & EXPONENT_BITS;
-            double inverse = ts_f64_of_bits(EXPONENT_BITS - binade);
-            err[lane] = ts_larger(err[lane], error);
-            near[lane] = ts_larger(near[lane], error >= near_rel * magnitude ? error : 0);
-            binades[lane] = ts_larger(binades[lane], error * inverse);
-            ref[lane] = ts_larger(ref[lane], magnitude);
-        }
+static void sum_tile(const double *actual, const double *expected, int count, ts_dtype dtype,
+                     double rel_so_far, ts_tile *tile) {
+    const ts_format *format = &ts_formats[dtype];
+    double least_binade = ts_power_of_two(format->min_exponent);
+    ts_tally_task task = {actual, expected, count, least_binade, rel_so_far * (1 - 0x1p-50)};
+    ts_tally_lanes lanes;
+    fill_lanes(&task, tile, &lanes);
+    tile->sums = (ts_sums){
+        .max_err = max_of(lanes.max_err),
+        .max_ulps = max_of(lanes.binades) / 2 * (double)(1LL << format->fraction_bits),
+        .max_ref = max_of(lanes.max_ref),
+        .sum_ref = sum_of(lanes.ref),
+        .sum_signed = sum_of(lanes.signed_err),
+        .sum_sq_err = sum_of(lanes.sq_err),
+        .sum_sq_ref = sum_of(lanes.sq_ref),
+        .sum_sq_actual = sum_of(lanes.sq_actual),
+    };
+    if (tile->sums.max_err > 0 && max_of(lanes.near) >= 0) {
+        find_largest_relative_error(tile, count, &tile->sums.max_rel);
     }
-    sums->max_err = max_of(err);
-    sums->max_rel = max_of(near) > 0 ? largest_relative_error(tile, count) : 0;
-    sums->max_ulps = max_of(binades) / 2 * (double)(1LL << format->fraction_bits);
-    sums->max_ref = max_of(ref);
 }
-
-static inline void sum_tile_loops(const double *actual, const double *expected, int count,
-                                  ts_dtype dtype, double rel_so_far, ts_tile *tile) {
-    add_sums(actual, expected, count, tile, &tile->sums);
-    add_maxima(tile, count, &ts_formats[dtype], rel_so_far, &tile->sums);
-}
-
-TS_VECTORISED(sum_tile, sum_tile_loops,
-              (const double *actual, const double *expected, int count, ts_dtype dtype,
-               double rel_so_far, ts_tile *tile),
-              (actual, expected, count, dtype, rel_so_far, tile))
 
 /* Sums again, with zeros in place of the elements that are not finite, and counts those. */
 static void sum_finite_part(ts_tally *tally, ts_tile *tile, int padded, ts_dtype dtype) {
-    double actual[TS_TILE];
-    double expected[TS_TILE];
+    double actual[TS_TILE] = {0};
+    double expected[TS_TILE] = {0};
     for (int i = 0; i < padded; i++) {
         double a = tile->actual[i];
         double e = tile->expected[i];
-        bool finite = isfinite(a - e);
-        actual[i] = finite ? a : 0;
-        expected[i] = finite ? e : 0;
-        if (!finite) {
+        if (isfinite(a - e)) {
+            actual[i] = a;
+            expected[i] = e;
+        } else {
             tally->skipped++;
             tally->unmatched += !(a == e || (isnan(a) && isnan(e)));
             tally->actual_nan |= isnan(a) != 0;

@@ -36,6 +36,11 @@ TS_INLINE double ts_f64_of_bits(uint64_t bits) {
     return value;
 }
 
+/* For the exponent of a normal f64. */
+TS_INLINE double ts_power_of_two(int exponent) {
+    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
+}
+
 /* An f32 that rounds to any format of at most 11 fraction bits as `value` itself would. It keeps 13
  * fraction bits and makes the last one odd if any were lost, so that it never becomes a tie. So few
  * bits convert exactly even below f32's normal range, as far down as bf16 reaches. */

@@ -70,11 +70,11 @@ static void check_against_formulas(void) {
     for (int i = 0; i < b.count; i++) {
         double err = b.actual[i] - b.reference[i];
         max_abs = fmax(max_abs, fabs(err));
-        max_rel = fmax(max_rel, fabs(err / b.reference[i]));
+        max_rel = fmax(max_rel, b.reference[i] == 0 ? 0 : fabs(err / b.reference[i]));
         max_ulp = fmax(max_ulp, fabs(err) / ts_ulp(b.dtype, b.reference[i]));
         sq_err += err * err;
         sq_ref += b.reference[i] * b.reference[i];
-        signed_sum += b.reference[i] < 0 ? -err : err;
+        signed_sum += ((b.reference[i] > 0) - (b.reference[i] < 0)) * err;
         inexact += b.actual[i] != ts_round_to(b.dtype, b.reference[i]);
     }
     const ts_metrics *m = &b.result.metrics;
@@ -97,6 +97,9 @@ TEST(metrics_follow_their_formulas_with_the_same_bits_on_every_path) {
         for (int i = 0; i < b.count; i++) {
             b.reference[i] =
                 ldexp(ts_random_unit(&random) - 0.5, (int)ts_random_between(&random, -18, 6));
+            if (trial % 7 == 0 && i % 11 == 10) {
+                b.reference[i] = (double[]){0.0, -0.0, 1, -1}[i % 4];
+            }
             double noise = (ts_random_unit(&random) - 0.5) * 2 * ts_ulp(b.dtype, b.reference[i]);
             b.actual[i] = ts_round_to(b.dtype, b.reference[i] + noise);
         }
