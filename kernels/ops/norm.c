@@ -68,8 +68,9 @@ static ts_moments measure_group(const ts_norm *norm, ts_piece *piece, int64_t gr
     ts_total sum = {0};
     ts_total squares = {0};
     for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        ts_total_add(&sum, ts_run_sum_about(piece->x, shift, piece->count));
-        ts_total_add(&squares, ts_run_squares_about(piece->x, shift, piece->count));
+        ts_two_sums sums = ts_run_moments_about(piece->x, shift, piece->count);
+        ts_total_add(&sum, sums.first);
+        ts_total_add(&squares, sums.second);
     }
     double residue = norm->centred ? ts_total_value(sum) / n : 0;
     double var = ts_total_value(squares) / n - residue * residue;
@@ -210,8 +211,9 @@ static void add_gradients_of_channel(const ts_norm *norm, const ts_piece *piece,
                                      const ts_moments *moments, gradient_sums *sums) {
     int64_t channel = piece->group % norm->channels;
     double w = ts_group_weight(norm, piece->group);
-    double dy = ts_run_sum(piece->dy, piece->count);
-    double dy_d = ts_run_dot_about(piece->x, moments->mean, piece->dy, piece->count);
+    ts_two_sums both = ts_run_weighted_about(piece->x, moments->mean, piece->dy, piece->count);
+    double dy = both.first;
+    double dy_d = both.second;
     double dy_h = (moments->mean_low == 0 ? dy_d : dy_d - moments->mean_low * dy) * moments->rstd;
     ts_total_add(&sums->G, dy * w);
     ts_total_add(&sums->Gh, dy_h * w);

@@ -39,10 +39,13 @@ double ts_run_sum(const double *x, int64_t count);
 double ts_run_sum_abs(const double *x, int64_t count);
 double ts_run_dot(const double *x, const double *y, int64_t count);
 
-/* The same, with x - shift in place of x. */
-double ts_run_sum_about(const double *x, double shift, int64_t count);
-double ts_run_squares_about(const double *x, double shift, int64_t count);
-double ts_run_dot_about(const double *x, double shift, const double *y, int64_t count);
+typedef struct ts_two_sums {
+    double first, second;
+} ts_two_sums;
+
+/* Two such sums in one pass. With d = x - shift: of d and d^2, and of y and d y. */
+ts_two_sums ts_run_moments_about(const double *x, double shift, int64_t count);
+ts_two_sums ts_run_weighted_about(const double *x, double shift, const double *y, int64_t count);
 
 /* These pass over NaNs. An empty run gives -inf and 0. */
 double ts_run_max(const double *x, int64_t count);

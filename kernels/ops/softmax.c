@@ -9,15 +9,16 @@ static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena
     int64_t cols = s->problem->dims[TS_DIM_COLS];
     const ts_tensor *x = &s->problem->inputs[TS_ROW_X];
     bool takes_log = s->problem->op == &ts_log_softmax;
-    double *work = takes_log ? TS_TAKE(arena, double, cols) : NULL;
+    double *work = TS_TAKE(arena, double, cols);
     for (int64_t row = first; row < end; row++) {
         double *y = s->reference->values[TS_ROW_Y] + row * cols;
         if (takes_log) {
             ts_logits_load(x, row, cols, y);
             ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
         } else {
-            ts_load_f64(x->dtype, x->data, row * cols, cols, y);
-            ts_logits_softmax(y, ts_run_max(y, cols), cols, y);
+            /* y is not in the cache yet, and the exponentials hide the wait for it. */
+            ts_load_f64(x->dtype, x->data, row * cols, cols, work);
+            ts_logits_softmax(work, ts_run_max(work, cols), cols, y);
         }
     }
 }

@@ -52,6 +52,48 @@ TEST(exp_log_and_tanh_are_as_accurate_as_they_claim) {
     }
 }
 
+TEST(exp_has_the_same_bits_on_every_path_and_stays_in_its_run) {
+    enum {
+        ROOM = 300
+    };
+    static const double edges[] = {NAN, INFINITY, -INFINITY, 1e300, -1e300, 710.3, -744.6, -745.6};
+    ts_random random = ts_random_start(3, 0);
+    ts_simd best = ts_simd_path;
+    for (int count = 0; count < ROOM; count++) {
+        double x[ROOM];
+        double y[TS_SIMD_COUNT][ROOM] = {0};
+        for (int i = 0; i < ROOM; i++) {
+            double usual = (2 * ts_random_unit(&random) - 1) * (i % 2 ? 760 : 5);
+            x[i] = ts_random_chance(&random, 0.05) ? edges[i % TS_COUNT(edges)] : usual;
+        }
+        for (ts_simd path = 0; path <= best; path++) {
+            ts_simd_force(path);
+            ts_run_exp(x, 0.5, count, y[path]);
+            for (int i = 0; i < ROOM; i++) {
+                CHECK(same_value(y[path][i], i < count ? y[0][i] : 0), "exp(%a - 0.5)", x[i]);
+            }
+        }
+    }
+}
+
+/* Small whole numbers add exactly, in any order. */
+TEST(the_paired_sums_follow_their_formulas) {
+    double x[600];
+    double y[600];
+    ts_two_sums moments = {0};
+    ts_two_sums weighted = {0};
+    for (int i = 0; i < TS_COUNT(x); i++) {
+        x[i] = i % 17;
+        y[i] = i % 7 - 2;
+        moments = (ts_two_sums){moments.first + x[i] - 3, moments.second + (x[i] - 3) * (x[i] - 3)};
+        weighted = (ts_two_sums){weighted.first + y[i], weighted.second + (x[i] - 3) * y[i]};
+        ts_two_sums got = ts_run_moments_about(x, 3, i + 1);
+        assert_true(got.first == moments.first && got.second == moments.second);
+        got = ts_run_weighted_about(x, 3, y, i + 1);
+        assert_true(got.first == weighted.first && got.second == weighted.second);
+    }
+}
+
 /* One after another, these terms would lose 1e-11 of their sum. */
 TEST(a_long_sum_does_not_drift) {
     enum {
@@ -124,6 +166,8 @@ TEST(a_product_is_the_plain_loop_bit_for_bit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_log_and_tanh_are_as_accurate_as_they_claim),
+        cmocka_unit_test(exp_has_the_same_bits_on_every_path_and_stays_in_its_run),
+        cmocka_unit_test(the_paired_sums_follow_their_formulas),
         cmocka_unit_test(a_long_sum_does_not_drift),
         cmocka_unit_test(a_product_is_the_plain_loop_bit_for_bit),
     };
