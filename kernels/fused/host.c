@@ -63,11 +63,16 @@ static inline ts_runs lines_at(const ts_view *view, int64_t first, int64_t count
         return (ts_runs){first * view->strides[0], count, 1};
     }
     int64_t length = view->shape[0];
+    int64_t line = first / length;
     int64_t inside = first % length;
-    ts_runs lines = {ts_view_offset(view, first), ts_min(length - inside, count), 1,
-                     view->strides[1]};
+    /* Divisions are most of this function's cost, and a matrix needs fewer. */
+    bool is_matrix = view->rank == 2;
+    int64_t offset = is_matrix ? inside * view->strides[0] + line * view->strides[1]
+                               : ts_view_offset(view, first);
+    ts_runs lines = {offset, ts_min(length - inside, count), 1, view->strides[1]};
     if (lines.length == length) {
-        lines.count = ts_min(count / length, view->shape[1] - first / length % view->shape[1]);
+        lines.count = is_matrix ? count / length
+                                : ts_min(count / length, view->shape[1] - line % view->shape[1]);
     }
     return lines;
 }

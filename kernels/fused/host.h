@@ -24,4 +24,7 @@ void ts_host_store_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype re
 /* Rounds a tile's values, in place, to the nearest of `dtype`. */
 void ts_host_round(ts_dtype dtype, int count, ts_dtype real, void *values);
 
+/* exp_each of phases.h. */
+void ts_host_exp_avx512(float *values, int count, float shift, float gain);
+
 #endif

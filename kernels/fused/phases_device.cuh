@@ -21,6 +21,12 @@ TS_BLOCK_CODE void ts_barrier(void) {
     __syncthreads();
 }
 
+TS_BLOCK_CODE void exp_each(per_thread values, int count, real shift, real gain) {
+    TS_EACH_THREAD(t, count) {
+        values[t] = real_exp(values[t] - shift) * gain;
+    }
+}
+
 /* A value's code in a format of 16 bits or fewer, and back. e2m1 and e8m0 are only read. */
 TS_BLOCK_CODE uint32_t narrow_code(ts_dtype dtype, float value) {
     return dtype == TS_BF16   ? ts_bf16_of_f32(value)

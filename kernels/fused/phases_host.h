@@ -3,6 +3,7 @@
 #define TS_KERNELS_FUSED_PHASES_HOST_H
 
 #include "core/dtype.h"
+#include "core/simd.h"
 #include "kernels/fused/host.h"
 
 typedef real per_thread[TS_MAX_THREADS];
@@ -52,14 +53,31 @@ TS_BLOCK_CODE void store_run(const ts_view *view, int64_t first, int count, per_
     ts_host_store_run(view, first, count, TS_REAL_DTYPE, values);
 }
 
+TS_BLOCK_CODE void exp_each(per_thread values, int count, real shift, real gain) {
+#if defined(__x86_64__) && !TS_WIDE
+    if (ts_simd_path == TS_SIMD_AVX512) {
+        ts_host_exp_avx512(values, count, shift, gain);
+        return;
+    }
+#endif
+    TS_EACH_THREAD(t, count) {
+        values[t] = real_exp(values[t] - shift) * gain;
+    }
+}
+
 TS_BLOCK_CODE real block_reduce(ts_thread_block block, ts_reduction how, per_thread values) {
     /* Tells the static analyser that the phases before this one ran at least once. */
     if (block.threads < 1) {
         __builtin_unreachable();
     }
-    for (int half = block.threads / 2; half > 0; half /= 2) {
-        TS_EACH_THREAD(t, half) {
-            values[t] = combine(how, values[t], values[t + half]);
+    /* Unrolled, each step has a constant length, and needs no code for a remainder. */
+    TS_UNROLL
+    for (int step = 1; TS_MAX_THREADS >> step > 0; step++) {
+        int half = TS_MAX_THREADS >> step;
+        if (half < block.threads) {
+            TS_EACH_THREAD(t, half) {
+                values[t] = combine(how, values[t], values[t + half]);
+            }
         }
     }
     return values[0];

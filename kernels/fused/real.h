@@ -62,27 +62,34 @@ enum {
 
 #define REAL_INFINITY ((real)INFINITY)
 #define REAL_NAN ((real)NAN)
+#define LOG2_E ((real)1.4426950408889634)
+/* A sum with this has an ulp of 1, so its low bits are the nearest integer, plus twice the bias. */
+#define EXP_CARRIER ((real)((real_bits)1 << REAL_FRACTION_BITS) + 2 * REAL_BIAS)
+
+TS_BLOCK_CODE real inverse_factorial(int n) {
+    const double table[] = {1.0,
+                            1.0,
+                            1.0 / 2,
+                            1.0 / 6,
+                            1.0 / 24,
+                            1.0 / 120,
+                            1.0 / 720,
+                            1.0 / 5040,
+                            1.0 / 40320,
+                            1.0 / 362880,
+                            1.0 / 3628800,
+                            1.0 / 39916800,
+                            1.0 / 479001600,
+                            1.0 / 6227020800};
+    return (real)table[n];
+}
 
 /* (exp(r) - 1) / r for |r| <= ln 2 / 2, by Taylor's series. */
 TS_BLOCK_CODE real exp_slope(real r) {
-    const double inverse_factorial[] = {1.0,
-                                        1.0,
-                                        1.0 / 2,
-                                        1.0 / 6,
-                                        1.0 / 24,
-                                        1.0 / 120,
-                                        1.0 / 720,
-                                        1.0 / 5040,
-                                        1.0 / 40320,
-                                        1.0 / 362880,
-                                        1.0 / 3628800,
-                                        1.0 / 39916800,
-                                        1.0 / 479001600,
-                                        1.0 / 6227020800};
-    real series = (real)inverse_factorial[EXP_DEGREE];
+    real series = inverse_factorial(EXP_DEGREE);
     TS_UNROLL
     for (int i = EXP_DEGREE - 1; i >= 1; i--) {
-        series = real_fma(series, r, (real)inverse_factorial[i]);
+        series = real_fma(series, r, inverse_factorial(i));
     }
     return series;
 }
@@ -90,10 +97,8 @@ TS_BLOCK_CODE real exp_slope(real r) {
 /* exp(x) = 2^n exp(r), with n the integer nearest x / ln 2 and |r| <= ln 2 / 2. Within 1 ulp for
  * all x, subnormal results included. It has no branches. */
 TS_BLOCK_CODE real real_exp(real x) {
-    /* A sum with this has an ulp of 1, so its low bits are n + 2 bias. */
-    const real carrier = (real)((real_bits)1 << REAL_FRACTION_BITS) + 2 * REAL_BIAS;
-    real carried = real_fma(x, (real)1.4426950408889634, carrier);
-    real n = carried - carrier;
+    real carried = real_fma(x, LOG2_E, EXP_CARRIER);
+    real n = carried - EXP_CARRIER;
     real r = real_fma(n, -LN2_LOW, real_fma(n, -LN2_HIGH, x));
     real series = real_fma(exp_slope(r), r, (real)1);
     /* 2^n itself may be out of range, so it comes in two halves. */

@@ -4,7 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/random.h"
-#include "kernels/fused/real.h"
+#include "kernels/fused/phases.h"
 #include "tests/support/check.h"
 
 #include <mpfr.h>
@@ -44,6 +44,25 @@ TEST(exp_is_within_one_ulp) {
     assert_true(worst <= 1);
 }
 
+TEST(exp_each_is_real_exp_for_each_thread_and_no_other) {
+    const real edges[] = {REAL_NAN, REAL_INFINITY, -REAL_INFINITY, REAL_MAX, -REAL_MAX};
+    ts_random random = ts_random_start(4, 0);
+    for (int trial = 0; trial < 8 * TS_MAX_THREADS; trial++) {
+        int count = trial % (TS_MAX_THREADS + 1);
+        per_thread x;
+        per_thread y;
+        for (int t = 0; t < TS_MAX_THREADS; t++) {
+            real usual = (real)((2 * ts_random_unit(&random) - 1) * (EXP_LIMIT + 2));
+            x[t] = y[t] = ts_random_chance(&random, 0.05) ? edges[t % TS_COUNT(edges)] : usual;
+        }
+        exp_each(y, count, 0.25F, 0.7F);
+        for (int t = 0; t < TS_MAX_THREADS; t++) {
+            real expected = t < count ? real_exp(x[t] - 0.25F) * 0.7F : x[t];
+            CHECK(same_value(y[t], expected), "thread %d of %d, at %a", t, count, (double)x[t]);
+        }
+    }
+}
+
 TEST(log_is_within_one_and_a_half_ulps) {
     ts_random random = ts_random_start(2, 0);
     double worst = 0;
@@ -78,6 +97,7 @@ TEST(the_exact_cases_are_exact) {
 static int run_accuracy_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_within_one_ulp),
+        cmocka_unit_test(exp_each_is_real_exp_for_each_thread_and_no_other),
         cmocka_unit_test(log_is_within_one_and_a_half_ulps),
         cmocka_unit_test(tanh_is_within_four_ulps),
         cmocka_unit_test(the_exact_cases_are_exact),

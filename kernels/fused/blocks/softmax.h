@@ -13,7 +13,7 @@ typedef struct normaliser {
 /* The maximum starts at the lowest finite number, so that a logit of -inf never meets another. */
 TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *view, int64_t start,
                                         int64_t cols) {
-    per_thread x, top, sum;
+    per_thread x, top, sum, smaller;
     fill(top, block.threads, -REAL_MAX);
     fill(sum, block.threads, 0);
     int first_count = piece_length(0, block.threads, cols);
@@ -28,11 +28,14 @@ TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *vi
     for (int64_t col = block.threads; col < cols; col += block.threads) {
         int count = piece_length(col, block.threads, cols);
         load_run(view, start + col, count, x);
+        /* One exponential: it is either the new term, or the old sum's rescaling. */
         TS_EACH_THREAD(t, count) {
-            /* One exponential: it is either the new term, or the old sum's rescaling. */
-            real smaller = real_exp(-real_abs(x[t] - top[t]));
+            smaller[t] = -real_abs(x[t] - top[t]);
+        }
+        exp_each(smaller, count, 0, 1);
+        TS_EACH_THREAD(t, count) {
             bool rises = x[t] > top[t];
-            sum[t] = real_fma(sum[t], rises ? smaller : 1, rises ? 1 : smaller);
+            sum[t] = real_fma(sum[t], rises ? smaller[t] : 1, rises ? 1 : smaller[t]);
             top[t] = rises ? x[t] : top[t];
         }
     }
@@ -41,8 +44,9 @@ TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *vi
     }
     normaliser row;
     row.top = block_reduce(block, TS_MAXIMUM, x);
+    exp_each(top, block.threads, row.top, 1);
     TS_EACH_THREAD(t, block.threads) {
-        sum[t] *= real_exp(top[t] - row.top);
+        sum[t] *= top[t];
     }
     row.sum = block_reduce(block, TS_SUM, sum);
     return row;
@@ -52,14 +56,12 @@ TS_BLOCK_CODE void softmax_block(ts_thread_block block, const ts_row_parameters 
     int64_t start = block.index * p->cols;
     normaliser row = row_normaliser(block, &p->x, start, p->cols);
     real inverse = 1 / row.sum;
-    per_thread x, y;
+    per_thread x;
     for (int64_t col = 0; col < p->cols; col += block.threads) {
         int count = piece_length(col, block.threads, p->cols);
         load_run(&p->x, start + col, count, x);
-        TS_EACH_THREAD(t, count) {
-            y[t] = real_exp(x[t] - row.top) * inverse;
-        }
-        store_run(&p->y, start + col, count, y);
+        exp_each(x, count, row.top, inverse);
+        store_run(&p->y, start + col, count, x);
     }
 }
 
