@@ -10,21 +10,22 @@ enum {
     PAIRS = TS_RANDOM_GROUP / 2
 };
 
-/* -2 ln u for u in (0, 1], as -2 (k ln 2 + 2 atanh s) with u = 2^k m, m in [sqrt(1/2), sqrt 2) and
- * s = (m - 1) / (m + 1). The series' first omitted term is below 2e-9. */
-static inline float minus_two_log(float u) {
+/* Box and Muller's transform. One word gives u in (0, 1], and so the radius sqrt(-2 ln u), out to
+ * 6.66. With u = 2^k m, m in [sqrt(1/2), sqrt 2) and s = (m - 1) / (m + 1), ln u = k ln 2 + 2 atanh
+ * s. */
+static inline void reduce(uint32_t radial, float *k, float *s) {
+    float u = ((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F;
     uint32_t shifted = ts_f32_bits(u) + (0x3f800000U - 0x3f3504f3U);
-    float k = (float)((int32_t)(shifted >> 23) - 127);
     float m = ts_f32_of_bits((shifted & 0x7fffffU) + 0x3f3504f3U);
-    float s = (m - 1) / (m + 1);
-    float t = s * s;
-    float series = 1 + t * (1.0F / 3 + t * (1.0F / 5 + t * (1.0F / 7 + t * (1.0F / 9))));
-    return k * -1.38629436F - 4 * s * series;
+    *k = (float)((int32_t)(shifted >> 23) - 127);
+    *s = (m - 1) / (m + 1);
 }
 
-/* Box and Muller's transform. One word gives the radius, out to 6.66. */
-static inline float radius_squared(uint32_t radial) {
-    return minus_two_log(((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F);
+/* The series' first omitted term is below 2e-9. */
+static inline float radius_of(float k, float s) {
+    float t = s * s;
+    float series = 1 + t * (1.0F / 3 + t * (1.0F / 5 + t * (1.0F / 7 + t * (1.0F / 9))));
+    return sqrtf(k * -1.38629436F - 4 * s * series);
 }
 
 /* Of the other, 30 bits give an angle within 45 degrees of an axis, where Taylor's series reach
@@ -41,16 +42,22 @@ static inline void normal_pair(float radius, uint32_t angular, float *x, float *
     *y = angular & 0x40000000U ? across : along;
 }
 
-/* Two loops, since the processor overlaps more turns of a short one. */
+/* Three loops, since the processor overlaps more turns of a short one. */
 static inline void singles_loop(const uint32_t *restrict words, int groups, float *restrict z) {
-    for (int64_t at = 0; at < (int64_t)groups * TS_RANDOM_GROUP; at += TS_RANDOM_GROUP) {
-        for (int64_t i = 0; i < PAIRS; i++) {
-            z[at + i] = radius_squared(words[at + i]);
+    int64_t end = (int64_t)groups * TS_RANDOM_GROUP;
+    for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
+        for (int64_t i = at; i < at + PAIRS; i++) {
+            reduce(words[i], &z[i], &z[i + PAIRS]);
         }
     }
-    for (int64_t at = 0; at < (int64_t)groups * TS_RANDOM_GROUP; at += TS_RANDOM_GROUP) {
-        for (int64_t i = 0; i < PAIRS; i++) {
-            normal_pair(sqrtf(z[at + i]), words[at + i + PAIRS], &z[at + i], &z[at + i + PAIRS]);
+    for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
+        for (int64_t i = at; i < at + PAIRS; i++) {
+            z[i] = radius_of(z[i], z[i + PAIRS]);
+        }
+    }
+    for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
+        for (int64_t i = at; i < at + PAIRS; i++) {
+            normal_pair(z[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
         }
     }
 }
@@ -97,7 +104,7 @@ static inline void shape_loop(const ts_fill *fill, ts_dtype dtype, int count, do
         values[i] = whole < b ? whole : b;
     }
     for (int i = 0; dist == TS_POWERS && i < count; i++) {
-        values[i] = ts_f64_of_bits((uint64_t)((int32_t)values[i] + 1023) << 52);
+        values[i] = ts_power_of_two((int32_t)values[i]);
     }
     for (int i = 0; dist == TS_NEIGHBOURS && i < count; i++) {
         values[i] = a + ulp * floor(values[i] * (b + 1));
