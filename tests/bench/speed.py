@@ -94,6 +94,7 @@ def median_phases(rounds):
 
 
 def measure(options, name, start_up):
+    """Returns our rates, the peer's in the same rounds, and a case's seconds in each phase."""
     theirs = [peer_rate(options, name)]
     cases = cases_for(options, name, theirs[0])
     rounds = []
@@ -101,8 +102,13 @@ def measure(options, name, start_up):
         if turn > 0:
             theirs.append(peer_rate(options, name))
         rounds.append(one_round(options, name, cases, start_up))
-    ours = statistics.median(rate for rate, _ in rounds)
-    return ours, statistics.median(theirs), median_phases(rounds)
+    return [rate for rate, _ in rounds], theirs, median_phases(rounds)
+
+
+def show_ratios(ours, theirs):
+    """A shared machine's speed drifts, so each round is compared with its own neighbour."""
+    ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
 
 
 def machine_rates(options):
@@ -133,11 +139,12 @@ def show_beside_peer(options):
         "| ns an element, to fill and to measure |\n|---|---|---|---|---|---|---|"
     )
     for name in options.workloads:
-        ours, theirs, phases = measure(options, name, start_up)
+        our_rates, their_rates, phases = measure(options, name, start_up)
+        ours, theirs = statistics.median(our_rates), statistics.median(their_rates)
         total = sum(phases.values())
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
         print(
-            f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.1f} "
+            f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {show_ratios(our_rates, their_rates)} "
             f"| {1 / ours / floor_seconds(name, rates):,.1f} | {shares} "
             f"| {element_costs(name, phases)} |",
             flush=True,
@@ -186,7 +193,7 @@ def main():
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has torch")
     parser.add_argument("--peer", default=HERE / "torch_peer.py", help="or one with its interface")
     parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
-    parser.add_argument("--rounds", default=3, type=int, help="the median is shown")
+    parser.add_argument("--rounds", default=5, type=int, help="the median is shown")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--torch", action="store_true", help="sweep PyTorch's kernels too")
     mode.add_argument("--paths", action="store_true", help="compare the SIMD paths")
