@@ -1,5 +1,6 @@
 #include "core/tensor.h"
 
+#include "core/bulk.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -109,7 +110,7 @@ void ts_tensor_copy(const ts_tensor *to, const ts_tensor *from) {
         return;
     }
     if (ts_tensor_is_dense(to) && ts_tensor_is_dense(from)) {
-        memcpy(to->data, from->data, bytes);
+        ts_bulk_copy(to->data, from->data, bytes);
     } else {
         copy_from_axis(to, to->data, from, from->data, 0);
     }

@@ -1,5 +1,6 @@
 #include "sweep/pool/stage.h"
 
+#include "core/bulk.h"
 #include "core/hash.h"
 #include "sweep/case/sample.h"
 #include "sweep/pool/poison.h"
@@ -8,7 +9,7 @@
 
 enum {
     ALIGNMENT = 64,
-    /* Margins on each side of a tensor. A stray write usually starts right at the edge. */
+    /* On each side of a tensor. A stray write usually starts right at the edge. */
     SMALL_GUARD = 64,
     LARGE_GUARD = 1024,
     /* Around a whole batch, for a write that leaps a guard and has no neighbour to hit. Where a
@@ -57,7 +58,7 @@ static ts_plot plan_plot(const ts_tensor *tensor, const ts_placement *placement,
 static void write_elements(const ts_tensor *input, const ts_placement *placement, char *to,
                            size_t bytes) {
     if (!placement->strided) {
-        memcpy(to, input->data, bytes);
+        ts_bulk_copy(to, input->data, bytes);
         return;
     }
     ts_tensor placed = ts_placed(input, placement);
@@ -103,7 +104,7 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
         memset(region + plot->start, TS_POISON, plot->data - plot->start);
         memset(region + plot->data_end, TS_POISON, plot->end - plot->data_end);
         if (i >= stage->inputs) {
-            memset(region + plot->data, output_poison, plot->data_end - plot->data);
+            ts_bulk_set(region + plot->data, output_poison, plot->data_end - plot->data);
         } else if (!stage->trials[call].instance.sample) {
             write_elements(tensor, placement, region + plot->data, plot->data_end - plot->data);
         }
@@ -209,7 +210,7 @@ static ts_reason check_input(const ts_stage *stage, const char *region, int call
     }
     bool same = stage->trials[call].instance.sample
                     ? hash_of_plot(region, plot) == plot->hash
-                    : memcmp(region + plot->data, expected, bytes) == 0;
+                    : ts_bulk_equal(region + plot->data, expected, bytes);
     ts_arena_rewind(arena, mark);
     if (!same) {
         return TS_CHANGED_INPUT;
