@@ -124,10 +124,6 @@ static void measure_tile(measuring *m, int64_t first, int count) {
         tile->expected = memcpy(m->spare, tile->expected, (size_t)count * sizeof(double));
     }
     ts_tally_add(&m->truth, tile, first, dtype);
-    if (first >= TS_CACHED_ELEMENTS) {
-        ts_prefetch(m->comparison->reference, sizeof(double), first + TS_TILE, TS_TILE);
-        ts_prefetch(m->output->data, ts_formats[dtype].size, first + TS_TILE, TS_TILE);
-    }
     /* An error under half an ulp is that of the correctly rounded value, and in a narrow output
      * most tiles have no other. */
     bool in_range = tile->is_ordinary && tile->sums.max_ref <= ts_formats[dtype].largest;

@@ -18,6 +18,7 @@ static inline double max_of(const ts_lanes x) {
 static inline void add_sums(const double *restrict actual, const double *restrict expected,
                             int count, ts_tile *restrict tile, ts_tally_lanes *restrict lanes) {
     for (int64_t start = 0; start < count; start += TS_TALLY_LANES) {
+        ts_prefetch_beyond(expected + start, TS_CACHE_LINE);
 #pragma GCC unroll 2
         for (int lane = 0; lane < TS_TALLY_LANES; lane++) {
             double a = actual[start + lane];

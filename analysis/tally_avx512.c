@@ -22,6 +22,7 @@ TS_FOR_AVX512 void ts_tally_lanes_avx512(const ts_tally_task *task, ts_tile *til
     __m512d max_err = zero, max_ref = zero, binades = zero;
     __m512d near = _mm512_set1_pd(-1);
     for (int64_t at = 0; at < t.count; at += TS_TALLY_LANES) {
+        ts_prefetch_beyond(t.expected + at, TS_CACHE_LINE);
         __m512d a = _mm512_loadu_pd(t.actual + at);
         __m512d e = _mm512_loadu_pd(t.expected + at);
         __m512d difference = a - e;

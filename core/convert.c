@@ -11,6 +11,10 @@
 #include <immintrin.h>
 #endif
 
+enum {
+    SHORT_RUN = 2048 /* elements */
+};
+
 /* memcpy for the wide formats lets a caller keep an element in any eight bytes. */
 TS_INLINE float load_narrow(ts_dtype dtype, const void *data, int64_t i) {
     uint16_t half = 0;
@@ -233,6 +237,15 @@ static inline void convert_bf16(direction way, void *data, const ts_runs *runs, 
 }
 #endif
 
+/* A short run far into a tensor is one of many, and its successors are not in the cache. */
+static inline void prefetch_after(ts_dtype dtype, const void *data, const ts_runs *runs) {
+    size_t size = ts_formats[dtype].size;
+    if (runs->first >= TS_CACHED_ELEMENTS && runs->count == 1 && runs->length <= SHORT_RUN) {
+        ts_prefetch_beyond((const char *)data + size * (size_t)runs->first,
+                           size * (size_t)runs->length);
+    }
+}
+
 /* It writes only the side that `way` names. */
 static inline void convert(direction way, ts_dtype dtype, const void *data, const ts_runs *runs,
                            const void *values) {
@@ -241,6 +254,9 @@ static inline void convert(direction way, ts_dtype dtype, const void *data, cons
         convert_bf16(way, (void *)data, runs, (void *)values);
         return;
     }
+#endif
+    prefetch_after(dtype, data, runs);
+#if defined(__x86_64__)
     if (dtype == TS_F16 && (way == LOAD_F32 || way == STORE_F32) && runs->length >= 8 &&
         ts_simd_path != TS_SIMD_PORTABLE) {
         for (int64_t run = 0; run < runs->count; run++) {

@@ -66,6 +66,7 @@ TS_FOR_AVX512 void ts_bf16_to_f64_avx512(const void *data, const ts_runs *runs, 
         const char *from = (const char *)data + 2 * (r.first + run * r.step);
         int64_t i = 0;
         for (; i + STEP <= r.length; i += STEP) {
+            ts_prefetch_beyond(from + 2 * i, TS_CACHE_LINE);
             step_to_f64(from + 2 * i, whole_step, values + i);
         }
         if (i < r.length) {
@@ -80,6 +81,7 @@ TS_FOR_AVX512 void ts_bf16_to_f32_avx512(const void *data, const ts_runs *runs, 
         const char *from = (const char *)data + 2 * (r.first + run * r.step);
         int64_t i = 0;
         for (; i + STEP <= r.length; i += STEP) {
+            ts_prefetch_beyond(from + 2 * i, TS_CACHE_LINE);
             step_to_f32(from + 2 * i, whole_step, values + i);
         }
         if (i < r.length) {
@@ -94,6 +96,7 @@ TS_FOR_AVX512 void ts_bf16_from_f32_avx512(void *data, const ts_runs *runs, cons
         char *to = (char *)data + 2 * (r.first + run * r.step);
         int64_t i = 0;
         for (; i + STEP <= r.length; i += STEP) {
+            ts_prefetch_beyond(to + 2 * i, TS_CACHE_LINE);
             step_from_f32(values + i, whole_step, to + 2 * i);
         }
         if (i < r.length) {

@@ -25,17 +25,17 @@ void ts_simd_force(ts_simd path);
 bool ts_simd_check(ts_error *error);
 
 enum {
-    TS_CACHED_ELEMENTS = 1 << 17 /* a tensor with more is not in the nearer caches */
+    TS_CACHED_ELEMENTS = 1 << 17, /* a tensor with more is not in the nearer caches */
+    TS_CACHE_LINE = 64
 };
 
-/* Asks for elements that the next piece of work will use, so that they come during this one. They
- * need not exist. The processor's own guesses stop at each page, and at each pause in the reading.
- */
-static inline void ts_prefetch(const void *data, size_t size, int64_t first, int64_t count) {
-    uintptr_t start = (uintptr_t)data + size * (size_t)first;
-    for (size_t at = 0; at < size * (size_t)count; at += 64) {
+/* Asks for the memory a page further on, which need not exist, so that it comes during the work on
+ * these bytes. The processor's own guesses stop at each page, and at each pause in the reading. A
+ * line or two in each turn of a loop is best, since many at once must wait for one another. */
+static inline void ts_prefetch_beyond(const void *data, size_t size) {
+    for (size_t at = 0; at < size; at += TS_CACHE_LINE) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array. */
-        __builtin_prefetch((const void *)(start + at), 0, 2);
+        __builtin_prefetch((const void *)((uintptr_t)data + 4096 + at), 0, 2);
     }
 }
 

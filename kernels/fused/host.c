@@ -3,7 +3,6 @@
 #include "kernels/fused/host.h"
 
 #include "core/dtype.h"
-#include "core/simd.h"
 
 static ts_status launch_on_host(ts_call *call, const ts_launch *launch) {
     (void)call;
@@ -92,18 +91,10 @@ static void move_run(direction way, const ts_view *view, int64_t first, int coun
     }
 }
 
-static inline void prefetch_after(const ts_view *view, ts_runs lines) {
-    if (lines.first >= TS_CACHED_ELEMENTS && lines.count == 1) {
-        ts_prefetch(view->data, ts_formats[view->dtype].size, lines.first + 4 * lines.length,
-                    lines.length);
-    }
-}
-
 void ts_host_load_run(const ts_view *view, int64_t first, int count, ts_dtype real, void *values) {
     ts_runs lines = lines_at(view, first, count);
     if (view->strides[0] == 1 && lines.length * lines.count == count) {
         ts_load_runs(view->dtype, view->data, &lines, real, values);
-        prefetch_after(view, lines);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];
@@ -116,7 +107,6 @@ void ts_host_store_run(const ts_view *view, int64_t first, int count, ts_dtype r
     ts_runs lines = lines_at(view, first, count);
     if (view->strides[0] == 1 && lines.length * lines.count == count) {
         ts_store_runs(view->dtype, view->data, &lines, real, values);
-        prefetch_after(view, lines);
         return;
     }
     _Alignas(64) char packed[TS_MAX_THREADS * sizeof(double)];

@@ -242,6 +242,10 @@ static void sum_gradients(const grouping *g, ts_piece *piece, int64_t group) {
     }
 }
 
+enum {
+    DX_STEP = 64 /* elements between prefetches */
+};
+
 /* The elements of a piece from `at` on that lie in some runs of dx. */
 typedef struct dx_part {
     const ts_piece *piece;
@@ -259,10 +263,14 @@ TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *r
     const double *dy = p.piece->dy;
     for (int64_t run = 0; run < p.runs.count; run++, p.at += p.runs.length) {
         double *to = dx + p.runs.first + run * p.runs.step;
-        for (int64_t i = p.at; i < p.at + p.runs.length; i++) {
-            double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
-            double G = dy[i] * (p.weights ? p.weights[i] : p.weight);
-            to[i - p.at] = m.rstd * (G - m.mean_G - h * m.mean_Gh);
+        for (int64_t first = 0; first < p.runs.length; first += DX_STEP) {
+            ts_prefetch_beyond(to + first, DX_STEP * sizeof *to);
+            for (int64_t j = first; j < ts_min(first + DX_STEP, p.runs.length); j++) {
+                int64_t i = p.at + j;
+                double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
+                double G = dy[i] * (p.weights ? p.weights[i] : p.weight);
+                to[j] = m.rstd * (G - m.mean_G - h * m.mean_Gh);
+            }
         }
     }
 }

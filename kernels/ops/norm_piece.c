@@ -29,9 +29,6 @@ static void gather(const ts_norm *norm, const ts_piece *piece, const ts_tensor *
         ts_runs runs = ts_piece_runs(norm, piece, at);
         ts_load_runs(tensor->dtype, tensor->data, &runs, TS_F64, values + at);
         at += runs.length * runs.count;
-        if (runs.length == TS_RUN) {
-            ts_prefetch(tensor->data, ts_formats[tensor->dtype].size, runs.first + TS_RUN, TS_RUN);
-        }
     }
 }
 
