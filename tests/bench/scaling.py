@@ -2,6 +2,7 @@
 """What a second core gives, how long a small sweep takes, and peak memory beside the peer's.
 
 Run it on an idle machine with at least two cores. A sweep's time ends at its last journal write.
+Two unrelated sweeps, one on each core, show the most that the machine's second core can give.
 """
 
 import json
@@ -10,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import campaign
@@ -18,41 +20,54 @@ from workloads import config
 
 HERE = Path(__file__).resolve().parent
 CORES = sorted(os.sched_getaffinity(0))[:2]
-WAYS = {"one core": (None, 1), "two jobs": (None, 2), "two ranks": (2, 1)}
+# The ranks, the jobs, and the cores of each run.
+WAYS = {
+    "one core": (None, 1, [CORES[:1]]),
+    "two jobs": (None, 2, [CORES]),
+    "two ranks": (2, 1, [CORES]),
+    "two unrelated runs": (None, 1, [CORES[:1], CORES[1:]]),
+}
 
 
 def run_pinned(tool, way, *args):
-    ranks, jobs = WAYS[way]
-    command = tool.command(*args, "--jobs", jobs, "--json", ranks=ranks)
-    if ranks:
-        command[1:1] = ["--bind-to", "core"]
-    cores = CORES[:1] if way == "one core" else CORES
-    pinned = ["taskset", "-c", ",".join(map(str, cores)), *command]
-    return json.loads(
-        subprocess.run(pinned, cwd=tool.folder, capture_output=True, check=True).stdout
-    )
+    """Returns the cases a second of all its runs, and the first one's time to export."""
+    ranks, jobs, core_sets = WAYS[way]
+
+    def run_on(cores):
+        output = tool.folder / f"{cores[0]}-{time.time_ns()}.h5"
+        command = tool.command(*args, "-o", output, "--jobs", jobs, "--json", ranks=ranks)
+        if ranks:
+            command[1:1] = ["--bind-to", "core"]
+        pinned = ["taskset", "-c", ",".join(map(str, cores)), *command]
+        done = subprocess.run(pinned, cwd=tool.folder, capture_output=True, check=True)
+        if output.is_file():
+            output.unlink()
+        return json.loads(done.stdout)
+
+    with ThreadPoolExecutor() as threads:
+        accounts = list(threads.map(run_on, core_sets))
+    rate = sum(account["cases"] / account["seconds"] for account in accounts)
+    return rate, accounts[0].get("export_seconds", 0)
 
 
-def sweep_rate(tool, way, name, cases):
-    path = tool.write("speed.yaml", json.dumps(config(name)))
-    account = run_pinned(tool, way, "sweep", path, "-o", "run.h5", "--cases", cases)
-    (tool.folder / "run.h5").unlink()
-    return cases / account["seconds"], account["export_seconds"]
-
-
-def fuzz_rate(tool, way):
-    path = tool.write("fuzz.yaml", "suites: {op: layer_norm, kernels: fused}")
-    account = run_pinned(tool, way, "fuzz", path, "-o", f"{time.time_ns()}", "--time", "5s")
-    return account["cases"] / account["seconds"], 0
-
-
-def show_scaling(label, rate_of):
-    rounds = [{way: rate_of(way) for way in WAYS} for _ in range(3)]
+def show_scaling(tool, options, label, chosen, command, *flags):
+    args = (command, tool.write("scaling.yaml", json.dumps(chosen)), *flags)
+    rounds = [{way: run_pinned(tool, way, *args) for way in WAYS} for _ in range(options.rounds)]
     gains = [
         f"{way} {statistics.median(r[way][0] / r['one core'][0] for r in rounds):.2f} times"
         for way in list(WAYS)[1:]
     ]
     print(f"{label}: {', '.join(gains)}; export {rounds[0]['one core'][1]:.2f} s", flush=True)
+
+
+def show_all_scaling(tool, options):
+    for name, cases in (("bn_bwd_tiny", 800_000), ("bn_bwd_large", 200)):
+        show_scaling(tool, options, f"{cases:,} of {name}", config(name), "sweep", "--cases", cases)
+    huge = config("bn_bwd_large")
+    huge["suites"][0]["shape"] = {**huge["suites"][0]["shape"], "n": 80}
+    show_scaling(tool, options, "One case, eight times as large", huge, "sweep", "--cases", 1)
+    search = {"suites": {"op": "layer_norm", "kernels": "fused"}}
+    show_scaling(tool, options, "Fuzzing layer_norm", search, "fuzz", "--time", "3s")
 
 
 def peak_mib(tool, command):
@@ -92,12 +107,10 @@ def main():
     parser = campaign.parser_for(__doc__)
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has torch")
     parser.add_argument("--peer", default=HERE / "torch_peer.py")
+    parser.add_argument("--rounds", default=7, type=int, help="the median is shown")
     options = parser.parse_args()
     with campaign.scratch_tool(options) as tool:
-        for name, cases in (("bn_bwd_tiny", 800_000), ("bn_bwd_large", 100), ("bn_bwd_large", 1)):
-            label = f"{cases:,} of {name}"
-            show_scaling(label, lambda way, n=name, c=cases: sweep_rate(tool, way, n, c))
-        show_scaling("fuzzing layer_norm", lambda way: fuzz_rate(tool, way))
+        show_all_scaling(tool, options)
         seconds = statistics.median(small_sweep_seconds(tool) for _ in range(11))
         print(f"Ten small cases, from start to exit: {1000 * seconds:.0f} ms")
         ours = sweep_peak(tool, config("bn_bwd_large"), 10)
