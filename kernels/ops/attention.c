@@ -133,21 +133,34 @@ static double cap_products(const ts_attention *attention, ts_tile *tile) {
     return attention->cap;
 }
 
-/* A row that sees no key has P = 0, and an lse of -inf. */
-static void softmax_row(ts_tile *tile, int64_t row) {
-    const double *s = tile->s + row * tile->width;
-    double *p = tile->p + row * tile->width;
-    double shift = tile->max[row] == -INFINITY ? 0 : tile->max[row];
-    ts_run_exp(s, shift, tile->width, p);
-    double sum = ts_run_sum(p, tile->width);
-    ts_run_affine(p, 0, sum == 0 ? 0 : 1 / sum, tile->width, p);
-    tile->lse[row] = shift + ts_log(sum);
+/* A row that sees no key has P = 0, and an lse of -inf. Kernels save 0 or either infinity for it.
+ */
+static double shift_of_row(const ts_tile *tile, const double *shifts, int64_t row) {
+    return tile->max[row] == -INFINITY ? 0 : shifts[row];
 }
 
-/* Kernels save 0 or either infinity as the lse of a row that sees no key. */
-static void softmax_row_from_lse(ts_tile *tile, int64_t row) {
-    double shift = tile->max[row] == -INFINITY ? 0 : tile->lse[row];
-    ts_run_exp(tile->s + row * tile->width, shift, tile->width, tile->p + row * tile->width);
+/* Each step has a loop of its own, since a short row's steps would wait for one another. */
+static void work_out_p(ts_tile *tile, bool has_lse) {
+    int64_t width = tile->width;
+    double sums[TS_TILE_ROWS];
+    for (int64_t row = 0; row < tile->rows; row++) {
+        tile->max[row] = ts_run_max(tile->s + row * width, width);
+    }
+    for (int64_t row = 0; row < tile->rows; row++) {
+        ts_run_exp(tile->s + row * width, shift_of_row(tile, has_lse ? tile->lse : tile->max, row),
+                   width, tile->p + row * width);
+    }
+    int64_t rows = has_lse ? 0 : tile->rows;
+    for (int64_t row = 0; row < rows; row++) {
+        sums[row] = ts_run_sum(tile->p + row * width, width);
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        double *p = tile->p + row * width;
+        ts_run_affine(p, 0, sums[row] == 0 ? 0 : 1 / sums[row], width, p);
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        tile->lse[row] = shift_of_row(tile, tile->max, row) + ts_log(sums[row]);
+    }
 }
 
 void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, int64_t first) {
@@ -169,12 +182,10 @@ void ts_tile_scores(const ts_attention *attention, ts_tile *tile, int64_t head, 
     ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, tile->q, tile->k, tile->s);
     double factor = attention->cap > 0 ? cap_products(attention, tile) : attention->scale;
     for (int64_t row = 0; row < tile->rows; row++) {
-        double *s = tile->s + row * tile->width;
         ts_tile_load_mask(attention, tile, row);
-        finish_scores(s, tile->mask, factor, tile->width);
-        tile->max[row] = ts_run_max(s, tile->width);
-        (attention->lse ? softmax_row_from_lse : softmax_row)(tile, row);
+        finish_scores(tile->s + row * tile->width, tile->mask, factor, tile->width);
     }
+    work_out_p(tile, attention->lse != NULL);
 }
 
 void ts_tile_output(const ts_attention *attention, ts_tile *tile) {
@@ -242,6 +253,8 @@ void ts_tile_backward(const ts_attention *attention, ts_tile *tile) {
     }
     for (int64_t row = 0; row < tile->rows; row++) {
         tile->delta[row] = ts_run_dot(tile->dout + row * v_dim, tile->o + row * v_dim, v_dim);
+    }
+    for (int64_t row = 0; row < tile->rows; row++) {
         work_out_ds(tile->sloped_p + row * width, tile->dp + row * width, tile->delta[row],
                     attention->scale, width, tile->ds + row * width);
     }

@@ -226,8 +226,11 @@ static void errors_of_row(ts_tile_errors *t, int64_t row) {
     } else {
         work_out_rho(t, row, rho);
     }
-    t->edges[row] =
-        nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
+    t->edges[row] = 0;
+    if (t->bounds) {
+        t->edges[row] =
+            nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
+    }
     if (is_empty) {
         t->Vl[row] = t->Wl[row] = t->shared[row] = 0;
         if (t->bounds) {

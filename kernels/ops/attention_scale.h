@@ -44,7 +44,7 @@ typedef struct ts_tile_errors {
     double *Vt, *Wt; /* of each tanh, under a cap */
     double *Vl, *Wl; /* of lse */
     double *shared;  /* the relative variance that a row's P share; NAN if it is too large to use */
-    unsigned *edges; /* of each row's P */
+    unsigned *edges; /* of each row's P; only with bounds */
     double *VO, *WO, *magnitude;
     double *work[3]; /* each as large as P, Q or O */
 } ts_tile_errors;
@@ -133,15 +133,6 @@ static inline ts_scale ts_attention_scale(const ts_tile_errors *t, double varian
     double least = TS_LEAST_BOUND * sqrt(variance);
     bool is_raised = least > bound[at] && ts_variance_is_held(variance);
     return (ts_scale){variance, is_raised ? least : bound[at], magnitude[at], edges};
-}
-
-/* Gives partial scales. variances[0] is that of the element at index `start`. */
-static inline void ts_give_variances(const ts_scale_request *request, int output, ts_wanted wanted,
-                                     int64_t start, const double *variances) {
-    for (int64_t i = 0; i < wanted.count; i++) {
-        int64_t index = wanted.indices[i];
-        ts_scale_give(request, output, index, ts_partial_scale(variances[index - start]));
-    }
 }
 
 /* The sizes of attention are of finite inputs alone, so any that is too large is out of range. */

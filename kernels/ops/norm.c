@@ -264,7 +264,9 @@ TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *r
     for (int64_t run = 0; run < p.runs.count; run++, p.at += p.runs.length) {
         double *to = dx + p.runs.first + run * p.runs.step;
         for (int64_t first = 0; first < p.runs.length; first += DX_STEP) {
-            ts_prefetch_beyond(to + first, DX_STEP * sizeof *to);
+            if (p.runs.first >= TS_CACHED_ELEMENTS) {
+                ts_prefetch_beyond(to + first, DX_STEP * sizeof *to);
+            }
             for (int64_t j = first; j < ts_min(first + DX_STEP, p.runs.length); j++) {
                 int64_t i = p.at + j;
                 double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;

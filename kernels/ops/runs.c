@@ -76,6 +76,11 @@ TS_INLINE ts_two_sums sum_block(term_kind first, term_kind second, const double 
 TS_INLINE ts_two_sums sum_terms(term_kind first, term_kind second, const double *x, double shift,
                                 const double *y, int64_t count) {
     int64_t whole = count - count % LANES;
+    if (count == whole && count > 0 && count <= BLOCK) {
+        /* A lone block has nothing to compensate. The zeros turn -0 into 0, as a total does. */
+        ts_two_sums block = sum_block(first, second, x, shift, y, count);
+        return (ts_two_sums){0.0 + block.first, 0.0 + block.second};
+    }
     ts_total firsts = {0};
     ts_total seconds = {0};
     for (int64_t i = whole; i < count; i++) {

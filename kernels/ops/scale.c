@@ -159,6 +159,28 @@ void ts_scale_deliver(const ts_scale_request *request) {
     request->given->count = 0;
 }
 
+void ts_give_variances(const ts_scale_request *request, int output, ts_wanted wanted, int64_t start,
+                       const double *variances) {
+    ts_scales *s = request->given;
+    for (int64_t done = 0, count; done < wanted.count; done += count) {
+        if (s->count == TS_GATHER || s->output != output) {
+            ts_scale_deliver(request);
+            s->output = output;
+        }
+        int first = s->count;
+        count = ts_min(TS_GATHER - first, wanted.count - done);
+        for (int64_t i = 0; i < count; i++) {
+            s->indices[first + i] = wanted.indices[done + i];
+            s->variance[first + i] = variances[wanted.indices[done + i] - start];
+        }
+        ts_run_clear(s->bound + first, count);
+        ts_run_clear(s->magnitude + first, count);
+        memset(s->edges + first, 0, (size_t)count * sizeof *s->edges);
+        memset(s->is_partial + first, true, (size_t)count * sizeof *s->is_partial);
+        s->count += (int)count;
+    }
+}
+
 void ts_scale_ask(const ts_problem *problem, const ts_reference *reference,
                   ts_scale_request *request, ts_arena *arena) {
     ts_mark mark = ts_arena_mark(arena);

@@ -157,6 +157,11 @@ static inline void ts_scale_give(const ts_scale_request *request, int output, in
     s->is_partial[i] = scale.is_partial;
 }
 
+/* The same for partial scales, many at once. variances[0] is that of the element at index `start`.
+ */
+void ts_give_variances(const ts_scale_request *request, int output, ts_wanted wanted, int64_t start,
+                       const double *variances);
+
 /* Removes the indices below `end` from the front of a list, and returns them. */
 ts_wanted ts_wanted_take(ts_wanted *wanted, int64_t end);
 

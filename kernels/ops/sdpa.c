@@ -1,5 +1,7 @@
 /* Scaled dot-product attention, forward and backward. attention.h has the formulas. */
+#include "core/float_bits.h"
 #include "core/parallel.h"
+#include "core/simd.h"
 #include "kernels/ops/attention.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/runs.h"
@@ -137,12 +139,17 @@ static void backward_of_head(const ts_attention *attention, ts_tile *tile, int64
     }
 }
 
-/* It leaves the share squared. */
-static void add_share(double *share, int64_t count, double *sum, double *squares) {
-    ts_run_add(share, count, sum);
-    ts_run_multiply(share, share, count, share);
-    ts_run_add(share, count, squares);
+TS_INLINE void share_loop(const double *restrict share, int64_t count, double *restrict sum,
+                          double *restrict squares) {
+    for (int64_t i = 0; i < count; i++) {
+        sum[i] += share[i];
+        squares[i] += share[i] * share[i];
+    }
 }
+
+TS_VECTORISED(add_share, share_loop,
+              (const double *share, int64_t count, double *sum, double *squares),
+              (share, count, sum, squares))
 
 static void backward_kv_heads(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const ts_solving *s = context;
