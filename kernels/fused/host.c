@@ -125,9 +125,57 @@ static bool has_dense_rows(const ts_matrix *matrix, int cols) {
     return matrix->col_step == 1 && cols == ts_tile_pitch(cols);
 }
 
+enum {
+    SQUARE = 8
+};
+
+typedef uint16_t eight_halves __attribute__((vector_size(SQUARE * sizeof(uint16_t))));
+
+/* Transposes a square of 16-bit elements, by three perfect shuffles. Steps are in elements. */
+static inline void turn_square(char *to, int64_t to_step, const char *from, int64_t from_step) {
+    eight_halves lines[SQUARE];
+    for (int64_t i = 0; i < SQUARE; i++) {
+        memcpy(&lines[i], from + 2 * i * from_step, sizeof *lines);
+    }
+    for (int round = 0; round < 3; round++) {
+        eight_halves mixed[SQUARE];
+        for (int64_t i = 0; i < SQUARE / 2; i++) {
+            eight_halves a = lines[i];
+            eight_halves b = lines[i + SQUARE / 2];
+            mixed[2 * i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * i + 1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+        memcpy(lines, mixed, sizeof lines);
+    }
+    for (int64_t i = 0; i < SQUARE; i++) {
+        memcpy(to + 2 * i * to_step, &lines[i], sizeof *lines);
+    }
+}
+
+/* move_tile for whole squares of 16-bit elements, whose columns are dense. */
+static void turn_tile(direction way, const ts_matrix *matrix, int rows, int cols, char *packed) {
+    int64_t pitch = ts_tile_pitch(cols);
+    for (int64_t col = 0; col < cols; col += SQUARE) {
+        for (int64_t row = 0; row < rows; row += SQUARE) {
+            char *strided =
+                (char *)matrix->data + 2 * (matrix->offset + row + col * matrix->col_step);
+            char *dense = packed + 2 * (row * pitch + col);
+            if (way == PACK) {
+                turn_square(dense, pitch, strided, matrix->col_step);
+            } else {
+                turn_square(strided, matrix->col_step, dense, pitch);
+            }
+        }
+    }
+}
+
 static void move_tile(direction way, const ts_matrix *matrix, int rows, int cols, char *packed) {
     int64_t size = (int64_t)ts_formats[matrix->dtype].size;
     int64_t pitch = ts_tile_pitch(cols);
+    if (size == 2 && matrix->row_step == 1 && rows % SQUARE == 0 && cols % SQUARE == 0) {
+        turn_tile(way, matrix, rows, cols, packed);
+        return;
+    }
     for (int64_t row = 0; row < rows; row++) {
         char *strided = (char *)matrix->data + (matrix->offset + row * matrix->row_step) * size;
         if (way == PACK) {

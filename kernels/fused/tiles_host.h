@@ -23,13 +23,14 @@ TS_BLOCK_CODE void tile_round(tile it, ts_dtype dtype) {
 enum {
     /* Four rows of two vectors: enough independent sums to keep two FMA units busy. */
     PATCH_ROWS = 4,
+    TALL_PATCH_ROWS = 8, /* which load less for each FMA, and need AVX-512's 32 registers */
     AVX2_PATCH_COLS = 64 / sizeof(real),
     AVX512_PATCH_COLS = 128 / sizeof(real)
 };
 
 /* A patch of c stays in registers. `rows` and `cols` are constants once this is inlined. */
 TS_INLINE void multiply_patch(int rows, int cols, tile c, factor a, tile b, int row, int col) {
-    real sums[PATCH_ROWS][AVX512_PATCH_COLS];
+    real sums[TALL_PATCH_ROWS][AVX512_PATCH_COLS];
     for (int i = 0; i < rows; i++) {
         for (int j = 0; j < cols; j++) {
             sums[i][j] = tile_row(c, row + i)[col + j];
@@ -55,6 +56,9 @@ TS_INLINE void multiply_patch(int rows, int cols, tile c, factor a, tile b, int 
 
 TS_INLINE void multiply_columns(int cols, tile c, factor a, tile b, int col) {
     int row = 0;
+    for (; cols == AVX512_PATCH_COLS && row + TALL_PATCH_ROWS <= c.rows; row += TALL_PATCH_ROWS) {
+        multiply_patch(TALL_PATCH_ROWS, cols, c, a, b, row, col);
+    }
     for (; row + PATCH_ROWS <= c.rows; row += PATCH_ROWS) {
         multiply_patch(PATCH_ROWS, cols, c, a, b, row, col);
     }
