@@ -1,5 +1,6 @@
 /* The references against MPFR, on every SIMD path, and on empty tensors. */
 #include "core/simd.h"
+#include "kernels/ops/attention.h"
 #include "tests/ops/oracle.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
@@ -113,6 +114,18 @@ TEST(a_hidden_key_does_not_reach_the_output) {
     assert_true(out[0] == 5 && out[1] == INFINITY && isnan(out[2]));
 }
 
+/* With one key every P is 1, so a query head's share of dV is its dO. */
+TEST(the_reference_keeps_the_squares_of_all_the_heads_shares) {
+    ts_outline outline = ts_outline_start(op_named("sdpa_backward"), TS_F32);
+    outline.dims[TS_DIM_GROUP] = 3;
+    ts_problem problem = empty_problem(&outline, &arena);
+    FILL(problem.inputs[TS_SDPAB_DOUT], 2, -3, 5);
+    ts_reference reference;
+    ts_problem_solve(&problem, &reference, &arena);
+    const ts_head_squares *squares = reference.kept;
+    assert_true(reference.values[TS_SDPAB_DV][0] == 2 - 3 + 5 && squares->dv[0] == 4 + 9 + 25);
+}
+
 /* With equal scores, the rows of an identity v show which keys each query sees. */
 static void check_sight(int causal, int window, int queries, int keys, const char *wanted) {
     ts_outline outline = ts_outline_start(op_named("sdpa"), TS_F32);
@@ -215,6 +228,7 @@ int main(void) {
         cmocka_unit_test(an_offset_of_1e7_spreads_costs_no_accuracy),
         cmocka_unit_test(nonfinite_logits_and_data_go_where_mpfr_takes_them),
         cmocka_unit_test(a_hidden_key_does_not_reach_the_output),
+        cmocka_unit_test(the_reference_keeps_the_squares_of_all_the_heads_shares),
         cmocka_unit_test(lengths_and_windows_hide_what_the_manual_says),
         cmocka_unit_test(empty_tensors_are_ordinary),
         cmocka_unit_test(every_simd_path_derives_and_solves_to_the_same_bits),

@@ -94,6 +94,14 @@ TEST(the_paired_sums_follow_their_formulas) {
     }
 }
 
+TEST(a_sum_starts_from_plus_zero_at_every_length) {
+    double x[300];
+    for (int i = 0; i < TS_COUNT(x); i++) {
+        x[i] = -0.0;
+        assert_true(same_value(ts_run_sum(x, i + 1), 0));
+    }
+}
+
 /* One after another, these terms would lose 1e-11 of their sum. */
 TEST(a_long_sum_does_not_drift) {
     enum {
@@ -168,6 +176,7 @@ int main(void) {
         cmocka_unit_test(exp_log_and_tanh_are_as_accurate_as_they_claim),
         cmocka_unit_test(exp_has_the_same_bits_on_every_path_and_stays_in_its_run),
         cmocka_unit_test(the_paired_sums_follow_their_formulas),
+        cmocka_unit_test(a_sum_starts_from_plus_zero_at_every_length),
         cmocka_unit_test(a_long_sum_does_not_drift),
         cmocka_unit_test(a_product_is_the_plain_loop_bit_for_bit),
     };
