@@ -20,7 +20,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from workloads import SIZES, WORKLOADS, config, floor_seconds
+from workloads import FP64_FLOPS_WHEN_JUDGED, SIZES, WORKLOADS, config, floor_seconds
 
 HERE = Path(__file__).resolve().parent
 
@@ -129,6 +129,13 @@ def element_costs(name, phases):
     return f"{1e9 * phases['inputs'] / inputs:.2f}, {1e9 * phases['measure'] / outputs:.2f}"
 
 
+def show_distance(name, rate, rates):
+    text = f"{1 / rate / floor_seconds(name, rates):,.1f}"
+    if factor := FP64_FLOPS_WHEN_JUDGED.get(name):
+        text += f"; {1 / rate / floor_seconds(name, rates, factor):.1f} with the verdict's products"
+    return text
+
+
 def show_beside_peer(options):
     start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
     rates = machine_rates(options)
@@ -145,7 +152,7 @@ def show_beside_peer(options):
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
         print(
             f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {show_ratios(our_rates, their_rates)} "
-            f"| {1 / ours / floor_seconds(name, rates):,.1f} | {shares} "
+            f"| {show_distance(name, ours, rates)} | {shares} "
             f"| {element_costs(name, phases)} |",
             flush=True,
         )

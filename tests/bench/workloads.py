@@ -33,14 +33,18 @@ SIZES = {
 }
 
 
-def floor_seconds(name, rates):
+# Beside the reference's 7 products, attention needs 2 for the saved tensors and 8 for the verdict.
+FP64_FLOPS_WHEN_JUDGED = {"sdpa": 17 / 7}
+
+
+def floor_seconds(name, rates, fp64_factor=1):
     """The kernel's and the reference's flops, or else their bytes if those take longer.
 
     Each reads the bf16 inputs once, and writes the outputs once, in bf16 or in fp64.
     """
     inputs, outputs, flops = SIZES[name]
     moved = 2 * 2 * inputs + (2 + 8) * outputs
-    return max(flops / rates["f32"] + flops / rates["f64"], moved / rates["bytes"])
+    return max(flops / rates["f32"] + fp64_factor * flops / rates["f64"], moved / rates["bytes"])
 
 
 def config(name, kernel="fused"):
