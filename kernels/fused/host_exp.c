@@ -12,8 +12,8 @@
 
 enum {
     LANES = 16,
-    ABREAST =
-        4 /* vectors taken step by step together, since each one's steps wait for one another */
+    /* Vectors taken step by step together, since each one's steps wait for one another. */
+    ABREAST = 8
 };
 
 /* `vectors` is a constant once this is inlined. */
