@@ -108,7 +108,7 @@ def measure(options, name, start_up):
 def show_ratios(ours, theirs):
     """A shared machine's speed drifts, so each round is compared with its own neighbour."""
     ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
-    return f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.1f} to {max(ratios):.1f})"
 
 
 def machine_rates(options):
@@ -138,23 +138,27 @@ def show_distance(name, rate, rates):
 
 def show_beside_peer(options):
     start_up = min(sweep(options, "bn_bwd_tiny", 1)[0] for _ in range(2)) if options.torch else 0
-    rates = machine_rates(options)
+    measured, samples = {}, []
+    for name in options.workloads:
+        print(f"Measuring {name}", file=sys.stderr, flush=True)
+        samples.append(machine_rates(options))
+        measured[name] = measure(options, name, start_up)
+    # Rates from one slow moment would raise every floor.
+    rates = {key: max(sample[key] for sample in samples) for key in samples[0]}
     print(
         f"One core does {rates['f32'] / 1e9:.0f} GFlop/s in f32 and {rates['f64'] / 1e9:.0f} in "
         f"fp64, and moves {rates['bytes'] / 1e9:.0f} GB/s.\n\n"
         "| Workload | tolsweep | PyTorch script | Ratio | Times the floor | Where our time goes "
         "| ns an element, to fill and to measure |\n|---|---|---|---|---|---|---|"
     )
-    for name in options.workloads:
-        our_rates, their_rates, phases = measure(options, name, start_up)
+    for name, (our_rates, their_rates, phases) in measured.items():
         ours, theirs = statistics.median(our_rates), statistics.median(their_rates)
         total = sum(phases.values())
         shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in phases.items())
         print(
             f"| `{name}` | {ours:,.1f} | {theirs:,.1f} | {show_ratios(our_rates, their_rates)} "
             f"| {show_distance(name, ours, rates)} | {shares} "
-            f"| {element_costs(name, phases)} |",
-            flush=True,
+            f"| {element_costs(name, phases)} |"
         )
 
 
