@@ -1,0 +1,9 @@
+/* Private to variates.c, which has the plain form. */
+#ifndef TS_SWEEP_CASE_NORMALS_AVX512_H
+#define TS_SWEEP_CASE_NORMALS_AVX512_H
+
+#include <stdint.h>
+
+void ts_normals_avx512(const uint32_t *words, int groups, float *z);
+
+#endif
