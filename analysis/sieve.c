@@ -10,7 +10,8 @@
 #endif
 
 enum {
-    WORD = 64 /* bits */
+    WORD = 64, /* bits */
+    SIDE = 8   /* of a square of points: its rows are AVX-512's vectors */
 };
 
 /* The line is a hair low, by more than the roundings in making and using it. One that fp64 cannot
@@ -111,9 +112,75 @@ TS_INLINE int sift(above_fn *above, int width, const ts_sieve *restrict sieve, c
 }
 
 #if defined(__x86_64__)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name being declared. */
+#define EACH(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; i < (count); i++)
+
+/* A bit for each column of a square that has a point over the coarse lines, or left of the hull.
+ * Signs say so, since comparisons would cost as much as the rest. */
+TS_FOR_AVX512 static inline uint64_t doubtful_columns(const ts_sieve *sieve, const double *ref,
+                                                      const double *err) {
+    __m512d refs[SIDE], heights[SIDE];
+    EACH(row, SIDE) {
+        refs[row] = _mm512_loadu_pd(ref + SIDE * row);
+        heights[row] = _mm512_set1_pd(sieve->top);
+    }
+    EACH(i, TS_COARSE_LINES) {
+        __m512d slope = _mm512_set1_pd(sieve->coarse[i].slope);
+        __m512d intercept = _mm512_set1_pd(sieve->coarse[i].intercept);
+        EACH(row, SIDE) {
+            heights[row] =
+                _mm512_min_pd(_mm512_fmadd_pd(slope, refs[row], intercept), heights[row]);
+        }
+    }
+    /* Magnitudes are in the order of their bits, and other units than the lines' compare those. */
+    __m512i least = (__m512i)refs[0];
+    __m512i signs = _mm512_setzero_si512();
+    EACH(row, SIDE) {
+        least = _mm512_min_epi64(least, (__m512i)refs[row]);
+        signs |= (__m512i)(heights[row] - _mm512_loadu_pd(err + SIDE * row));
+    }
+    return _mm512_movepi64_mask(signs | (__m512i)((__m512d)least - sieve->first));
+}
+
+/* A bit for each point of a square that is over the edges, in one of the given columns. */
+TS_FOR_AVX512 static inline uint64_t above_in_columns(const ts_sieve *sieve, const double *ref,
+                                                      const double *err, uint64_t columns) {
+    uint64_t points = 0;
+    for (; columns != 0; columns &= columns - 1) {
+        int column = __builtin_ctzll(columns);
+        double refs[SIDE], errs[SIDE];
+        EACH(row, SIDE) {
+            refs[row] = ref[SIDE * row + column];
+            errs[row] = err[SIDE * row + column];
+        }
+        unsigned rows = above_avx512(sieve, sieve->edges, sieve->edge_count, refs, errs);
+        points |= _pdep_u64(rows, 0x0101010101010101ULL << column);
+    }
+    return points;
+}
+
 TS_FOR_AVX512 static int sift_avx512(const ts_sieve *restrict sieve, const double *ref,
                                      const double *err, int count, int *restrict through) {
-    return sift(above_avx512, 8, sieve, ref, err, count, through);
+    _Static_assert(TS_SIEVE_LOAD == SIDE * WORD,
+                   "a full load has a byte of doubts for each square");
+    if (count < TS_SIEVE_LOAD) {
+        return sift(above_avx512, 8, sieve, ref, err, count, through);
+    }
+    uint64_t doubts = 0;
+    for (int at = 0; at < TS_SIEVE_LOAD; at += WORD) {
+        doubts |= doubtful_columns(sieve, ref + at, err + at) << at / SIDE;
+    }
+    int found = 0;
+    while (doubts != 0) {
+        int shift = __builtin_ctzll(doubts) / SIDE * SIDE;
+        int at = shift * SIDE;
+        uint64_t points = above_in_columns(sieve, ref + at, err + at, doubts >> shift & 0xff);
+        for (; points != 0; points &= points - 1) {
+            through[found++] = at + __builtin_ctzll(points);
+        }
+        doubts &= ~(0xffULL << shift);
+    }
+    return found;
 }
 
 TS_FOR_AVX2 static int sift_avx2(const ts_sieve *restrict sieve, const double *ref,

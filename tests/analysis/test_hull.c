@@ -43,8 +43,8 @@ static ts_hull hull_on(ts_simd path, const cloud *c) {
     ts_simd_force(path);
     ts_hull_builder builder;
     ts_hull_start(&builder);
-    for (int first = 0; first < c->count; first += 500) {
-        ts_hull_add(&builder, c->ref + first, c->err + first, (int)ts_min(500, c->count - first));
+    for (int first = 0; first < c->count; first += 700) {
+        ts_hull_add(&builder, c->ref + first, c->err + first, (int)ts_min(700, c->count - first));
     }
     ts_hull hull;
     ts_hull_finish(&builder, &hull);
