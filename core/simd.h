@@ -35,7 +35,7 @@ enum {
 static inline void ts_prefetch_beyond(const void *data, size_t size) {
     for (size_t at = 0; at < size; at += TS_CACHE_LINE) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array. */
-        __builtin_prefetch((const void *)((uintptr_t)data + 4096 + at), 0, 2);
+        __builtin_prefetch((const void *)((uintptr_t)data + 4096 + at), 0, 3);
     }
 }
 

@@ -9,7 +9,7 @@ enum {
     /* A good batch has this many trials, or fewer that hold this many bytes of tensors: enough to
      * hide a round trip, and few enough to stay in the second-level cache. */
     TS_BATCH_TRIALS = 64,
-    TS_BATCH_BYTES = 512 << 10
+    TS_BATCH_BYTES = 768 << 10
 };
 
 /* Opens every kernel of the lineup, so that a wrong name fails before any work. */

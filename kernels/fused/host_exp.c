@@ -13,6 +13,7 @@
 enum {
     LANES = 16,
     /* Vectors taken step by step together, since each one's steps wait for one another. */
+    /* Vectors taken step by step together, since each one's steps wait for one another. */
     ABREAST = 8
 };
 

@@ -256,24 +256,39 @@ typedef struct dx_part {
     bool frozen;
 } dx_part;
 
-TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *restrict dx) {
-    dx_part p = *part;
-    ts_moments m = *moments;
-    const double *x = p.piece->x;
-    const double *dy = p.piece->dy;
+TS_INLINE void dx_of_elements(dx_part p, ts_moments m, int64_t at, int64_t count,
+                              double *restrict dx) {
+    const double *x = p.piece->x + at;
+    const double *dy = p.piece->dy + at;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; i++) {
+        double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
+        double G = dy[i] * (p.weights ? p.weights[at + i] : p.weight);
+        dx[i] = m.rstd * (G - m.mean_G - h * m.mean_Gh);
+    }
+}
+
+TS_INLINE void dx_of_runs(dx_part p, ts_moments m, double *restrict dx) {
     for (int64_t run = 0; run < p.runs.count; run++, p.at += p.runs.length) {
         double *to = dx + p.runs.first + run * p.runs.step;
-        for (int64_t first = 0; first < p.runs.length; first += DX_STEP) {
+        int64_t done = 0;
+        for (; done + DX_STEP <= p.runs.length; done += DX_STEP) {
             if (p.runs.first >= TS_CACHED_ELEMENTS) {
-                ts_prefetch_beyond(to + first, DX_STEP * sizeof *to);
+                ts_prefetch_beyond(to + done, DX_STEP * sizeof *to);
             }
-            for (int64_t j = first; j < ts_min(first + DX_STEP, p.runs.length); j++) {
-                int64_t i = p.at + j;
-                double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
-                double G = dy[i] * (p.weights ? p.weights[i] : p.weight);
-                to[j] = m.rstd * (G - m.mean_G - h * m.mean_Gh);
-            }
+            dx_of_elements(p, m, p.at + done, DX_STEP, to + done);
         }
+        dx_of_elements(p, m, p.at + done, p.runs.length - done, to + done);
+    }
+}
+
+/* The branches are alike, but in each the compiler knows what the elements need not ask. */
+TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *restrict dx) {
+    if (!part->frozen && !part->weights) {
+        dx_of_runs((dx_part){part->piece, part->at, part->runs, NULL, part->weight, false},
+                   *moments, dx);
+    } else {
+        dx_of_runs(*part, *moments, dx);
     }
 }
 

@@ -22,7 +22,8 @@ TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *vi
     }
     /* A thread's first term is exp(0), and needs no exponential. */
     TS_EACH_THREAD(t, first_count) {
-        sum[t] = x[t] >= -REAL_MAX ? 1 : x[t] < 0 ? 0 : x[t];
+        real first = x[t] >= -REAL_MAX ? 1 : 0;
+        sum[t] = x[t] != x[t] ? x[t] : first;
         top[t] = x[t] > top[t] ? x[t] : top[t];
     }
     for (int64_t col = block.threads; col < cols; col += block.threads) {
