@@ -72,8 +72,7 @@ TS_BLOCK_CODE real block_reduce(ts_thread_block block, ts_reduction how, per_thr
     }
     /* Unrolled, each step has a constant length, and needs no code for a remainder. */
     TS_UNROLL
-    for (int step = 1; TS_MAX_THREADS >> step > 0; step++) {
-        int half = TS_MAX_THREADS >> step;
+    for (int half = TS_MAX_THREADS / 2; half > 0; half /= 2) {
         if (half < block.threads) {
             TS_EACH_THREAD(t, half) {
                 values[t] = combine(how, values[t], values[t + half]);
