@@ -112,22 +112,19 @@ TS_INLINE int sift(above_fn *above, int width, const ts_sieve *restrict sieve, c
 }
 
 #if defined(__x86_64__)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name being declared. */
-#define EACH(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; i < (count); i++)
-
 /* A bit for each column of a square that has a point over the coarse lines, or left of the hull.
  * Signs say so, since comparisons would cost as much as the rest. */
 TS_FOR_AVX512 static inline uint64_t doubtful_columns(const ts_sieve *sieve, const double *ref,
                                                       const double *err) {
     __m512d refs[SIDE], heights[SIDE];
-    EACH(row, SIDE) {
+    TS_EACH(row, SIDE) {
         refs[row] = _mm512_loadu_pd(ref + SIDE * row);
         heights[row] = _mm512_set1_pd(sieve->top);
     }
-    EACH(i, TS_COARSE_LINES) {
+    TS_EACH(i, TS_COARSE_LINES) {
         __m512d slope = _mm512_set1_pd(sieve->coarse[i].slope);
         __m512d intercept = _mm512_set1_pd(sieve->coarse[i].intercept);
-        EACH(row, SIDE) {
+        TS_EACH(row, SIDE) {
             heights[row] =
                 _mm512_min_pd(_mm512_fmadd_pd(slope, refs[row], intercept), heights[row]);
         }
@@ -135,7 +132,7 @@ TS_FOR_AVX512 static inline uint64_t doubtful_columns(const ts_sieve *sieve, con
     /* Magnitudes are in the order of their bits, and other units than the lines' compare those. */
     __m512i least = (__m512i)refs[0];
     __m512i signs = _mm512_setzero_si512();
-    EACH(row, SIDE) {
+    TS_EACH(row, SIDE) {
         least = _mm512_min_epi64(least, (__m512i)refs[row]);
         signs |= (__m512i)(heights[row] - _mm512_loadu_pd(err + SIDE * row));
     }
@@ -149,7 +146,7 @@ TS_FOR_AVX512 static inline uint64_t above_in_columns(const ts_sieve *sieve, con
     for (; columns != 0; columns &= columns - 1) {
         int column = __builtin_ctzll(columns);
         double refs[SIDE], errs[SIDE];
-        EACH(row, SIDE) {
+        TS_EACH(row, SIDE) {
             refs[row] = ref[SIDE * row + column];
             errs[row] = err[SIDE * row + column];
         }

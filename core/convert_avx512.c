@@ -1,5 +1,6 @@
 #include "core/convert_avx512.h"
 
+#include "core/float_bits.h"
 #include "core/simd.h"
 
 #if defined(__x86_64__)
@@ -27,16 +28,18 @@ TS_FOR_AVX512 static inline __m512 widen(__m512i codes, int first) {
     return (__m512)_mm512_maskz_permutexvar_epi16(0xaaaaaaaaU, spread_from(first), codes);
 }
 
-TS_FOR_AVX512 static inline void step_to_f64(const char *from, uint32_t live, double *to) {
+TS_FOR_AVX512 static inline void step_to_f64(const char *from, uint32_t live, void *values) {
+    double *to = values;
     __m512i codes = _mm512_maskz_loadu_epi16(live, from);
 #pragma GCC unroll 4
     for (int at = 0; at < STEP; at += 8) {
-        __m512d values = _mm512_cvtps_pd(_mm512_castps512_ps256(widen(codes, at)));
-        _mm512_mask_storeu_pd(to + at, (__mmask8)(live >> at), values);
+        __m512d wide = _mm512_cvtps_pd(_mm512_castps512_ps256(widen(codes, at)));
+        _mm512_mask_storeu_pd(to + at, (__mmask8)(live >> at), wide);
     }
 }
 
-TS_FOR_AVX512 static inline void step_to_f32(const char *from, uint32_t live, float *to) {
+TS_FOR_AVX512 static inline void step_to_f32(const char *from, uint32_t live, void *values) {
+    float *to = values;
     __m512i codes = _mm512_maskz_loadu_epi16(live, from);
     _mm512_mask_storeu_ps(to, (__mmask16)live, widen(codes, 0));
     _mm512_mask_storeu_ps(to + 16, (__mmask16)(live >> 16), widen(codes, 16));
@@ -60,34 +63,29 @@ TS_FOR_AVX512 static inline void step_from_f32(const float *from, uint32_t live,
     _mm512_mask_storeu_epi16(to, live, _mm512_permutex2var_epi16(first, high_halves, second));
 }
 
-TS_FOR_AVX512 void ts_bf16_to_f64_avx512(const void *data, const ts_runs *runs, double *values) {
-    ts_runs r = *runs;
-    for (int64_t run = 0; run < r.count; run++, values += r.length) {
-        const char *from = (const char *)data + 2 * (r.first + run * r.step);
+typedef void load_step(const char *from, uint32_t live, void *to);
+
+/* `step`, and the size of the values that it writes, are constants once this is inlined. */
+TS_INLINE void load_runs(load_step *step, int64_t size, const char *data, ts_runs r, char *values) {
+    for (int64_t run = 0; run < r.count; run++, values += r.length * size) {
+        const char *from = data + 2 * (r.first + run * r.step);
         int64_t i = 0;
         for (; i + STEP <= r.length; i += STEP) {
             ts_prefetch_beyond(from + 2 * i, TS_CACHE_LINE);
-            step_to_f64(from + 2 * i, whole_step, values + i);
+            step(from + 2 * i, whole_step, values + i * size);
         }
         if (i < r.length) {
-            step_to_f64(from + 2 * i, last_step(r.length), values + i);
+            step(from + 2 * i, last_step(r.length), values + i * size);
         }
     }
 }
 
+TS_FOR_AVX512 void ts_bf16_to_f64_avx512(const void *data, const ts_runs *runs, double *values) {
+    load_runs(step_to_f64, sizeof *values, data, *runs, (char *)values);
+}
+
 TS_FOR_AVX512 void ts_bf16_to_f32_avx512(const void *data, const ts_runs *runs, float *values) {
-    ts_runs r = *runs;
-    for (int64_t run = 0; run < r.count; run++, values += r.length) {
-        const char *from = (const char *)data + 2 * (r.first + run * r.step);
-        int64_t i = 0;
-        for (; i + STEP <= r.length; i += STEP) {
-            ts_prefetch_beyond(from + 2 * i, TS_CACHE_LINE);
-            step_to_f32(from + 2 * i, whole_step, values + i);
-        }
-        if (i < r.length) {
-            step_to_f32(from + 2 * i, last_step(r.length), values + i);
-        }
-    }
+    load_runs(step_to_f32, sizeof *values, data, *runs, (char *)values);
 }
 
 TS_FOR_AVX512 void ts_bf16_from_f32_avx512(void *data, const ts_runs *runs, const float *values) {

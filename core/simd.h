@@ -39,6 +39,10 @@ static inline void ts_prefetch_beyond(const void *data, size_t size) {
     }
 }
 
+/* A short loop that is unrolled whole. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): i is a name being declared. */
+#define TS_EACH(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; i < (count); i++)
+
 /* Defines `static void name params`, which runs `body args` inlined, with all that it calls, into
  * a copy for each path. `args` names the parameters, in order:
  *

@@ -1,6 +1,7 @@
 #include "core/tensor.h"
 
 #include "core/bulk.h"
+
 #include <inttypes.h>
 #include <math.h>
 

@@ -7,12 +7,8 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name being declared. */
-#define EACH(i, count) TS_UNROLL for (int64_t i = 0; i < (count); i++)
-
 enum {
     LANES = 16,
-    /* Vectors taken step by step together, since each one's steps wait for one another. */
     /* Vectors taken step by step together, since each one's steps wait for one another. */
     ABREAST = 8
 };
@@ -22,25 +18,25 @@ TS_FOR_AVX512 static inline void exp_vectors(int vectors, __mmask16 live, float 
                                              float shift, float gain) {
     __m512 n[ABREAST], r[ABREAST], series[ABREAST];
     __mmask16 positive[ABREAST];
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         __m512 x = _mm512_maskz_loadu_ps(live, values + v * LANES) - shift;
         positive[v] = _mm512_cmp_ps_mask(x, _mm512_set1_ps(-EXP_LIMIT), _CMP_NLT_UQ);
         r[v] = _mm512_min_ps(_mm512_set1_ps(EXP_LIMIT), x);
         n[v] = _mm512_fmadd_ps(r[v], _mm512_set1_ps(LOG2_E), _mm512_set1_ps(EXP_CARRIER)) -
                EXP_CARRIER;
     }
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         r[v] = _mm512_fmadd_ps(n[v], _mm512_set1_ps(-LN2_HIGH), r[v]);
         r[v] = _mm512_fmadd_ps(n[v], _mm512_set1_ps(-LN2_LOW), r[v]);
         series[v] = _mm512_set1_ps(inverse_factorial(EXP_DEGREE));
     }
     TS_UNROLL
     for (int i = EXP_DEGREE - 1; i >= 0; i--) {
-        EACH(v, vectors) {
+        TS_EACH(v, vectors) {
             series[v] = _mm512_fmadd_ps(series[v], r[v], _mm512_set1_ps(inverse_factorial(i)));
         }
     }
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         _mm512_mask_storeu_ps(values + v * LANES, live,
                               _mm512_maskz_scalef_ps(positive[v], series[v], n[v]) * gain);
     }

@@ -67,9 +67,9 @@ TS_BLOCK_CODE int piece_length(int64_t first, int size, int64_t length) {
  *   store_one(view, index, value)          one block-wide value; nothing if the view is absent
  *   load_run(view, first, count, values)   element first + i, for each thread i below count
  *   store_run(view, first, count, values)
- *   exp_each(values, count, shift, gain)   real_exp(value - shift) gain, for each thread below
- * count block_reduce(block, how, values)       Thread i takes in thread i + half, for half =
- * threads/2, threads/4, ... 1. All get the result; `values` is spent.
+ *   exp_each(values, count, shift, gain)   each of the first count becomes exp(value - shift) gain
+ *   block_reduce(block, how, values)       Thread i takes in thread i + half, for half = threads/2,
+ *                                          threads/4, ... 1. All get the result; `values` is spent.
  */
 #ifdef __CUDACC__
 #include "kernels/fused/phases_device.cuh"

@@ -11,10 +11,6 @@
 #include <immintrin.h>
 #endif
 
-/* A short loop that is unrolled whole. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): i is a name being declared. */
-#define EACH(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; i < (count); i++)
-
 enum {
     PATCH_ROWS = 6,
     WIDE_PATCH = 32,   /* columns: 24 of AVX-512's 32 registers hold sums */
@@ -68,13 +64,13 @@ typedef void patch_fn(int rows, job it);
 TS_INLINE void patch_portable(int rows, job it) {
     double sums[PATCH_ROWS][NARROW_PATCH] = {0};
     for (int64_t l = 0; l < it.depth; l++) {
-        EACH(i, rows) {
+        TS_EACH(i, rows) {
             for (int j = 0; j < NARROW_PATCH; j++) {
                 sums[i][j] = fma(at(it.a, i, l), it.b.data[l * NARROW_PATCH + j], sums[i][j]);
             }
         }
     }
-    EACH(i, rows) {
+    TS_EACH(i, rows) {
         double *c = it.c + i * it.c_step;
         for (int j = 0; j < NARROW_PATCH; j++) {
             c[j] = (it.adds ? c[j] : 0) + sums[i][j];
@@ -86,16 +82,16 @@ TS_INLINE void patch_portable(int rows, job it) {
 TS_FOR_AVX2 static inline void patch_avx2(int rows, job it) {
     __m256d sums[PATCH_ROWS][NARROW_PATCH / 4] = {0};
     for (int64_t l = 0; l < it.depth; l++) {
-        EACH(i, rows) {
+        TS_EACH(i, rows) {
             __m256d left = _mm256_set1_pd(at(it.a, i, l));
-            EACH(j, NARROW_PATCH / 4) {
+            TS_EACH(j, NARROW_PATCH / 4) {
                 __m256d right = _mm256_load_pd(it.b.data + l * NARROW_PATCH + 4 * j);
                 sums[i][j] = _mm256_fmadd_pd(left, right, sums[i][j]);
             }
         }
     }
-    EACH(i, rows) {
-        EACH(j, NARROW_PATCH / 4) {
+    TS_EACH(i, rows) {
+        TS_EACH(j, NARROW_PATCH / 4) {
             double *c = it.c + i * it.c_step + 4 * j;
             _mm256_storeu_pd(c, (it.adds ? _mm256_loadu_pd(c) : _mm256_setzero_pd()) + sums[i][j]);
         }
@@ -105,16 +101,16 @@ TS_FOR_AVX2 static inline void patch_avx2(int rows, job it) {
 TS_FOR_AVX512 static inline void patch_avx512(int rows, job it) {
     __m512d sums[PATCH_ROWS][WIDE_PATCH / 8] = {0};
     for (int64_t l = 0; l < it.depth; l++) {
-        EACH(i, rows) {
+        TS_EACH(i, rows) {
             __m512d left = _mm512_set1_pd(at(it.a, i, l));
-            EACH(j, WIDE_PATCH / 8) {
+            TS_EACH(j, WIDE_PATCH / 8) {
                 __m512d right = _mm512_load_pd(it.b.data + l * WIDE_PATCH + 8 * j);
                 sums[i][j] = _mm512_fmadd_pd(left, right, sums[i][j]);
             }
         }
     }
-    EACH(i, rows) {
-        EACH(j, WIDE_PATCH / 8) {
+    TS_EACH(i, rows) {
+        TS_EACH(j, WIDE_PATCH / 8) {
             double *c = it.c + i * it.c_step + 8 * j;
             _mm512_storeu_pd(c, (it.adds ? _mm512_loadu_pd(c) : _mm512_setzero_pd()) + sums[i][j]);
         }
@@ -146,7 +142,7 @@ typedef double quad __attribute__((vector_size(4 * sizeof(double))));
 /* Four rows of four, from a matrix whose columns are dense. */
 TS_INLINE void turn_square(matrix b, double *to, int width) {
     quad col[4];
-    EACH(j, 4) {
+    TS_EACH(j, 4) {
         memcpy(&col[j], b.data + j * b.col_step, sizeof(quad));
     }
     quad even[2] = {__builtin_shufflevector(col[0], col[1], 0, 4, 2, 6),
@@ -157,7 +153,7 @@ TS_INLINE void turn_square(matrix b, double *to, int width) {
                    __builtin_shufflevector(odd[0], odd[1], 0, 1, 4, 5),
                    __builtin_shufflevector(even[0], even[1], 2, 3, 6, 7),
                    __builtin_shufflevector(odd[0], odd[1], 2, 3, 6, 7)};
-    EACH(l, 4) {
+    TS_EACH(l, 4) {
         memcpy(to + l * width, &row[l], sizeof(quad));
     }
 }

@@ -76,9 +76,6 @@ TS_INLINE void exp_loop(const double *x, double shift, int64_t count, double *y)
 }
 
 #if defined(__x86_64__)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name being declared. */
-#define EACH_VECTOR(v) _Pragma("GCC unroll 4") for (int64_t v = 0; v < VECTORS; v++)
-
 enum {
     VECTORS = 4 /* taken step by step together, since each one's steps wait for one another */
 };
@@ -90,21 +87,21 @@ TS_FOR_AVX512 static inline __m512d line(__m512d r, double slope, double interce
 /* 1 + expm1_near_zero(r) */
 TS_FOR_AVX512 static inline void exp_near_zero_avx512(__m512d r[VECTORS]) {
     __m512d r2[VECTORS], low[VECTORS], middle[VECTORS], high[VECTORS];
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         r2[v] = r[v] * r[v];
         high[v] = _mm512_fmadd_pd(r2[v], line(r[v], 1. / 6227020800, 1. / 479001600),
                                   line(r[v], 1. / 39916800, 1. / 3628800));
     }
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         middle[v] = _mm512_fmadd_pd(r2[v], line(r[v], 1. / 362880, 1. / 40320),
                                     line(r[v], 1. / 5040, 1. / 720));
         low[v] = _mm512_fmadd_pd(r2[v], line(r[v], 1. / 120, 1. / 24), line(r[v], 1. / 6, 1. / 2));
     }
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         __m512d r4 = r2[v] * r2[v];
         high[v] = _mm512_fmadd_pd(r4, _mm512_fmadd_pd(r4, high[v], middle[v]), low[v]);
     }
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         r[v] = 1 + _mm512_fmadd_pd(r2[v], high[v], r[v]);
     }
 }
@@ -114,18 +111,18 @@ TS_FOR_AVX512 static inline void exp_vectors(const double *x, double shift, uint
                                              double *y) {
     __m512d k[VECTORS], r[VECTORS];
     __mmask8 positive[VECTORS];
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         __m512d z = _mm512_maskz_loadu_pd((__mmask8)(live >> 8 * v), x + 8 * v) - shift;
         positive[v] = _mm512_cmp_pd_mask(z, _mm512_set1_pd(-746), _CMP_NLT_UQ);
         r[v] = _mm512_min_pd(_mm512_set1_pd(710), z);
         k[v] = line(r[v], 0x1.71547652b82fep0, integers) - integers;
     }
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         r[v] = _mm512_fmadd_pd(k[v], _mm512_set1_pd(-log2_high), r[v]);
         r[v] = _mm512_fmadd_pd(k[v], _mm512_set1_pd(-log2_low), r[v]);
     }
     exp_near_zero_avx512(r);
-    EACH_VECTOR(v) {
+    TS_EACH(v, VECTORS) {
         _mm512_mask_storeu_pd(y + 8 * v, (__mmask8)(live >> 8 * v),
                               _mm512_maskz_scalef_pd(positive[v], r[v], k[v]));
     }

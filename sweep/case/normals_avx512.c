@@ -8,9 +8,6 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name being declared. */
-#define EACH(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; i < (count); i++)
-
 enum {
     LANES = 16,
     PAIRS = TS_RANDOM_GROUP / 2,
@@ -37,15 +34,15 @@ TS_FOR_AVX512 static inline __m512 to_floats(words_vector integers) {
 /* 1 + t (c[0] + t (c[1] + t (c[2] + t c[3]))) */
 TS_FOR_AVX512 static inline void sum_series(int vectors, const __m512 *t, const float c[4],
                                             __m512 *sums) {
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         sums[v] = t[v] * c[3];
     }
-    EACH(step, 3) {
-        EACH(v, vectors) {
+    TS_EACH(step, 3) {
+        TS_EACH(v, vectors) {
             sums[v] = t[v] * (c[2 - step] + sums[v]);
         }
     }
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         sums[v] += 1;
     }
 }
@@ -53,18 +50,18 @@ TS_FOR_AVX512 static inline void sum_series(int vectors, const __m512 *t, const 
 /* u's factor of 2^-31 is exact, so it is left to the exponent. */
 TS_FOR_AVX512 static inline void write_radii(int vectors, const uint32_t *words, float *z) {
     __m512 k[MOST_VECTORS], s[MOST_VECTORS], t[MOST_VECTORS], series[MOST_VECTORS];
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         __m512 u = to_floats(load_words(words + place_of(v)) >> 1) + 0.5F;
         words_vector shifted = (words_vector)u + (0x3f800000U - 0x3f3504f3U);
         __m512 m = (__m512)((shifted & 0x7fffffU) + 0x3f3504f3U);
         k[v] = to_floats((shifted >> 23) - (127 + 31));
         s[v] = (m - 1) / (m + 1);
     }
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         t[v] = s[v] * s[v];
     }
     sum_series(vectors, t, (const float[]){1.0F / 3, 1.0F / 5, 1.0F / 7, 1.0F / 9}, series);
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         __m512 square = _mm512_fnmadd_ps(s[v] * series[v], _mm512_set1_ps(4), k[v] * -1.38629436F);
         _mm512_storeu_ps(z + place_of(v), _mm512_sqrt_ps(square));
     }
@@ -72,18 +69,18 @@ TS_FOR_AVX512 static inline void write_radii(int vectors, const uint32_t *words,
 
 TS_FOR_AVX512 static inline void turn_radii(int vectors, const uint32_t *words, float *z) {
     __m512 angle[MOST_VECTORS], t[MOST_VECTORS], sine[MOST_VECTORS], cosine[MOST_VECTORS];
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         angle[v] =
             to_floats(load_words(words + place_of(v) + PAIRS) << 2 | 2) * (0.785398163F * 0x1p-31F);
         t[v] = angle[v] * angle[v];
     }
     sum_series(vectors, t, (const float[]){-1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880},
                sine);
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         sine[v] *= angle[v];
     }
     sum_series(vectors, t, (const float[]){-0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320}, cosine);
-    EACH(v, vectors) {
+    TS_EACH(v, vectors) {
         float *x = z + place_of(v);
         words_vector angular = load_words(words + place_of(v) + PAIRS);
         __m512 radius = _mm512_loadu_ps(x);
