@@ -201,11 +201,7 @@ static int end_worker(ts_supervisor *s) {
     return status;
 }
 
-static ts_ending bury(ts_supervisor *s, ts_error *how) {
-    for (double end = ts_now() + EXIT_GRACE_SECONDS; !has_exited(s) && ts_now() < end;) {
-        ts_sleep(1e-4);
-    }
-    int status = end_worker(s);
+static ts_ending cause_of_death(int status, ts_error *how) {
     if (!WIFSIGNALED(status)) {
         ts_error_set(how, TS_SYSTEM, "its process exited with status %d", WEXITSTATUS(status));
         return TS_DIED;
@@ -216,6 +212,13 @@ static ts_ending bury(ts_supervisor *s, ts_error *how) {
                  cause == SIGKILL ? ", perhaps for lack of memory" : "");
     bool from_outside = cause == SIGKILL || cause == SIGTERM || cause == SIGINT || cause == SIGHUP;
     return from_outside ? TS_KILLED : TS_DIED;
+}
+
+static ts_ending bury(ts_supervisor *s, ts_error *how) {
+    for (double end = ts_now() + EXIT_GRACE_SECONDS; !has_exited(s) && ts_now() < end;) {
+        ts_sleep(1e-4);
+    }
+    return cause_of_death(end_worker(s), how);
 }
 
 static int64_t progress_of(const ts_supervisor *s) {
@@ -280,7 +283,12 @@ ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double t
     if (ending == TS_ANSWERED || ending == TS_DIED) {
         return bury(s, how);
     }
-    end_worker(s);
+    int status = end_worker(s);
+    /* A process that crashes gives back its memory before it closes its socket, which takes time.
+     */
+    if (ending == TS_HUNG && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) {
+        return cause_of_death(status, how);
+    }
     if (ending == TS_OVERGROWN) {
         ts_error_set(
             how, TS_SYSTEM,

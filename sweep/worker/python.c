@@ -90,9 +90,10 @@ void ts_python_set_compiling(bool compiling) {
 }
 
 #ifdef __SANITIZE_ADDRESS__
-/* The interpreter is not built with the sanitiser, so here its runtime loads late. */
+/* The interpreter is not built with the sanitiser, so here its runtime loads late. A
+ * kernel's segfault is left alone: the report on it could outlast the kernel's timeout. */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void) {
-    return "verify_asan_link_order=0:detect_leaks=0";
+    return "verify_asan_link_order=0:detect_leaks=0:handle_segv=0";
 }
 #endif

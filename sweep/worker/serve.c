@@ -131,8 +131,9 @@ void ts_worker_set_compiling(bool compiling) {
 }
 
 static void suit_process_to_kernels(void) {
-    /* Crashes are results here, and thousands of them must not fill the disk. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* Crashes are results here, and thousands of them must not fill the disk. A limit of 0 would
+     * still let Linux pipe the dump to apport or systemd. One of 1 stops that too. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
     /* A scheduler sends this to every process of a job. It is meant for the driver. */
     signal(SIGUSR1, SIG_IGN);
     /* What a kernel printed should appear even if it then crashes. */
