@@ -60,7 +60,7 @@ static inline void lanes_loops(const ts_tally_task *task, ts_tile *tile, ts_tall
     *result = lanes;
 }
 
-TS_TUNED(fill_lanes, lanes_loops, ts_tally_lanes_avx512,
+TS_TUNED(fill_lanes, lanes_loops, ts_tally_lanes,
          (const ts_tally_task *task, ts_tile *tile, ts_tally_lanes *lanes), (task, tile, lanes))
 
 static inline void relative_loop(const ts_tile *tile, int count, double *largest) {

@@ -23,6 +23,7 @@ typedef struct ts_tally_lanes {
 } ts_tally_lanes;
 
 /* Also writes the tile's `magnitude` and `error`. */
+void ts_tally_lanes_avx2(const ts_tally_task *task, ts_tile *tile, ts_tally_lanes *lanes);
 void ts_tally_lanes_avx512(const ts_tally_task *task, ts_tile *tile, ts_tally_lanes *lanes);
 
 #endif

@@ -1,6 +1,6 @@
 /* The loads and stores of dtype.h. One switch for each direction says how a format converts; the
  * loops are that switch with the dtype made constant, which the compiler folds and vectorises. */
-#include "core/convert_avx512.h"
+#include "core/convert_tuned.h"
 #include "core/dtype.h"
 #include "core/float_bits.h"
 #include "core/simd.h"
@@ -227,12 +227,13 @@ TS_FOR_AVX2 static void convert_f16_run(direction way, char *halves, float *valu
 }
 
 static inline void convert_bf16(direction way, void *data, const ts_runs *runs, void *values) {
+    bool wide = ts_simd_path == TS_SIMD_AVX512;
     if (way == LOAD_F64) {
-        ts_bf16_to_f64_avx512(data, runs, values);
+        (wide ? ts_bf16_to_f64_avx512 : ts_bf16_to_f64_avx2)(data, runs, values);
     } else if (way == LOAD_F32) {
-        ts_bf16_to_f32_avx512(data, runs, values);
+        (wide ? ts_bf16_to_f32_avx512 : ts_bf16_to_f32_avx2)(data, runs, values);
     } else {
-        ts_bf16_from_f32_avx512(data, runs, values);
+        (wide ? ts_bf16_from_f32_avx512 : ts_bf16_from_f32_avx2)(data, runs, values);
     }
 }
 #endif
@@ -250,7 +251,7 @@ static inline void prefetch_after(ts_dtype dtype, const void *data, const ts_run
 static inline void convert(direction way, ts_dtype dtype, const void *data, const ts_runs *runs,
                            const void *values) {
 #if defined(__x86_64__)
-    if (dtype == TS_BF16 && way != STORE_F64 && ts_simd_path == TS_SIMD_AVX512) {
+    if (dtype == TS_BF16 && way != STORE_F64 && ts_simd_path != TS_SIMD_PORTABLE) {
         convert_bf16(way, (void *)data, runs, (void *)values);
         return;
     }

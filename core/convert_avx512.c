@@ -1,4 +1,4 @@
-#include "core/convert_avx512.h"
+#include "core/convert_tuned.h"
 
 #include "core/float_bits.h"
 #include "core/simd.h"

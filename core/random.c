@@ -60,17 +60,62 @@ static void make_group(uint64_t seed, uint64_t stream, uint64_t start, uint32_t 
 }
 
 #if defined(__x86_64__)
-/* Compilers do not vectorise Random123's widening products, so this is its round again, on four
- * blocks. Each word sits in the low half of a 64-bit lane, and the high halves are never read. */
-typedef struct four_blocks {
-    __m256i word[4];
-} four_blocks;
+/* Compilers do not vectorise Random123's widening products, so here is its round again. */
+typedef struct products {
+    __m256i high, low;
+} products;
 
-TS_FOR_AVX2 static inline four_blocks philox_round(four_blocks in, __m256i key0, __m256i key1) {
-    __m256i product0 = _mm256_mul_epu32(in.word[0], _mm256_set1_epi64x(PHILOX_M4x32_0));
-    __m256i product1 = _mm256_mul_epu32(in.word[2], _mm256_set1_epi64x(PHILOX_M4x32_1));
-    return (four_blocks){{_mm256_srli_epi64(product1, 32) ^ (in.word[1] ^ key0), product1,
-                          _mm256_srli_epi64(product0, 32) ^ (in.word[3] ^ key1), product0}};
+/* Of eight words' products. In each four, the middle two change places. */
+TS_FOR_AVX2 static inline products multiply_eight(__m256i words, uint32_t factor) {
+    __m256 even = (__m256)_mm256_mul_epu32(words, _mm256_set1_epi64x(factor));
+    __m256 odd = (__m256)_mm256_mul_epu32(_mm256_srli_epi64(words, 32), _mm256_set1_epi64x(factor));
+    return (products){(__m256i)_mm256_shuffle_ps(even, odd, _MM_SHUFFLE(3, 1, 3, 1)),
+                      (__m256i)_mm256_shuffle_ps(even, odd, _MM_SHUFFLE(2, 0, 2, 0))};
+}
+
+/* On eight blocks. Words 0 and 1 are in order, and words 2 and 3 in multiply_eight's order. Each
+ * pair's product goes to the other pair, so that stays true. */
+TS_FOR_AVX2 static inline void philox_round_avx2(__m256i word[4], const __m256i keys[2]) {
+    products product0 = multiply_eight(word[0], PHILOX_M4x32_0);
+    products product1 = multiply_eight(word[2], PHILOX_M4x32_1);
+    word[0] = product1.high ^ (word[1] ^ keys[0]);
+    word[2] = product0.high ^ (word[3] ^ keys[1]);
+    word[1] = product1.low;
+    word[3] = product0.low;
+}
+
+/* A round is one long chain, so it takes several groups side by side to keep the processor busy.
+ * `groups` is a constant once this is inlined. */
+TS_FOR_AVX2 static inline void make_abreast_avx2(int groups, __m256i keys[ROUNDS][2],
+                                                 uint64_t stream, uint64_t start, uint32_t *words) {
+    __m256i eights[2 * ABREAST][4];
+    TS_EACH(i, 2L * groups) {
+        uint64_t position = start + 8 * (uint64_t)i;
+        eights[i][0] = _mm256_set1_epi32((int)position) | _mm256_set_epi32(7, 6, 5, 4, 3, 2, 1, 0);
+        eights[i][1] = _mm256_set1_epi32((int)(position >> 32));
+        eights[i][2] = _mm256_set1_epi32((int)stream);
+        eights[i][3] = _mm256_set1_epi32((int)(stream >> 32));
+    }
+    /* Half of the first two rounds is the same in every block. Unrolling the others would spill. */
+    TS_EACH(round, 2) {
+        TS_EACH(i, 2L * groups) {
+            philox_round_avx2(eights[i], keys[round]);
+        }
+    }
+#pragma GCC unroll 1
+    for (int round = 2; round < ROUNDS; round++) {
+        TS_EACH(i, 2L * groups) {
+            philox_round_avx2(eights[i], keys[round]);
+        }
+    }
+    TS_EACH(i, 2L * groups) {
+        TS_EACH(part, 4) {
+            __m256i word = eights[i][part];
+            word = part < 2 ? word : _mm256_shuffle_epi32(word, _MM_SHUFFLE(3, 1, 2, 0));
+            uint32_t *to = words + i / 2 * TS_RANDOM_GROUP + part * GROUP_BLOCKS + i % 2 * 8;
+            _mm256_storeu_si256((__m256i_u *)to, word);
+        }
+    }
 }
 
 TS_FOR_AVX2 static void make_groups_avx2(uint64_t seed, uint64_t stream, uint64_t start,
@@ -80,29 +125,19 @@ TS_FOR_AVX2 static void make_groups_avx2(uint64_t seed, uint64_t stream, uint64_
         keys[round][0] = _mm256_set1_epi32((int)((uint32_t)seed + round * PHILOX_W32_0));
         keys[round][1] = _mm256_set1_epi32((int)((uint32_t)(seed >> 32) + round * PHILOX_W32_1));
     }
-    /* Eight blocks at a time: the even ones, and the odd ones. */
-    for (int64_t half = 0; half < 2 * count; half++) {
-        uint64_t position = start + 8 * (uint64_t)half;
-        four_blocks even = {{_mm256_set1_epi64x((int64_t)position) + _mm256_set_epi64x(6, 4, 2, 0),
-                             _mm256_set1_epi64x((int64_t)(position >> 32)),
-                             _mm256_set1_epi64x((int64_t)stream),
-                             _mm256_set1_epi64x((int64_t)(stream >> 32))}};
-        four_blocks odd = even;
-        odd.word[0] += _mm256_set1_epi64x(1);
-        for (int round = 0; round < ROUNDS; round++) {
-            even = philox_round(even, keys[round][0], keys[round][1]);
-            odd = philox_round(odd, keys[round][0], keys[round][1]);
-        }
-        uint32_t *to = words + half / 2 * TS_RANDOM_GROUP + half % 2 * 8;
-        for (int64_t part = 0; part < 4; part++) {
-            __m256i both =
-                _mm256_blend_epi32(even.word[part], _mm256_slli_epi64(odd.word[part], 32), 0xaa);
-            _mm256_storeu_si256((__m256i_u *)(to + part * GROUP_BLOCKS), both);
-        }
+    int64_t group = 0;
+    for (; group + ABREAST <= count; group += ABREAST) {
+        make_abreast_avx2(ABREAST, keys, stream, start + GROUP_BLOCKS * (uint64_t)group,
+                          words + group * TS_RANDOM_GROUP);
+    }
+    for (; group < count; group++) {
+        make_abreast_avx2(1, keys, stream, start + GROUP_BLOCKS * (uint64_t)group,
+                          words + group * TS_RANDOM_GROUP);
     }
 }
 
-/* The same on a whole group. The round's two XORs are one instruction. */
+/* On eight blocks. Each word sits in the low half of a 64-bit lane, and the high halves are never
+ * read. The round's two XORs are one instruction. */
 TS_FOR_AVX512 static inline void philox_round_avx512(__m512i word[4], const __m512i keys[2]) {
     __m512i product0 = _mm512_mul_epu32(word[0], _mm512_set1_epi64(PHILOX_M4x32_0));
     __m512i product1 = _mm512_mul_epu32(word[2], _mm512_set1_epi64(PHILOX_M4x32_1));

@@ -48,32 +48,33 @@ static inline void ts_prefetch_beyond(const void *data, size_t size) {
  *
  *     TS_VECTORISED(scale, scale_loop, (float *x, int n), (x, n))
  *
- * TS_TUNED is the same, but AVX-512 calls `tuned`, which is written to give the body's bits. */
+ * TS_TUNED is the same, but calls `tuned`_avx2 and `tuned`_avx512, which are written to give the
+ * body's bits. */
 #if defined(__x86_64__)
 #define TS_FOR_AVX2 __attribute__((flatten, target("avx2,fma,f16c,bmi2")))
 #define TS_FOR_AVX512 \
     __attribute__((flatten, target("avx2,fma,f16c,bmi2,avx512f,avx512dq,avx512bw,avx512vl")))
 #define TS_TUNED(name, body, tuned, params, args)                  \
-    TS_FOR_AVX2 static void name##_avx2 params {                   \
-        body args;                                                 \
-    }                                                              \
     __attribute__((noinline)) static void name##_portable params { \
         body args;                                                 \
     }                                                              \
     static void name params {                                      \
         if (ts_simd_path == TS_SIMD_AVX512) {                      \
-            tuned args;                                            \
+            tuned##_avx512 args;                                   \
         } else if (ts_simd_path == TS_SIMD_AVX2) {                 \
-            name##_avx2 args;                                      \
+            tuned##_avx2 args;                                     \
         } else {                                                   \
             name##_portable args;                                  \
         }                                                          \
     }
 #define TS_VECTORISED(name, body, params, args)      \
+    TS_FOR_AVX2 static void name##_avx2 params {     \
+        body args;                                   \
+    }                                                \
     TS_FOR_AVX512 static void name##_avx512 params { \
         body args;                                   \
     }                                                \
-    TS_TUNED(name, body, name##_avx512, params, args)
+    TS_TUNED(name, body, name, params, args)
 #else
 #define TS_VECTORISED(name, body, params, args) \
     static void name params {                   \

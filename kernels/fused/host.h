@@ -25,6 +25,7 @@ void ts_host_store_tile(const ts_matrix *matrix, int rows, int cols, ts_dtype re
 void ts_host_round(ts_dtype dtype, int count, ts_dtype real, void *values);
 
 /* exp_each of phases.h. */
+void ts_host_exp_avx2(float *values, int count, float shift, float gain);
 void ts_host_exp_avx512(float *values, int count, float shift, float gain);
 
 #endif

@@ -55,8 +55,9 @@ TS_BLOCK_CODE void store_run(const ts_view *view, int64_t first, int count, per_
 
 TS_BLOCK_CODE void exp_each(per_thread values, int count, real shift, real gain) {
 #if defined(__x86_64__) && !TS_WIDE
-    if (ts_simd_path == TS_SIMD_AVX512) {
-        ts_host_exp_avx512(values, count, shift, gain);
+    if (ts_simd_path != TS_SIMD_PORTABLE) {
+        (ts_simd_path == TS_SIMD_AVX512 ? ts_host_exp_avx512 : ts_host_exp_avx2)(values, count,
+                                                                                 shift, gain);
         return;
     }
 #endif

@@ -13,7 +13,8 @@ typedef struct size_lanes {
     double largest_dy[LANES], largest_x[LANES];
 } size_lanes;
 
-TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient, ts_moments m) {
+TS_INLINE void add_element(size_lanes *sums, int64_t lane, double x, double gradient,
+                           ts_moments m) {
     double dy = fabs(gradient);
     double a = fabs(x) + fabs(m.mean);
     double dy_d = dy * fabs((x - m.mean) - m.mean_low);
@@ -28,15 +29,18 @@ TS_INLINE void add_element(size_lanes *sums, int lane, double x, double gradient
     sums->largest_x[lane] = ts_larger(sums->largest_x[lane], fabs(x));
 }
 
-TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
+/* Each pass does `width` of the lanes, a constant: as many as the registers have sums for. */
+TS_INLINE void sizes_by(int width, const ts_piece *piece, ts_moments m, size_lanes *total) {
     size_lanes sums = {0};
     const double *x = piece->x;
     const double *dy = piece->dy;
     int64_t whole = piece->count - piece->count % LANES;
-    for (int64_t start = 0; start < whole; start += LANES) {
+    TS_EACH(pass, LANES / width) {
+        for (int64_t start = 0; start < whole; start += LANES) {
 #pragma GCC unroll 2
-        for (int lane = 0; lane < LANES; lane++) {
-            add_element(&sums, lane, x[start + lane], dy[start + lane], m);
+            for (int64_t lane = pass * width; lane < (pass + 1) * width; lane++) {
+                add_element(&sums, lane, x[start + lane], dy[start + lane], m);
+            }
         }
     }
     *total = sums;
@@ -45,8 +49,22 @@ TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total
     }
 }
 
-TS_VECTORISED(add_sizes, sizes_loop, (const ts_piece *piece, ts_moments m, size_lanes *total),
-              (piece, m, total))
+TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
+    sizes_by(LANES, piece, m, total);
+}
+
+#if defined(__x86_64__)
+TS_FOR_AVX2 static void sizes_avx2(const ts_piece *piece, ts_moments m, size_lanes *total) {
+    sizes_by(LANES / 2, piece, m, total);
+}
+
+TS_FOR_AVX512 static void sizes_avx512(const ts_piece *piece, ts_moments m, size_lanes *total) {
+    sizes_by(LANES, piece, m, total);
+}
+#endif
+
+TS_TUNED(add_sizes, sizes_loop, sizes, (const ts_piece *piece, ts_moments m, size_lanes *total),
+         (piece, m, total))
 
 void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_group_sizes *sizes) {
     size_lanes lanes;

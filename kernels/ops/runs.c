@@ -54,16 +54,17 @@ TS_INLINE double sum_of_lanes(const double lanes[LANES]) {
     return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
-/* `count` is a positive multiple of LANES. */
+/* `count` is a multiple of LANES. Adding to -0 changes no number. Starting from the first terms
+ * instead would become a copy in small pieces, which the first wide load must then wait for. */
 TS_INLINE ts_two_sums sum_block(term_kind first, term_kind second, const double *x, double shift,
                                 const double *y, int64_t count) {
     double firsts[LANES];
     double seconds[LANES];
     EACH_LANE(lane) {
-        firsts[lane] = term(first, x, shift, y, lane);
-        seconds[lane] = term(second, x, shift, y, lane);
+        firsts[lane] = seconds[lane] = -0.0;
     }
-    for (int64_t i = LANES; i < count; i += LANES) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < count; i += LANES) {
         EACH_LANE(lane) {
             firsts[lane] += term(first, x, shift, y, i + lane);
             seconds[lane] += term(second, x, shift, y, i + lane);

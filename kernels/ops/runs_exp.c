@@ -34,9 +34,13 @@ TS_INLINE double shifted_exponent(double z) {
     return fma(z, 0x1.71547652b82fep0, integers);
 }
 
-TS_INLINE double exp_of_rest(double z, double shifted) {
+TS_INLINE double rest_of(double z, double shifted) {
     double k = shifted - integers;
-    return 1 + expm1_near_zero(fma(k, -log2_low, fma(k, -log2_high, z)));
+    return fma(k, -log2_low, fma(k, -log2_high, z));
+}
+
+TS_INLINE double exp_of_rest(double z, double shifted) {
+    return 1 + expm1_near_zero(rest_of(z, shifted));
 }
 
 /* For any z. 2^k is held as two factors, so that subnormals come out right. */
@@ -138,9 +142,39 @@ TS_FOR_AVX512 static void exp_avx512(const double *x, double shift, int64_t coun
         exp_vectors(x + i, shift, (1U << (count - i)) - 1, y + i);
     }
 }
+
+/* exp_block as two short loops, whose constants fit in AVX2's registers. Integers look for the rare
+ * cases, since comparisons would take the multipliers' turns. */
+TS_INLINE void exp_ordinary_block(const double *x, double shift, int64_t count, double *y) {
+    double rest[BLOCK];
+    uint64_t exponent[BLOCK];
+    uint64_t beyond = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t is_zero = -(uint64_t)(x[i] - shift < -746);
+        double z = ts_f64_of_bits(ts_f64_bits(x[i] - shift) & ~is_zero);
+        beyond |= ts_f64_bits(699) - ts_f64_bits(fabs(z));
+        double shifted = shifted_exponent(z);
+        rest[i] = rest_of(z, shifted);
+        /* A zero is exp(0), less the bits of 1. */
+        exponent[i] = (ts_f64_bits(shifted) << 52) - (ts_f64_bits(1) & is_zero);
+    }
+    if (beyond >> 63) {
+        exp_block(x, shift, count, y);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = ts_f64_of_bits(ts_f64_bits(1 + expm1_near_zero(rest[i])) + exponent[i]);
+    }
+}
+
+TS_FOR_AVX2 static void exp_avx2(const double *x, double shift, int64_t count, double *y) {
+    for (int64_t i = 0; i < count; i += BLOCK) {
+        exp_ordinary_block(x + i, shift, ts_min(BLOCK, count - i), y + i);
+    }
+}
 #endif
 
-TS_TUNED(exp_run, exp_loop, exp_avx512, (const double *x, double shift, int64_t count, double *y),
+TS_TUNED(exp_run, exp_loop, exp, (const double *x, double shift, int64_t count, double *y),
          (x, shift, count, y))
 
 void ts_run_exp(const double *x, double shift, int64_t count, double *y) {

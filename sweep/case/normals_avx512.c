@@ -1,6 +1,6 @@
 /* Box and Muller's transform, with the bits of variates.c. Its steps wait for one another, so eight
  * vectors take each step together. */
-#include "sweep/case/normals_avx512.h"
+#include "sweep/case/normals_tuned.h"
 
 #include "core/random.h"
 #include "core/simd.h"

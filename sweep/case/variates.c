@@ -3,7 +3,7 @@
 #include "core/float_bits.h"
 #include "core/random.h"
 #include "core/simd.h"
-#include "sweep/case/normals_avx512.h"
+#include "sweep/case/normals_tuned.h"
 
 #include <math.h>
 
@@ -63,8 +63,8 @@ static inline void singles_loop(const uint32_t *restrict words, int groups, floa
     }
 }
 
-TS_TUNED(single_normals, singles_loop, ts_normals_avx512,
-         (const uint32_t *words, int groups, float *z), (words, groups, z))
+TS_TUNED(single_normals, singles_loop, ts_normals, (const uint32_t *words, int groups, float *z),
+         (words, groups, z))
 
 static void normals(const uint32_t *words, int groups, double *values) {
     _Alignas(64) float z[TS_VARIATE_TILE];

@@ -70,10 +70,12 @@ static void check_generator(void) {
     assert_int_equal(words[16], 0xe169c58d);
     assert_int_equal(words[32], 0xbc57ac4c);
     assert_int_equal(words[48], 0x9b00dbd8);
-    /* The bulk and the sequence are one stream. */
+    /* The bulk and the sequence are one stream, also where the counter carries. */
+    const int64_t first_group = (1LL << 28) - 1;
     ts_random random = ts_random_start(0x123456789abcdef, 0xfedcba987654321);
+    random.drawn = first_group * TS_RANDOM_GROUP / 2;
     uint32_t later[3 * TS_RANDOM_GROUP];
-    ts_random_words(random.seed, random.stream, 0, 3, later);
+    ts_random_words(random.seed, random.stream, first_group, 3, later);
     for (int block = 0; block < 48; block++) {
         const uint32_t *at = &later[block / 16 * TS_RANDOM_GROUP + block % 16];
         assert_true(ts_random_bits(&random) == ((uint64_t)at[16] << 32 | at[0]));

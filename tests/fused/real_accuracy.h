@@ -44,21 +44,30 @@ TEST(exp_is_within_one_ulp) {
     assert_true(worst <= 1);
 }
 
-TEST(exp_each_is_real_exp_for_each_thread_and_no_other) {
+/* Runs with no extreme value take another way, so some reach only part of the way to the limit. */
+static void check_exp_each(int count, ts_random *random) {
     const real edges[] = {REAL_NAN, REAL_INFINITY, -REAL_INFINITY, REAL_MAX, -REAL_MAX};
+    double reach = (EXP_LIMIT + 2) * fmin(1, 0.75 + 0.4 * ts_random_unit(random));
+    double edge_share = ts_random_chance(random, 0.5) ? 0.05 : 0;
+    per_thread x;
+    per_thread y;
+    for (int t = 0; t < TS_MAX_THREADS; t++) {
+        real usual = (real)((2 * ts_random_unit(random) - 1) * reach);
+        x[t] = y[t] = ts_random_chance(random, edge_share) ? edges[t % TS_COUNT(edges)] : usual;
+    }
+    exp_each(y, count, 0.25F, 0.7F);
+    for (int t = 0; t < TS_MAX_THREADS; t++) {
+        real expected = t < count ? real_exp(x[t] - 0.25F) * 0.7F : x[t];
+        CHECK(same_value(y[t], expected), "thread %d of %d, at %a", t, count, (double)x[t]);
+    }
+}
+
+TEST(exp_each_is_real_exp_for_each_thread_and_no_other) {
     ts_random random = ts_random_start(4, 0);
-    for (int trial = 0; trial < 8 * TS_MAX_THREADS; trial++) {
-        int count = trial % (TS_MAX_THREADS + 1);
-        per_thread x;
-        per_thread y;
-        for (int t = 0; t < TS_MAX_THREADS; t++) {
-            real usual = (real)((2 * ts_random_unit(&random) - 1) * (EXP_LIMIT + 2));
-            x[t] = y[t] = ts_random_chance(&random, 0.05) ? edges[t % TS_COUNT(edges)] : usual;
-        }
-        exp_each(y, count, 0.25F, 0.7F);
-        for (int t = 0; t < TS_MAX_THREADS; t++) {
-            real expected = t < count ? real_exp(x[t] - 0.25F) * 0.7F : x[t];
-            CHECK(same_value(y[t], expected), "thread %d of %d, at %a", t, count, (double)x[t]);
+    for (ts_simd path = 0; path < TS_SIMD_COUNT && ts_simd_available(path); path++) {
+        ts_simd_force(path);
+        for (int trial = 0; trial < 8 * TS_MAX_THREADS; trial++) {
+            check_exp_each(trial % (TS_MAX_THREADS + 1), &random);
         }
     }
 }

@@ -118,7 +118,7 @@ static void compare_with_scalar(const ts_mma *mma, const ts_mma_product *p, cons
 static void check_random_product(const ts_mma *mma, ts_random *random) {
     static float a[AREA], b[AREA], c[AREA], start[AREA];
     int m = (int)ts_random_between(random, 1, 4);
-    int n = (int)ts_random_between(random, 1, 20);
+    int n = (int)ts_random_between(random, 1, ts_random_chance(random, 0.8) ? 20 : TS_MMA_SIDE);
     int k = (int)ts_random_between(random, 1, TS_MMA_SIDE);
     int pitch = (int)ts_align_up((size_t)n, TS_MMA_LANES);
     bool turned = ts_random_chance(random, 0.5);

@@ -52,20 +52,28 @@ TEST(exp_log_and_tanh_are_as_accurate_as_they_claim) {
     }
 }
 
+/* A run whose results are all normal or 0 takes another way, so some stop short of the others. */
+static void draw_exponents(ts_random *random, int count, double *x) {
+    static const double edges[] = {-INFINITY, -1e300, -745.6, NAN, INFINITY, 1e300, 710.3, -744.6};
+    double reach = ts_random_chance(random, 0.3) ? 760 : 680 + 40 * ts_random_unit(random);
+    int64_t kinds = ts_random_between(random, 1, TS_COUNT(edges));
+    for (int i = 0; i < count; i++) {
+        double usual = (2 * ts_random_unit(random) - 1) * (i % 2 ? reach : 5);
+        x[i] = ts_random_chance(random, 0.05) ? edges[i % kinds] : usual;
+    }
+}
+
 TEST(exp_has_the_same_bits_on_every_path_and_stays_in_its_run) {
     enum {
         ROOM = 300
     };
-    static const double edges[] = {NAN, INFINITY, -INFINITY, 1e300, -1e300, 710.3, -744.6, -745.6};
     ts_random random = ts_random_start(3, 0);
     ts_simd best = ts_simd_path;
-    for (int count = 0; count < ROOM; count++) {
+    for (int trial = 0; trial < 4 * ROOM; trial++) {
+        int count = trial % ROOM;
         double x[ROOM];
         double y[TS_SIMD_COUNT][ROOM] = {0};
-        for (int i = 0; i < ROOM; i++) {
-            double usual = (2 * ts_random_unit(&random) - 1) * (i % 2 ? 760 : 5);
-            x[i] = ts_random_chance(&random, 0.05) ? edges[i % TS_COUNT(edges)] : usual;
-        }
+        draw_exponents(&random, ROOM, x);
         for (ts_simd path = 0; path <= best; path++) {
             ts_simd_force(path);
             ts_run_exp(x, 0.5, count, y[path]);

@@ -1,9 +1,10 @@
 /* Private to variates.c, which has the plain form. */
-#ifndef TS_SWEEP_CASE_NORMALS_AVX512_H
-#define TS_SWEEP_CASE_NORMALS_AVX512_H
+#ifndef TS_SWEEP_CASE_NORMALS_TUNED_H
+#define TS_SWEEP_CASE_NORMALS_TUNED_H
 
 #include <stdint.h>
 
+void ts_normals_avx2(const uint32_t *words, int groups, float *z);
 void ts_normals_avx512(const uint32_t *words, int groups, float *z);
 
 #endif
