@@ -7,10 +7,6 @@
 /* The reference is itself rounded, which matters when the kernel works in f64 too. */
 static const double u_reference = 0x1p-53;
 
-static double power_of_two(int exponent) {
-    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
-}
-
 /* Whether some operand of a product has a dtype of this size. */
 static bool multiplies_size(const ts_problem *problem, size_t size) {
     const ts_op *op = problem->op;
@@ -46,7 +42,7 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
     bool fp8 = multiplies_size(problem, 1);
     bool tensor_cores = tf32 || fp8 || multiplies_size(problem, 2);
 
-    ts_rounding rounding = {.u = power_of_two(-1 - bits) + u_reference,
+    ts_rounding rounding = {.u = ts_power_of_two(-1 - bits) + u_reference,
                             .cut = tf32 ? 0x1p-10 : 0,
                             .depth = precision->depth > 0 ? precision->depth : INT64_MAX,
                             .rounded = ts_precision_rounded(precision),
@@ -57,7 +53,7 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
         precision->truncating == TS_UNSTATED ? tensor_cores : precision->truncating == TS_YES;
     /* Hardware flushes the subnormals of f32 and wider ranges, and keeps those of narrower ones. */
     bool flushes = format->min_exponent <= ts_formats[TS_F32].min_exponent;
-    rounding.eta = power_of_two(format->min_exponent - (flushes ? 0 : bits));
+    rounding.eta = ts_power_of_two(format->min_exponent - (flushes ? 0 : bits));
     return rounding;
 }
 
@@ -110,7 +106,7 @@ TS_VECTORISED(operand_sizes, sizes_loop,
 /* An operand below eta may be lost whole, which is u times a size of eta / u. */
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes) {
-    double least = rounding->truncating ? power_of_two(ts_formats[dtype].min_exponent) : 0;
+    double least = rounding->truncating ? ts_power_of_two(ts_formats[dtype].min_exponent) : 0;
     double flushed = fmax(least, rounding->eta / rounding->u_product);
     operand_sizes(x, count, least, rounding->eta, flushed, squared, sizes);
 }
@@ -120,8 +116,8 @@ ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {
     if (!happens || dtype == TS_F64) {
         return (ts_narrowing){.largest = INFINITY};
     }
-    double u = power_of_two(-1 - format->fraction_bits);
-    return (ts_narrowing){u, u * power_of_two(format->min_exponent), format->largest};
+    double u = ts_power_of_two(-1 - format->fraction_bits);
+    return (ts_narrowing){u, u * ts_power_of_two(format->min_exponent), format->largest};
 }
 
 double ts_largest_finite(const ts_tensor *tensor) {

@@ -14,10 +14,6 @@ typedef struct term {
     int exponent; /* a product's is the sum of its factors', so its significand may reach 4 */
 } term;
 
-static double power_of_two(int exponent) {
-    return ts_f64_of_bits((uint64_t)(exponent + 1023) << 52);
-}
-
 /* A subnormal has its format's least exponent, and a significand below 1. */
 static int exponent_in(ts_dtype dtype, double value) {
     int exponent = (int)(ts_f64_bits(value) >> 52 & 0x7ff) - 1023;
@@ -35,7 +31,7 @@ static term product(const ts_mma *mma, float a, float b) {
 
 /* Toward zero, to a multiple of 2^exponent. */
 static double cut(double value, int exponent) {
-    return (double)(int64_t)(value * power_of_two(-exponent)) * power_of_two(exponent);
+    return (double)(int64_t)(value * ts_power_of_two(-exponent)) * ts_power_of_two(exponent);
 }
 
 /* To nearest in f16, and toward zero in f32, where 2^128 and above still become infinite. */
