@@ -97,7 +97,8 @@ def schemas():
             assert given & {"grad_out", "grad_out_"} & {p.name for p in parameters}, name
 
 
-torch.manual_seed(0)
-torch.set_num_threads(1)
-for scene in sys.argv[1:]:
-    globals()[scene]()
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    for scene in sys.argv[1:]:
+        globals()[scene]()
