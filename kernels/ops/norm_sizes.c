@@ -35,7 +35,8 @@ TS_INLINE void sizes_by(int width, const ts_piece *piece, ts_moments m, size_lan
     const double *x = piece->x;
     const double *dy = piece->dy;
     int64_t whole = piece->count - piece->count % LANES;
-    TS_EACH(pass, LANES / width) {
+    int passes = LANES / width;
+    TS_EACH(pass, passes) {
         for (int64_t start = 0; start < whole; start += LANES) {
 #pragma GCC unroll 2
             for (int64_t lane = pass * width; lane < (pass + 1) * width; lane++) {
