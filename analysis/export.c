@@ -298,6 +298,15 @@ static void add_suite(exporting *out, int row) {
     }
 }
 
+/* Either format names the first columns of put_row in its first line. */
+bool ts_is_export(const char *path, const char *start, size_t size) {
+    (void)path;
+    (void)size;
+    const char *json_key = strstr(start, ",\"output_dtype\":");
+    return ts_after(start, "suite,op,index,dtype,kernel,output,output_dtype,verdict,") ||
+           (ts_after(start, "{\"suite\":") && json_key && json_key < strchrnul(start, '\n'));
+}
+
 bool ts_export(ts_run_file *run, const ts_export_request *request, ts_arena *arena, int64_t *rows,
                ts_error *error) {
     int64_t suites = run->manifest->suite_count;

@@ -1,12 +1,11 @@
 #include "analysis/export.h"
 #include "cli/reading.h"
 #include "core/json.h"
+#include "core/output_file.h"
 #include "core/system.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct destination {
@@ -38,24 +37,21 @@ static bool read_format(const ts_args *args, const char *path, ts_table_format *
            ts_fail(error, TS_BAD_INPUT, "--json keeps the output for JSON; add -o results.csv");
 }
 
-/* A file takes its name only when it is whole. A pipe, a device or a link is written in place. */
+/* An export of nothing leaves the last one in place. */
 static bool export_to(const char *path, ts_reading *reading, ts_export_request request,
                       int64_t *rows, ts_error *error) {
-    struct stat status;
-    bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    const char *target =
-        in_place ? path : ts_arena_format(reading->arena, "%s.%d.tmp", path, (int)getpid());
-    destination to = {path, open(target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
-    if (to.fd < 0) {
-        return ts_fail_errno(error, TS_BAD_INPUT, "cannot write %s", path);
+    ts_output_file file;
+    if (!ts_check_output(reading, path, "an exported table", ts_is_export, error) ||
+        !ts_output_file_open(&file, path, reading->arena, error)) {
+        return false;
     }
-    request.context = &to;
+    request.context = &(destination){path, file.fd};
     bool written = ts_export(&reading->run, &request, reading->arena, rows, error);
-    close(to.fd);
-    if (!in_place && !written) {
-        unlink(target);
+    if (written && *rows > 0) {
+        return ts_output_file_commit(&file, error);
     }
-    return written && (in_place || ts_replace_file(target, path, error));
+    ts_output_file_abandon(&file);
+    return written;
 }
 
 static ts_exit export_run(ts_reading *reading, const ts_args *args, ts_error *error) {
@@ -64,8 +60,7 @@ static ts_exit export_run(ts_reading *reading, const ts_args *args, ts_error *er
     destination out = {"the output", STDOUT_FILENO};
     ts_export_request request = {
         .replayer = ts_reading_replayer(reading), .sink = write_piece, .context = &out};
-    if (!read_format(args, path, &request.format, error) ||
-        (path && !ts_check_output(reading, path, error))) {
+    if (!read_format(args, path, &request.format, error)) {
         return TS_EXIT_FAILED;
     }
     int64_t rows;

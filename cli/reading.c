@@ -92,13 +92,17 @@ bool ts_arg_by_params(const ts_args *args, const ts_reading *reading, ts_words *
     return true;
 }
 
-bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error) {
+bool ts_check_output(const ts_reading *reading, const char *path, const char *kind,
+                     ts_is_own_output *is_own, ts_error *error) {
     const char *ending = strrchr(path, '.');
     bool is_run = ts_same_file(path, reading->run.path) ||
                   (ending && (strcmp(ending, ".h5") == 0 || strcmp(ending, ".journal") == 0));
-    return !is_run ||
-           ts_fail(error, TS_BAD_INPUT,
-                   "-o %s names a run, which must not be written over; choose another name", path);
+    if (is_run) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "-o %s names a run, which must not be written over; choose another name",
+                       path);
+    }
+    return ts_check_replaceable(path, kind, is_own, error);
 }
 
 ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error) {

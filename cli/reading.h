@@ -5,6 +5,7 @@
 #include "analysis/phrase.h"
 #include "cli/command.h"
 #include "cli/printing.h"
+#include "core/output_file.h"
 #include "sweep/config/config.h"
 
 /* Rows of a command's flags. */
@@ -43,8 +44,9 @@ ts_words ts_listed_words(const ts_args *args, const char *flag, ts_arena *arena)
 bool ts_arg_by_params(const ts_args *args, const ts_reading *reading, ts_words *by,
                       ts_error *error);
 
-/* Refuses to write over a run. */
-bool ts_check_output(const ts_reading *reading, const char *path, ts_error *error);
+/* As ts_check_replaceable. It also refuses a run's name, which a sweep may be about to write. */
+bool ts_check_output(const ts_reading *reading, const char *path, const char *kind,
+                     ts_is_own_output *is_own, ts_error *error);
 
 /* Fails with TS_TOO_LITTLE, and says whether the run or the selection is empty. */
 ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error);

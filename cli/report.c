@@ -1,7 +1,7 @@
 #include "analysis/report/report.h"
 #include "cli/advising.h"
 #include "core/json.h"
-#include "core/system.h"
+#include "core/output_file.h"
 
 #include <string.h>
 
@@ -11,7 +11,7 @@ static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *
     ts_tolerance_request request;
     ts_calibration calibration;
     ts_words checked;
-    if (!ts_check_output(reading, path, error) ||
+    if (!ts_check_output(reading, path, "a report", ts_is_report, error) ||
         !ts_arg_by_params(args, reading, &checked, error) ||
         !ts_request_from_args(args, "allclose", reading, &request, error) ||
         !ts_calibrate(&reading->run, &request, arena, &calibration, error)) {

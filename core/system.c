@@ -96,63 +96,6 @@ bool ts_read_all(int fd, void *data, size_t size) {
     return true;
 }
 
-static bool flush_to_disk(const char *path) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        return false;
-    }
-    bool flushed = fsync(fd) == 0 || errno == EINVAL; /* some file systems cannot */
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return flushed;
-}
-
-bool ts_replace_file(const char *temporary, const char *path, ts_error *error) {
-    if (!flush_to_disk(temporary) || rename(temporary, path) != 0) {
-        ts_error_set_errno(error, TS_SYSTEM, "cannot write %s", path);
-        unlink(temporary);
-        return false;
-    }
-    /* The rename itself must reach the disk before a caller deletes what the file replaces. */
-    ts_arena arena = {0};
-    flush_to_disk(ts_folder_of(&arena, path));
-    ts_arena_free(&arena);
-    return true;
-}
-
-static bool write_whole(const char *target, const char *path, const void *data, size_t size,
-                        ts_error *error) {
-    int fd = open(target, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        return ts_fail_errno(error, TS_BAD_INPUT, "cannot write %s", path);
-    }
-    bool written =
-        ts_write_all(fd, data, size) || ts_fail_errno(error, TS_SYSTEM, "cannot write %s", path);
-    /* A network file system may tell of a full disk only now. */
-    if (close(fd) != 0 && written) {
-        return ts_fail_errno(error, TS_SYSTEM, "cannot write %s", path);
-    }
-    return written;
-}
-
-bool ts_write_file(const char *path, const void *data, size_t size, ts_error *error) {
-    /* Renaming over a device, a pipe or a link such as /dev/stdout would destroy it. */
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        return write_whole(path, path, data, size, error);
-    }
-    ts_arena arena = {0};
-    const char *temporary = ts_arena_format(&arena, "%s.%d.tmp", path, (int)getpid());
-    bool written =
-        write_whole(temporary, path, data, size, error) && ts_replace_file(temporary, path, error);
-    if (!written) {
-        unlink(temporary);
-    }
-    ts_arena_free(&arena);
-    return written;
-}
-
 const char *ts_folder_of(ts_arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
     if (!slash) {

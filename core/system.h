@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/output_file.h"
 
 /* Seconds on a clock that never goes back. */
 double ts_now(void);
@@ -16,13 +17,6 @@ bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error 
 /* These go on after short transfers and signals. On failure errno is set, or 0 at end of file. */
 bool ts_write_all(int fd, const void *data, size_t size);
 bool ts_read_all(int fd, void *data, size_t size);
-
-/* Flushes a finished temporary file to disk and renames it, so that `path` is always whole. On
- * failure the temporary file is removed, and `path` is as it was. */
-bool ts_replace_file(const char *temporary, const char *path, ts_error *error);
-
-/* Writes a file by way of ts_replace_file. */
-bool ts_write_file(const char *path, const void *data, size_t size, ts_error *error);
 
 /* The folder of a path: "." for a bare name. */
 const char *ts_folder_of(ts_arena *arena, const char *path);

@@ -47,6 +47,14 @@ static const char *page_of(json_t *data, ts_arena *arena) {
     return ts_buffer_finish(&page, arena);
 }
 
+bool ts_is_report(const char *path, const char *start, size_t size) {
+    (void)path;
+    (void)size;
+    const char *title = strstr(start, "<title>");
+    return ts_after(start, "<!DOCTYPE html>") && title &&
+           ts_after(title, "<title>tolsweep report</title>");
+}
+
 typedef struct drawings {
     ts_charts *charts;
     ts_sliders *sliders;

@@ -10,6 +10,9 @@ typedef struct ts_report {
     const char *answer; /* its first sentence */
 } ts_report;
 
+/* A ts_is_own_output for such a page. */
+bool ts_is_report(const char *path, const char *start, size_t size);
+
 /* The calibration is of the rule allclose, and is not split beyond suite, kernel and dtype. */
 bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *runs,
                     ts_replayer replayer, ts_arena *arena, ts_report *report, ts_error *error);
