@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from . import abi
+from .absent import Needs
 from .arrays import Arrays
 from .clock import clock
 from .errors import Refused, Unsupported
@@ -78,6 +79,7 @@ class Kernel:
         # Any other keyword is a tuning parameter. The judge checks those against each suite's.
         self.taken_params = [name for name in keywords if name not in offered]
         self.needed_params = [name for name in self.taken_params if keywords[name]]
+        self.needs = Needs(keywords, request.inputs, request.saved)
         self.lacked = set(offered) - self.taken - {"saved"}
         self.lacked_inputs = _bits(request.inputs, self.lacked)
         self.lacked_options = _bits(request.options, self.lacked)
@@ -99,7 +101,13 @@ class Kernel:
         self.arrays.wait()
 
     def compute(self, arguments: dict[str, Any]) -> Any:
-        return self.function(**arguments)
+        try:
+            return self.function(**arguments)
+        except Unsupported:
+            raise
+        except Exception as error:
+            self.needs.decline_if_unmet(error, arguments)
+            raise
 
     def _operands(self, call: abi.Call) -> dict[str, Any]:
         operands = {}
