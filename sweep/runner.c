@@ -110,7 +110,7 @@ static bool mark_unwritten(const ts_trial *trial, ts_outcome *first, const ts_ou
     for (int i = 0; second->status == TS_OK && i < TS_MAX_OUTPUTS; i++) {
         if (left_unwritten(trial, first, second, i)) {
             first->outputs[i].tensor.present = 1;
-            first->faults[i] = TS_UNWRITTEN;
+            first->faults[i] = first->faults[i] ? first->faults[i] : TS_UNWRITTEN;
             any = true;
         }
     }

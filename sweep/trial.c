@@ -85,6 +85,7 @@ void ts_assess(const ts_lineup *lineup, const ts_trial *trial, int kernel, ts_ou
         ts_reason fault = outcome->faults[result->output];
         result->verdict = fault ? TS_BUG : judgement->verdict;
         result->reason = fault ? fault : judgement->reason;
+        result->message = fault ? result->message : NULL;
         result->score = (float)judgement->score;
         result->flags |= user ? TS_ESTIMATED_SCALE : 0;
         result->flags |= baseline_is_wrong ? TS_WRONG_BASELINE : 0;

@@ -10,7 +10,7 @@
 typedef struct ts_outcome {
     /* From the call. */
     ts_verdict status;   /* TS_OK when it returned outputs; or else why there are none */
-    const char *message; /* about that, or NULL */
+    const char *message; /* about that or about `faults`, or NULL */
     double seconds;
     ts_precision precision; /* the instance's, with what the kernel declares */
     ts_observed outputs[TS_MAX_OUTPUTS];

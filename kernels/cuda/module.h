@@ -26,6 +26,14 @@ typedef struct ts_cuda_failure {
     int call;          /* of the batch, or -1 where no one call is to blame */
 } ts_cuda_failure;
 
+/* A write in the guards of memory that a kernel allocated. */
+typedef struct ts_cuda_overrun {
+    bool found;
+    size_t size;      /* of that memory */
+    ptrdiff_t offset; /* of the write, from its start */
+    bool went_far;    /* some write was in the outer half of a guard, and so perhaps beyond it */
+} ts_cuda_overrun;
+
 typedef struct ts_cuda_module {
     const ts_cuda_failure *failure;
 
@@ -48,6 +56,12 @@ typedef struct ts_cuda_module {
     bool (*wait)(void);
     bool (*download)(void *host, size_t size);
     bool (*time_call)(int call, double *seconds);
+
+    /* For the memory that a kernel gets from the allocator in module/guarded.h: the byte that fills
+     * it, and the first overrun since the last check. If there is any such memory, the check waits
+     * for the card. */
+    void (*set_poison)(int poison);
+    bool (*check_allocations)(ts_cuda_overrun *overrun);
 } ts_cuda_module;
 
 #endif

@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "sweep/case/captured.h"
 #include "sweep/case/memory.h"
+#include "sweep/case/mutated.h"
 #include "sweep/case/sample.h"
 
 #include <math.h>
@@ -180,6 +181,7 @@ void ts_case_shape(const ts_case *recipe, ts_instance *instance) {
     ts_problem_shape(&instance->problem, &recipe->outline);
     instance->precision = recipe->precision;
     instance->setting = recipe->setting;
+    instance->mutated = recipe->mutated;
     instance->sample = NULL;
     place_outputs(recipe, instance);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
@@ -242,6 +244,9 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
             ts_fill_tensor(&fill, recipe->seed, i, &filled, arena);
         }
         ts_repeat_broadcast_axes(&filled, &instance->inputs[i], arena);
+        if (recipe->mutated >> i & 1) {
+            ts_place_for_writing(input, &instance->inputs[i]);
+        }
     }
     if (derived) {
         ts_problem_derive(problem, derived, recipe->seed, arena);

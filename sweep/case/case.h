@@ -26,6 +26,7 @@ typedef struct ts_case {
     ts_layout layouts[TS_MAX_INPUTS];
     bool channels_last_outputs;
     ts_precision precision;
+    unsigned mutated; /* a bit for each input that a kernel may overwrite */
     uint64_t seed;
     ts_setting setting; /* for the kernel; it changes no input */
     ts_capture capture;
@@ -41,6 +42,7 @@ typedef struct ts_instance {
     ts_placement inputs[TS_MAX_INPUTS];
     ts_placement outputs[TS_MAX_OUTPUTS];
     ts_setting setting;
+    unsigned mutated;
     const ts_sample *sample; /* NULL unless the problem is a sample of what the kernel gets */
 } ts_instance;
 

@@ -1,5 +1,6 @@
 /* A case as one line of KEY=VALUE words after its op's name. */
 #include "sweep/case/captured.h"
+#include "sweep/case/mutated.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -83,6 +84,9 @@ const char *ts_case_text(const ts_case *recipe, ts_arena *arena) {
         if (value) {
             ts_buffer_print(&text, " precision.%s=%s", ts_precision_keys[i], value);
         }
+    }
+    if (recipe->mutated) {
+        ts_buffer_print(&text, " mutates=%s", ts_mutated_text(op, recipe->mutated, ",", arena));
     }
     if (recipe->capture.path[0]) {
         ts_buffer_print(&text, " capture=");
@@ -174,9 +178,9 @@ static bool parse_dotted(ts_case *recipe, const char *group, const char *name, c
 }
 
 static bool fail_unknown_key(const ts_op *op, const char *key, ts_error *error) {
-    const char *keys[5 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {
-        "dtype", "seed", "outputs", "capture", "sample"};
-    int count = 5;
+    const char *keys[6 + TS_MAX_DIMS + TS_MAX_OPTIONS + TS_MAX_INPUTS] = {
+        "dtype", "seed", "outputs", "capture", "sample", "mutates"};
+    int count = 6;
     const ts_names lists[] = {TS_ALL_NAMES(op->dims), TS_ALL_NAMES(op->options),
                               TS_ALL_NAMES(op->inputs)};
     for (int list = 0; list < TS_COUNT(lists); list++) {
@@ -219,6 +223,9 @@ static bool parse_plain(ts_case *recipe, const char *key, const char *value, uns
     }
     if (strcmp(key, "sample") == 0) {
         return ts_parse_integer(value, 0, TS_LARGEST_SAMPLE, &recipe->sample, error);
+    }
+    if (strcmp(key, "mutates") == 0) {
+        return ts_mutated_parse(op, value, &recipe->mutated, error);
     }
     return fail_unknown_key(op, key, error);
 }

@@ -2,6 +2,7 @@
 #include "sweep/config/config.h"
 
 #include "core/system.h"
+#include "sweep/case/mutated.h"
 #include "sweep/config/captures.h"
 #include "sweep/config/draw.h"
 #include "sweep/custom/declaration.h"
@@ -111,6 +112,19 @@ static bool read_precision(const ts_suite_reader *r, const ts_node *node) {
     return true;
 }
 
+static bool read_mutates(const ts_suite_reader *r, const ts_node *node) {
+    for (int i = 0; i < ts_node_count(node); i++) {
+        const ts_node *item = ts_node_item(node, i);
+        if (!ts_node_expect_text(item, "an input's name", r->error)) {
+            return false;
+        }
+        if (!ts_mutated_parse(r->suite->lineup.op, item->text, &r->suite->mutated, r->error)) {
+            return ts_fail_at(r->error, item);
+        }
+    }
+    return true;
+}
+
 static bool fail_on_value(const ts_suite_reader *r, const ts_node *node, const char *key) {
     ts_error_prefix(r->error, "%s", key);
     return ts_fail_at(r->error, node);
@@ -186,6 +200,7 @@ static const struct {
     {"against", read_against, true},
     {"rules", read_rules},
     {"precision", read_precision},
+    {"mutates", read_mutates},
     {"cases", read_cases, true, true},
     {"timeout", read_timeout, true, true},
     {"max_case_bytes", read_max_case_bytes, true, true},

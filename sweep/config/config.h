@@ -77,6 +77,7 @@ typedef struct ts_suite {
     ts_input_space inputs[TS_MAX_INPUTS];
     ts_values layouts; /* of ts_layout_mode */
     ts_precision precision;
+    unsigned mutated;  /* a bit for each input that the kernels may overwrite */
     ts_words settings; /* of `params`, each as likely as the others */
 
     /* All distinct. Each states whatever the suite does not. */

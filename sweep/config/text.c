@@ -147,6 +147,15 @@ static void add_space(const ts_suite *suite, json_t *map, ts_arena *arena) {
     set_stated(map, "unstated", json_string(suite->explores ? "wild" : "default"));
 }
 
+static json_t *mutates_json(const ts_suite *suite) {
+    json_t *names = suite->mutated ? json_array() : NULL;
+    for (unsigned left = suite->mutated; left; left &= left - 1) {
+        json_array_append_new(names,
+                              json_string(suite->lineup.op->inputs[__builtin_ctz(left)].name));
+    }
+    return names;
+}
+
 static json_t *suite_json(const ts_suite *suite, ts_arena *arena) {
     const ts_lineup *lineup = &suite->lineup;
     json_t *kernels = json_array();
@@ -168,6 +177,7 @@ static json_t *suite_json(const ts_suite *suite, ts_arena *arena) {
     set_stated(map, "against", ts_json_text(lineup->against));
     set_stated(map, "rules", rules);
     set_stated(map, "precision", precision);
+    set_stated(map, "mutates", mutates_json(suite));
     set_stated(map, "cases", json_integer(suite->cases));
     set_stated(map, "timeout", json_real(lineup->timeout));
     set_stated(map, "max_case_bytes", json_integer(suite->max_case_bytes));

@@ -217,6 +217,13 @@ static void send_calls(const ts_pool *pool, const ts_open_kernel *kernel, ts_cal
     calls->meanwhile = NULL;
 }
 
+static ts_separation separation_for(const ts_pool *pool, const ts_open_kernel *kernel) {
+    if (kernel->worker == pool->built_in) {
+        return TS_BATCH_MARGINS;
+    }
+    return kernel->facts.device == TS_CPU ? TS_ISOLATED : TS_CALL_MARGINS;
+}
+
 /* What one round trip came to. */
 typedef struct attempt {
     ts_ending ending;
@@ -230,10 +237,12 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
                       ts_outcome *const *outcomes, attempt *tried, ts_arena *arena,
                       ts_error *error) {
     ts_supervisor *worker = kernel->worker;
-    ts_stage stage;
-    if (!make_ready(pool, kernel, true, error) ||
-        !ts_stage_calls(worker, calls->trials, calls->count, calls->output_poison, arena, &stage,
-                        error)) {
+    if (!make_ready(pool, kernel, true, error)) {
+        return false;
+    }
+    ts_stage stage = {calls->trials, calls->count, calls->output_poison,
+                      separation_for(pool, kernel)};
+    if (!ts_stage_calls(worker, &stage, arena, error)) {
         return false;
     }
     send_calls(pool, kernel, calls, &stage);
@@ -257,6 +266,9 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
     }
     for (int i = 0; i < tried->finished; i++) {
         ts_stage_collect(&stage, worker->region, i, outcomes[i], arena);
+    }
+    if (atomic_load(&progress->spoiled)) {
+        ts_supervisor_stop(worker);
     }
     /* A batch ends at its first large case. */
     if (calls->trials[calls->count - 1].instance.sample &&
@@ -341,7 +353,18 @@ bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
     return true;
 }
 
+static void dismiss_workers(ts_pool *pool) {
+    for (int64_t i = 0; i < TS_LENGTH(&pool->kernels, void *); i++) {
+        ts_open_kernel *kernel = TS_ITEMS(&pool->kernels, void *)[i];
+        ts_supervisor_dismiss(kernel->worker);
+    }
+    if (pool->references) {
+        dismiss_workers(pool->references);
+    }
+}
+
 void ts_pool_close(ts_pool *pool) {
+    dismiss_workers(pool);
     for (int64_t i = 0; i < TS_LENGTH(&pool->kernels, void *); i++) {
         ts_open_kernel *kernel = TS_ITEMS(&pool->kernels, void *)[i];
         ts_supervisor_close(kernel->worker);

@@ -56,7 +56,7 @@ typedef struct ts_calls {
 bool ts_pool_call(ts_pool *pool, ts_open_kernel *kernel, const ts_calls *calls,
                   ts_outcome *const *outcomes, ts_arena *arena, ts_error *error);
 
-/* Ends the workers. The pool can be used again, and then starts fresh ones. */
+/* Lets the workers exit. The pool can be used again, and then starts fresh ones. */
 void ts_pool_close(ts_pool *pool);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "core/bulk.h"
 #include "core/hash.h"
+#include "sweep/case/mutated.h"
 #include "sweep/case/sample.h"
 #include "sweep/pool/poison.h"
 
@@ -9,10 +10,9 @@
 
 enum {
     ALIGNMENT = 64,
-    /* On each side of a tensor. A stray write usually starts right at the edge. */
+    /* On each side of a small tensor. A stray write usually starts right at the edge. */
     SMALL_GUARD = 64,
-    LARGE_GUARD = 1024,
-    /* Around a whole batch, for a write that leaps a guard and has no neighbour to hit. Where a
+    /* Around a batch or a call, for a write that leaps a guard and has no neighbour to hit. Where a
      * batch ends depends on timing, and a verdict must not. */
     MARGIN = 65536
 };
@@ -49,9 +49,10 @@ static ts_plot plan_plot(const ts_tensor *tensor, const ts_placement *placement,
         ts_tensor placed = ts_placed(tensor, placement);
         bytes = (size_t)ts_tensor_span(&placed) * size;
     }
-    size_t guard = bytes < LARGE_GUARD ? SMALL_GUARD : LARGE_GUARD;
-    size_t data = start + guard + (size_t)placement->offset * size;
-    return (ts_plot){start, data, data + bytes, ts_align_up(data + bytes + guard, ALIGNMENT)};
+    size_t guard = bytes < TS_LARGE_GUARD ? SMALL_GUARD : TS_LARGE_GUARD;
+    size_t unit = bytes < TS_SMALLEST_MAPPED ? ALIGNMENT : TS_LARGEST_PAGE;
+    size_t data = ts_align_up(start, unit) + guard + (size_t)placement->offset * size;
+    return (ts_plot){start, data, data + bytes, ts_align_up(data + bytes + guard, unit)};
 }
 
 /* Writes an input's elements, and poison in the gaps between them. */
@@ -83,11 +84,13 @@ uint32_t ts_default_options(const ts_problem *problem) {
     return bits;
 }
 
-static void write_call(const ts_stage *stage, char *region, int call, int output_poison) {
+static void write_call(const ts_stage *stage, char *region, int call) {
     int operands = stage->inputs + stage->outputs;
     ts_wire_call *wire = (ts_wire_call *)(region + ts_wire_call_offset(operands, call));
     memcpy(wire->options, stage->trials[call].instance.problem.options, sizeof wire->options);
     wire->setting = stage->trials[call].instance.setting;
+    wire->mutated = stage->trials[call].instance.mutated;
+    wire->strays = 0;
     wire->default_options = ts_default_options(&stage->trials[call].instance.problem);
     for (int i = 0; i < operands; i++) {
         const ts_tensor *tensor = tensor_of(stage, call, i);
@@ -104,7 +107,7 @@ static void write_call(const ts_stage *stage, char *region, int call, int output
         memset(region + plot->start, TS_POISON, plot->data - plot->start);
         memset(region + plot->data_end, TS_POISON, plot->end - plot->data_end);
         if (i >= stage->inputs) {
-            ts_bulk_set(region + plot->data, output_poison, plot->data_end - plot->data);
+            ts_bulk_set(region + plot->data, stage->output_poison, plot->data_end - plot->data);
         } else if (!stage->trials[call].instance.sample) {
             write_elements(tensor, placement, region + plot->data, plot->data_end - plot->data);
         }
@@ -131,58 +134,75 @@ static bool make_in_place(const ts_stage *stage, char *region, int call, ts_aren
     return true;
 }
 
-/* Widens the outermost guards of the batch, and returns the new end. */
-static size_t add_margins(const ts_stage *stage, size_t end) {
-    ts_plot *first = NULL;
-    ts_plot *last = NULL;
-    for (int i = 0; i < stage->inputs + stage->outputs; i++) {
-        if (!first && tensor_of(stage, 0, i)->present) {
-            first = plot_of(stage, 0, i);
-        }
-        if (tensor_of(stage, stage->count - 1, i)->present) {
-            last = plot_of(stage, stage->count - 1, i);
-        }
-    }
-    if (first && last) {
-        first->start -= MARGIN;
-        last->end += MARGIN;
-    }
-    return end + MARGIN;
-}
-
-bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,
-                    ts_arena *arena, ts_stage *stage, ts_error *error) {
-    const ts_op *op = trials[0].instance.problem.op;
-    *stage = (ts_stage){trials, count, ts_op_input_count(op), ts_op_output_count(op)};
-    stage->output_poison = output_poison;
-    int operands = stage->inputs + stage->outputs;
-    stage->plots = TS_TAKE(arena, ts_plot, count * operands);
-    size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
-    size_t end = start + MARGIN;
-    for (int call = 0; call < count; call++) {
-        for (int i = 0; i < operands; i++) {
+/* Plans the calls from `first` to `last` inside one margin, which widens their outermost guards.
+ * Returns where they end. */
+static size_t plan_calls(const ts_stage *stage, int first, int last, size_t start, size_t margin) {
+    ts_plot *lowest = NULL;
+    ts_plot *highest = NULL;
+    size_t end = start + margin;
+    for (int call = first; call <= last; call++) {
+        for (int i = 0; i < stage->inputs + stage->outputs; i++) {
             ts_plot *plot = plot_of(stage, call, i);
             *plot = plan_plot(tensor_of(stage, call, i), placement_of(stage, call, i), end);
             end = plot->end;
+            highest = plot->end > plot->start ? plot : highest;
+            lowest = lowest ? lowest : highest;
         }
     }
-    end = add_margins(stage, end);
-    if (!ts_supervisor_reserve(worker, end, error)) {
-        return false;
+    if (lowest && highest) {
+        lowest->start -= margin;
+        highest->end += margin;
     }
-    for (int call = 0; call < count; call++) {
-        write_call(stage, worker->region, call, output_poison);
-        if (trials[call].instance.sample &&
-            !make_in_place(stage, worker->region, call, arena, error)) {
-            return false;
-        }
+    return end + margin;
+}
+
+static size_t plan_batch(const ts_stage *stage, size_t start) {
+    if (stage->separation != TS_CALL_MARGINS) {
+        size_t margin = stage->separation == TS_ISOLATED ? 0 : MARGIN;
+        return plan_calls(stage, 0, stage->count - 1, start, margin);
     }
-    ts_progress *progress = (ts_progress *)worker->region;
+    for (int call = 0; call < stage->count; call++) {
+        start = plan_calls(stage, call, call, start, MARGIN);
+    }
+    return start;
+}
+
+static void reset_progress(ts_progress *progress) {
     atomic_store(&progress->compiling, 0);
     atomic_store(&progress->current, -1);
     atomic_store(&progress->finished, 0);
     atomic_store(&progress->fatal, -1);
-    stage->request = (ts_request){TS_REQUEST_RUN, 0, count, worker->region_size, start, end};
+    atomic_store(&progress->cancelled, 0);
+    atomic_store(&progress->spoiled, 0);
+}
+
+bool ts_stage_calls(ts_supervisor *worker, ts_stage *stage, ts_arena *arena, ts_error *error) {
+    const ts_op *op = stage->trials[0].instance.problem.op;
+    int count = stage->count;
+    stage->inputs = ts_op_input_count(op);
+    stage->outputs = ts_op_output_count(op);
+    int operands = stage->inputs + stage->outputs;
+    stage->plots = TS_TAKE(arena, ts_plot, count * operands);
+    size_t start = ts_align_up(ts_wire_message_offset(operands, count, count), TS_WIRE_TEXT);
+    size_t end = plan_batch(stage, start);
+    if (!ts_supervisor_reserve(worker, end, error)) {
+        return false;
+    }
+    for (int call = 0; call < count; call++) {
+        write_call(stage, worker->region, call);
+        if (stage->trials[call].instance.sample &&
+            !make_in_place(stage, worker->region, call, arena, error)) {
+            return false;
+        }
+    }
+    reset_progress((ts_progress *)worker->region);
+    stage->request = (ts_request){.kind = TS_REQUEST_RUN,
+                                  .count = count,
+                                  .region_size = worker->region_size,
+                                  .data_start = start,
+                                  .data_end = end,
+                                  .poison = stage->output_poison,
+                                  .isolates = stage->separation != TS_BATCH_MARGINS};
     return true;
 }
 
@@ -196,11 +216,14 @@ static bool guards_hold(const char *region, const ts_plot *plot) {
            is_all(region + plot->data_end, plot->end - plot->data_end, TS_POISON);
 }
 
-static ts_reason check_input(const ts_stage *stage, const char *region, int call, int input,
-                             ts_arena *arena) {
+static bool is_unchanged(const ts_stage *stage, const char *region, int call, int input,
+                         ts_arena *arena) {
     const ts_tensor *tensor = tensor_of(stage, call, input);
     const ts_placement *placement = placement_of(stage, call, input);
     const ts_plot *plot = plot_of(stage, call, input);
+    if (stage->trials[call].instance.sample) {
+        return hash_of_plot(region, plot) == plot->hash;
+    }
     size_t bytes = plot->data_end - plot->data;
     ts_mark mark = ts_arena_mark(arena);
     void *expected = tensor->data;
@@ -208,14 +231,43 @@ static ts_reason check_input(const ts_stage *stage, const char *region, int call
         expected = ts_arena_take(arena, bytes, 1);
         write_elements(tensor, placement, expected, bytes);
     }
-    bool same = stage->trials[call].instance.sample
-                    ? hash_of_plot(region, plot) == plot->hash
-                    : ts_bulk_equal(region + plot->data, expected, bytes);
+    bool same = ts_bulk_equal(region + plot->data, expected, bytes);
     ts_arena_rewind(arena, mark);
-    if (!same) {
-        return TS_CHANGED_INPUT;
+    return same;
+}
+
+/* Whether the bytes between an input's elements still hold poison, whatever the elements hold. */
+static bool gaps_hold(const ts_stage *stage, const char *region, int call, int input,
+                      ts_arena *arena) {
+    const ts_placement *placement = placement_of(stage, call, input);
+    if (!placement->strided) {
+        return true;
     }
-    return guards_hold(region, plot) ? TS_NO_REASON : TS_WROTE_OUTSIDE;
+    const ts_plot *plot = plot_of(stage, call, input);
+    size_t bytes = plot->data_end - plot->data;
+    ts_mark mark = ts_arena_mark(arena);
+    ts_tensor found = ts_placed(tensor_of(stage, call, input), placement);
+    found.data = (char *)region + plot->data;
+    ts_tensor elements = ts_tensor_dense(&found, arena);
+    char *expected = ts_arena_take(arena, bytes, 1);
+    write_elements(&elements, placement, expected, bytes);
+    bool hold = ts_bulk_equal(found.data, expected, bytes);
+    ts_arena_rewind(arena, mark);
+    return hold;
+}
+
+static ts_reason check_input(const ts_stage *stage, const char *region, int call, int input,
+                             ts_arena *arena) {
+    bool is_mutated = stage->trials[call].instance.mutated >> input & 1;
+    if (is_mutated || !is_unchanged(stage, region, call, input, arena)) {
+        if (!gaps_hold(stage, region, call, input, arena)) {
+            return TS_WROTE_OUTSIDE;
+        }
+        if (!is_mutated) {
+            return TS_CHANGED_INPUT;
+        }
+    }
+    return guards_hold(region, plot_of(stage, call, input)) ? TS_NO_REASON : TS_WROTE_OUTSIDE;
 }
 
 /* A saved statistic may come back in the storage dtype, if that fits where it was due. */
@@ -244,7 +296,7 @@ static void take_sample(const ts_stage *stage, const ts_sample *sample, int outp
     }
 }
 
-static void take_outputs(const ts_stage *stage, const char *region, const ts_wire_call *wire,
+static void take_outputs(const ts_stage *stage, const char *region, const ts_tensor *returned,
                          int call, ts_outcome *outcome, ts_arena *arena) {
     const ts_sample *sample = stage->trials[call].instance.sample;
     const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
@@ -252,8 +304,8 @@ static void take_outputs(const ts_stage *stage, const char *region, const ts_wir
     bool any_taken = false;
     for (int i = 0; i < stage->outputs; i++) {
         int operand = stage->inputs + i;
-        ts_dtype dtype = wire->tensors[operand].dtype;
-        if (!problem->outputs[i].present || !wire->tensors[operand].present) {
+        ts_dtype dtype = returned[i].dtype;
+        if (!problem->outputs[i].present || !returned[i].present) {
             continue;
         }
         if (!may_return_as(problem, i, dtype)) {
@@ -291,19 +343,23 @@ static const char *take_message(const ts_stage *stage, const char *region, int c
 }
 
 /* Every guard is checked, whatever the call returned: a neighbour's stray write may be in it. A
- * fault around an input, or around an output that was left out, is every output's. */
-static void check_memory(const ts_stage *stage, const char *region, const ts_wire_call *wire,
-                         int call, ts_reason *faults, ts_arena *arena) {
+ * fault around an input, or around an output that was left out, is every output's. Returns a bit
+ * for each input that was changed and should not have been. */
+static unsigned check_memory(const ts_stage *stage, const char *region, const ts_wire_call *wire,
+                             int call, ts_reason *faults, ts_arena *arena) {
     ts_reason common = TS_NO_REASON;
-    for (int i = 0; i < stage->inputs && !common; i++) {
+    unsigned changed = 0;
+    for (int i = 0; i < stage->inputs; i++) {
         if (tensor_of(stage, call, i)->present) {
-            common = check_input(stage, region, call, i, arena);
+            ts_reason fault = check_input(stage, region, call, i, arena);
+            changed |= (unsigned)(fault == TS_CHANGED_INPUT) << i;
+            common = common ? common : fault;
         }
     }
     bool broken[TS_MAX_OUTPUTS] = {0};
     for (int i = 0; i < stage->outputs; i++) {
         int operand = stage->inputs + i;
-        broken[i] = !guards_hold(region, plot_of(stage, call, operand));
+        broken[i] = (wire->strays >> i & 1) || !guards_hold(region, plot_of(stage, call, operand));
         if (broken[i] && !wire->tensors[operand].present && !common) {
             common = TS_WROTE_OUTSIDE;
         }
@@ -311,25 +367,68 @@ static void check_memory(const ts_stage *stage, const char *region, const ts_wir
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         faults[i] = broken[i] ? TS_WROTE_OUTSIDE : common;
     }
+    return changed;
+}
+
+static const char *explain_change(const ts_instance *instance, unsigned changed, ts_arena *arena) {
+    const ts_op *op = instance->problem.op;
+    unsigned all = changed | instance->mutated;
+    return ts_arena_format(
+        arena,
+        "it changed its input%s %s. If it is meant to work in place, add "
+        "`mutates: [%s]` to the suite, or mutates=%s to the case",
+        changed & (changed - 1) ? "s" : "", ts_mutated_text(op, changed, ", ", arena),
+        ts_mutated_text(op, all, ", ", arena), ts_mutated_text(op, all, ",", arena));
+}
+
+static bool has_fault(const ts_outcome *outcome) {
+    bool any = false;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        any = any || outcome->faults[i];
+    }
+    return any;
+}
+
+/* Declining does not undo a write. Every output that was owed is taken as it lies, and is a bug. */
+static void charge_decline(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,
+                           ts_arena *arena) {
+    const ts_problem *problem = ts_whole_problem(&stage->trials[call].instance);
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        outcome->faults[i] = outcome->faults[i] ? outcome->faults[i] : TS_WROTE_OUTSIDE;
+    }
+    take_outputs(stage, region, problem->outputs, call, outcome, arena);
+    if (outcome->message) {
+        outcome->message =
+            ts_arena_format(arena, "before it declined the case, %s", outcome->message);
+    }
 }
 
 void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,
                       ts_arena *arena) {
     int operands = stage->inputs + stage->outputs;
     const ts_wire_call *wire = (const ts_wire_call *)(region + ts_wire_call_offset(operands, call));
-    check_memory(stage, region, wire, call, outcome->faults, arena);
+    unsigned changed = check_memory(stage, region, wire, call, outcome->faults, arena);
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         outcome->outputs[i].tensor.present = 0;
         outcome->outputs[i].inexact_count = 0;
         outcome->poisoned[i] = NULL;
     }
-    fail_call(outcome, TS_OK, NULL);
+    const char *message = wire->has_message ? take_message(stage, region, call, arena) : NULL;
+    bool is_charged = wire->status == TS_DECLINED && has_fault(outcome);
     outcome->seconds = wire->status == TS_DONE ? wire->seconds : NAN;
-    if (wire->status == TS_DONE) {
-        take_outputs(stage, region, wire, call, outcome, arena);
+    if (wire->status != TS_DONE && !is_charged) {
+        fail_call(outcome, wire->status == TS_DECLINED ? TS_UNSUPPORTED : TS_ERROR, message);
+        return;
+    }
+    outcome->status = TS_OK;
+    outcome->message = wire->strays ? message : NULL;
+    if (changed && !outcome->message) {
+        outcome->message = explain_change(&stage->trials[call].instance, changed, arena);
+    }
+    if (is_charged) {
+        charge_decline(stage, region, call, outcome, arena);
     } else {
-        fail_call(outcome, wire->status == TS_DECLINED ? TS_UNSUPPORTED : TS_ERROR,
-                  wire->has_message ? take_message(stage, region, call, arena) : NULL);
+        take_outputs(stage, region, wire->tensors + stage->inputs, call, outcome, arena);
     }
 }
 

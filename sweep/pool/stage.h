@@ -7,26 +7,29 @@
 #include "sweep/pool/supervisor.h"
 #include "sweep/trial.h"
 
-/* What outputs hold before a call. The first is a NaN, but one that a kernel may also compute. So
- * an element counts as unwritten only if a second call leaves the other one there. */
-enum {
-    TS_POISON = 0xff,
-    TS_OTHER_POISON = 0xa5
-};
+/* How the calls of a batch are kept from each other's stray writes. */
+typedef enum ts_separation {
+    TS_BATCH_MARGINS, /* by their guards, with a margin around them all: the built-in kernels */
+    TS_CALL_MARGINS,  /* by a margin around each: an outside kernel on a card */
+    TS_ISOLATED       /* by the worker: an outside kernel on the CPU. See worker/isolated.h */
+} ts_separation;
 
 typedef struct ts_plot ts_plot;
 
 typedef struct ts_stage {
+    /* From the caller. */
     const ts_trial *trials;
     int count;
+    int output_poison;
+    ts_separation separation;
+
+    /* From ts_stage_calls. */
     int inputs, outputs;
     ts_plot *plots; /* where each tensor lies: the judge's own copy */
     ts_request request;
-    int output_poison;
 } ts_stage;
 
-bool ts_stage_calls(ts_supervisor *worker, const ts_trial *trials, int count, int output_poison,
-                    ts_arena *arena, ts_stage *stage, ts_error *error);
+bool ts_stage_calls(ts_supervisor *worker, ts_stage *stage, ts_arena *arena, ts_error *error);
 
 /* Fills the outcome's fields "from the call", but for its precision, for a call that finished. */
 void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,

@@ -26,6 +26,10 @@ enum {
 #define LONGEST_POLL_SECONDS 0.1
 /* For a worker whose socket has closed to finish dying, so that its own cause can be told. */
 #define EXIT_GRACE_SECONDS 2.0
+/* For the exit handlers of a worker that is no longer needed. */
+#define LONGEST_EXIT_SECONDS 5.0
+/* For a cancelled worker to finish the call that it is in. A user may be waiting after Ctrl-C. */
+#define LAST_CALL_SECONDS 2.0
 /* Compiling is outside a call's timeout, but a compiler can hang too. */
 #define LONGEST_COMPILE_SECONDS 1800.0
 
@@ -133,6 +137,7 @@ bool ts_supervisor_start(ts_supervisor *s, ts_error *error) {
     }
     s->socket = ends[0];
     s->core = -1;
+    s->exit_due = 0;
     s->generation++;
     return true;
 }
@@ -214,11 +219,43 @@ static ts_ending cause_of_death(int status, ts_error *how) {
     return from_outside ? TS_KILLED : TS_DIED;
 }
 
-static ts_ending bury(ts_supervisor *s, ts_error *how) {
-    for (double end = ts_now() + EXIT_GRACE_SECONDS; !has_exited(s) && ts_now() < end;) {
-        ts_sleep(1e-4);
+static int end_worker_by(ts_supervisor *s, double deadline) {
+    for (double pause = 1e-4; !has_exited(s) && ts_now() < deadline;) {
+        ts_sleep(pause);
+        pause = fmin(pause * 1.25, 1e-2);
     }
-    return cause_of_death(end_worker(s), how);
+    return end_worker(s);
+}
+
+static ts_ending bury(ts_supervisor *s, ts_error *how) {
+    return cause_of_death(end_worker_by(s, ts_now() + EXIT_GRACE_SECONDS), how);
+}
+
+void ts_supervisor_dismiss(ts_supervisor *s) {
+    if (s->pid > 0 && s->exit_due == 0) {
+        shutdown(s->socket, SHUT_WR);
+        s->exit_due = ts_now() + LONGEST_EXIT_SECONDS;
+    }
+}
+
+void ts_supervisor_stop(ts_supervisor *s) {
+    ts_supervisor_dismiss(s);
+    if (s->pid > 0) {
+        end_worker_by(s, s->exit_due);
+    }
+}
+
+/* A worker in the middle of a batch exits cleanly too, if its current call returns soon. */
+static void cancel_worker(ts_supervisor *s) {
+    if (s->region) {
+        atomic_store(&((ts_progress *)s->region)->cancelled, 1);
+    }
+    struct pollfd wanted = {.fd = s->socket, .events = POLLIN};
+    if (poll(&wanted, 1, (int)(LAST_CALL_SECONDS * 1000)) > 0) {
+        ts_supervisor_stop(s);
+    } else {
+        end_worker(s);
+    }
 }
 
 static int64_t progress_of(const ts_supervisor *s) {
@@ -283,6 +320,11 @@ ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double t
     if (ending == TS_ANSWERED || ending == TS_DIED) {
         return bury(s, how);
     }
+    if (ending == TS_CANCELLED) {
+        cancel_worker(s);
+        ts_error_set(how, TS_SYSTEM, "stopped");
+        return ending;
+    }
     int status = end_worker(s);
     /* A process that crashes gives back its memory before it closes its socket, which takes time.
      */
@@ -294,21 +336,17 @@ ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double t
             how, TS_SYSTEM,
             "its process took more than %s of memory; TOLSWEEP_WORKER_MEMORY sets that limit",
             ts_show_bytes((double)s->memory_limit).text);
-    } else if (ending == TS_HUNG && is_compiling(s)) {
+    } else if (is_compiling(s)) {
         ts_error_set(how, TS_SYSTEM, "it was still compiling after %s",
                      ts_show_duration(LONGEST_COMPILE_SECONDS).text);
-    } else if (ending == TS_HUNG) {
-        ts_error_set(how, TS_SYSTEM, "it did not return within %s", ts_show_duration(timeout).text);
     } else {
-        ts_error_set(how, TS_SYSTEM, "stopped");
+        ts_error_set(how, TS_SYSTEM, "it did not return within %s", ts_show_duration(timeout).text);
     }
     return ending;
 }
 
 void ts_supervisor_close(ts_supervisor *s) {
-    if (s->pid > 0) {
-        end_worker(s);
-    }
+    ts_supervisor_stop(s);
     if (s->region) {
         munmap(s->region, s->region_size);
     }

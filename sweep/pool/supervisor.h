@@ -23,6 +23,7 @@ typedef struct ts_supervisor {
     size_t region_size;
     int64_t memory_limit; /* bytes of its own that a worker may hold */
     double weighed_at;    /* when that was last checked */
+    double exit_due;      /* when a dismissed worker is killed, or 0 */
 } ts_supervisor;
 
 typedef enum ts_ending {
@@ -53,7 +54,14 @@ ts_ending ts_supervisor_wait(ts_supervisor *s, void *data, size_t size, double t
  * and neither has to wake an idle core. Not for a worker that may start threads. */
 void ts_supervisor_draw_near(ts_supervisor *s);
 
-/* Ends the worker and whatever it started, and frees the region. */
+/* Asks the worker to exit, and does not wait. Workers that are all asked first exit together. */
+void ts_supervisor_dismiss(ts_supervisor *s);
+
+/* Lets the worker exit, so that a kernel's exit handlers run and its files are flushed. One that
+ * takes over five seconds is killed, as is whatever it started. The region is kept. */
+void ts_supervisor_stop(ts_supervisor *s);
+
+/* The same, and frees the region. */
 void ts_supervisor_close(ts_supervisor *s);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include "core/system.h"
 #include "kernels/cuda/device.h"
+#include "sweep/worker/guarded.h"
+#include "sweep/worker/isolated.h"
+#include "sweep/worker/reserved.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -19,6 +22,10 @@ typedef struct local_call {
 
 static void *take_scratch(ts_call *call, size_t bytes) {
     return ts_arena_take(((local_call *)call)->scratch, bytes, 1);
+}
+
+static void *take_isolated_scratch(ts_call *call, size_t bytes) {
+    return ts_isolated_scratch(bytes, ((local_call *)call)->scratch);
 }
 
 static int unpack_params(const char *setting, local_call *local) {
@@ -95,19 +102,48 @@ static char *message_of(const batch *b, int call) {
     return b->region + ts_wire_message_offset(b->operands, b->request->count, call);
 }
 
+/* A failure keeps its own message, which says more. */
+static void pack_strays(const batch *b, int call, const ts_strays *strays) {
+    ts_wire_call *wire = wire_of(b, call);
+    wire->strays = strays->outputs;
+    if (strays->outputs && wire->status != TS_FAILED) {
+        wire->has_message = true;
+        memcpy(message_of(b, call), strays->text, sizeof strays->text);
+    }
+}
+
+static void call_on_cpu(const batch *b, int call, local_call *local) {
+    ts_wire_call *wire = wire_of(b, call);
+    double start = ts_now();
+    ts_status status = b->slot->kernel.run(&local->call);
+    double seconds = ts_now() - start;
+    wire->seconds = local->call.seconds >= 0 ? local->call.seconds : seconds;
+    pack_answer(b->slot, local, status, wire, message_of(b, call));
+}
+
+static void call_isolated(const batch *b, int call, local_call *local) {
+    ts_moved moved[TS_MAX_INPUTS + TS_MAX_OUTPUTS];
+    ts_guarded_begin(b->request->poison);
+    ts_isolate(wire_of(b, call), local->tensors, b->slot->names.input_count,
+               b->slot->names.output_count, moved);
+    local->call.scratch = take_isolated_scratch;
+    call_on_cpu(b, call, local);
+    ts_strays strays = ts_end_isolation(moved, b->operands);
+    pack_strays(b, call, &strays);
+}
+
+static bool goes_on_to(const batch *b, int call) {
+    return call < b->request->count && !atomic_load(&b->progress->cancelled);
+}
+
 static void run_on_cpu(const batch *b, ts_arena *scratch) {
     local_call local;
     local.scratch = scratch;
-    for (int i = 0; i < b->request->count; i++) {
-        ts_wire_call *wire = wire_of(b, i);
+    for (int i = 0; goes_on_to(b, i); i++) {
         atomic_store_explicit(&b->progress->current, i, memory_order_release);
         ts_arena_clear(scratch);
-        unpack_call(b->slot, wire, b->region, 0, &local);
-        double start = ts_now();
-        ts_status status = b->slot->kernel.run(&local.call);
-        double seconds = ts_now() - start;
-        wire->seconds = local.call.seconds >= 0 ? local.call.seconds : seconds;
-        pack_answer(b->slot, &local, status, wire, message_of(b, i));
+        unpack_call(b->slot, wire_of(b, i), b->region, 0, &local);
+        (b->request->isolates ? call_isolated : call_on_cpu)(b, i, &local);
         atomic_store_explicit(&b->progress->finished, i + 1, memory_order_release);
     }
 }
@@ -126,6 +162,19 @@ static void *take_device_scratch(ts_call *call, size_t bytes) {
     return ts_cuda()->module->scratch(bytes);
 }
 
+/* A PyTorch kernel allocates on the card, and may do so on the host as well. */
+static bool check_allocations(const batch *b, int call) {
+    ts_strays strays = ts_guarded_check();
+    ts_cuda_overrun overrun;
+    bool checked = ts_cuda()->module->check_allocations(&overrun);
+    if (overrun.found) {
+        ts_strays_note(&strays, TS_EVERY_OUTPUT, NULL, overrun.size, overrun.offset);
+        atomic_fetch_or(&b->progress->spoiled, overrun.went_far);
+    }
+    pack_strays(b, call, &strays);
+    return checked;
+}
+
 static bool queue_call(const batch *b, char *device_data, int call) {
     const ts_cuda_device *cuda = ts_cuda();
     ts_wire_call *wire = wire_of(b, call);
@@ -137,11 +186,13 @@ static bool queue_call(const batch *b, char *device_data, int call) {
     if (!cuda->module->begin_call(call)) {
         return false;
     }
+    ts_guarded_begin(b->request->poison);
+    cuda->module->set_poison(b->request->poison);
     ts_status status = b->slot->kernel.run(&local.call);
     bool queued = cuda->module->end_call(call);
     wire->seconds = local.call.seconds;
     pack_answer(b->slot, &local, status, wire, message_of(b, call));
-    return queued;
+    return queued && check_allocations(b, call);
 }
 
 /* The whole batch crosses once in each direction, inputs and guards too, so that the judge checks
@@ -156,7 +207,10 @@ static bool run_on_card(const batch *b) {
     if (!device_data) {
         return false;
     }
-    for (int i = 0; i < count && queue_call(b, device_data, i); i++) {
+    for (int i = 0; goes_on_to(b, i) && queue_call(b, device_data, i); i++) {
+    }
+    if (atomic_load(&b->progress->cancelled)) {
+        return module->wait();
     }
     atomic_store(&b->progress->current, -1);
     bool fine = module->wait() && module->download(data, size);
@@ -188,6 +242,9 @@ _Noreturn static void give_up(const batch *b, const ts_cuda_failure *failure) {
 void ts_batch_run(const ts_slot *slot, const ts_request *request, char *region, ts_arena *scratch) {
     batch b = {slot, request, region, (ts_progress *)region,
                slot->names.input_count + slot->names.output_count};
+    if (request->isolates) {
+        ts_reserved_watch();
+    }
     if (slot->kernel.device == TS_CPU) {
         run_on_cpu(&b, scratch);
     } else if (!run_on_card(&b)) {

@@ -17,3 +17,11 @@ int main(void) {
     }
     return 0;
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* Kernels are never closed, and a user's may leak as it likes. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+    return "detect_leaks=0";
+}
+#endif

@@ -19,6 +19,22 @@ enum {
     TS_WIRE_CHOICES = 8
 };
 
+/* What outputs, and the memory that a kernel allocates, hold before a call. The first is a NaN, but
+ * one that a kernel may also compute. So an element counts as unwritten only if a second call
+ * leaves the other one there. */
+enum {
+    TS_POISON = 0xff,
+    TS_OTHER_POISON = 0xa5
+};
+
+enum {
+    TS_LARGE_GUARD = 1024,
+    /* A tensor of this many bytes has its pages of the region to itself, guards included, so that a
+     * worker can isolate it by mapping them elsewhere. A smaller one is copied. */
+    TS_SMALLEST_MAPPED = 4 << 20,
+    TS_LARGEST_PAGE = 65536
+};
+
 typedef enum ts_request_kind {
     TS_REQUEST_OPEN, /* a ts_open_request follows; the reply is a ts_open_reply */
     TS_REQUEST_LIST, /* the same; the reply is a uint64_t size, then names and descriptions */
@@ -31,6 +47,8 @@ typedef struct ts_request {
     int64_t count; /* calls in the region */
     uint64_t region_size;
     uint64_t data_start, data_end; /* the part of the region that holds tensors */
+    int32_t poison;
+    int32_t isolates; /* the kernel is an outside one: see isolated.h */
 } ts_request;
 
 typedef char ts_wire_name[TS_WIRE_NAME];
@@ -76,12 +94,17 @@ typedef struct ts_progress {
     _Atomic int32_t current;   /* the call that is running, or -1 when that is not known */
     _Atomic int32_t finished;  /* calls whose outputs and status are final */
     _Atomic int32_t fatal;     /* a call whose status says why the worker ended, or -1 */
+    _Atomic int32_t cancelled; /* the judge wants no more of the batch */
+    _Atomic int32_t spoiled;   /* an overrun on the card may have reached what the kernel keeps */
 } ts_progress;
 
 typedef struct ts_wire_call {
     ts_status status;
     int32_t has_message;
     uint32_t default_options; /* a bit for each */
+    uint32_t mutated;         /* a bit for each input that the kernel may change */
+    /* A bit for each output that the worker charges with a stray write. The message says where. */
+    uint32_t strays;
     double seconds;
     double options[TS_MAX_OPTIONS];
     ts_setting setting;

@@ -2,6 +2,7 @@
 
 import ctypes
 import shutil
+import sys
 from collections import namedtuple
 from contextlib import suppress
 
@@ -264,3 +265,50 @@ def test_only_a_cuda_error_needs_a_fresh_worker(machine, name, words, fresh_work
     assert all(words in row.message for row in rows if row.verdict == "error")
     workers = {entry.pid for entry in machine.log() if entry.words[0] == "upload"}
     assert len(workers) >= sum(is_long) if fresh_workers else len(workers) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "reason", "fresh_workers"),
+    [
+        ("allocates", "ok", "", False),
+        ("overruns_its_own", "bug", "wrote-outside", False),
+        ("overruns_its_own_far", "bug", "wrote-outside", True),
+        ("leaves_its_own_unwritten", "bug", "unwritten", False),
+    ],
+)
+def test_what_a_kernel_allocates_is_guarded(machine, name, verdict, reason, fresh_workers):
+    rows, is_long = plugin_rows(machine, name)
+    expected = [(verdict, reason) if long else ("ok", "") for long in is_long]
+    assert any(is_long) and [(row.verdict, row.reason) for row in rows] == expected
+    workers = {entry.pid for entry in machine.log() if entry.words[0] == "upload"}
+    assert (len(workers) > 1) == fresh_workers
+
+
+def test_a_stray_write_on_the_card_is_not_hidden_by_a_later_call(machine):
+    rows, is_long = plugin_rows(machine, "writes_the_next_output")
+    assert [row.verdict for row in rows] == ["bug" if long else "ok" for long in is_long]
+
+
+FAKE_TORCH = """
+import ctypes
+from unittest.mock import MagicMock
+
+__version__, uint8, cuda = "0", None, MagicMock()
+empty = MagicMock(**{"return_value.data_ptr.return_value": 0})
+cuda.memory.CUDAPluggableAllocator = lambda path, *names: [ctypes.CDLL(path)[n] for n in names]
+"""
+TELLS_THE_ALLOCATOR = """
+import torch
+
+(functions,) = torch.cuda.memory.change_current_allocator.call_args.args
+raise SystemExit(" and ".join(function.__name__ for function in functions))
+"""
+
+
+def test_pytorch_is_handed_the_allocator_before_the_kernel_is_imported(machine):
+    tool = machine.tool
+    tool.write("torch.py", FAKE_TORCH)
+    kernel = f"torch:{tool.write('k.py', TELLS_THE_ALLOCATOR)}:f"
+    env = {**machine.env(), "PYTHONPATH": str(tool.folder), "TOLSWEEP_PYTHON": sys.executable}
+    case = ("replay", "sum rows=1 cols=1", "-k", kernel, "--device", "cuda")
+    assert "ts_cuda_allocate and ts_cuda_free" in tool.run(*case, env=env, status=2).stderr

@@ -93,7 +93,13 @@ def test_work_on_another_stream_is_waited_for(tool):
 
 
 @pytest.mark.parametrize(
-    ("name", "verdict"), [("changes_input", "bug"), ("asserts_on_the_card", "error")]
+    ("name", "verdict"),
+    [
+        ("changes_input", "bug"),
+        ("overruns", "bug"),
+        ("skips_the_last", "bug"),
+        ("asserts_on_the_card", "error"),
+    ],
 )
 def test_a_callables_mistake_costs_only_its_own_case(tool, name, verdict):
     assert_only_three_rows(of_callable(tool, name), verdict)

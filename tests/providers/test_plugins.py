@@ -48,6 +48,12 @@ def sweep(tool, library, name, env=None, **more):
         ("leaps_over_guard", "bug", "wrote-outside", ""),
         ("leaps_past_the_batch", "bug", "wrote-outside", ""),
         ("leaps_before_the_batch", "bug", "wrote-outside", ""),
+        ("leaps_past_the_margin", "bug", "wrote-outside", "far outside"),
+        ("leaps_a_gibibyte_back", "bug", "wrote-outside", "far outside"),
+        ("overruns_scratch", "bug", "wrote-outside", "memory that it allocated (12 bytes)"),
+        ("copies_a_guard", "bug", "wrote-outside", "past the end of y (12 bytes), at byte 12"),
+        ("overruns_and_declines", "bug", "wrote-outside", "before it declined"),
+        ("changes_input_and_declines", "bug", "changed-input", "before it declined"),
         ("skips_a_row", "bug", "unwritten", ""),
     ],
 )
@@ -60,6 +66,22 @@ def test_a_stray_write_is_seen_among_declined_calls(tool, library):
     results = sweep(tool, library, "leaps_or_declines")
     seen = {(row.case.dim_rows == 3, row.verdict, row.flags) for row in results}
     assert seen == {(True, "bug", 0), (False, "unsupported", 0)}
+
+
+def test_a_stray_write_is_seen_before_a_crash(tool, library):
+    for row in sweep(tool, library, "leaps_or_aborts"):
+        assert row.verdict == {3: "bug", 5: "crash"}.get(row.case.dim_rows, "ok")
+
+
+def test_a_stray_write_is_not_hidden_by_a_later_call(tool, library):
+    results = sweep(tool, library, "writes_the_next_output", shape={"rows": 2, "cols": 2})
+    assert {(row.verdict, row.reason) for row in results} == {("bug", "wrote-outside")}
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("behaves", "ok"), ("overruns_input", "bug")])
+def test_a_large_tensor_is_guarded_too(tool, library, name, verdict):
+    case = ("replay", "sum rows=3 cols=400001 layout.x=dense+1", "-k", f"plugin:{library}:{name}")
+    assert tool.json(*case, status=(0, 1))["verdict"] == verdict
 
 
 def test_a_hang_is_a_timeout(tool, library):

@@ -1,6 +1,7 @@
 # The module that a worker loads for --device cuda. The tests link the same objects with a stand-in
 # for CUDA's runtime.
-add_library(ts_cuda_objects OBJECT module.c card.c kernels_f32.cu kernels_f64.cu mark.cu)
+add_library(ts_cuda_objects OBJECT module.c card.c guarded.c kernels_f32.cu kernels_f64.cu
+                                   mark.cu)
 target_include_directories(ts_cuda_objects PRIVATE "${PROJECT_SOURCE_DIR}"
                                                    "${PROJECT_SOURCE_DIR}/core/include")
 target_include_directories(ts_cuda_objects SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

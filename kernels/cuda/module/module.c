@@ -1,6 +1,7 @@
 /* Batches on the card. Memory and events are kept from one batch to the next, and only grow. */
 #include "kernels/cuda/module/card.h"
 #include "kernels/cuda/module/entries.h"
+#include "kernels/cuda/module/guarded.h"
 
 #include <stdlib.h>
 
@@ -229,4 +230,6 @@ const ts_cuda_module ts_cuda_exports = {
     .wait = wait_for_card,
     .download = download,
     .time_call = time_call,
+    .set_poison = ts_cuda_set_poison,
+    .check_allocations = ts_cuda_check_allocations,
 };

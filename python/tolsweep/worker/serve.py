@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import gc
+import io
 import json
 import os
 import platform
+from contextlib import suppress
+from functools import partial
 
 from . import abi
+from .allocators import guard_allocations
 from .arrays import NumpyArrays, TorchArrays
 from .clock import clock
 from .errors import Refused, Unsupported, describe
@@ -30,10 +35,12 @@ def _make_kernel(request: Request) -> Kernel:
     return TorchKernel(request, tensors)
 
 
-def _open(text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
+def _open(library: ctypes.CDLL, text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
     opened = answer.contents
     try:
         request = Request(**json.loads(os.fsdecode(text)))
+        if not _kernels:  # a worker has one kernel, which it opens again for each op
+            guard_allocations(library, request.kernel, request.device)
         kernel = _make_kernel(request)
     except BaseException as error:
         reason = str(error) if isinstance(error, Refused) else describe(error)
@@ -68,6 +75,15 @@ def _run(address: int) -> int:
     return abi.DONE
 
 
+def _flush_files() -> None:
+    """Python may drop what a file has buffered, if the file is still open when it exits."""
+    gc.unfreeze()
+    for thing in gc.get_objects():
+        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError):
+                thing.flush()
+
+
 def serve(library_path: str) -> str | None:
     """Serves until the judge goes. Returns what went wrong, if anything did."""
     library = ctypes.CDLL(library_path)
@@ -75,5 +91,7 @@ def serve(library_path: str) -> str | None:
     library.ts_python_set_compiling.argtypes = [ctypes.c_bool]
     clock.tell_judge = library.ts_python_set_compiling
     clock.watch_imports()
-    failure = library.ts_python_serve(abi.OpenFunction(_open), abi.RunFunction(_run))
+    atexit.register(_flush_files)  # the first to be registered runs after all of the kernel's
+    open_kernel = abi.OpenFunction(partial(_open, library))
+    failure = library.ts_python_serve(open_kernel, abi.RunFunction(_run))
     return f"tolsweep's Python worker: {os.fsdecode(failure)}" if failure else None

@@ -4,13 +4,16 @@
 #include <stdlib.h>
 #include <tolsweep/kernel.h>
 
+static void *module_function(const char *name) {
+    return dlsym(dlopen(getenv("STAND_IN_MODULE"), RTLD_NOW | RTLD_NOLOAD), name);
+}
+
 /* Where the host finds these floats of the card's. It aborts for any other pointer. */
 static float *on_card(const void *address, int64_t count) {
-    void *stand_in = dlopen(getenv("STAND_IN_MODULE"), RTLD_NOW | RTLD_NOLOAD);
     int (*wait_for_card)(void);
     void *(*bytes)(const void *, size_t);
-    *(void **)&wait_for_card = dlsym(stand_in, "cudaDeviceSynchronize");
-    *(void **)&bytes = dlsym(stand_in, "ptx_bytes");
+    *(void **)&wait_for_card = module_function("cudaDeviceSynchronize");
+    *(void **)&bytes = module_function("ptx_bytes");
     float *found = wait_for_card() == 0 ? bytes(address, (size_t)count * sizeof(float)) : NULL;
     if (!found) {
         abort();
@@ -61,6 +64,66 @@ TS_CUDA_KERNEL(greedy_on_long_rows) {
     if (call->inputs[0].shape[1] > 8) {
         call->scratch(call, (size_t)1 << 40);
         return TS_DONE;
+    }
+    return right(call);
+}
+
+/* Memory from the allocator that PyTorch is given. */
+static void *allocate(const ts_call *call, size_t size) {
+    void *(*function)(size_t, int, void *);
+    *(void **)&function = module_function("ts_cuda_allocate");
+    return function(size, 0, call->stream);
+}
+
+static void release(const ts_call *call, void *data, size_t size) {
+    void (*function)(void *, size_t, int, void *);
+    *(void **)&function = module_function("ts_cuda_free");
+    function(data, size, 0, call->stream);
+}
+
+/* Passes the answer through memory that it allocates, as a Python kernel does. On long rows it
+ * writes `extra` elements more than it should. */
+static ts_status through_own_memory(ts_call *call, int64_t extra) {
+    ts_status status = right(call);
+    int64_t rows = call->inputs[0].shape[0];
+    size_t size = (size_t)rows * sizeof(float);
+    extra = call->inputs[0].shape[1] > 8 ? extra : 0;
+    float *y = on_card(call->outputs[0].data, rows);
+    void *earlier = allocate(call, size);
+    memcpy(on_card(earlier, rows), y, size);
+    release(call, earlier, size);
+    void *own = allocate(call, size);
+    float *elements = on_card(own, rows + (extra > 0 ? extra : 0));
+    for (int64_t i = 0; i < rows + extra; i++) {
+        elements[i] = i < rows ? y[i] : 0;
+    }
+    memcpy(y, elements, size);
+    release(call, own, size);
+    return status;
+}
+
+TS_CUDA_KERNEL(allocates) {
+    return through_own_memory(call, 0);
+}
+
+TS_CUDA_KERNEL(overruns_its_own) {
+    return through_own_memory(call, 1);
+}
+
+TS_CUDA_KERNEL(overruns_its_own_far) {
+    return through_own_memory(call, 4000);
+}
+
+TS_CUDA_KERNEL(leaves_its_own_unwritten) {
+    return through_own_memory(call, -1);
+}
+
+/* With no margins between a batch's calls, this is the output of the next, if that has six or more
+ * columns too. With their guards, y then takes 192 bytes and x takes 256. */
+TS_CUDA_KERNEL(writes_the_next_output) {
+    int64_t next = (256 + 192) / sizeof(float);
+    if (call->inputs[0].shape[1] > 8) {
+        on_card(call->outputs[0].data, next + 1)[next] = 0;
     }
     return right(call);
 }

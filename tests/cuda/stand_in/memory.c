@@ -85,3 +85,20 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     queue_copy(stream, up ? device : dst, up ? src : device, count);
     return is_pinned ? cudaSuccess : drain();
 }
+
+/* It does not wait for the queue here, as the real one does not for a non-blocking stream. */
+cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind) {
+    ENTER(cudaErrorUnknown);
+    const void *device = ptx_bytes(src, count);
+    require(kind == cudaMemcpyDeviceToHost && device, "a plain copy is from one allocation");
+    memcpy(dst, device, count);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
+    ENTER(cudaErrorUnknown);
+    void *device = ptx_bytes(devPtr, count);
+    require(device, "a fill stays within one allocation of the card");
+    queue_fill(stream, device, value, count);
+    return cudaSuccess;
+}

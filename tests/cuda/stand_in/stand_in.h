@@ -53,6 +53,9 @@ extern cudaError_t poison;
 
 void queue_copy(cudaStream_t stream, void *to, const void *from, size_t size);
 
+/* The default stream is in order with the module's, so it shares that queue. */
+void queue_fill(cudaStream_t stream, void *to, int byte, size_t size);
+
 /* Does all that is queued. */
 cudaError_t drain(void);
 

@@ -32,7 +32,7 @@ typedef struct entry {
     const ptx_kernel *kernel;
 } entry;
 
-/* A kernel, an event or else a copy. */
+/* A kernel, an event, a copy or else a fill. */
 typedef struct step {
     const entry *entry;
     ptx_launch launch;
@@ -40,6 +40,7 @@ typedef struct step {
     void *to;
     const void *from;
     size_t size;
+    int byte;
 } step;
 
 cudaError_t poison;
@@ -61,6 +62,10 @@ static void queue(cudaStream_t stream, step it) {
 
 void queue_copy(cudaStream_t stream, void *to, const void *from, size_t size) {
     queue(stream, (step){.to = to, .from = from, .size = size});
+}
+
+void queue_fill(cudaStream_t stream, void *to, int byte, size_t size) {
+    queue(stream ? stream : &the_stream, (step){.to = to, .size = size, .byte = byte});
 }
 
 static void run_kernel(const step *it) {
@@ -86,8 +91,10 @@ cudaError_t drain(void) {
             run_kernel(it);
         } else if (it->event) {
             *it->event = (struct CUevent_st){it->event->queued - 1, true, the_stream.clock};
-        } else {
+        } else if (it->from) {
             memcpy(it->to, it->from, it->size);
+        } else {
+            memset(it->to, it->byte, it->size);
         }
     }
     ts_buffer_clear(&the_stream.queue);

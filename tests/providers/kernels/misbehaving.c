@@ -69,6 +69,13 @@ MISBEHAVES(overruns_neighbours, memset(y + 3, 0, 2048))
 MISBEHAVES(leaps_over_guard, memset(y + 256, 0, 1024))
 MISBEHAVES(leaps_past_the_batch, y[FAR] = 0)
 MISBEHAVES(leaps_before_the_batch, y[-FAR] = 0)
+MISBEHAVES(leaps_past_the_margin, y[1 << 17] = 0)
+MISBEHAVES(leaps_a_gibibyte_back, y[-(1 << 28)] = 0)
+MISBEHAVES(overruns_input, x[3 * call->inputs[0].shape[1] + FAR] = 0)
+MISBEHAVES(overruns_scratch, ((float *)call->scratch(call, 12))[3] = 0)
+MISBEHAVES(copies_a_guard, memcpy(y + 3, x - 1, sizeof *y))
+MISBEHAVES(overruns_and_declines, y[3] = 0; return TS_DECLINED)
+MISBEHAVES(changes_input_and_declines, x[0] += 1; return TS_DECLINED)
 MISBEHAVES(wavers, y[0] += (float)(++calls % 2))
 MISBEHAVES(prints, puts("{\"from\": \"the kernel\""))
 
@@ -78,6 +85,19 @@ TS_KERNEL(skips_a_row) {
 
 TS_KERNEL(leaps_or_declines) {
     return is_chosen(call) ? leaps_past_the_batch(call) : TS_DECLINED;
+}
+
+TS_KERNEL(leaps_or_aborts) {
+    if (call->inputs[0].shape[0] == 5) {
+        abort();
+    }
+    return leaps_past_the_batch(call);
+}
+
+/* In the shared region, a tiny tensor takes 192 bytes with its guards, and a call has two. */
+TS_KERNEL(writes_the_next_output) {
+    ((float *)call->outputs[0].data)[2 * 192 / sizeof(float)] = 0;
+    return sum_rows(call, call->inputs[0].shape[0]);
 }
 
 TS_KERNEL(always_aborts) {
