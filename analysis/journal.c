@@ -2,9 +2,11 @@
 
 #include "analysis/frames.h"
 #include "analysis/record.h"
+#include "core/output_file.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -27,8 +29,13 @@ struct ts_journal {
     int64_t conflicts;
 };
 
+/* A new journal lies beside the run's real file, so that every name of a run takes the same lock.
+ * One that already lies beside a link holds results too, and comes first. */
 const char *ts_journal_path(const char *run_path, ts_arena *arena) {
-    return ts_arena_format(arena, "%s.journal", run_path);
+    const char *beside_name = ts_arena_format(arena, "%s.journal", run_path);
+    return access(beside_name, F_OK) == 0
+               ? beside_name
+               : ts_arena_format(arena, "%s.journal", ts_follow_links(arena, run_path));
 }
 
 static bool note_frame(void *context, uint32_t kind, int64_t offset, const ts_buffer *payload,
@@ -65,8 +72,21 @@ ts_journal *ts_journal_open(const char *run_path, ts_error *error) {
     return start(run_path, false, 0, error);
 }
 
+/* The journal takes in all of the run, so it must be as private. Its owner can always resume it. */
+static void share_permissions(const char *run_path, int fd) {
+    struct stat status;
+    ts_copy_permissions(run_path, fd);
+    if (fstat(fd, &status) == 0) {
+        fchmod(fd, status.st_mode | S_IRUSR | S_IWUSR);
+    }
+}
+
 ts_journal *ts_journal_lock(const char *run_path, double patience, ts_error *error) {
-    return start(run_path, true, patience, error);
+    ts_journal *journal = start(run_path, true, patience, error);
+    if (journal) {
+        share_permissions(run_path, journal->frames.fd);
+    }
+    return journal;
 }
 
 const ts_manifest *ts_journal_manifest(const ts_journal *journal) {

@@ -191,6 +191,10 @@ bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, 
                                  "its manifest is damaged: \"%s\" is missing or wrong", in.fault));
 }
 
+bool ts_is_against_reference(const ts_suite_info *suite) {
+    return strcmp(suite->against, "reference") == 0;
+}
+
 bool ts_words_equal(ts_words a, ts_words b) {
     bool same = a.count == b.count;
     for (int i = 0; same && i < a.count; i++) {
@@ -242,4 +246,28 @@ const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now) 
         }
     }
     return NULL;
+}
+
+/* What is left of a config once the keys that may change between resumptions are gone. */
+static json_t *config_identity(const char *text) {
+    json_t *config = json_loads(text, 0, NULL);
+    size_t row;
+    json_t *suite;
+    json_object_del(config, "folder");
+    json_array_foreach(json_object_get(config, "suites"), row, suite) {
+        json_object_del(suite, "cases");
+    }
+    return config;
+}
+
+bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier) {
+    json_t *now = config_identity(later->config);
+    json_t *before = config_identity(earlier->config);
+    bool same = json_equal(now, before) && strcmp(later->device, earlier->device) == 0;
+    json_decref(now);
+    json_decref(before);
+    for (int o = 0; same && o < earlier->origin_count; o++) {
+        same = !ts_changed_kernel(later, &earlier->origins[o]);
+    }
+    return same;
 }

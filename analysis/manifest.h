@@ -58,6 +58,9 @@ typedef struct ts_manifest {
     ts_origin *origins;
 } ts_manifest;
 
+/* Whether its tests compare with the fp64 reference itself. */
+bool ts_is_against_reference(const ts_suite_info *suite);
+
 bool ts_words_equal(ts_words a, ts_words b);
 
 /* For two manifests of one config. An op may differ between releases, and its records with it. */
@@ -69,6 +72,9 @@ const char *ts_origin_build(const ts_origin *origin, const char *kernel);
 
 /* A kernel whose build is none that the earlier run had, or NULL. */
 const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now);
+
+/* Whether both are of one config, device and code. Their numbers of cases may differ. */
+bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier);
 
 /* A new JSON array. */
 json_t *ts_words_json(ts_words words);

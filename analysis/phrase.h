@@ -9,6 +9,9 @@
  * the direction of writing. A user's names go through it on their way to anything but JSON. */
 const char *ts_plain_text(ts_arena *arena, const char *text);
 
+/* A message without the traceback that may follow it, and cut to a few hundred bytes. */
+const char *ts_first_line(ts_arena *arena, const char *message);
+
 /* Plain text in double quotes, with the escapes that JSON, Python and YAML share. */
 const char *ts_quoted_text(ts_arena *arena, const char *text);
 
@@ -23,21 +26,5 @@ const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena);
 
 /* "3 bug, 997 ok" */
 const char *ts_verdict_list(const ts_verdict_count *verdicts, ts_arena *arena);
-
-/* A verdict other than `ok` in a group of cases. */
-typedef struct ts_alarm {
-    ts_verdict verdict;
-    const ts_verdict_count *counts;
-    const char *sentence;
-} ts_alarm;
-
-typedef struct ts_alarms {
-    int count;
-    ts_alarm *items;
-} ts_alarms;
-
-/* Findings and suspects, the gravest first, and then by sigma. `labels` name the groups. */
-ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *const *groups,
-                       const char *const *labels, int count, ts_arena *arena);
 
 #endif

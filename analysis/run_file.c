@@ -46,6 +46,47 @@ static bool apply_selection(ts_run_file *run, ts_selection selection, ts_arena *
     return select_kernel(run, selection.kernel, arena, error);
 }
 
+/* A sweep copies run.h5 into its journal before it adds to it. So a journal that has fewer cases is
+ * not that file's successor, even if it has the same config. */
+static bool journal_continues(ts_journal *journal, const ts_store_reader *store) {
+    const ts_manifest *stored = ts_store_manifest(store);
+    if (!ts_manifest_continues(ts_journal_manifest(journal), stored)) {
+        return false;
+    }
+    ts_buffer spans = {0};
+    ts_journal_spans(journal, &spans);
+    bool holds_as_many = true;
+    int64_t at = 0;
+    for (int suite = 0; suite < stored->suite_count; suite++) {
+        int64_t held = 0;
+        for (; at < TS_LENGTH(&spans, ts_span) && TS_ITEMS(&spans, ts_span)[at].suite == suite;
+             at++) {
+            held += TS_ITEMS(&spans, ts_span)[at].count;
+        }
+        holds_as_many &= held >= ts_store_case_count(store, suite);
+    }
+    ts_buffer_free(&spans);
+    return holds_as_many;
+}
+
+/* A run may have been copied or moved over the name of one that was killed. */
+static void choose_journal_or_store(ts_run_file *run, ts_arena *arena) {
+    run->store = ts_store_open(run->path, &(ts_error){0});
+    if (!run->store || journal_continues(run->journal, run->store)) {
+        ts_store_close(run->store);
+        run->store = NULL;
+        run->manifest = ts_journal_manifest(run->journal);
+        return;
+    }
+    ts_journal_close(run->journal);
+    run->journal = NULL;
+    run->manifest = ts_store_manifest(run->store);
+    run->ignored_journal = ts_arena_format(
+        arena,
+        "%s does not continue %s, and was not read. Renamed to NAME.journal, it reads as NAME.",
+        ts_journal_path(run->path, arena), run->path);
+}
+
 /* The journal is tried first: a sweep that finishes meanwhile writes run.h5 before it deletes it.
  */
 static bool open_source(ts_run_file *run, ts_arena *arena, ts_error *error) {
@@ -54,7 +95,7 @@ static bool open_source(ts_run_file *run, ts_arena *arena, ts_error *error) {
         return false;
     }
     if (run->journal && ts_journal_manifest(run->journal)) {
-        run->manifest = ts_journal_manifest(run->journal);
+        choose_journal_or_store(run, arena);
         return true;
     }
     if (run->journal) {

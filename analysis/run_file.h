@@ -24,7 +24,8 @@ typedef struct ts_run_file {
     const ts_manifest *manifest;
     ts_holding *coverage; /* for each suite */
     ts_store_reader *store;
-    ts_journal *journal; /* NULL unless the run is in progress or was killed */
+    ts_journal *journal;         /* NULL unless the run is in progress or was killed */
+    const char *ignored_journal; /* a sentence on one that belongs to another run, or NULL */
 
     /* What is selected: -1 for all. */
     int suite, dtype;

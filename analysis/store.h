@@ -12,7 +12,8 @@ typedef bool (*ts_record_visitor)(void *context, const ts_record *record, ts_err
 
 typedef struct ts_store_writer ts_store_writer;
 
-/* Writes PATH.tmp, so the caller must be the only writer of `path`. NULL on failure. */
+/* Writes PATH.tolsweep-tmp, so the caller must be the only writer of `path`. If `path` holds a run
+ * already, the new one keeps what a user added to it. NULL on failure. */
 ts_store_writer *ts_store_create(const char *path, const ts_manifest *manifest, ts_error *error);
 
 /* A ts_record_visitor whose context is the writer. */
@@ -36,7 +37,7 @@ bool ts_store_walk(ts_store_reader *reader, ts_record_visitor visit, void *conte
                    ts_error *error);
 
 /* The parts of a record. A case's suite, index, origin and dtype always come, as do a result's
- * kernel, output, verdict and flags. */
+ * kernel, output, dtype, verdict and flags. */
 enum {
     TS_PART_SHAPES = 1 << 0,    /* a case's elements, dims and options */
     TS_PART_HASHES = 1 << 1,    /* of inputs and outputs */
@@ -44,9 +45,9 @@ enum {
     TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err */
     TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share, quantisation_error */
     TS_PART_TIMES = 1 << 5,     /* seconds */
-    TS_PART_HULLS = 1 << 6,     /* hull, unmatched, dtype */
+    TS_PART_HULLS = 1 << 6,     /* hull, unmatched */
     TS_PART_BASELINES =
-        1 << 7, /* nmse, base_max_err, base_rms_err, elements, nonfinite, unmatched, dtype */
+        1 << 7, /* nmse, base_max_err, base_rms_err, elements, nonfinite, unmatched */
     TS_PART_MAGNITUDES = 1 << 8, /* mean_ref, max_ref */
     TS_PART_RULES = 1 << 9,      /* whether each rule passed */
     TS_PART_THE_REST = 1 << 10,

@@ -303,6 +303,33 @@ static const char *kernel_label(const ts_manifest *manifest, const ts_kernel_sum
     return ts_join(arena, ", ", parts, TS_COUNT(parts));
 }
 
+static bool differ_only_in_params(const ts_kernel_summary *a, const ts_kernel_summary *b) {
+    return a->suite == b->suite && a->kernel == b->kernel && a->dtype == b->dtype;
+}
+
+ts_words ts_summary_unmeasured(const ts_manifest *manifest, const ts_summary *summary,
+                               ts_arena *arena) {
+    ts_words sentences = {.items = TS_TAKE(arena, const char *, summary->kernel_count)};
+    for (int k = 0; k < summary->kernel_count;) {
+        const ts_kernel_summary *first = summary->kernels[k];
+        int64_t cases = 0;
+        int64_t declined = 0;
+        for (; k < summary->kernel_count && differ_only_in_params(first, summary->kernels[k]);
+             k++) {
+            cases += summary->kernels[k]->verdicts.cases;
+            declined += summary->kernels[k]->verdicts.counts[TS_UNSUPPORTED];
+        }
+        if (declined == cases) {
+            const ts_suite_info *suite = &manifest->suites[first->suite];
+            sentences.items[sentences.count++] =
+                ts_arena_format(arena, "%s, %s, %s was not measured: the kernel declined all %s.",
+                                suite->name, suite->kernels.items[first->kernel],
+                                ts_formats[first->dtype].name, ts_show_counted(cases, "case").text);
+        }
+    }
+    return sentences;
+}
+
 ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summary,
                             ts_arena *arena) {
     const ts_verdict_count **counts =

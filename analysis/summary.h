@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_SUMMARY_H
 #define TS_ANALYSIS_SUMMARY_H
 
-#include "analysis/phrase.h"
+#include "analysis/alarm.h"
 #include "analysis/stats/sketch.h"
 
 typedef enum ts_measure_kind {
@@ -83,6 +83,10 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena);
 
 /* Of any output. It is not present when all are exact. */
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel);
+
+/* A sentence for each kernel that declined every case of one of its suite's dtypes. */
+ts_words ts_summary_unmeasured(const ts_manifest *manifest, const ts_summary *summary,
+                               ts_arena *arena);
 
 ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summary,
                             ts_arena *arena);

@@ -29,16 +29,32 @@ json_t *ts_verdicts_json(const ts_verdict_count *counts) {
     return object;
 }
 
+static json_t *reasons_json(const ts_manifest *manifest, const ts_alarm *alarm,
+                            ts_replayer replayer) {
+    json_t *list = json_array();
+    for (ts_reason reason = 0; reason < TS_REASON_COUNT; reason++) {
+        if (ts_has_reason(alarm->counts, alarm->verdict, reason)) {
+            json_array_append_new(
+                list, json_pack("{ss sI so}", "reason", ts_reasons[reason].name, "cases",
+                                (json_int_t)alarm->counts->reasons[reason], "worst",
+                                example_json(manifest, &alarm->counts->worst_by_reason[reason],
+                                             NULL, replayer)));
+        }
+    }
+    return list;
+}
+
 json_t *ts_alarms_json(const ts_manifest *manifest, ts_alarms alarms, ts_replayer replayer) {
     json_t *list = json_array();
     for (int i = 0; i < alarms.count; i++) {
         const ts_alarm *alarm = &alarms.items[i];
         json_array_append_new(
-            list, json_pack("{ss sI so so}", "verdict", ts_verdicts[alarm->verdict].name, "cases",
-                            (json_int_t)alarm->counts->counts[alarm->verdict], "text",
-                            ts_json_text(alarm->sentence), "worst",
-                            example_json(manifest, &alarm->counts->worst[alarm->verdict], NULL,
-                                         replayer)));
+            list,
+            json_pack("{ss sI so so so}", "verdict", ts_verdicts[alarm->verdict].name, "cases",
+                      (json_int_t)alarm->counts->counts[alarm->verdict], "text",
+                      ts_json_text(alarm->sentence), "worst",
+                      example_json(manifest, &alarm->counts->worst[alarm->verdict], NULL, replayer),
+                      "reasons", reasons_json(manifest, alarm, replayer)));
     }
     return list;
 }
@@ -150,7 +166,8 @@ json_t *ts_summary_json(const ts_run_file *run, const ts_summary *summary, ts_re
         }
     }
     return json_pack(
-        "{sI so so so so so}", "cases", (json_int_t)summary->cases, "unfinished",
+        "{sI so so so so so so}", "cases", (json_int_t)summary->cases, "notes",
+        ts_words_json(ts_summary_unmeasured(manifest, summary, arena)), "unfinished",
         ts_json_text(ts_run_file_gaps(run, arena)), "alarms",
         ts_alarms_json(manifest, ts_summary_alarms(manifest, summary, arena), replayer), "groups",
         groups, "kernels", kernels, "origins", origins_json(manifest, summary, arena));

@@ -18,6 +18,13 @@ ts_example ts_example_of(const ts_record *record, const ts_result *result, ts_ar
                             result->message ? ts_arena_format(arena, "%s", result->message) : NULL};
 }
 
+static void keep_if_worst(ts_example *worst, const ts_record *record, const ts_result *result,
+                          ts_arena *arena) {
+    if (!worst->present || result->score > worst->score) {
+        *worst = ts_example_of(record, result, arena);
+    }
+}
+
 void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
                           const ts_result *result, ts_arena *arena) {
     verdicts->cases++;
@@ -25,12 +32,14 @@ void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
     if (result->flags & TS_WRONG_BASELINE && verdicts->wrong_baselines++ == 0) {
         verdicts->wrong_baseline = ts_example_of(record, result, arena);
     }
-    ts_example *worst = &verdicts->worst[result->verdict];
     if (result->verdict == TS_OK) {
         return;
     }
-    if (!worst->present || result->score > worst->score) {
-        *worst = ts_example_of(record, result, arena);
+    keep_if_worst(&verdicts->worst[result->verdict], record, result, arena);
+    verdicts->outputs[result->verdict] |= 1U << result->output;
+    if (result->reason != TS_NO_REASON) {
+        verdicts->reasons[result->reason]++;
+        keep_if_worst(&verdicts->worst_by_reason[result->reason], record, result, arena);
     }
     uint64_t **settings = &verdicts->settings[result->verdict];
     *settings = *settings ? *settings : TS_ZEROS(arena, uint64_t, TS_MAX_SETTINGS / 64);

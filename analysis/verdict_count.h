@@ -29,8 +29,11 @@ typedef struct ts_verdict_count {
     int64_t counts[TS_VERDICT_COUNT];
     ts_example worst[TS_VERDICT_COUNT];   /* by score; none for `ok` */
     uint64_t *settings[TS_VERDICT_COUNT]; /* a bit for each that those cases have */
-    int64_t wrong_baselines;              /* cases in which the `against` kernel has a bug */
-    ts_example wrong_baseline;            /* the first */
+    int64_t reasons[TS_REASON_COUNT];     /* the cases that each accounts for */
+    ts_example worst_by_reason[TS_REASON_COUNT];
+    unsigned outputs[TS_VERDICT_COUNT]; /* a bit for each output that gave a case that verdict */
+    int64_t wrong_baselines;            /* cases in which the `against` kernel has a bug */
+    ts_example wrong_baseline;          /* the first */
 } ts_verdict_count;
 
 /* What a walk must read for these. */
@@ -45,6 +48,12 @@ void ts_verdict_count_add(ts_verdict_count *verdicts, const ts_record *record,
 
 /* The result that gives an answer its verdict. An output that a kernel leaves out does not. */
 const ts_result *ts_answer_worst(ts_answer answer);
+
+/* Whether some of the cases have this verdict for this reason. */
+static inline bool ts_has_reason(const ts_verdict_count *verdicts, ts_verdict verdict,
+                                 ts_reason reason) {
+    return verdicts->reasons[reason] > 0 && verdicts->worst_by_reason[reason].verdict == verdict;
+}
 
 int64_t ts_measured_count(const ts_verdict_count *verdicts);
 int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict);

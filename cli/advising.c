@@ -2,6 +2,7 @@
 
 #include "analysis/settings.h"
 #include "analysis/tolerance/explain.h"
+#include "analysis/tolerance/scope.h"
 #include "sweep/power.h"
 
 #include <math.h>
@@ -187,12 +188,16 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
     return runs;
 }
 
-static void print_scopes(ts_reading *reading, const ts_advice *advice, const ts_defect_runs *runs) {
+static void print_scopes(const ts_calibration *calibration, const ts_advice *advice,
+                         const ts_defect_runs *runs, ts_arena *arena) {
+    const ts_advice *subject = calibration->request.audit ? advice : ts_offered(advice);
+    ts_words scopes = ts_scope_sentences(&calibration->groups, subject, arena);
+    for (int i = 0; i < scopes.count; i++) {
+        ts_print_paragraph(2, "%s", scopes.items[i]);
+    }
     for (int p = 0; p < advice->promise_count; p++) {
         int suite = advice->promises[p]->group->suite;
         if (p == 0 || suite != advice->promises[p - 1]->group->suite) {
-            ts_print_paragraph(
-                2, "%s", ts_scope_sentence(&reading->run.manifest->suites[suite], reading->arena));
             if (advice->promises[p]->group->flags & TS_ESTIMATED_SCALE) {
                 ts_print_paragraph(2, "%s The verdicts rest on that; the tolerance does not.",
                                    ts_estimate_notice);
@@ -210,8 +215,8 @@ void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
     ts_alarms alarms = ts_calibration_alarms(calibration, arena);
     ts_print_alarms(reading, alarms);
     if (alarms.count > 0 && alarms.items[0].verdict == TS_BUG) {
-        ts_print_paragraph(0, "Mend the bug first: a tolerance from these cases may be wide enough "
-                              "to hide it.");
+        ts_print_paragraph(0, "Fix the bug before choosing a tolerance: one from these cases may "
+                              "be wide enough to hide it.");
     }
     bool printed = alarms.count > 0 || ts_run_file_gaps(&reading->run, arena);
     for (int a = 0; a < calibration->advice_count; a++, printed = true) {
@@ -229,7 +234,7 @@ void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
             }
         }
         if (advice->standing == TS_PROMISED || calibration->request.audit) {
-            print_scopes(reading, advice, runs);
+            print_scopes(calibration, advice, runs, arena);
         }
     }
     for (int i = 0; i < calibration->notes.count; i++) {
@@ -253,6 +258,7 @@ static const char *how_to_extend(const ts_reading *reading, int suite, int64_t c
 
 static bool check_enough_cases(const ts_reading *reading, const ts_calibration *calibration,
                                ts_error *error) {
+    const ts_advice *advice = NULL;
     const ts_promise *neediest = NULL;
     int64_t most = 0;
     for (int a = 0; a < calibration->advice_count; a++) {
@@ -260,6 +266,7 @@ static bool check_enough_cases(const ts_reading *reading, const ts_calibration *
             const ts_promise *promise = calibration->advice[a].promises[p];
             int64_t needed = ts_suite_cases_needed(calibration, promise->group);
             if (promise->standing == TS_TOO_FEW_CASES && needed > most) {
+                advice = &calibration->advice[a];
                 neediest = promise;
                 most = needed;
             }
@@ -268,7 +275,7 @@ static bool check_enough_cases(const ts_reading *reading, const ts_calibration *
     ts_arena *arena = reading->arena;
     return !neediest || ts_fail(error, TS_TOO_LITTLE, "%s: %s\n%s",
                                 ts_plain_text(arena, ts_facet_label(neediest->group->names, arena)),
-                                ts_refusal_sentence(calibration, neediest, arena),
+                                ts_refusal_sentence(calibration, advice, neediest, arena),
                                 how_to_extend(reading, neediest->group->suite, most));
 }
 
@@ -284,6 +291,11 @@ ts_exit ts_advice_status(const ts_reading *reading, const ts_args *args,
     }
     if (calibration->advice_count == 0) {
         return ts_fail_empty(reading, error);
+    }
+    if (calibration->unmeasured) {
+        ts_error_set(error, TS_TOO_LITTLE, "%s To leave it out, choose with --kernel or --dtype",
+                     ts_plain_text(reading->arena, calibration->unmeasured));
+        return TS_EXIT_FAILED;
     }
     return check_enough_cases(reading, calibration, error) ? TS_EXIT_FINE : TS_EXIT_FAILED;
 }

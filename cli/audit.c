@@ -31,10 +31,11 @@ static void print_heading(const ts_calibration *calibration, const ts_advice *ad
     ts_rule rule = ts_old_rule_settled(promise);
     const char *parameters = ts_rule_parameters(&rule, arena);
     const char *answer = flakes.proven ? "keeps to" : "is not yet shown to keep to";
-    ts_print_paragraph(0, "%s: %s%s%s %s a rate of %s", ts_facet_label(advice->names, arena),
+    ts_print_paragraph(0, "%s: %s%s%s %s a rate of %s%s", ts_facet_label(advice->names, arena),
                        ts_rule_name(rule.kind), *parameters ? " with " : "", parameters,
                        flakes.too_many ? "flakes more often than" : answer,
-                       ts_show_rough(ts_wanted_rate(&calibration->request)).text);
+                       ts_show_rough(ts_wanted_rate(&calibration->request)).text,
+                       advice->expected == TS_EXPECTED_AS_SWEPT ? "" : " against fp64");
 }
 
 static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) {

@@ -97,6 +97,22 @@ static json_t *column_json(const view *at, int row) {
     return object;
 }
 
+static json_t *dropped_json(const view *at) {
+    json_t *dropped = json_array();
+    for (int row = 0; row < at->suite->outputs.count; row++) {
+        const ts_verdict_shift *shift = &at->pair->missing[row];
+        if (at->pair->dropped_outputs >> row & 1) {
+            json_array_append_new(dropped,
+                                  json_pack("{so sI sI so}", "output",
+                                            ts_json_text(at->suite->outputs.items[row]), "old",
+                                            (json_int_t)shift->counts[TS_OLD], "new",
+                                            (json_int_t)shift->counts[TS_NEW], "replay",
+                                            ts_json_text(replay_of(at, shift->first_index))));
+        }
+    }
+    return dropped;
+}
+
 static json_t *pair_json(const view *at) {
     const ts_pair_diff *pair = at->pair;
     json_t *outputs = json_array();
@@ -112,13 +128,13 @@ static json_t *pair_json(const view *at) {
     json_t *unsupported = json_pack("{sI sI}", "old", (json_int_t)pair->unsupported.counts[TS_OLD],
                                     "new", (json_int_t)pair->unsupported.counts[TS_NEW]);
     return json_pack(
-        "{so so so so ss so sb sI sI so so so so}", "suite", ts_json_text(at->suite->name), "op",
+        "{so so so so ss so sb sI sI so so so so so}", "suite", ts_json_text(at->suite->name), "op",
         ts_json_text(at->suite->op), "old_kernel", ts_json_text(at->kernels[TS_OLD]), "new_kernel",
         ts_json_text(at->kernels[TS_NEW]), "dtype", ts_formats[pair->dtype].name, "params",
         ts_json_text(pair->params), "paired", pair->paired, "old_cases",
         (json_int_t)pair->counts[TS_OLD], "new_cases", (json_int_t)pair->counts[TS_NEW], "outputs",
         outputs, "seconds", column_json(at, ts_time_column(at->suite)), "findings", findings,
-        "unsupported", unsupported);
+        "unsupported", unsupported, "dropped", dropped_json(at));
 }
 
 static json_t *diff_json(const ts_diff *diff, ts_reading *reading) {
@@ -222,6 +238,11 @@ static void print_pair(const view *at, bool strict) {
                                                        : NULL);
     print_counts("Unsupported cases", &pair->unsupported, pair->paired, "");
     for (int row = 0; row < at->suite->outputs.count; row++) {
+        if (pair->dropped_outputs >> row & 1) {
+            print_counts(ts_arena_format(arena, "Cases with no %s", at->suite->outputs.items[row]),
+                         &pair->missing[row], pair->paired, ", which is worse");
+            ts_print_code(4, replay_of(at, pair->missing[row].first_index));
+        }
         const ts_column_diff *column = &pair->columns[row];
         if (ts_column_change(column) == TS_WORSE && column->shifts.worst_index >= 0) {
             ts_print_paragraph(2, "The case in which %s lost most:", at->suite->outputs.items[row]);
@@ -231,7 +252,9 @@ static void print_pair(const view *at, bool strict) {
 }
 
 static void print_text(const ts_diff *diff, ts_reading *reading) {
-    const char *accuracy = diff->less_accurate ? "accuracy got worse" : "accuracy is no worse";
+    const char *accuracy = diff->drops_outputs ? "a kernel no longer gives an output that it gave"
+                                               : "accuracy is no worse";
+    accuracy = diff->less_accurate ? "accuracy got worse" : accuracy;
     const char *speed = diff->request.gates_speed
                             ? ", and a kernel got slower"
                             : ", and a kernel got slower, which only --speed counts";

@@ -1,5 +1,9 @@
 #include "cli/launch_flags.h"
 
+#include "sweep/driver/team.h"
+
+#include <string.h>
+
 bool ts_read_launch_flags(const ts_args *args, ts_launch_settings *settings, ts_error *error) {
     const char *seed = ts_arg(args, "seed");
     *settings = (ts_launch_settings){.config_path = args->operands[0], .has_seed = seed != NULL};
@@ -23,4 +27,39 @@ ts_exit ts_exit_after(ts_stop stop, ts_error *error) {
     }
     ts_error_set(error, TS_TOO_LITTLE, "a signal stopped the run; the same command resumes it");
     return TS_EXIT_FAILED;
+}
+
+/* The operands, and then the flags in the order of the command's table. */
+static const char *command_line(const ts_command *command, const ts_args *args, const char *without,
+                                ts_arena *arena) {
+    ts_buffer line = {0};
+    ts_buffer_print(&line, "tolsweep %s", command->name);
+    for (int i = 0; i < args->operand_count; i++) {
+        ts_buffer_print(&line, " %s", ts_shell_word(arena, args->operands[i]));
+    }
+    for (const ts_flag *flag = command->flags; flag->name; flag++) {
+        const char *value = ts_arg(args, flag->name);
+        if (value && strcmp(flag->name, without) != 0) {
+            ts_buffer_print(&line, " %s%s%s",
+                            flag->letter ? ts_arena_format(arena, "-%c", flag->letter)
+                                         : ts_arena_format(arena, "--%s", flag->name),
+                            flag->value ? " " : "", flag->value ? ts_shell_word(arena, value) : "");
+        }
+    }
+    return ts_buffer_finish(&line, arena);
+}
+
+bool ts_check_same_arguments(const ts_command *command, const ts_args *args, ts_arena *arena,
+                             ts_error *error) {
+    const char *mine = command_line(command, args, "jobs", arena);
+    ts_buffer first = {0};
+    ts_buffer_print(&first, "%s", mine);
+    ts_team_broadcast(&first);
+    bool same = strcmp(first.data, mine) == 0 ||
+                ts_fail(error, TS_BAD_INPUT,
+                        "it was started as `%s`, but rank 0 as `%s`. The ranks of one launch make "
+                        "one run, so give them the same arguments; start each shard on its own",
+                        mine, first.data);
+    ts_buffer_free(&first);
+    return ts_team_agree(same, error);
 }

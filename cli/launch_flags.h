@@ -22,4 +22,9 @@ const char *ts_stop_name(ts_stop stop);
 /* A signal ends a run in good order, but leaves it unfinished. */
 ts_exit ts_exit_after(ts_stop stop, ts_error *error);
 
+/* Every rank calls it. It refuses ranks whose command lines differ in anything but --jobs, since
+ * all of them would follow rank 0's. */
+bool ts_check_same_arguments(const ts_command *command, const ts_args *args, ts_arena *arena,
+                             ts_error *error);
+
 #endif

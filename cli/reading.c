@@ -21,6 +21,9 @@ bool ts_reading_open(const char *path, const ts_args *args, ts_arena *arena, ts_
     if (!ts_run_file_open(path, selection, arena, &reading->run, error)) {
         return false;
     }
+    if (reading->run.ignored_journal) {
+        fprintf(stderr, "%s\n", ts_plain_text(arena, reading->run.ignored_journal));
+    }
     const ts_manifest *manifest = reading->run.manifest;
     ts_error ignored;
     reading->has_config = ts_config_of_run(manifest, path, arena, &reading->config, &ignored) &&
@@ -52,7 +55,7 @@ static const char *replay_line(void *context, const ts_example *example, const t
     ts_case recipe = ts_draw_case(&reading->config, example->suite, example->index);
     ts_replay replay = {.subject = ts_case_text(&recipe, arena),
                         .kernel = suite->kernels.items[example->kernel],
-                        .against = strcmp(suite->against, "reference") != 0 ? suite->against : NULL,
+                        .against = ts_is_against_reference(suite) ? NULL : suite->against,
                         .rule = rule,
                         .config = ts_custom_of(recipe.outline.op) ? reading->run.path : NULL,
                         .folder = reading->config.folder,
@@ -123,13 +126,27 @@ void ts_print_replay(ts_reading *reading, int indent, const ts_example *example,
     ts_print_code(indent, replay_line(reading, example, rule));
 }
 
+/* The worst case comes first, and then the worst of each other reason. */
+static void print_alarm(ts_reading *reading, const ts_alarm *alarm) {
+    const ts_example *worst = &alarm->counts->worst[alarm->verdict];
+    const char *traceback = worst->message ? strchr(worst->message, '\n') : NULL;
+    ts_print_paragraph(0, "%s", alarm->sentence);
+    ts_print_code(4, traceback ? traceback + 1 : NULL);
+    ts_print_replay(reading, 2, worst, NULL);
+    for (ts_reason reason = 0; reason < TS_REASON_COUNT; reason++) {
+        if (reason != worst->reason && ts_has_reason(alarm->counts, alarm->verdict, reason)) {
+            ts_print_paragraph(2, "A case in which %s:", ts_reasons[reason].meaning);
+            ts_print_replay(reading, 2, &alarm->counts->worst_by_reason[reason], NULL);
+        }
+    }
+}
+
 void ts_print_alarms(ts_reading *reading, ts_alarms alarms) {
     int suspects = 0;
     for (int i = 0; i < alarms.count; i++) {
         const ts_alarm *alarm = &alarms.items[i];
         if (alarm->verdict != TS_SUSPECT || ++suspects <= MOST_SUSPECTS) {
-            ts_print_paragraph(0, "%s", alarm->sentence);
-            ts_print_replay(reading, 2, &alarm->counts->worst[alarm->verdict], NULL);
+            print_alarm(reading, alarm);
         }
     }
     if (suspects > MOST_SUSPECTS) {

@@ -2,7 +2,7 @@
 #ifndef TS_CLI_READING_H
 #define TS_CLI_READING_H
 
-#include "analysis/phrase.h"
+#include "analysis/alarm.h"
 #include "cli/command.h"
 #include "cli/printing.h"
 #include "core/output_file.h"

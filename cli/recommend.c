@@ -12,9 +12,14 @@ static void print_heading(const ts_calibration *calibration, const ts_advice *ad
         ts_print_paragraph(0, "%s: no tolerance", label);
         return;
     }
-    ts_print_paragraph(0, "%s: %s with %s", label, ts_rule_name(advice->rule.kind),
-                       ts_rule_parameters(&advice->rule, arena));
-    ts_print_code(4, ts_usual_snippet(calibration, advice, arena));
+    const ts_advice *offered = ts_offered(advice);
+    ts_print_paragraph(0, "%s: %s with %s", label, ts_rule_name(offered->rule.kind),
+                       ts_rule_parameters(&offered->rule, arena));
+    ts_print_code(4, ts_plain_snippet(calibration, offered, arena));
+    if (offered != advice) {
+        ts_print_paragraph(2, "With an fp64 reference, this tighter one holds too:");
+        ts_print_code(4, ts_plain_snippet(calibration, advice, arena));
+    }
 }
 
 static bool read_syntax(const ts_args *args, ts_syntax *syntax, ts_error *error) {
@@ -68,7 +73,8 @@ static ts_exit recommend(ts_reading *reading, const ts_args *args, ts_error *err
     print_answer(reading, args, &calibration, runs, syntax);
     bool hopeless = false;
     for (int a = 0; a < calibration.advice_count; a++) {
-        hopeless |= calibration.advice[a].standing == TS_NO_FINITE_TOLERANCE;
+        ts_standing standing = calibration.advice[a].standing;
+        hopeless |= standing == TS_NO_FINITE_TOLERANCE || standing == TS_PASSES_ZEROS;
     }
     return ts_advice_status(reading, args, &calibration, hopeless, error);
 }

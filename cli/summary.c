@@ -8,6 +8,10 @@ static void print_lead(ts_reading *reading, const ts_summary *summary) {
     ts_arena *arena = reading->arena;
     ts_print_paragraph(0, "%s", ts_summary_sentence(summary, arena));
     ts_print_alarms(reading, ts_summary_alarms(manifest, summary, arena));
+    ts_words unmeasured = ts_summary_unmeasured(manifest, summary, arena);
+    for (int i = 0; i < unmeasured.count; i++) {
+        ts_print_paragraph(0, "%s", unmeasured.items[i]);
+    }
     for (int i = 0; i < summary->outlier_count; i++) {
         ts_print_paragraph(0, "%s", ts_outlier_sentence(manifest, &summary->outliers[i], arena));
     }
@@ -143,7 +147,8 @@ static void print_worst(const section *part, const ts_kernel_summary *kernel) {
     }
     const ts_example *declined = &kernel->verdicts.worst[TS_UNSUPPORTED];
     if (declined->present && declined->message) {
-        ts_print_paragraph(2, "%s: the first unsupported case: %.300s", name, declined->message);
+        ts_print_paragraph(2, "%s: the first unsupported case: %s", name,
+                           ts_first_line(part->reading->arena, declined->message));
     }
     if (kernel->nondeterministic > 0) {
         ts_print_paragraph(2, "%s: a second call gave other bits in %s of the cases that had one",
@@ -222,10 +227,20 @@ static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *err
     } else if (summary.cases > 0) {
         print_summary(reading, &summary);
     }
-    if (ts_finding_count(&summary.calls, ts_arg(args, "strict")) > 0 || summary.broken_rules > 0) {
+    bool strict = ts_arg(args, "strict") != NULL;
+    if (ts_finding_count(&summary.calls, strict) > 0 || summary.broken_rules > 0) {
         return TS_EXIT_FINDING;
     }
-    return ts_measured_count(&summary.calls) > 0 ? TS_EXIT_FINE : ts_fail_empty(reading, error);
+    if (ts_measured_count(&summary.calls) == 0) {
+        return ts_fail_empty(reading, error);
+    }
+    ts_words unmeasured = ts_summary_unmeasured(reading->run.manifest, &summary, reading->arena);
+    if (strict && unmeasured.count > 0) {
+        ts_error_set(error, TS_TOO_LITTLE, "%s",
+                     ts_plain_text(reading->arena, unmeasured.items[0]));
+        return TS_EXIT_FAILED;
+    }
+    return TS_EXIT_FINE;
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {

@@ -77,7 +77,7 @@ static void print_text(const ts_sweep_state *state, const char *output,
     }
     const char *list = ts_verdict_list(results, arena);
     if (*list) {
-        printf("Results: %s.\n", list);
+        printf("Kernel calls: %s.\n", list);
     }
     printf("Next: tolsweep summary %s\n", ts_shell_word(arena, output));
 }

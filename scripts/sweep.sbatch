@@ -13,8 +13,11 @@
 #SBATCH --signal=B:USR1@120
 set -u
 
-# Since Slurm 22.05, srun does not inherit this from sbatch.
-export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
+# Some releases of srun, from 22.05 on, do not inherit this from sbatch. Without --cpus-per-task it
+# must stay unset: any value implies --exact, which would hold each rank to that many CPUs.
+if [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then
+    export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+fi
 
 srun --mpi=pmix --kill-on-bad-exit "${TOLSWEEP:-tolsweep}" sweep "$@" &
 step=$!

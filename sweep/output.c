@@ -2,6 +2,7 @@
 
 #include "analysis/frames.h"
 #include "analysis/record.h"
+#include "analysis/verdict_count.h"
 
 #include <sys/stat.h>
 
@@ -168,8 +169,8 @@ static bool count_record(void *context, const ts_record *record, ts_error *error
     (void)error;
     ts_totals *totals = context;
     totals->cases++;
-    for (int i = 0; i < record->result_count; i++) {
-        totals->verdicts[record->results[i].verdict]++;
+    for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
+        totals->verdicts[ts_answer_worst(answer)->verdict]++;
     }
     return true;
 }

@@ -9,7 +9,7 @@
 /* What a run.h5 holds. */
 typedef struct ts_totals {
     int64_t cases;
-    int64_t verdicts[TS_VERDICT_COUNT]; /* of results */
+    int64_t verdicts[TS_VERDICT_COUNT]; /* of kernel calls, each by its worst output */
     int64_t conflicts;                  /* as ts_journal_conflicts */
 } ts_totals;
 

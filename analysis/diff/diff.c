@@ -2,8 +2,10 @@
 
 #include "analysis/diff/counterparts.h"
 #include "analysis/phrase.h"
+#include "kernels/ops/op.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Bonferroni's rule, weighted: each family shares its part of the chance of a false alarm equally
  * among its tests. Accuracy's parts come to 4%. Times have a budget of their own. */
@@ -23,6 +25,12 @@ static const ts_suite_info *info_of(const ts_diff *diff, const ts_pair_diff *pai
     return &diff->request.runs[TS_NEW]->manifest->suites[pair->suites[TS_NEW]];
 }
 
+/* A count that is none, or all, on both sides cannot raise a false alarm. */
+static bool needs_test(const ts_pair_diff *pair, const ts_verdict_shift *shift) {
+    int64_t count = shift->counts[TS_OLD] + shift->counts[TS_NEW];
+    return !pair->paired && count > 0 && count < pair->counts[TS_OLD] + pair->counts[TS_NEW];
+}
+
 static void find_levels(const ts_diff *diff, double levels[FAMILY_COUNT]) {
     double tests[FAMILY_COUNT] = {0};
     for (int i = 0; i < diff->count; i++) {
@@ -35,8 +43,10 @@ static void find_levels(const ts_diff *diff, double levels[FAMILY_COUNT]) {
                 tests[TAILS] += column != time;
             }
         }
-        tests[TAILS] +=
-            !pair->paired && pair->findings.counts[TS_OLD] + pair->findings.counts[TS_NEW] > 0;
+        tests[TAILS] += needs_test(pair, &pair->findings);
+        for (int output = 0; output < time; output++) {
+            tests[TAILS] += needs_test(pair, &pair->missing[output]);
+        }
     }
     for (int f = 0; f < FAMILY_COUNT; f++) {
         levels[f] = false_alarms[f] / fmax(1, tests[f]);
@@ -79,9 +89,9 @@ ts_change ts_column_change(const ts_column_diff *column) {
     return column->typical == TS_BETTER || column->tail == TS_BETTER ? TS_BETTER : TS_SAME;
 }
 
-/* On the same inputs, one new bug or crash needs no statistics. */
-static ts_change findings_change(const ts_pair_diff *pair, double level) {
-    const ts_verdict_shift *shift = &pair->findings;
+/* On the same inputs, one new bug, crash or missing output needs no statistics. */
+static ts_change count_change(const ts_pair_diff *pair, const ts_verdict_shift *shift,
+                              double level) {
     if (pair->paired) {
         return shift->gained > 0 ? TS_WORSE : (shift->lost > 0 ? TS_BETTER : TS_SAME);
     }
@@ -92,6 +102,26 @@ static ts_change findings_change(const ts_pair_diff *pair, double level) {
                    shift->counts[TS_OLD] * pair->counts[TS_NEW]
                ? TS_WORSE
                : TS_BETTER;
+}
+
+/* A kernel's saved statistics are for its own backward pass, so another kernel need not give them.
+ */
+static bool may_leave_out(const ts_diff *diff, const ts_pair_diff *pair, int output) {
+    const ts_suite_info *old = &diff->request.runs[TS_OLD]->manifest->suites[pair->suites[TS_OLD]];
+    const ts_suite_info *new = info_of(diff, pair);
+    const ts_op *op;
+    return ts_op_find(new->op, &op, &(ts_error){0}) && op->outputs[output].role == TS_STATISTIC &&
+           strcmp(old->kernels.items[pair->kernels[TS_OLD]],
+                  new->kernels.items[pair->kernels[TS_NEW]]) != 0;
+}
+
+static unsigned dropped_outputs(const ts_diff *diff, const ts_pair_diff *pair, double level) {
+    unsigned dropped = 0;
+    for (int output = 0; output < info_of(diff, pair)->outputs.count; output++) {
+        bool worse = count_change(pair, &pair->missing[output], level) == TS_WORSE;
+        dropped |= (unsigned)(worse && !may_leave_out(diff, pair, output)) << output;
+    }
+    return dropped;
 }
 
 static void decide(ts_diff *diff) {
@@ -107,16 +137,19 @@ static void decide(ts_diff *diff) {
                 ts_column_change(column) == TS_WORSE;
             diff->enough_cases |= c != time && column->shifts.typical.cases >= TS_FEWEST_COMPARED;
         }
-        pair->findings_change = findings_change(pair, levels[TAILS]);
+        pair->findings_change = count_change(pair, &pair->findings, levels[TAILS]);
         diff->less_accurate |= pair->findings_change == TS_WORSE;
+        pair->dropped_outputs = dropped_outputs(diff, pair, levels[TAILS]);
+        diff->drops_outputs |= pair->dropped_outputs != 0;
     }
-    diff->regression = diff->less_accurate || (diff->request.gates_speed && diff->slower);
+    diff->regression =
+        diff->less_accurate || diff->drops_outputs || (diff->request.gates_speed && diff->slower);
 }
 
 static unsigned finding_verdicts(bool strict) {
     unsigned verdicts = 0;
     for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
-        verdicts |= (unsigned)ts_verdict_is_finding(verdict, strict) << verdict;
+        verdicts |= ts_verdict_is_finding(verdict, strict) ? ts_verdict_mark(verdict) : 0;
     }
     return verdicts;
 }
@@ -131,8 +164,12 @@ static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, boo
                          .params = new->params,
                          .paired = matching.paired,
                          .counts = {matching.counts[TS_OLD], matching.counts[TS_NEW]},
-                         .findings = ts_measure_verdicts(&matching, finding_verdicts(strict)),
-                         .unsupported = ts_measure_verdicts(&matching, 1U << TS_UNSUPPORTED)};
+                         .findings = ts_measure_marks(&matching, finding_verdicts(strict)),
+                         .unsupported =
+                             ts_measure_marks(&matching, ts_verdict_mark(TS_UNSUPPORTED))};
+    for (int output = 0; output < new->info->outputs.count; output++) {
+        pair.missing[output] = ts_measure_marks(&matching, ts_missing_output_mark(output));
+    }
     pair.slice_count = ts_slices_of(&matching, arena, &pair.slices);
     for (int column = 0; column <= ts_time_column(new->info); column++) {
         pair.columns[column].shifts =

@@ -39,6 +39,8 @@ typedef struct ts_pair_diff {
     ts_column_diff columns[TS_MAX_OUTPUTS + 1]; /* as in a ts_series */
     ts_verdict_shift findings, unsupported;
     ts_change findings_change;
+    ts_verdict_shift missing[TS_MAX_OUTPUTS]; /* the cases in which each output was not given */
+    unsigned dropped_outputs;                 /* a bit for each for which that got worse */
 } ts_pair_diff;
 
 typedef struct ts_diff {
@@ -46,7 +48,7 @@ typedef struct ts_diff {
     int count;
     ts_pair_diff *pairs;
     bool enough_cases; /* in at least one pair */
-    bool less_accurate, slower, regression;
+    bool less_accurate, slower, drops_outputs, regression;
     ts_words notes; /* on what could not be compared, and why */
 } ts_diff;
 

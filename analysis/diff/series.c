@@ -59,6 +59,19 @@ static void add_numbers(ts_series *series, const ts_record *record, ts_answer an
     }
 }
 
+static unsigned marks_of(const ts_suite_info *info, ts_answer answer) {
+    unsigned marks = ts_verdict_mark(ts_answer_worst(answer)->verdict);
+    for (int output = 0; output < info->outputs.count; output++) {
+        marks |= ts_missing_output_mark(output);
+    }
+    for (int i = 0; i < answer.count; i++) {
+        if (ts_verdict_is_measured(answer.results[i].verdict)) {
+            marks &= ~ts_missing_output_mark(answer.results[i].output);
+        }
+    }
+    return marks;
+}
+
 static bool add_record(void *context, const ts_record *record, ts_error *error) {
     const ts_side *side = context;
     int group = side->settings[record->suite].of_setting[record->setting];
@@ -73,7 +86,7 @@ static bool add_record(void *context, const ts_record *record, ts_error *error) 
                            side->run->path);
         }
         *TS_PUSH(&series->cases, ts_series_case) =
-            (ts_series_case){record->index, record->input_hash, ts_answer_worst(answer)->verdict,
+            (ts_series_case){record->index, record->input_hash, marks_of(series->info, answer),
                              ts_is_fair_draw(side->run, record)};
         add_numbers(series, record, answer);
     }

@@ -6,11 +6,19 @@
 #include "analysis/settings.h"
 #include "analysis/verdict_count.h"
 
+static inline unsigned ts_verdict_mark(ts_verdict verdict) {
+    return 1U << verdict;
+}
+
+static inline unsigned ts_missing_output_mark(int output) {
+    return 1U << (TS_VERDICT_COUNT + output);
+}
+
 typedef struct ts_series_case {
     int64_t index;
     uint64_t input_hash;
-    ts_verdict verdict;
-    bool fair; /* see ts_is_fair_draw */
+    unsigned marks; /* the bit of its verdict, and that of each output that it lacks */
+    bool fair;      /* see ts_is_fair_draw */
 } ts_series_case;
 
 /* A case's row of numbers holds its features (dims, elements, options); its columns, which are each

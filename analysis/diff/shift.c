@@ -310,19 +310,18 @@ ts_column_shifts ts_measure_column(const ts_matching *matching, int column, cons
     return shifts;
 }
 
-static bool counts_as(const ts_matching *matching, int side, int64_t i, unsigned verdicts) {
-    ts_verdict verdict = ts_series_at(matching->series[side], matching->rows[side][i])->verdict;
-    return verdicts >> verdict & 1;
+static bool counts_as(const ts_matching *matching, int side, int64_t i, unsigned marks) {
+    return ts_series_at(matching->series[side], matching->rows[side][i])->marks & marks;
 }
 
-ts_verdict_shift ts_measure_verdicts(const ts_matching *matching, unsigned verdicts) {
+ts_verdict_shift ts_measure_marks(const ts_matching *matching, unsigned marks) {
     ts_verdict_shift shift = {.first_index = -1};
     for (int side = TS_OLD; side <= TS_NEW; side++) {
         for (int64_t i = 0; i < matching->counts[side]; i++) {
-            if (!counts_as(matching, side, i, verdicts)) {
+            if (!counts_as(matching, side, i, marks)) {
                 continue;
             }
-            bool only_here = matching->paired && !counts_as(matching, !side, i, verdicts);
+            bool only_here = matching->paired && !counts_as(matching, !side, i, marks);
             shift.counts[side]++;
             *(side == TS_NEW ? &shift.gained : &shift.lost) += only_here;
             if (side == TS_NEW && shift.first_index < 0 && (only_here || !matching->paired)) {

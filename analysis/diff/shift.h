@@ -61,7 +61,7 @@ typedef struct ts_verdict_shift {
     double p;        /* two-sided, when not paired */
 } ts_verdict_shift;
 
-/* Counts the cases that have one of these verdicts, given a bit for each. */
-ts_verdict_shift ts_measure_verdicts(const ts_matching *matching, unsigned verdicts);
+/* Counts the cases that have any of these marks. */
+ts_verdict_shift ts_measure_marks(const ts_matching *matching, unsigned marks);
 
 #endif

@@ -2,14 +2,30 @@
 
 const data = JSON.parse(byId("data").textContent);
 const sameGroup = (a) => (b) => ["suite", "kernel", "dtype", "params"].every((key) => a[key] === b[key]);
+
+// The page leads with the tolerance for the usual test, which holds against fp64 too.
+const offered = (advice) =>
+  ({ ...advice, atol: advice.usual_atol ?? advice.atol, rtol: advice.usual_rtol ?? advice.rtol });
+
+// An integer output has a tolerance of its own, beside that of the other outputs.
+function tolerancesOf(kernel) {
+  const { recommendations, refused } = data.tolerances;
+  const all = [...recommendations.map(offered), ...refused].filter(sameGroup(kernel));
+  const main = all.find((each) => !each.output) ?? all[0];
+  return {
+    advice: main?.code && main,
+    refusal: main && !main.code ? main : undefined,
+    tolerances: main ? [main, ...all.filter((each) => each !== main)] : [],
+    table: data.sliders.find((each) => sameGroup(kernel)(each) && each.output === main?.output),
+  };
+}
+
 const groups = data.summary.kernels.map((kernel, row) => ({
   ...kernel,
   ...data.charts[row],
   label: kernel.params ? `${kernel.kernel} ${kernel.params}` : kernel.kernel,
   results: data.summary.groups.filter(sameGroup(kernel)),
-  advice: data.tolerances.recommendations.find(sameGroup(kernel)),
-  refusal: data.tolerances.refused.find(sameGroup(kernel)),
-  table: data.sliders.find(sameGroup(kernel)),
+  ...tolerancesOf(kernel),
 }));
 
 // The gravest first.
@@ -32,8 +48,10 @@ function showAnswer() {
   show("counts", rest.join(". "));
   const alarms = data.summary.alarms.map((alarm) =>
     html("div", { class: alarm.verdict === "suspect" ? "alarm" : "alarm grave" },
-      html("p", {}, alarm.text), code(alarm.worst.replay)));
-  const notes = [data.summary.unfinished, ...data.summary.origins.map((origin) => origin.stands_apart)];
+      html("p", {}, alarm.text), code(alarm.worst.message?.includes("\n") ? alarm.worst.message : null),
+      code(alarm.worst.replay)));
+  const notes = [data.summary.unfinished, ...data.tolerances.notes,
+    ...data.summary.origins.map((origin) => origin.stands_apart)];
   const hidden = alarms.splice(3);
   show("alarms", alarms,
     hidden.length > 0 && html("details", {}, html("summary", {}, `${hidden.length} more`), hidden),
@@ -57,11 +75,15 @@ function showOverview() {
 }
 
 function showAdvice(group) {
-  const { advice, refusal } = group;
-  const sentences = (advice ?? refusal)?.sentences ??
-    ["There is no tolerance for this kernel: nothing that it returned is compared with another answer."];
-  show("advice", advice && html("h3", {}, "Recommended"), code(advice?.code),
-    html("p", {}, sentences.join(" ")), advice && remark(group.scope));
+  const describe = (own) => {
+    const line = own.usual_code ?? own.code;
+    return [
+      html("h3", {}, (line ? "Recommended" : "No tolerance") + (own.output ? ` for ${own.output}` : "")), code(line),
+      ...(line === own.code ? [] : [html("p", {}, "With an fp64 reference, this tighter one holds too:"), code(own.code)]),
+      html("p", {}, own.sentences.join(" ")), line && remark(own.scope)];
+  };
+  show("advice", group.tolerances.flatMap(describe), group.tolerances.length === 0 &&
+    html("p", {}, "There is no tolerance for this kernel: nothing that it returned is compared with another answer."));
 }
 
 // A row lists, in pairs, a stop of atol and how many cases first pass there.
@@ -94,7 +116,8 @@ function showSetting() {
     byId(id).setAttribute("aria-valuetext", number(value));
   }
   const all = (advice ?? chosen().refusal).cases === cases ? "" : "the first ";
-  show("flakes", `Fails ${count(failures)} of ${all}${count(cases)} cases: ${percent(failures / cases)}`);
+  const against = (advice ?? chosen().refusal).against === "reference" ? " against fp64" : "";
+  show("flakes", `Fails ${count(failures)} of ${all}${count(cases)} cases${against}: ${percent(failures / cases)}`);
   const curve = (stop, style) => ({
     name: `rtol ${number(own.rtols[stop])}`, style,
     points: own.atols.map((value, row) => [value, failing(own.right, row, stop) / cases]),

@@ -3,21 +3,16 @@
 #include "analysis/documents.h"
 #include "analysis/report/charts.h"
 #include "analysis/report/sliders.h"
-#include "analysis/tolerance/explain.h"
 
 #include <string.h>
 
 /* Made by CMakeLists.txt: page.html with its style and scripts in place, ending in a zero. */
 extern const unsigned char ts_report_template[];
 
-static json_t *charts_json(const ts_manifest *manifest, const ts_charts *charts,
-                           const ts_summary *summary, ts_arena *arena) {
+static json_t *charts_json(const ts_charts *charts, const ts_summary *summary) {
     json_t *list = json_array();
     for (int k = 0; k < summary->kernel_count; k++) {
-        const ts_suite_info *suite = &manifest->suites[summary->kernels[k]->suite];
-        json_t *own = ts_charts_json(charts, summary->kernels[k]);
-        json_object_set_new(own, "scope", ts_json_text(ts_scope_sentence(suite, arena)));
-        json_array_append_new(list, own);
+        json_array_append_new(list, ts_charts_json(charts, summary->kernels[k]));
     }
     return list;
 }
@@ -85,8 +80,7 @@ bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *run
         ts_json_text(run->manifest->tool_version), "answer", ts_json_text(report->answer),
         "summary", ts_summary_json(run, &summary, replayer, arena), "tolerances",
         ts_calibration_json(calibration, runs, replayer, arena), "charts",
-        charts_json(run->manifest, all.charts, &summary, arena), "sliders",
-        ts_sliders_json(all.sliders, runs));
+        charts_json(all.charts, &summary), "sliders", ts_sliders_json(all.sliders, runs));
     report->page = page_of(data, arena);
     return true;
 }

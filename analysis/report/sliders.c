@@ -71,8 +71,9 @@ static void place_stops(const ts_advice *advice, table *own) {
     const ts_promise *promise = advice->promises[0];
     const ts_group *group = promise->group;
     ts_rule old = ts_old_rule_settled(promise);
-    ts_rule landmarks[] = {
-        {.atol = 0, .rtol = 0}, old, advice->standing == TS_PROMISED ? advice->rule : old};
+    ts_rule landmarks[] = {{.atol = 0, .rtol = 0},
+                           old,
+                           advice->standing == TS_PROMISED ? ts_offered(advice)->rule : old};
     for (int i = 0; i < TS_COUNT(landmarks); i++) {
         add_stop(&own->atols, landmarks[i].atol, MOST_ATOLS);
         add_stop(&own->rtols, landmarks[i].rtol, MOST_RTOLS);
@@ -155,11 +156,12 @@ static json_t *table_json(const ts_groups *groups, const ts_group *group, const 
                       ts_corrupted_cases(group, output, shown[c], scratch), wrong);
         }
     }
-    return json_pack("{so so so so so so so so so}", "suite",
+    return json_pack("{so so so so so so so so so so}", "suite",
                      ts_json_text(group->names[TS_FACET_SUITE]), "kernel",
                      ts_json_text(group->names[TS_FACET_KERNEL]), "dtype",
                      ts_json_text(group->names[TS_FACET_DTYPE]), "params",
-                     ts_json_text(group->names[TS_FACET_PARAMS]), "atols", stops_json(&own->atols),
+                     ts_json_text(group->names[TS_FACET_PARAMS]), "output",
+                     ts_json_text(group->names[TS_FACET_OUTPUT]), "atols", stops_json(&own->atols),
                      "rtols", stops_json(&own->rtols), "right", grid_json(own, NULL, &own->right),
                      "wrong", wrong, "why_not", ts_json_text(runs->why_not));
 }

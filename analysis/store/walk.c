@@ -142,9 +142,6 @@ static void read_parts(cursor *at, const chosen_fields *chosen) {
     for (int i = 0; i < record->result_count; i++) {
         ts_result *result = &record->results[i];
         int64_t row = at->result_row + i;
-        if (parts & (TS_PART_HULLS | TS_PART_BASELINES)) {
-            result->dtype = ts_column_find(layout->dtype, row, &dtype_names, (int)record->dtype);
-        }
         if (parts & TS_PART_HULLS) {
             read_hull(at, row, &result->hull);
         }
@@ -187,6 +184,7 @@ static void read_names(cursor *at, int64_t result_count) {
         ts_result *result = &record->results[record->result_count++];
         result->kernel = ts_column_find(layout->kernel, row, &kernels, result->kernel);
         result->output = ts_column_find(layout->output, row, &outputs, result->output);
+        result->dtype = ts_column_find(layout->dtype, row, &dtype_names, (int)record->dtype);
         result->verdict =
             ts_column_find(layout->verdict, row, &verdict_names, (int)result->verdict);
         result->message = NULL;

@@ -1,8 +1,10 @@
 /* The writer of store.h. */
+#include "analysis/store/additions.h"
 #include "analysis/store/layout.h"
-#include "core/system.h"
+#include "core/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -119,16 +121,22 @@ static void describe(ts_h5_file *file, const ts_manifest *manifest, const char *
 }
 
 static bool create_file(ts_store_writer *writer, ts_error *error) {
-    hid_t access = ts_h5_start();
+    hid_t properties = ts_h5_start();
     /* This layout puts a checksum on all of the file's own structure. */
-    H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
+    H5Pset_libver_bounds(properties, H5F_LIBVER_V110, H5F_LIBVER_V110);
     unlink(writer->temporary); /* a killed export's */
+    /* What replaces a private run is private from its first byte. */
+    int fd = open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  access(writer->path, F_OK) == 0 ? 0600 : 0666);
+    if (fd >= 0) {
+        close(fd);
+    }
     errno = 0;
-    writer->file.id = H5Fcreate(writer->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    writer->file.id = H5Fcreate(writer->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, properties);
     if (writer->file.id < 0) {
         ts_h5_fail(&writer->file, "/");
     }
-    H5Pclose(access);
+    H5Pclose(properties);
     return written_so_far(writer, error);
 }
 
@@ -138,7 +146,7 @@ ts_store_writer *ts_store_create(const char *path, const ts_manifest *manifest, 
     writer->file = (ts_h5_file){.id = H5I_INVALID_HID, .arena = first};
     ts_arena *arena = &writer->file.arena;
     writer->path = ts_arena_format(arena, "%s", path);
-    writer->temporary = ts_arena_format(arena, "%s.tmp", path);
+    writer->temporary = ts_arena_format(arena, "%s.tolsweep-tmp", ts_follow_links(arena, path));
     writer->suite_cases = TS_ZEROS(arena, int64_t, manifest->suite_count);
     writer->last_index = -1;
     const char *text = ts_manifest_write(manifest, arena);
@@ -283,9 +291,10 @@ bool ts_store_commit(ts_store_writer *writer, ts_error *error) {
     for (int64_t i = 0; i < TS_LENGTH(&file->columns, ts_column *); i++) {
         ts_column_flush(TS_ITEMS(&file->columns, ts_column *)[i]);
     }
+    bool whole = written_so_far(writer, error) && ts_keep_additions(writer->path, file->id, error);
     ts_h5_close(file);
-    bool committed =
-        written_so_far(writer, error) && ts_replace_file(writer->temporary, writer->path, error);
+    bool committed = whole && written_so_far(writer, error) &&
+                     ts_replace_file(writer->temporary, writer->path, error);
     ts_store_abandon(writer);
     return committed;
 }

@@ -4,28 +4,60 @@
 #include "analysis/stats/order.h"
 #include "analysis/tolerance/choose.h"
 #include "analysis/tolerance/plan.h"
+#include "analysis/tolerance/power.h"
 
 #include <math.h>
-#include <string.h>
+
+/* The needs of one group's cases under one advice. */
+typedef struct needs {
+    double *values; /* NULL where there is no such advice */
+    ts_rule rule;   /* the advice's, less the headroom */
+    ts_knob knob;
+    double headroom;
+    ts_expected expected;
+} needs;
+
+enum {
+    AS_ASKED,
+    USUAL,
+    ADVICE_KINDS
+};
 
 /* A group's state during the second walk. */
 typedef struct gathering {
     ts_promise *promise; /* NULL for a group that gets none */
-    ts_rule rule;        /* the advice's, less the headroom */
-    double headroom;
-    int old_row; /* of the suite's rules, whose stored outcomes are exact; or -1 */
+    int old_row;         /* of the suite's rules, whose stored outcomes are exact; or -1 */
     int64_t seen;
-    double *needs;
+    needs needs[ADVICE_KINDS];
 } gathering;
 
-typedef struct second_walk {
-    ts_knob knob;
-    gathering *groups;
-} second_walk;
+ts_expected ts_expected_of(const ts_groups *groups, const ts_advice *advice,
+                           const ts_group *group) {
+    return ts_is_against_reference(&groups->run->manifest->suites[group->suite])
+               ? advice->expected
+               : TS_EXPECTED_AS_SWEPT;
+}
+
+unsigned ts_output_dtypes(const ts_advice *advice) {
+    unsigned dtypes = 0;
+    for (int p = 0; p < advice->promise_count; p++) {
+        dtypes |= advice->promises[p]->group->output_dtypes;
+    }
+    return dtypes;
+}
+
+/* Whatever rule is asked for, an integer output gets an atol alone. */
+static bool is_integer(const ts_advice *advice) {
+    return advice->promises[0]->group->is_integer;
+}
+
+static ts_knob knob_of(const ts_calibration *calibration, const ts_advice *advice) {
+    return is_integer(advice) ? TS_KNOB_ATOL : calibration->knob;
+}
 
 /* Kernels share their cases. So in a shared tolerance, a case that sets atol for one group must
  * not choose rtol through another. */
-static ts_choosers choosers_of(const ts_advice *advice, const ts_promise *promise) {
+static int chooser_count(const ts_advice *advice, const ts_promise *promise) {
     int64_t end = INT64_MAX;
     for (int i = 0; i < advice->promise_count; i++) {
         const ts_promise *other = advice->promises[i];
@@ -34,11 +66,25 @@ static ts_choosers choosers_of(const ts_advice *advice, const ts_promise *promis
             end = ts_min(end, other->choosers > 0 ? kept[other->choosers - 1].index + 1 : 0);
         }
     }
-    ts_choosers choosers = {promise->group->kept, (int)promise->choosers, promise->rate};
-    while (choosers.count > 0 && choosers.cases[choosers.count - 1].index >= end) {
-        choosers.count--;
+    int count = (int)promise->choosers;
+    while (count > 0 && promise->group->kept[count - 1].index >= end) {
+        count--;
     }
-    return choosers;
+    return count;
+}
+
+static ts_choosers choosers_of(const ts_groups *groups, const ts_advice *advice,
+                               const ts_promise *promise, ts_arena *scratch) {
+    int count = chooser_count(advice, promise);
+    ts_expected expected = ts_expected_of(groups, advice, promise->group);
+    ts_kept_case *cases = TS_TAKE(scratch, ts_kept_case, count);
+    for (int i = 0; i < count; i++) {
+        ts_test_errors_room room;
+        cases[i] = promise->group->kept[i];
+        cases[i].errors =
+            ts_case_errors_copy(ts_errors_in_test(cases[i].errors, expected, &room), scratch);
+    }
+    return (ts_choosers){cases, count, promise->rate};
 }
 
 /* The usual values can differ from output to output. One rule for all takes the loosest. */
@@ -66,13 +112,19 @@ static ts_rule loosest_settled(const ts_rule *rule, const ts_advice *advice) {
 /* States every parameter. The free one's value means nothing yet. */
 static void fix_other_parameters(const ts_calibration *calibration, ts_advice *advice,
                                  ts_arena *scratch) {
+    if (is_integer(advice)) {
+        advice->rule = (ts_rule){.kind = TS_RULE_ALLCLOSE};
+        return;
+    }
     ts_rule rule = calibration->request.rule;
     if (calibration->chooses_rtol) {
+        ts_mark mark = ts_arena_mark(scratch);
         ts_choosers *choosers = TS_TAKE(scratch, ts_choosers, advice->promise_count);
         for (int i = 0; i < advice->promise_count; i++) {
-            choosers[i] = choosers_of(advice, advice->promises[i]);
+            choosers[i] = choosers_of(&calibration->groups, advice, advice->promises[i], scratch);
         }
         rule.rtol = ts_choose_rtol(rule.kind, choosers, advice->promise_count);
+        ts_arena_rewind(scratch, mark);
     }
     advice->rule = loosest_settled(&rule, advice);
 }
@@ -80,34 +132,38 @@ static void fix_other_parameters(const ts_calibration *calibration, ts_advice *a
 /* A test of two narrow tensors works out its allowance in their format too, as
  * torch.testing.assert_close does, and two roundings can take an ulp off it. Against fp64 only the
  * last bits of this file's own arithmetic need covering. */
-static double headroom_of(const ts_suite_info *suite, const ts_group *group, ts_rule_kind kind) {
+static double headroom_of(const ts_group *group, ts_rule_kind kind, ts_expected expected) {
+    if (group->is_integer) {
+        return 1;
+    }
     double ulp = 0x1p-40;
-    bool narrow = ts_rule_reads_hull(kind) && strcmp(suite->against, "reference") != 0;
-    for (int i = 0; narrow && i < group->kept_count; i++) {
-        for (int k = 0; k < group->kept[i].errors.count; k++) {
-            const ts_format *format = &ts_formats[group->kept[i].errors.outputs[k].dtype];
-            if (format->is_float && format->size > 1) { /* nothing computes in fp8 */
-                ulp = fmax(ulp, ldexp(1, -format->fraction_bits));
-            }
+    bool narrow = ts_rule_reads_hull(kind) && expected != TS_EXPECTED_FP64;
+    for (ts_dtype dtype = 0; narrow && (int)dtype < TS_DTYPE_COUNT; dtype++) {
+        if (group->output_dtypes >> dtype & 1) {
+            /* Nothing computes in fp8, so a test widens it. */
+            ulp = fmax(ulp, ts_ulp(ts_formats[dtype].size > 1 ? dtype : TS_F32, 1));
         }
     }
     return 1 + ulp;
 }
 
-static void start_gathering(const ts_calibration *calibration, const ts_advice *advice,
+static void start_gathering(const ts_calibration *calibration, ts_advice *advice, int kind,
                             gathering *groups, ts_arena *scratch) {
+    fix_other_parameters(calibration, advice, scratch);
+    ts_knob knob = knob_of(calibration, advice);
     for (int i = 0; i < advice->promise_count; i++) {
         ts_promise *promise = advice->promises[i];
         const ts_group *group = promise->group;
-        const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
-        double headroom = headroom_of(suite, group, advice->rule.kind);
-        bool scales = calibration->knob == TS_KNOB_SCALE;
-        groups[group->row] =
-            (gathering){.promise = promise,
-                        .rule = scales ? advice->rule : ts_rule_scaled(advice->rule, 1 / headroom),
-                        .headroom = headroom,
-                        .old_row = ts_listed_rule(suite, &promise->old),
-                        .needs = TS_TAKE(scratch, double, group->cases - promise->choosers)};
+        ts_expected expected = ts_expected_of(&calibration->groups, advice, group);
+        double headroom = headroom_of(group, advice->rule.kind, expected);
+        gathering *own = &groups[group->row];
+        own->promise = promise;
+        own->old_row =
+            ts_listed_rule(&calibration->groups.run->manifest->suites[group->suite], &promise->old);
+        own->needs[kind] = (needs){
+            TS_TAKE(scratch, double, group->cases - promise->choosers),
+            knob == TS_KNOB_SCALE ? advice->rule : ts_rule_scaled(advice->rule, 1 / headroom), knob,
+            headroom, expected};
     }
 }
 
@@ -129,9 +185,17 @@ static bool fails_on_shared_nan(const ts_rule *rule, ts_answer answer) {
     return shared && rule->kind == TS_RULE_TORCH;
 }
 
+static double need_in_test(const needs *under, ts_case_errors errors) {
+    if (!ts_rule_has_need(&under->rule)) {
+        return INFINITY;
+    }
+    ts_test_errors_room room;
+    return ts_need(&under->rule, under->knob, ts_errors_in_test(errors, under->expected, &room)) *
+           under->headroom;
+}
+
 static void gather(void *context, const ts_group *group, ts_answer answer, ts_case_errors errors) {
-    const second_walk *walk = context;
-    gathering *own = &walk->groups[group->row];
+    gathering *own = (gathering *)context + group->row;
     ts_promise *promise = own->promise;
     if (!promise || own->seen == group->cases) {
         return;
@@ -141,46 +205,31 @@ static void gather(void *context, const ts_group *group, ts_answer answer, ts_ca
                                                    : ts_rule_fails(&promise->old, errors) ||
                                                          fails_on_shared_nan(&promise->old, answer);
     }
-    double need = INFINITY;
-    if (ts_rule_has_need(&own->rule)) {
-        need = ts_need(&own->rule, walk->knob, errors) * own->headroom;
-        promise->hopeless += isinf(need) != 0;
-    }
-    if (own->seen >= promise->choosers) {
-        own->needs[own->seen - promise->choosers] = need;
+    for (int kind = 0; kind < ADVICE_KINDS && own->needs[kind].values; kind++) {
+        double need = need_in_test(&own->needs[kind], errors);
+        promise->hopeless += kind == AS_ASKED && isinf(need);
+        if (own->seen >= promise->choosers) {
+            own->needs[kind].values[own->seen - promise->choosers] = need;
+        }
     }
     own->seen++;
 }
 
 /* A case fails only when it needs strictly more, so ties with the bound pass. */
-static void set_bound(const gathering *own, double confidence) {
-    ts_promise *promise = own->promise;
-    if (promise->standing != TS_PROMISED) {
-        return;
-    }
+static ts_standing find_bound(const gathering *own, int kind, double confidence, double *bound) {
+    const ts_promise *promise = own->promise;
     int64_t count = own->seen - promise->choosers;
     int64_t spare = ts_wilks_spare(count, promise->rate, confidence);
-    promise->bound = spare < 0 ? INFINITY : ts_select(own->needs, count, count - 1 - spare);
-    if (isinf(ts_round_up(promise->bound))) {
-        promise->standing = spare < 0 ? TS_TOO_FEW_CASES : TS_NO_FINITE_TOLERANCE;
+    if (promise->standing == TS_TOO_FEW_CASES || spare < 0) {
+        return TS_TOO_FEW_CASES;
     }
+    *bound = ts_select(own->needs[kind].values, count, count - 1 - spare);
+    return isinf(ts_round_up(*bound)) ? TS_NO_FINITE_TOLERANCE : TS_PROMISED;
 }
 
-/* The largest bound is at least that of the neediest group, so with the same confidence one
- * tolerance holds for all of them at once. */
-static void settle_advice(const ts_calibration *calibration, ts_advice *advice) {
-    double bound = 0;
-    for (int i = 0; i < advice->promise_count; i++) {
-        const ts_promise *promise = advice->promises[i];
-        bound = fmax(bound, promise->bound);
-        advice->standing =
-            promise->standing > advice->standing ? promise->standing : advice->standing;
-    }
-    if (advice->standing != TS_PROMISED) {
-        return;
-    }
-    if (calibration->knob != TS_KNOB_SCALE) {
-        *ts_knob_of(&advice->rule, calibration->knob) = ts_round_up(bound);
+static void set_free_parameter(ts_advice *advice, ts_knob free, double bound) {
+    if (free != TS_KNOB_SCALE) {
+        *ts_knob_of(&advice->rule, free) = ts_round_up(bound);
         return;
     }
     advice->scale = bound;
@@ -190,23 +239,56 @@ static void settle_advice(const ts_calibration *calibration, ts_advice *advice) 
     }
 }
 
-static bool set_tolerances(ts_calibration *calibration, ts_arena *scratch, ts_error *error) {
-    second_walk walk = {calibration->knob, TS_ZEROS(scratch, gathering, calibration->groups.count)};
-    for (int a = 0; a < calibration->advice_count; a++) {
-        fix_other_parameters(calibration, &calibration->advice[a], scratch);
-        start_gathering(calibration, &calibration->advice[a], walk.groups, scratch);
+/* An advice is no better than its worst promise. The promises' own standings are those as asked. */
+static void lower_standing(ts_advice *advice, ts_promise *promise, int kind, ts_standing standing) {
+    advice->standing = standing > advice->standing ? standing : advice->standing;
+    promise->standing = kind == AS_ASKED ? standing : promise->standing;
+}
+
+/* The largest bound is at least that of the neediest group, so with the same confidence one
+ * tolerance holds for all of them at once. */
+static void settle_advice(const ts_calibration *calibration, const gathering *groups, int kind,
+                          ts_advice *advice) {
+    double largest = 0;
+    for (int i = 0; i < advice->promise_count; i++) {
+        ts_promise *promise = advice->promises[i];
+        double bound = 0;
+        lower_standing(advice, promise, kind,
+                       find_bound(&groups[promise->group->row], kind,
+                                  calibration->request.confidence, &bound));
+        largest = fmax(largest, bound);
     }
-    unsigned parts = ts_rule_parts(calibration->request.rule.kind) | TS_PART_RULES;
-    if (!ts_groups_walk(&calibration->groups, parts, gather, &walk, error)) {
-        return false;
+    if (advice->standing != TS_PROMISED) {
+        return;
     }
-    for (int g = 0; g < calibration->groups.count; g++) {
-        if (walk.groups[g].promise) {
-            set_bound(&walk.groups[g], calibration->request.confidence);
+    set_free_parameter(advice, knob_of(calibration, advice), largest);
+    for (int i = 0; i < advice->promise_count; i++) {
+        if (ts_output_passing_zeros(&advice->rule, advice->promises[i]->group).output >= 0) {
+            lower_standing(advice, advice->promises[i], kind, TS_PASSES_ZEROS);
         }
     }
+}
+
+static bool set_tolerances(ts_calibration *calibration, ts_arena *scratch, ts_error *error) {
+    gathering *groups = TS_ZEROS(scratch, gathering, calibration->groups.count);
     for (int a = 0; a < calibration->advice_count; a++) {
-        settle_advice(calibration, &calibration->advice[a]);
+        ts_advice *advice = &calibration->advice[a];
+        start_gathering(calibration, advice, AS_ASKED, groups, scratch);
+        if (advice->usual) {
+            start_gathering(calibration, advice->usual, USUAL, groups, scratch);
+        }
+    }
+    if (!ts_groups_walk(&calibration->groups, TS_NEED_PARTS | TS_PART_RULES, gather, groups,
+                        error)) {
+        return false;
+    }
+    for (int a = 0; a < calibration->advice_count; a++) {
+        ts_advice *advice = &calibration->advice[a];
+        settle_advice(calibration, groups, AS_ASKED, advice);
+        if (advice->usual) {
+            advice->usual->standing = advice->standing;
+            settle_advice(calibration, groups, USUAL, advice->usual);
+        }
     }
     return true;
 }

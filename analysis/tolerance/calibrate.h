@@ -4,6 +4,7 @@
 #ifndef TS_ANALYSIS_TOLERANCE_CALIBRATE_H
 #define TS_ANALYSIS_TOLERANCE_CALIBRATE_H
 
+#include "analysis/tolerance/expected.h"
 #include "analysis/tolerance/groups.h"
 
 #define TS_USUAL_RATE 1e-3
@@ -21,6 +22,7 @@ typedef struct ts_tolerance_request {
 
 typedef enum ts_standing {
     TS_PROMISED,
+    TS_PASSES_ZEROS, /* the tolerance that keeps the rate would check nothing */
     TS_TOO_FEW_CASES,
     TS_NO_FINITE_TOLERANCE
 } ts_standing;
@@ -34,7 +36,6 @@ typedef struct ts_promise {
     int64_t choosers;      /* its first cases, which may choose rtol and so may not set atol */
     int64_t cases_needed;  /* for this rate, choosers included */
     int64_t hopeless;      /* cases that no value passes */
-    double bound;          /* on the free parameter, before rounding up */
 
     /* The rule in use: an audit's, else the suite's own of this kind, else the usual one. */
     bool has_old;
@@ -51,7 +52,27 @@ typedef struct ts_advice {
     const char *names[TS_FACET_COUNT]; /* those that its groups share; otherwise NULL */
     int promise_count;
     ts_promise **promises;
+    ts_expected expected;
+    /* With TS_EXPECTED_FP64: the looser tolerance that makes the same promises to the usual test.
+     */
+    struct ts_advice *usual;
 } ts_advice;
+
+/* Whether its rule is settled and keeps the rate, even if it checks too little to be offered. */
+static inline bool ts_keeps_rate(const ts_advice *advice) {
+    return advice->standing <= TS_PASSES_ZEROS;
+}
+
+/* The advice to lead with. The usual test's holds against fp64 too. */
+static inline const ts_advice *ts_offered(const ts_advice *advice) {
+    return advice->usual && advice->usual->standing == TS_PROMISED ? advice->usual : advice;
+}
+
+/* A bit for each dtype that the advice's outputs have. */
+unsigned ts_output_dtypes(const ts_advice *advice);
+
+/* What a group's expected value is under this advice, which may join suites that differ in that. */
+ts_expected ts_expected_of(const ts_groups *groups, const ts_advice *advice, const ts_group *group);
 
 typedef struct ts_calibration {
     ts_tolerance_request request;
@@ -61,6 +82,8 @@ typedef struct ts_calibration {
     int advice_count;
     ts_advice *advice;
     ts_words notes; /* on what was left out, and why */
+    const char
+        *unmeasured; /* the note on the first kernel and dtype with no case at all, or NULL */
 } ts_calibration;
 
 bool ts_calibrate(ts_run_file *run, const ts_tolerance_request *request, ts_arena *arena,

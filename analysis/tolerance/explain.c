@@ -3,6 +3,7 @@
 #include "analysis/stats/binomial.h"
 #include "analysis/tolerance/growth.h"
 #include "analysis/tolerance/plan.h"
+#include "analysis/tolerance/scope.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,28 +29,6 @@ const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena) {
     return ts_join(arena, ", ", parts, TS_COUNT(parts));
 }
 
-const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena) {
-    ts_buffer text = {0};
-    ts_buffer_print(&text, "This holds for %s against %s. Inputs: %s. Shapes: %s.", suite->op,
-                    ts_against_phrase(suite, arena), suite->inputs, suite->shapes);
-    if (suite->sampled_past > 0) {
-        ts_buffer_print(&text, " It does not hold for cases over %s, which were only sampled.",
-                        ts_show_bytes((double)suite->sampled_past).text);
-    }
-    if (suite->captures > 0) {
-        ts_buffer_print(&text, " A fresh case is a call picked at random from those that the "
-                               "capture sampled. Other data, or other weights, may need more.");
-    }
-    if (suite->settings.count == 1) {
-        ts_buffer_print(&text, " Params: %s.", suite->settings.items[0]);
-    } else if (suite->settings.count > 1) {
-        ts_buffer_print(&text,
-                        " Params: any that are not named are drawn at random from %d settings.",
-                        suite->settings.count);
-    }
-    return ts_buffer_finish(&text, arena);
-}
-
 const char *ts_promise_sentence(const ts_calibration *calibration, double rate, ts_arena *arena) {
     const ts_tolerance_request *request = &calibration->request;
     ts_buffer text = {0};
@@ -66,8 +45,36 @@ const char *ts_promise_sentence(const ts_calibration *calibration, double rate, 
     return ts_buffer_finish(&text, arena);
 }
 
-const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_promise *promise,
-                                ts_arena *arena) {
+static const char *zeros_refusal(const ts_calibration *calibration, const ts_advice *advice,
+                                 const ts_promise *promise, ts_arena *arena) {
+    const ts_group *group = promise->group;
+    ts_passed_zeros zeros = ts_output_passing_zeros(&advice->rule, group);
+    bool is_shared = (group->outputs & (group->outputs - 1)) != 0;
+    return ts_arena_format(
+        arena,
+        "A tolerance that keeps a rate of %s would pass all zeros in %s, in %s of cases.%s%s",
+        ts_show_rough(promise->rate).text,
+        calibration->groups.run->manifest->suites[group->suite].outputs.items[zeros.output],
+        ts_show_share(zeros.share).text,
+        is_shared ? " `--by output` gives each output its own." : "",
+        advice->promise_count > 1 ? " Without `--across`, each group has its own." : "");
+}
+
+static const char *integer_refusal(const ts_promise *promise, ts_arena *arena) {
+    const ts_group *group = promise->group;
+    bool is_quantised = ts_integer_steps(group->kept[0].errors.outputs[0].dtype) > 0;
+    return ts_arena_format(
+        arena, "No comparison keeps a rate of %s: in %s of %s cases, %s is missing or %s.",
+        ts_show_rough(promise->rate).text, ts_show_count(promise->hopeless).text,
+        ts_show_count(group->cases).text, group->names[TS_FACET_OUTPUT],
+        is_quantised ? "off by more than one step. If it holds packed bits, compare the unpacked "
+                       "values"
+                     : "differs. An index has no tolerance, and may differ at a tie: compare the "
+                       "values that it selects");
+}
+
+const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_advice *advice,
+                                const ts_promise *promise, ts_arena *arena) {
     const ts_group *group = promise->group;
     if (promise->standing == TS_TOO_FEW_CASES) {
         return ts_arena_format(
@@ -78,6 +85,12 @@ const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_prom
     }
     if (promise->standing == TS_PROMISED) {
         return "Another group that shares this tolerance has none.";
+    }
+    if (promise->standing == TS_PASSES_ZEROS) {
+        return zeros_refusal(calibration, advice, promise, arena);
+    }
+    if (group->is_integer) {
+        return integer_refusal(promise, arena);
     }
     const char *hint = "";
     if (calibration->knob == TS_KNOB_FACTOR) {
@@ -124,12 +137,19 @@ static void end_sentence(explaining *with) {
     }
 }
 
+static void say_if_any(explaining *with, const char *sentence) {
+    SAY(with, "%s", sentence ? sentence : "");
+    end_sentence(with);
+}
+
 static void say_evidence(explaining *with) {
     const ts_calibration *calibration = with->calibration;
     const ts_promise *promise = with->promise;
     SAY(with, "%s %s cases set %s", ts_promise_sentence(calibration, promise->rate, with->arena),
         ts_show_count(promise->group->cases - promise->choosers).text,
-        calibration->knob == TS_KNOB_SCALE ? "it" : ts_knob_names[calibration->knob]);
+        calibration->knob == TS_KNOB_SCALE || promise->group->is_integer
+            ? "it"
+            : ts_knob_names[calibration->knob]);
     if (promise->choosers > 0) {
         SAY(with, ", and %s others chose rtol", ts_show_count(promise->choosers).text);
     }
@@ -146,18 +166,20 @@ static void say_old(explaining *with) {
     const ts_promise *promise = with->promise;
     const ts_tolerance_request *request = &with->calibration->request;
     ts_flakes flakes = ts_old_flakes(with->calibration, promise);
+    const ts_suite_info *suite =
+        &with->calibration->groups.run->manifest->suites[promise->group->suite];
     if (request->audit) {
         SAY(with, "It");
     } else {
-        const ts_manifest *manifest = with->calibration->groups.run->manifest;
-        bool listed = ts_listed_rule(&manifest->suites[promise->group->suite], &promise->old) >= 0;
+        bool listed = ts_listed_rule(suite, &promise->old) >= 0;
         ts_rule settled = ts_old_rule_settled(promise);
         SAY(with, "The %s %s rule (%s)", listed ? "suite's" : "usual", ts_rule_name(settled.kind),
             ts_rule_parameters(&settled, with->arena));
     }
-    SAY(with, " fails %s of %s: a flake rate of %s (%s to %s, with %.6g%% confidence).",
+    SAY(with, " fails %s of %s%s: a flake rate of %s (%s to %s, with %.6g%% confidence).",
         ts_show_count(promise->old_failures).text,
-        ts_show_counted(promise->group->cases, "case").text, ts_show_share(flakes.rate).text,
+        ts_show_counted(promise->group->cases, "case").text,
+        ts_is_against_reference(suite) ? " against fp64" : "", ts_show_share(flakes.rate).text,
         ts_show_share(flakes.low).text, ts_show_share(flakes.high).text, 100 * request->confidence);
     if (request->test_cases > 1 && promise->old_failures > 0) {
         SAY(with, " A test of %s fails %s of the time.",
@@ -167,19 +189,37 @@ static void say_old(explaining *with) {
     end_sentence(with);
 }
 
-static void say_margin(explaining *with) {
-    const ts_advice *advice = with->advice;
+static void say_scale(explaining *with, const ts_advice *advice, const char *opening) {
     const char *parameters = ts_rule_parameters(&advice->rule, with->arena);
     if (advice->scale == 0) {
-        SAY(with, "It could be zero: %s. ", parameters);
-    } else if (advice->scale < 1) {
-        SAY(with, "It could be %s times tighter: %s. ", ts_show_rough(1 / advice->scale).text,
-            parameters);
+        SAY(with, "%s could be zero: %s.", opening, parameters);
     } else {
-        SAY(with, "A promise needs it %s times looser: %s. ", ts_show_rough(advice->scale).text,
-            parameters);
+        bool is_tighter = advice->scale < 1;
+        SAY(with, "%s %s be %s times %s: %s.", opening, is_tighter ? "could" : "must",
+            ts_show_rough(is_tighter ? 1 / advice->scale : advice->scale).text,
+            is_tighter ? "tighter" : "looser", parameters);
     }
+}
+
+/* The usual test's errors are only bounded, so a rule in use is never accused of flaking there. */
+static void say_margin(explaining *with, const ts_advice *advice) {
+    const ts_advice *usual = advice->usual;
+    if (with->promise->group->is_integer) {
+        SAY(with, "These integers need %s.", ts_rule_parameters(&advice->rule, with->arena));
+    } else {
+        say_scale(with, advice, usual ? "Against fp64, it" : "For a promise, it");
+    }
+    SAY(with, " ");
     say_evidence(with);
+    if (usual && usual->standing == TS_PROMISED && usual->scale <= 1) {
+        say_scale(with, usual, "Against an f32 reference, it");
+        SAY(with, " %s", ts_assumption_sentence(usual, with->arena));
+    } else if (usual) {
+        SAY(with,
+            "Against an f32 reference cast to the output's dtype, it is not shown to keep the "
+            "rate. `tolsweep recommend` gives a tolerance that does.");
+    }
+    end_sentence(with);
 }
 
 static void say_corruptions(explaining *with, const ts_power *power) {
@@ -289,25 +329,31 @@ static void say_growth(explaining *with) {
 ts_words ts_advice_sentences(const ts_calibration *calibration, const ts_advice *advice,
                              const ts_promise *promise, const ts_defect_runs *runs,
                              ts_arena *arena) {
-    explaining with = {calibration, advice, promise, arena};
     bool audit = calibration->request.audit;
+    explaining with = {calibration, audit ? advice : ts_offered(advice), promise, arena};
     bool promised = advice->standing == TS_PROMISED;
     if (audit) {
         say_old(&with);
     }
     if (promised) {
-        audit ? say_margin(&with) : say_evidence(&with);
+        audit ? say_margin(&with, advice) : say_evidence(&with);
     } else if (ts_rule_has_need(&advice->rule)) {
-        SAY(&with, "%s", ts_refusal_sentence(calibration, promise, arena));
+        SAY(&with, "%s", ts_refusal_sentence(calibration, advice, promise, arena));
         end_sentence(&with);
+    }
+    say_if_any(&with, ts_declined_sentence(&calibration->groups, promise->group, arena));
+    if (promised && !audit && promise == advice->promises[0]) {
+        say_if_any(&with, ts_assumption_sentence(with.advice, arena));
     }
     if (!audit && promise->has_old) {
         say_old(&with);
     }
-    if (audit || promised) {
-        ts_power power = ts_power_find(calibration, advice, promise, runs, arena);
-        say_corruptions(&with, &power);
-        say_defects(&with, &power);
+    if (audit || promised || promise->standing == TS_PASSES_ZEROS) {
+        ts_power power = ts_power_find(calibration, with.advice, promise, runs, arena);
+        if (audit || promised) {
+            say_corruptions(&with, &power);
+            say_defects(&with, &power);
+        }
         say_inseparable(&with, &power);
     }
     if (promised) {

@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_TOLERANCE_EXPLAIN_H
 #define TS_ANALYSIS_TOLERANCE_EXPLAIN_H
 
-#include "analysis/phrase.h"
+#include "analysis/alarm.h"
 #include "analysis/tolerance/power.h"
 
 /* "suite, kernel, dtype", and any other facets that have a name. */
@@ -12,14 +12,11 @@ const char *ts_facet_label(const char *const names[TS_FACET_COUNT], ts_arena *ar
 /* "atol=1e-05, rtol=0.004": the stated parameters that the rule has. */
 const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena);
 
-/* Why there is a tolerance for these inputs only. */
-const char *ts_scope_sentence(const ts_suite_info *suite, ts_arena *arena);
-
 const char *ts_promise_sentence(const ts_calibration *calibration, double rate, ts_arena *arena);
 
 /* Why a group has no tolerance. */
-const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_promise *promise,
-                                ts_arena *arena);
+const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_advice *advice,
+                                const ts_promise *promise, ts_arena *arena);
 
 /* The flake rate of the rule in use, with its exact two-sided interval. */
 typedef struct ts_flakes {
@@ -30,7 +27,8 @@ typedef struct ts_flakes {
 
 ts_flakes ts_old_flakes(const ts_calibration *calibration, const ts_promise *promise);
 
-/* All that there is to say of one group's tolerance, a sentence or two at a time. */
+/* All that there is to say of one group's tolerance, a sentence or two at a time. Where there are
+ * two tolerances, they describe the one that is offered first. */
 ts_words ts_advice_sentences(const ts_calibration *calibration, const ts_advice *advice,
                              const ts_promise *promise, const ts_defect_runs *runs,
                              ts_arena *arena);

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *const ts_facet_names[TS_FACET_COUNT] = {"suite", "kernel", "dtype",      "output",
@@ -17,115 +18,10 @@ unsigned ts_differing_facets(const char *const *names, const char *const *others
     return differing;
 }
 
-ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record) {
-    ts_sizes sizes = {{0}};
-    memcpy(sizes.of, record->dims, (size_t)suite->dims.count * sizeof(int64_t));
-    sizes.of[suite->dims.count] = record->elements;
-    return sizes;
-}
-
-const char *ts_size_name(const ts_suite_info *suite, int size) {
-    return size < suite->dims.count ? suite->dims.items[size] : "elements";
-}
-
-int ts_octave_of(int64_t size) {
-    return size <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)size - 1);
-}
-
-int ts_band_of(const ts_bands *bands, const ts_sizes *sizes) {
-    int band = 0;
-    while (band + 1 < bands->count && sizes->of[bands->size] > bands->high[band]) {
-        band++;
-    }
-    return band;
-}
-
+/* The first is for the outputs that are not split off. */
 enum {
-    OCTAVES = 64
+    OUTPUT_SLOTS = 1 + TS_MAX_OUTPUTS
 };
-
-/* An absent dim counts as 1. */
-typedef struct octave {
-    int64_t cases, low, high;
-} octave;
-
-typedef struct size_census {
-    const ts_groups *groups;
-    octave *octaves; /* OCTAVES for each suite */
-} size_census;
-
-static bool count_size(void *context, const ts_record *record, ts_error *error) {
-    (void)error;
-    const size_census *census = context;
-    int row = census->groups->bands[record->suite].size;
-    if (row >= 0 && ts_is_fair_draw(census->groups->run, record)) {
-        const ts_suite_info *suite = &census->groups->run->manifest->suites[record->suite];
-        int64_t size = ts_sizes_of(suite, record).of[row];
-        size = size < 0 ? 1 : size;
-        octave *own = &census->octaves[record->suite * OCTAVES + ts_octave_of(size)];
-        own->low = own->cases++ ? ts_min(own->low, size) : size;
-        own->high = ts_max(own->high, size);
-    }
-    return true;
-}
-
-static void join_octaves(const octave *octaves, ts_bands *bands) {
-    int64_t total = 0;
-    for (int k = 0; k < OCTAVES; k++) {
-        total += octaves[k].cases;
-    }
-    int64_t enough = (total + TS_MOST_BANDS - 1) / TS_MOST_BANDS;
-    int64_t left = total;
-    int64_t in_band = 0;
-    bands->count = 0;
-    for (int k = 0; k < OCTAVES; k++) {
-        if (octaves[k].cases == 0) {
-            continue;
-        }
-        if (bands->count == 0 || (in_band >= enough && left >= enough)) {
-            bands->low[bands->count++] = octaves[k].low;
-            in_band = 0;
-        }
-        bands->high[bands->count - 1] = octaves[k].high;
-        in_band += octaves[k].cases;
-        left -= octaves[k].cases;
-    }
-    bands->count = (int)ts_max(1, bands->count);
-}
-
-static bool find_bands(ts_groups *groups, ts_arena *arena, ts_error *error) {
-    const ts_manifest *manifest = groups->run->manifest;
-    const char *name = groups->split.by_size;
-    bool named = false;
-    for (int s = 0; s < manifest->suite_count; s++) {
-        ts_words dims = manifest->suites[s].dims;
-        int size = name ? ts_name_find(TS_WORD_NAMES(dims), name) : -1;
-        size = name && size < 0 && strcmp(name, "elements") == 0 ? dims.count : size;
-        groups->bands[s] = (ts_bands){.size = size, .count = 1};
-        named |= size >= 0 && ts_run_file_selects(groups->run, s);
-    }
-    if (!name) {
-        return true;
-    }
-    if (!named) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "--by %s: no suite has that dim or parameter; give output, device, size, "
-                       "params, or the name of one",
-                       name);
-    }
-    size_census census = {groups, TS_ZEROS(arena, octave, manifest->suite_count * OCTAVES)};
-    if (!ts_run_file_walk(groups->run, TS_PART_SHAPES, count_size, &census, error)) {
-        return false;
-    }
-    for (int s = 0; s < manifest->suite_count; s++) {
-        join_octaves(&census.octaves[(ptrdiff_t)s * OCTAVES], &groups->bands[s]);
-    }
-    return true;
-}
-
-static int output_slots(const ts_groups *groups) {
-    return groups->split.by_output ? TS_MAX_OUTPUTS : 1;
-}
 
 static int device_slots(const ts_groups *groups) {
     return groups->split.by_device ? groups->devices.count : 1;
@@ -133,55 +29,80 @@ static int device_slots(const ts_groups *groups) {
 
 static int64_t slot_count(const ts_groups *groups, int suite) {
     return (int64_t)groups->run->manifest->suites[suite].kernels.count * TS_DTYPE_COUNT *
-           output_slots(groups) * groups->bands[suite].count * device_slots(groups) *
+           OUTPUT_SLOTS * groups->bands[suite].count * device_slots(groups) *
            groups->settings[suite].count;
 }
 
-/* One answer's part in one group: all of it, or one output. */
+/* One answer's part in one group: one output, or all that are not split off. */
 typedef struct member {
     const ts_record *record;
     ts_answer answer;
+    int output; /* or TS_ALL_OUTPUTS */
     int band;
     ts_group **slot;
 } member;
 
 typedef void (*member_step)(void *context, const member *member);
 
+static void take_step(const ts_groups *groups, member at, member_step step, void *context) {
+    const ts_record *record = at.record;
+    const ts_setting_groups *settings = &groups->settings[record->suite];
+    int device = groups->split.by_device ? groups->device_of_origin[record->origin] : 0;
+    int64_t slot = (int64_t)at.answer.kernel * TS_DTYPE_COUNT + record->dtype;
+    slot = slot * OUTPUT_SLOTS + at.output + 1;
+    slot = (slot * groups->bands[record->suite].count + at.band) * device_slots(groups) + device;
+    slot = slot * settings->count + settings->of_setting[record->setting];
+    at.slot = &groups->slots[record->suite][slot];
+    step(context, &at);
+}
+
+/* Each output in `apart` is a member, and the others are one together. */
+static void split_answer(const ts_groups *groups, member whole, unsigned apart, member_step step,
+                         void *context) {
+    ts_result rest[TS_MAX_OUTPUTS];
+    int count = 0;
+    for (int i = 0; i < whole.answer.count; i++) {
+        const ts_result *result = &whole.answer.results[i];
+        if (apart >> result->output & 1) {
+            member alone = {whole.record, {result->kernel, 1, result}, result->output, whole.band};
+            take_step(groups, alone, step, context);
+        } else {
+            /* A copy cannot be filled in later. */
+            ts_run_file_fill(groups->run, TS_ALL_PARTS);
+            rest[count++] = *result;
+        }
+    }
+    if (count > 0) {
+        whole.answer = (ts_answer){whole.answer.kernel, count, rest};
+        take_step(groups, whole, step, context);
+    }
+}
+
+static unsigned integer_outputs_of(ts_answer answer) {
+    unsigned integers = 0;
+    for (int i = 0; i < answer.count; i++) {
+        const ts_result *result = &answer.results[i];
+        integers |= (unsigned)!ts_formats[result->dtype].is_float << result->output;
+    }
+    return integers;
+}
+
 static void for_each_member(const ts_groups *groups, const ts_record *record, member_step step,
                             void *context) {
     const ts_bands *bands = &groups->bands[record->suite];
-    member at = {.record = record};
+    member at = {.record = record, .output = TS_ALL_OUTPUTS};
     if (bands->count > 1) {
         ts_sizes sizes = ts_sizes_of(&groups->run->manifest->suites[record->suite], record);
         at.band = ts_band_of(bands, &sizes);
     }
-    int device = groups->split.by_device ? groups->device_of_origin[record->origin] : 0;
-    const ts_setting_groups *settings = &groups->settings[record->suite];
-    for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
-        int part = groups->split.by_output ? 1 : answer.count;
-        for (int first = 0; first < answer.count; first += part) {
-            at.answer = (ts_answer){answer.kernel, part, answer.results + first};
-            int64_t slot = (int64_t)answer.kernel * TS_DTYPE_COUNT + record->dtype;
-            slot = slot * output_slots(groups) +
-                   (groups->split.by_output ? answer.results[first].output : 0);
-            slot = (slot * bands->count + at.band) * device_slots(groups) + device;
-            slot = slot * settings->count + settings->of_setting[record->setting];
-            at.slot = &groups->slots[record->suite][slot];
-            step(context, &at);
+    while (ts_next_answer(record, &at.answer)) {
+        unsigned apart = groups->split.by_output ? ~0U : integer_outputs_of(at.answer);
+        if (apart) {
+            split_answer(groups, at, apart, step, context);
+        } else {
+            take_step(groups, at, step, context);
         }
     }
-}
-
-static const char *band_name(const ts_suite_info *suite, const ts_bands *bands, int band,
-                             ts_arena *arena) {
-    if (bands->size < 0) {
-        return NULL;
-    }
-    const char *name = ts_size_name(suite, bands->size);
-    long long low = bands->low[band];
-    long long high = bands->high[band];
-    return low == high ? ts_arena_format(arena, "%s %lld", name, low)
-                       : ts_arena_format(arena, "%s %lld..%lld", name, low, high);
 }
 
 typedef struct finding {
@@ -196,18 +117,18 @@ static ts_group *new_group(const finding *with, const member *first) {
     ts_group *group = TS_TAKE(with->arena, ts_group, 1);
     *group = (ts_group){.suite = record->suite,
                         .kernel = first->answer.kernel,
-                        .output = TS_ALL_OUTPUTS,
+                        .output = first->output,
                         .band = first->band,
                         .dtype = record->dtype,
                         .names = {suite->name, suite->kernels.items[first->answer.kernel],
                                   ts_formats[record->dtype].name},
                         .kept = TS_TAKE(with->arena, ts_kept_case, TS_KEPT_CASES)};
-    if (groups->split.by_output) {
-        group->output = first->answer.results[0].output;
+    if (group->output != TS_ALL_OUTPUTS) {
         group->names[TS_FACET_OUTPUT] = suite->outputs.items[group->output];
+        group->is_integer = integer_outputs_of(first->answer) != 0;
     }
     group->names[TS_FACET_SIZE] =
-        band_name(suite, &groups->bands[record->suite], first->band, with->arena);
+        ts_band_name(suite, &groups->bands[record->suite], first->band, with->arena);
     if (groups->split.by_device) {
         group->names[TS_FACET_DEVICE] = groups->run->manifest->origins[record->origin].device;
     }
@@ -222,6 +143,18 @@ static bool is_sampled(ts_answer answer) {
     return answer.results[0].flags & TS_SAMPLED;
 }
 
+static void keep_case(const finding *with, const member *at, ts_group *group) {
+    const ts_run_file *run = with->groups->run;
+    ts_run_file_fill(run, TS_NEED_PARTS | TS_PART_SHAPES);
+    ts_output_errors room[TS_MAX_OUTPUTS];
+    ts_case_errors errors = ts_case_errors_copy(ts_case_errors_of(at->answer, room), with->arena);
+    group->kept[group->kept_count++] = (ts_kept_case){
+        at->record->index, ts_sizes_of(&run->manifest->suites[group->suite], at->record), errors};
+    for (int i = 0; i < errors.count; i++) {
+        group->output_dtypes |= 1U << errors.outputs[i].dtype;
+    }
+}
+
 static void enrol(void *context, const member *at) {
     const finding *with = context;
     const ts_run_file *run = with->groups->run;
@@ -231,6 +164,7 @@ static void enrol(void *context, const member *at) {
     for (int i = 0; i < at->answer.count; i++) {
         const ts_result *result = &at->answer.results[i];
         compared |= ts_result_is_compared(result);
+        group->outputs |= (unsigned)ts_result_is_compared(result) << result->output;
         remarkable |= result->verdict != TS_OK;
         group->flags |= result->flags;
     }
@@ -247,11 +181,7 @@ static void enrol(void *context, const member *at) {
     }
     *(compared ? &group->cases : &group->uncompared) += 1;
     if (compared && group->kept_count < TS_KEPT_CASES) {
-        ts_run_file_fill(run, TS_NEED_PARTS | TS_PART_SHAPES);
-        ts_output_errors room[TS_MAX_OUTPUTS];
-        group->kept[group->kept_count++] = (ts_kept_case){
-            at->record->index, ts_sizes_of(&run->manifest->suites[group->suite], at->record),
-            ts_case_errors_copy(ts_case_errors_of(at->answer, room), with->arena)};
+        keep_case(with, at, group);
     }
 }
 
@@ -259,6 +189,60 @@ static bool enrol_record(void *context, const ts_record *record, ts_error *error
     (void)error;
     for_each_member(((const finding *)context)->groups, record, enrol, context);
     return true;
+}
+
+static void widen(ts_interval *range, double value) {
+    *range = (ts_interval){fmin(range->low, value), fmax(range->high, value)};
+}
+
+static void widen_ranges(void *context, const member *at) {
+    ts_case_ranges *ranges = *at->slot ? (*at->slot)->ranges : NULL;
+    if (!ranges || is_sampled(at->answer)) {
+        return;
+    }
+    const ts_suite_info *suite = &((ts_groups *)context)->run->manifest->suites[at->record->suite];
+    ts_output_errors room[TS_MAX_OUTPUTS];
+    bool taken = ts_case_errors_of(at->answer, room).count > 0;
+    for (int i = 0; taken && i < suite->dims.count; i++) {
+        widen(&ranges->dims[i],
+              at->record->dims[i] == TS_ABSENT ? NAN : (double)at->record->dims[i]);
+    }
+    for (int i = 0; i < suite->options.count; i++) {
+        widen(&ranges->drawn_options[i], at->record->options[i]);
+        widen(&ranges->options[i], taken ? at->record->options[i] : NAN);
+    }
+}
+
+static bool range_record(void *context, const ts_record *record, ts_error *error) {
+    (void)error;
+    if (ts_is_fair_draw(((ts_groups *)context)->run, record)) {
+        for_each_member(context, record, widen_ranges, context);
+    }
+    return true;
+}
+
+static ts_case_ranges *empty_ranges(ts_arena *arena) {
+    const ts_interval empty = {INFINITY, -INFINITY};
+    ts_case_ranges *ranges = TS_TAKE(arena, ts_case_ranges, 1);
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        ranges->dims[i] = empty;
+    }
+    for (int i = 0; i < TS_MAX_OPTIONS; i++) {
+        ranges->options[i] = ranges->drawn_options[i] = empty;
+    }
+    return ranges;
+}
+
+/* It takes a walk of its own, which only a run with declined cases pays for. */
+static bool find_ranges(ts_groups *groups, ts_arena *arena, ts_error *error) {
+    bool needed = false;
+    for (int g = 0; g < groups->count; g++) {
+        if (groups->items[g]->uncompared > 0 && groups->items[g]->cases > 0) {
+            groups->items[g]->ranges = empty_ranges(arena);
+            needed = true;
+        }
+    }
+    return !needed || ts_run_file_walk(groups->run, TS_PART_SHAPES, range_record, groups, error);
 }
 
 bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups *groups,
@@ -270,7 +254,7 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
                           .settings = ts_group_settings(run->manifest, split.by_params, arena),
                           .slots = TS_TAKE(arena, ts_group **, suite_count)};
     groups->devices = ts_manifest_devices(run->manifest, arena, &groups->device_of_origin);
-    if (!find_bands(groups, arena, error)) {
+    if (!ts_find_bands(run, split.by_size, arena, groups->bands, error)) {
         return false;
     }
     for (int s = 0; s < suite_count; s++) {
@@ -290,7 +274,7 @@ bool ts_groups_find(ts_run_file *run, ts_split split, ts_arena *arena, ts_groups
         }
     }
     groups->items = ts_buffer_finish(&items, arena);
-    return true;
+    return find_ranges(groups, arena, error);
 }
 
 typedef struct visiting {

@@ -3,6 +3,7 @@
 #define TS_ANALYSIS_TOLERANCE_GROUPS_H
 
 #include "analysis/settings.h"
+#include "analysis/tolerance/bands.h"
 #include "analysis/tolerance/need.h"
 #include "analysis/verdict_count.h"
 
@@ -31,29 +32,8 @@ typedef struct ts_split {
 
 enum {
     TS_KEPT_CASES = 1000, /* of each group; enough to choose an rtol and to see a trend */
-    TS_MOST_BANDS = 10,
     TS_ALL_OUTPUTS = -1
 };
-
-/* A case's dims, and after the last of them the elements of its largest input. */
-typedef struct ts_sizes {
-    int64_t of[TS_MAX_DIMS + 1];
-} ts_sizes;
-
-ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record);
-const char *ts_size_name(const ts_suite_info *suite, int size);
-
-/* Octave k holds the sizes over 2^(k-1), up to 2^k. */
-int ts_octave_of(int64_t size);
-
-/* Ranges of one size that end at powers of two, each with at least a tenth of a suite's cases. */
-typedef struct ts_bands {
-    int size; /* a row of ts_sizes, or -1 for a single band of all cases */
-    int count;
-    int64_t low[TS_MOST_BANDS], high[TS_MOST_BANDS];
-} ts_bands;
-
-int ts_band_of(const ts_bands *bands, const ts_sizes *sizes);
 
 typedef struct ts_kept_case {
     int64_t index;
@@ -61,6 +41,18 @@ typedef struct ts_kept_case {
     ts_case_errors errors;
 } ts_kept_case;
 
+/* Empty when `high` is below `low`. */
+typedef struct ts_interval {
+    double low, high;
+} ts_interval;
+
+/* Of the cases that a kernel took. An option's range among all of the cases stands beside it. */
+typedef struct ts_case_ranges {
+    ts_interval dims[TS_MAX_DIMS];
+    ts_interval options[TS_MAX_OPTIONS], drawn_options[TS_MAX_OPTIONS];
+} ts_case_ranges;
+
+/* An integer output is always a group of its own, since no tolerance suits both it and a float. */
 typedef struct ts_group {
     int row; /* among the groups */
     int suite, kernel, output, band;
@@ -71,6 +63,10 @@ typedef struct ts_group {
     int64_t uncompared;                /* fair draws with nothing to compare */
     int64_t sampled; /* and those whose needs are not known, since only a sample was measured */
     unsigned flags;  /* of any of its results */
+    bool is_integer;
+    unsigned outputs;       /* a bit for each that is compared in some case */
+    unsigned output_dtypes; /* a bit for each that those outputs have in the kept cases */
+    ts_case_ranges *ranges; /* NULL unless some cases are uncompared */
     int kept_count;
     ts_kept_case *kept; /* the first of the population */
 } ts_group;

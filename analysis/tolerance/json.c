@@ -3,6 +3,7 @@
 
 #include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/growth.h"
+#include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/snippet.h"
 
 #include <math.h>
@@ -69,7 +70,8 @@ static void put_old(json_t *object, const ts_calibration *calibration, const ts_
     put(object, "proven", json_boolean(flakes.proven));
 }
 
-static json_t *group_json(const ts_calibration *calibration, const ts_promise *promise) {
+static json_t *group_json(const ts_calibration *calibration, const ts_promise *promise,
+                          ts_arena *arena) {
     const ts_group *group = promise->group;
     const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
     json_t *object = json_object();
@@ -79,8 +81,9 @@ static json_t *group_json(const ts_calibration *calibration, const ts_promise *p
     put(object, "op", ts_json_text(suite->op));
     put(object, "against", ts_json_text(suite->against));
     put(object, "inputs", ts_json_text(suite->inputs));
-    put(object, "shapes", ts_json_text(suite->shapes));
+    put(object, "shapes", ts_json_text(ts_promised_shapes(&calibration->groups, group, arena)));
     put(object, "cases", json_integer(group->cases));
+    put(object, "declined", json_integer(group->uncompared));
     put(object, "verdicts", ts_verdicts_json(&group->verdicts));
     put(object, "confidence", json_real(calibration->request.confidence));
     put(object, "test_cases", json_integer(calibration->request.test_cases));
@@ -90,9 +93,32 @@ static json_t *group_json(const ts_calibration *calibration, const ts_promise *p
     return object;
 }
 
+/* The tolerance for a test whose expected value is a cast f32 reference, if there is one. */
+static void put_usual(json_t *object, const ts_calibration *calibration, const ts_advice *usual,
+                      ts_arena *arena) {
+    if (usual->expected != TS_EXPECTED_CAST || usual->standing != TS_PROMISED) {
+        return;
+    }
+    for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
+        if (ts_rule_has_knob(usual->rule.kind, knob)) {
+            put(object, ts_arena_format(arena, "usual_%s", ts_knob_names[knob]),
+                ts_json_real(ts_knob_value(&usual->rule, knob)));
+        }
+    }
+    put(object, "usual_code", ts_json_text(ts_plain_snippet(calibration, usual, arena)));
+}
+
 static void put_promise(json_t *object, const ts_calibration *calibration, const ts_advice *advice,
-                        const ts_promise *promise) {
+                        const ts_promise *promise, ts_arena *arena) {
     put_rule(object, &advice->rule);
+    bool passes_zeros = advice->standing == TS_PASSES_ZEROS;
+    put(object, "passes_zeros", json_boolean(passes_zeros));
+    put(object, "code",
+        ts_json_text(passes_zeros ? NULL : ts_plain_snippet(calibration, advice, arena)));
+    put_usual(object, calibration, ts_offered(advice), arena);
+    put(object, "scope",
+        ts_json_text(
+            ts_scope_sentence(&calibration->groups, ts_offered(advice), promise->group, arena)));
     put(object, "rate", json_real(promise->rate));
     put(object, "test_rate",
         json_real(ts_test_rate(promise->rate, calibration->request.test_cases)));
@@ -106,20 +132,19 @@ static json_t *promise_json(const ts_calibration *calibration, const ts_advice *
                             const ts_promise *promise, const ts_defect_runs *runs,
                             ts_arena *arena) {
     bool audit = calibration->request.audit;
-    bool promised = advice->standing == TS_PROMISED;
-    json_t *object = group_json(calibration, promise);
+    bool promised = ts_keeps_rate(advice);
+    json_t *object = group_json(calibration, promise, arena);
     json_t *aside = (audit ? promised : promise->has_old) ? json_object() : json_null();
     if (promised) {
-        put_promise(audit ? aside : object, calibration, advice, promise);
-        put(audit ? aside : object, "code",
-            ts_json_text(ts_usual_snippet(calibration, advice, arena)));
+        put_promise(audit ? aside : object, calibration, advice, promise, arena);
     }
     if (promise->has_old) {
         put_old(audit ? object : aside, calibration, promise);
     }
     if (audit) {
         put(object, "rate", json_real(ts_wanted_rate(&calibration->request)));
-        put(object, "scale", ts_json_real(promised ? advice->scale : NAN));
+        put(object, "scale",
+            ts_json_real(promised && !promise->group->is_integer ? advice->scale : NAN));
     }
     put(object, audit ? "safe" : "in_use", aside);
     if (audit || promised) {
@@ -141,7 +166,7 @@ json_t *ts_calibration_json(const ts_calibration *calibration, const ts_defect_r
         const ts_advice *advice = &calibration->advice[a];
         for (int p = 0; p < advice->promise_count; p++) {
             json_array_append_new(
-                audit || advice->standing == TS_PROMISED ? answers : refused,
+                audit || ts_keeps_rate(advice) ? answers : refused,
                 promise_json(calibration, advice, advice->promises[p], runs, arena));
         }
     }

@@ -63,10 +63,6 @@ bool ts_rule_reads_hull(ts_rule_kind kind) {
     return ts_rule_has_knob(kind, TS_KNOB_RTOL);
 }
 
-unsigned ts_rule_parts(ts_rule_kind kind) {
-    return ts_rule_reads_hull(kind) ? TS_PART_HULLS : TS_PART_ERRORS | TS_PART_BASELINES;
-}
-
 bool ts_rule_has_need(const ts_rule *rule) {
     return rule->kind != TS_RULE_BENCHDNN && !(rule->allow > 0);
 }

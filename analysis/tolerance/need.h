@@ -48,9 +48,6 @@ bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob);
 /* allclose, torch and either: the rules with an atol and an rtol for every element. */
 bool ts_rule_reads_hull(ts_rule_kind kind);
 
-/* Those of TS_NEED_PARTS that this kind of rule reads. */
-unsigned ts_rule_parts(ts_rule_kind kind);
-
 /* False for benchdnn and for `allow`, which count elements, as a stored result cannot. */
 bool ts_rule_has_need(const ts_rule *rule);
 

@@ -1,5 +1,6 @@
 #include "analysis/tolerance/plan.h"
 
+#include "analysis/phrase.h"
 #include "analysis/stats/binomial.h"
 #include "analysis/stats/order.h"
 #include "core/text.h"
@@ -26,7 +27,7 @@ int ts_listed_rule(const ts_suite_info *suite, const ts_rule *rule) {
 }
 
 static bool has_baseline(const ts_suite_info *suite) {
-    return strcmp(suite->against, "reference") != 0 && strcmp(suite->against, "rounded") != 0;
+    return !ts_is_against_reference(suite) && strcmp(suite->against, "rounded") != 0;
 }
 
 /* What a suite's config lacks for the rule, or NULL. */
@@ -126,7 +127,8 @@ static void plan_rate(const ts_calibration *calibration, ts_promise *promise) {
     promise->cases_needed = ts_cases_needed(calibration, promise->rate);
     promise->standing = cases < promise->cases_needed ? TS_TOO_FEW_CASES : TS_PROMISED;
     int64_t spare = cases - ts_wilks_cases(promise->rate, request->confidence);
-    promise->choosers = ts_max(0, ts_min(usual_choosers(calibration, cases), spare));
+    int64_t wanted = promise->group->is_integer ? 0 : usual_choosers(calibration, cases);
+    promise->choosers = ts_max(0, ts_min(wanted, spare));
 }
 
 int64_t ts_suite_cases_needed(const ts_calibration *calibration, const ts_group *group) {
@@ -174,7 +176,7 @@ static ts_advice gather(ts_promise **waiting, int count, unsigned across, ts_are
     memcpy(advice.names, first->names, sizeof advice.names);
     ts_buffer members = {0};
     for (int i = 0; i < (across ? count : 1); i++) {
-        if (!waiting[i] ||
+        if (!waiting[i] || waiting[i]->group->is_integer != first->is_integer ||
             (ts_differing_facets(first->names, waiting[i]->group->names) & ~across)) {
             continue;
         }
@@ -194,9 +196,54 @@ static ts_advice gather(ts_promise **waiting, int count, unsigned across, ts_are
     return advice;
 }
 
+/* Suites that compare with fp64 get two tolerances: one for that, and one for the usual test. Only
+ * the second is made where no single line could take an fp64 expected value. */
+static void plan_expected(const ts_groups *groups, ts_advice *advice, ts_arena *arena) {
+    int against_reference = 0;
+    for (int p = 0; p < advice->promise_count; p++) {
+        int suite = advice->promises[p]->group->suite;
+        against_reference += ts_is_against_reference(&groups->run->manifest->suites[suite]);
+    }
+    advice->expected = against_reference > 0 ? TS_EXPECTED_CAST : TS_EXPECTED_AS_SWEPT;
+    if (against_reference == advice->promise_count && !advice->promises[0]->group->is_integer) {
+        ts_advice *usual = TS_TAKE(arena, ts_advice, 1);
+        *usual = *advice;
+        advice->usual = usual;
+        advice->expected = TS_EXPECTED_FP64;
+    }
+}
+
 static void add_note(ts_words *notes, const char *note) {
     if (ts_name_find(TS_WORD_NAMES(*notes), note) < 0) {
         notes->items[notes->count++] = note;
+    }
+}
+
+static bool is_measured_elsewhere(const ts_groups *groups, const ts_group *group) {
+    for (int g = 0; g < groups->count; g++) {
+        const ts_group *other = groups->items[g];
+        if (other->suite == group->suite && other->kernel == group->kernel &&
+            other->dtype == group->dtype && other->cases + other->sampled > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A kernel may leave out an output, a size or a setting. To leave out a whole dtype of its suite is
+ * to leave the question unanswered. */
+static void note_unmeasured(ts_calibration *calibration, const ts_group *group, ts_arena *arena) {
+    const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
+    const char *reason = group->verdicts.worst[TS_UNSUPPORTED].message;
+    const char *note = ts_arena_format(
+        arena, "%s has no tolerance: %s declined all %s%s%s.",
+        ts_join(arena, ", ", group->names, TS_FACET_COUNT),
+        group->flags & TS_NO_COMPARISON ? suite->against : "the kernel",
+        ts_show_counted(group->uncompared, "case").text,
+        reason && *reason ? ". In the first: " : "", reason ? ts_first_line(arena, reason) : "");
+    add_note(&calibration->notes, note);
+    if (!calibration->unmeasured && !is_measured_elsewhere(&calibration->groups, group)) {
+        calibration->unmeasured = note;
     }
 }
 
@@ -221,15 +268,8 @@ static bool deserves_promise(ts_calibration *calibration, const ts_group *group,
                             "on a sample, which says nothing of a whole tensor's largest error.",
                             suite->name, ts_show_bytes((double)suite->sampled_past).text));
     }
-    if (group->uncompared > 0) {
-        const char *output = group->names[TS_FACET_OUTPUT];
-        add_note(&calibration->notes,
-                 ts_arena_format(arena,
-                                 "%s: %s, %s%s%s: %s cases are outside the promise, since a kernel "
-                                 "gave nothing to compare.",
-                                 suite->name, kernel, group->names[TS_FACET_DTYPE],
-                                 output ? ", " : "", output ? output : "",
-                                 ts_show_count(group->uncompared).text));
+    if (group->cases == 0 && group->uncompared > 0) {
+        note_unmeasured(calibration, group, arena);
     }
     return group->cases > 0;
 }
@@ -250,8 +290,9 @@ void ts_plan_advice(ts_calibration *calibration, ts_arena *arena) {
     calibration->advice = TS_TAKE(arena, ts_advice, count);
     for (int i = 0; i < count; i++) {
         if (waiting[i]) {
-            calibration->advice[calibration->advice_count++] =
-                gather(waiting + i, count - i, calibration->request.across, arena);
+            ts_advice *advice = &calibration->advice[calibration->advice_count++];
+            *advice = gather(waiting + i, count - i, calibration->request.across, arena);
+            plan_expected(groups, advice, arena);
         }
     }
 }

@@ -136,6 +136,19 @@ static ts_catch count_catches(const ts_rule *rule, ts_wrong_cases wrong) {
     return counts;
 }
 
+ts_passed_zeros ts_output_passing_zeros(const ts_rule *rule, const ts_group *group) {
+    ts_passed_zeros most = {-1, 0.9};
+    ts_arena scratch = {0};
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        ts_catch counts =
+            count_catches(rule, ts_corrupted_cases(group, output, TS_ALL_ZEROS, &scratch));
+        double share = 1 - (double)counts.caught / (double)counts.cases;
+        most = counts.cases > 0 && share >= most.share ? (ts_passed_zeros){output, share} : most;
+    }
+    ts_arena_free(&scratch);
+    return most;
+}
+
 typedef struct weighing {
     const ts_rule *rule;
     const ts_advice *advice;
@@ -153,7 +166,7 @@ static bool catches_half(const ts_rule *rule, ts_wrong_cases wrong) {
  * promise allows, so "none separates" is never said lightly. */
 static bool some_constant_separates(weighing *with, ts_wrong_cases wrong) {
     ts_rule rule = with->advice->rule;
-    if (with->advice->standing != TS_PROMISED || catches_half(&rule, wrong)) {
+    if (!ts_keeps_rate(with->advice) || catches_half(&rule, wrong)) {
         return true;
     }
     if (!ts_rule_reads_hull(rule.kind)) {

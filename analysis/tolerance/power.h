@@ -49,6 +49,16 @@ ts_wrong_cases ts_corrupted_cases(const ts_group *group, int output, ts_corrupti
 ts_wrong_cases ts_defective_cases(const ts_groups *groups, const ts_group *group,
                                   const ts_defect_runs *runs, int defect, ts_arena *arena);
 
+typedef struct ts_passed_zeros {
+    int output;   /* or -1 */
+    double share; /* of the cases in which that output should not be all zeros */
+} ts_passed_zeros;
+
+/* The output in which all zeros would pass the rule most often, if that is in nine cases of ten
+ * or more. A smaller share is only reported: an output that cancels is often next to zero, and a
+ * test of a few cases still catches it. */
+ts_passed_zeros ts_output_passing_zeros(const ts_rule *rule, const ts_group *group);
+
 typedef struct ts_catch {
     const char *name;
     const char *output; /* of a corruption: the one in which it is caught least */

@@ -1,6 +1,8 @@
 #include "analysis/tolerance/snippet.h"
 
+#include "analysis/tolerance/assertion.h"
 #include "analysis/tolerance/explain.h"
+#include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/snippet_lines.h"
 
 #include <string.h>
@@ -24,7 +26,10 @@ static const struct {
     [TS_SYNTAX_GTEST] = {"gtest", "/* ", " */", false,
                          "For each element, with a the actual value and e the expected one."},
     [TS_SYNTAX_C] = {"c", "/* ", " */"},
-    [TS_SYNTAX_YAML] = {"yaml", "# ", ""},
+    [TS_SYNTAX_YAML] =
+        {"yaml", "# ", "", false,
+         "atol, rtol and limit hold against `against`. Where that is the fp64 reference, a test "
+         "with a narrower expected value needs usual_atol, usual_rtol and usual_limit."},
     [TS_SYNTAX_MARKDOWN] = {"markdown"},
 };
 
@@ -63,7 +68,7 @@ bool ts_syntax_check(ts_syntax syntax, ts_rule_kind kind, ts_error *error) {
     return false;
 }
 
-const char *ts_usual_snippet(const ts_calibration *calibration, const ts_advice *advice,
+const char *ts_plain_snippet(const ts_calibration *calibration, const ts_advice *advice,
                              ts_arena *arena) {
     return advice->rule.kind == TS_RULE_DECOMP
                ? ts_decomp_rows(calibration->groups.run->manifest, advice, arena)
@@ -104,33 +109,62 @@ static void write_preamble(writing *out) {
     if (gaps) {
         write_comment(out, gaps);
     }
+    for (int i = 0; i < calibration->notes.count; i++) {
+        write_comment(out, calibration->notes.items[i]);
+    }
+}
+
+static void write_comment_if_any(writing *out, const char *text) {
+    if (text) {
+        write_comment(out, text);
+    }
 }
 
 static void write_promise(writing *out, const ts_advice *advice) {
     const ts_calibration *calibration = out->calibration;
+    ts_arena *arena = out->arena;
     for (int p = 0; p < advice->promise_count; p++) {
         const ts_promise *promise = advice->promises[p];
         const char *sentence = advice->standing == TS_PROMISED
-                                   ? ts_promise_sentence(calibration, promise->rate, out->arena)
-                                   : ts_refusal_sentence(calibration, promise, out->arena);
-        write_comment(out,
-                      ts_arena_format(out->arena, "%s: %s",
-                                      ts_facet_label(promise->group->names, out->arena), sentence));
+                                   ? ts_promise_sentence(calibration, promise->rate, arena)
+                                   : ts_refusal_sentence(calibration, advice, promise, arena);
+        write_comment(out, ts_arena_format(arena, "%s: %s",
+                                           ts_facet_label(promise->group->names, arena), sentence));
+        write_comment_if_any(out,
+                             ts_declined_sentence(&calibration->groups, promise->group, arena));
     }
-    for (int p = 0; p < advice->promise_count && advice->standing == TS_PROMISED; p++) {
-        int row = advice->promises[p]->group->suite;
-        if (p > 0 && row == advice->promises[p - 1]->group->suite) {
-            continue;
+    if (advice->standing == TS_PROMISED) {
+        ts_words scopes = ts_scope_sentences(&calibration->groups, ts_offered(advice), arena);
+        for (int i = 0; i < scopes.count; i++) {
+            write_comment(out, scopes.items[i]);
         }
-        const ts_suite_info *suite = &calibration->groups.run->manifest->suites[row];
-        write_comment(out, ts_scope_sentence(suite, out->arena));
-        if (out->syntax == TS_SYNTAX_TORCH && strcmp(suite->against, "reference") == 0) {
-            write_comment(out, "So compare in float64: actual = output.double()");
-        }
+        write_comment_if_any(out, ts_assumption_sentence(ts_offered(advice), arena));
     }
 }
 
-static const char *code_for(writing *out, const ts_advice *const *family, int count) {
+/* The tables of PyTorch's and JAX's tests are for two tensors of one dtype. test_decomp.py has no
+ * rule for integers but equality. */
+static bool has_code(const writing *out, const ts_advice *advice) {
+    const ts_advice *offered = ts_offered(advice);
+    return advice->standing == TS_PROMISED && can_state(out->syntax, offered->rule.kind) &&
+           !(syntaxes[out->syntax].by_dtype && offered->expected == TS_EXPECTED_FP64);
+}
+
+/* The line for an fp64 reference is a comment, so that a test needs only one expected value. */
+static void write_assertions(writing *out, const ts_advice *advice) {
+    ts_buffer_print(&out->text, "%s\n", ts_assertion(out->syntax, ts_offered(advice), out->arena));
+    if (ts_offered(advice) == advice) {
+        return;
+    }
+    write_comment(out, "With an fp64 reference, this tighter one holds too:");
+    for (const char *line = ts_assertion(out->syntax, advice, out->arena); *line;) {
+        size_t length = strcspn(line, "\n");
+        write_comment(out, ts_arena_copy_text(out->arena, line, length));
+        line += length + (line[length] == '\n');
+    }
+}
+
+static const char *table_for(writing *out, const ts_advice *const *family, int count) {
     switch (out->syntax) {
     case TS_SYNTAX_OPINFO:
         return ts_opinfo_override(family, count, out->arena);
@@ -140,16 +174,27 @@ static const char *code_for(writing *out, const ts_advice *const *family, int co
         return ts_decomp_rows(out->calibration->groups.run->manifest, family[0], out->arena);
     case TS_SYNTAX_C:
         return ts_c_defines(family[0], &out->macros, out->arena);
-    case TS_SYNTAX_YAML:
-        return ts_yaml_entry(out->calibration, family[0], out->arena);
     default:
-        return ts_assertion(out->syntax, family[0], out->arena);
+        return ts_yaml_entry(out->calibration, family[0], out->arena);
     }
 }
 
-static bool differ_only_in_dtype(const ts_advice *a, const ts_advice *b) {
-    return a->names[TS_FACET_DTYPE] && b->names[TS_FACET_DTYPE] &&
-           ts_differing_facets(a->names, b->names) == 1U << TS_FACET_DTYPE;
+static bool outputs_have_cases_dtype(const ts_advice *advice) {
+    bool same = true;
+    for (int p = 0; p < advice->promise_count; p++) {
+        const ts_group *group = advice->promises[p]->group;
+        same &= group->output_dtypes == 1U << group->dtype;
+    }
+    return same;
+}
+
+/* JAX looks a tolerance up by the output's dtype. So an f32 statistic of a bf16 case cannot share a
+ * table with the f32 cases. */
+static bool share_a_table(const writing *out, const ts_advice *a, const ts_advice *b) {
+    return syntaxes[out->syntax].by_dtype && a->names[TS_FACET_DTYPE] && b->names[TS_FACET_DTYPE] &&
+           ts_differing_facets(a->names, b->names) == 1U << TS_FACET_DTYPE &&
+           (out->syntax != TS_SYNTAX_JAX ||
+            (outputs_have_cases_dtype(a) && outputs_have_cases_dtype(b)));
 }
 
 /* Writes the advice at `first`, with any later advice that belongs in the same piece of code. */
@@ -160,16 +205,18 @@ static void write_family(writing *out, int first, bool *written) {
     ts_buffer_print(&out->text, "\n");
     for (int a = first; a < calibration->advice_count && count < TS_DTYPE_COUNT; a++) {
         const ts_advice *advice = &calibration->advice[a];
-        if (a == first || (!written[a] && syntaxes[out->syntax].by_dtype &&
-                           differ_only_in_dtype(&calibration->advice[first], advice))) {
+        if (a == first ||
+            (!written[a] && share_a_table(out, &calibration->advice[first], advice))) {
             write_promise(out, advice);
             written[a] = true;
             family[count] = advice;
-            count += advice->standing == TS_PROMISED;
+            count += has_code(out, advice);
         }
     }
-    if (count > 0) {
-        ts_buffer_print(&out->text, "%s\n", code_for(out, family, count));
+    if (count > 0 && ts_assertion_template(out->syntax, family[0]->rule.kind)) {
+        write_assertions(out, family[0]);
+    } else if (count > 0) {
+        ts_buffer_print(&out->text, "%s\n", table_for(out, family, count));
     }
 }
 
@@ -213,7 +260,7 @@ static void write_markdown_table(writing *out) {
     ts_buffer_print(&out->text,
                     "| For | Rule | Tolerance | Flake rate, at most |\n|---|---|---|---|\n");
     for (int a = 0; a < calibration->advice_count; a++) {
-        const ts_advice *advice = &calibration->advice[a];
+        const ts_advice *advice = ts_offered(&calibration->advice[a]);
         bool promised = advice->standing == TS_PROMISED;
         ts_buffer_print(&out->text, "| %s | %s | %s | %s |\n",
                         markdown(ts_facet_label(advice->names, out->arena), out->arena),
@@ -243,12 +290,16 @@ static void write_markdown(writing *out, const ts_defect_runs *runs) {
                 &out->text, "\n**For %s.** %s %s\n",
                 markdown(ts_facet_label(group->names, arena), arena),
                 markdown(ts_join(arena, " ", words.items, words.count), arena),
-                markdown(ts_scope_sentence(&run->manifest->suites[group->suite], arena), arena));
+                markdown(ts_scope_sentence(&calibration->groups, ts_offered(advice), group, arena),
+                         arena));
         }
     }
     const char *gaps = ts_run_file_gaps(run, arena);
     if (gaps) {
         ts_buffer_print(&out->text, "\n%s\n", gaps);
+    }
+    for (int i = 0; i < calibration->notes.count; i++) {
+        ts_buffer_print(&out->text, "\n%s\n", markdown(calibration->notes.items[i], arena));
     }
 }
 

@@ -24,7 +24,7 @@ bool ts_syntax_parse(const char *name, ts_syntax *syntax, ts_error *error);
 bool ts_syntax_check(ts_syntax syntax, ts_rule_kind kind, ts_error *error);
 
 /* The one line that applies a tolerance where its rule is most at home. */
-const char *ts_usual_snippet(const ts_calibration *calibration, const ts_advice *advice,
+const char *ts_plain_snippet(const ts_calibration *calibration, const ts_advice *advice,
                              ts_arena *arena);
 
 /* A whole document: any `bug` first, and then each tolerance under its promise. */

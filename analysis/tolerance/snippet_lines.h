@@ -1,12 +1,8 @@
-/* The code in a snippet, without its comments. */
+/* Tolerances as rows of tables and as constants, without their comments. */
 #ifndef TS_ANALYSIS_TOLERANCE_SNIPPET_LINES_H
 #define TS_ANALYSIS_TOLERANCE_SNIPPET_LINES_H
 
 #include "analysis/tolerance/snippet.h"
-
-/* An assertion for the torch, numpy or gtest syntax, or NULL when that has none for the rule. */
-const char *ts_assertion_template(ts_syntax syntax, ts_rule_kind kind);
-const char *ts_assertion(ts_syntax syntax, const ts_advice *advice, ts_arena *arena);
 
 /* A row of the table in PyTorch's test_decomp.py, for each op and dtype that the advice covers. */
 const char *ts_decomp_rows(const ts_manifest *manifest, const ts_advice *advice, ts_arena *arena);

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Whether a tolerance recommended for `torch` keeps its promise in plain PyTorch.
+"""Whether the lines that recommend prints keep their promise in plain PyTorch.
 
-Run it with a Python that has PyTorch. The test pastes recommend's own line, and draws its shapes
-and inputs from PyTorch's generator.
+Run it with a Python that has PyTorch. For each kernel and dtype it shows the worst failure rate of
+the usual line and of the fp64 one, over both kinds of reference and both orders of the arguments.
 """
 
 import json
@@ -10,77 +10,31 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import campaign
 import torch
-from torch.nn import functional
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "results"))
+import pasted
 
 RATE = 1e-2
-
-
-def length(low, high):
-    return int(torch.randint(low, high + 1, ()))
-
-
-def softmax_case():
-    return lambda x: torch.softmax(x, -1), [(length(1, 4), length(2, 200))]
-
-
-def layer_norm_case():
-    cols = length(2, 200)
-    shapes = [(length(1, 4), cols), (cols,), (cols,)]
-    return lambda x, weight, bias: functional.layer_norm(x, (cols,), weight, bias), shapes
-
-
-def matmul_case():
-    k = length(1, 200)
-    return torch.matmul, [(length(1, 8), k), (k, length(1, 8))]
-
-
-ROWS = {"rows": "1..4", "cols": "2..200"}
-OPS = {
-    "softmax": (softmax_case, "y", ROWS),
-    "layer_norm": (layer_norm_case, "y", ROWS),
-    "matmul": (matmul_case, "d", {"m": "1..8", "n": "1..8", "k": "1..200"}),
-}
-DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
-SETTINGS = [("f32", "reference"), ("bf16", "rounded"), ("f16", "rounded")]
+DTYPES = ("f32", "bf16", "f16")
 
 
 def recommendations(options):
-    suites = [
-        {"name": f"{op} {dtype}", "op": op, "kernels": ["torch"], "shape": shape}
-        | {"dtype": dtype, "against": against, "cases": options.cases}
-        for op, (_, _, shape) in OPS.items()
-        for dtype, against in SETTINGS
-    ]
+    suites = [pasted.suite_for(k, dtype, options.cases) for k in pasted.KERNELS for dtype in DTYPES]
     with tempfile.TemporaryDirectory() as folder:
         config, run = f"{folder}/config.yaml", f"{folder}/run.h5"
-        with open(config, "w") as file:
-            json.dump({"suites": suites}, file)
+        Path(config).write_text(json.dumps({"suites": suites}))
         environment = {**os.environ, "TOLSWEEP_PYTHON": sys.executable}
         sweep = [options.tolsweep, "sweep", config, "-o", run, "--jobs", "1"]
         subprocess.run(sweep, env=environment, capture_output=True, check=True)
-        flags = ["--rate", str(RATE), "--by", "output", "--power", "0", "--json"]
+        flags = ["--rate", str(RATE), "--power", "0", "--json"]
         done = subprocess.run(
             [options.tolsweep, "recommend", run, *flags], capture_output=True, check=False
         )
-    answers = json.loads(done.stdout)["recommendations"]
-    return [answer for answer in answers if answer["output"] == OPS[answer["op"]][1]]
-
-
-def fails(answer, line):
-    function, shapes = OPS[answer["op"]][0]()
-    inputs = [torch.randn(shape).to(DTYPES[answer["dtype"]]) for shape in shapes]
-    actual = function(*inputs)
-    expected = function(*(tensor.double() for tensor in inputs))
-    if answer["against"] == "reference":
-        actual = actual.double()
-    try:
-        exec(line, {"torch": torch, "actual": actual, "expected": expected.to(actual.dtype)})
-    except AssertionError:
-        return True
-    return False
+    return json.loads(done.stdout)["recommendations"]
 
 
 def main():
@@ -92,10 +46,15 @@ def main():
     torch.set_num_threads(1)
     print(f"PyTorch {torch.__version__}; the promised rate is {RATE}")
     for answer in recommendations(options):
-        line = compile(answer["code"], "snippet", "exec")
-        rate = sum(fails(answer, line) for _ in range(options.fresh)) / options.fresh
-        tolerance = f"atol={answer['atol']:g} rtol={answer['rtol']:g}"
-        print(f"{answer['suite']:16} {tolerance:28} fails {rate:.4f}", flush=True)
+        codes = [answer["usual_code"], answer["code"]]
+        counts = pasted.failure_counts(*answer["suite"].split(), codes, options.fresh)
+        usual, exact = (max(own.values()) / options.fresh for own in counts)
+        print(
+            f"{answer['suite']:22} atol={answer['usual_atol']:<8g} rtol={answer['usual_rtol']:<8g} "
+            f"fails {usual:.4f}; fp64: atol={answer['atol']:<8g} rtol={answer['rtol']:<8g} "
+            f"fails {exact:.4f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def test_a_killed_run_resumes_and_leaves_no_process(tool, clean, start, victim):
 
 def test_a_kill_during_the_export(tool, clean, start):
     process = start(0.5)
-    wait_until(lambda: (tool.folder / "run.h5.tmp").exists() or process.poll() is not None)
+    wait_until(lambda: (tool.folder / "run.h5.tolsweep-tmp").exists() or process.poll() is not None)
     process.kill()
     assert finish(tool, clean)["resumed"] == 12000
 

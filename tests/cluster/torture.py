@@ -58,7 +58,7 @@ class Trial:
         """Returns whether the victim was still there to be killed."""
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen([*MPIRUN, *self.command, self.run], **quiet)
-        journal, export = Path(f"{self.run}.journal"), Path(f"{self.run}.tmp")
+        journal, export = Path(f"{self.run}.journal"), Path(f"{self.run}.tolsweep-tmp")
         wait_until(lambda: journal.exists() or process.poll() is not None)
         family = descendants(process.pid)
         role = victim.removesuffix(" exporting")

@@ -216,7 +216,9 @@ def test_no_constant_separates_where_the_terms_cancel(tool, sums):
     flags = ("--rule", "decomp", "--dtype", "bf16", "--rate", 0.002)
     suite = {**TINY_BACKWARD, "kernels": ["unfused"], "against": "fused", "dtype": "bf16"}
     tiny_eps = tool.sweep({"suites": [{**suite, "options": {"eps": 1e-9}, "cases": 2000}]})
-    assert "No constant separates" in words(tool.run("recommend", tiny_eps, *flags).stdout)
+    assert "No constant separates" in words(
+        tool.run("recommend", tiny_eps, *flags, status=1).stdout
+    )
     assert "No constant separates" not in words(tool.run("recommend", sums).stdout)
 
 

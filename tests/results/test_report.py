@@ -98,7 +98,7 @@ def test_every_view_draws_and_names_stay_text(seen):
 
 def test_the_sliders_start_at_the_recommendation(shared_tool, seen):
     (advice,) = shared_tool.json("recommend", "first.h5")["recommendations"]
-    assert seen["start"] == [advice["atol"], advice["rtol"]]
+    assert seen["start"] == [advice["usual_atol"], advice["usual_rtol"]]
 
 
 def test_the_sliders_count_what_the_hulls_say(shared_tool, seen):

@@ -93,15 +93,17 @@ def check_in_python(bench, module, imports, checks):
 
 
 def test_numpy(bench):
-    check = snippet(bench, "reference", "numpy"), "actual=y.astype('f2'), desired=exact", ""
+    names = "actual=y.astype('f2'), expected=exact.astype('f2')"
+    check = snippet(bench, "reference", "numpy"), names, ""
     check_in_python(bench, "numpy", "", [check])
 
 
 def test_torch(bench):
-    wide = "actual=torch.tensor(y), expected=torch.tensor(exact)"
     narrow = "actual=torch.tensor(y).half(), expected=torch.tensor(exact.astype('f2'))"
-    weighed = f"{narrow}, reference=torch.tensor(exact), baseline=torch.tensor(exact.astype('f2'))"
-    checks = [(snippet(bench, "reference", "torch"), wide, "")]
+    weighed = (
+        f"{narrow}, expected_fp64=torch.tensor(exact), baseline=torch.tensor(exact.astype('f2'))"
+    )
+    checks = [(snippet(bench, "reference", "torch"), narrow, "")]
     checks += [
         (snippet(bench, "rounded", "torch", "--rule", rule), narrow, "")
         for rule in ("allclose", "either", "nmse")
@@ -113,7 +115,7 @@ def test_torch(bench):
     table = "table = {\n" + snippet(bench, "unfused", "decomp") + "}"
     use = (
         "atol = table[torch.float16, torch.ops.aten._softmax.default]\n"
-        "assert (actual - reference).abs().max() <= (baseline - reference).abs().max() + atol"
+        "assert (actual - expected_fp64).abs().max() <= (baseline - expected_fp64).abs().max() + atol"
     )
     check_in_python(bench, "torch", "import torch", [*checks, (table, weighed, use)])
 
@@ -130,7 +132,8 @@ def masked(bench):
 
 def test_torch_passes_an_infinity_that_is_right_and_no_other(masked):
     """The right kernel's output is the expected one, and the wrong one's has lost its infinity."""
-    names = ", ".join(f"{name}=LOGS" for name in ("expected", "baseline", "reference"))
+    names = ", ".join(f"{name}=LOGS" for name in ("expected", "baseline"))
+    names += ", expected_fp64=LOGS.double()"
     names += ", actual=LOGS if np.array_equal(y, np.fromfile('right.bin')) else LOGS.clamp(min=-9)"
     rules = [("rounded", rule) for rule in ("allclose", "either", "nmse")]
     rules += [("unfused", rule) for rule in ("decomp", "ratio", "rmse")]

@@ -260,7 +260,7 @@ TEST(a_failed_write_leaves_the_old_file) {
         CHECK_OK(read_run() == 4);
     }
     char temporary[80];
-    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    snprintf(temporary, sizeof temporary, "%s.tolsweep-tmp", path);
     assert_int_not_equal(access(temporary, F_OK), 0);
 }
 

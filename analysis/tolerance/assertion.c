@@ -1,0 +1,147 @@
+#include "analysis/tolerance/assertion.h"
+
+#include <string.h>
+
+/* $A, $R, $F and $L are the rule's parameters, and $N is equal_nan where it is needed. $a and $e
+ * are the actual and the expected tensor in one dtype, and $X and $Y are the two in fp64. */
+static const struct {
+    ts_syntax syntax;
+    ts_rule_kind kind;
+    const char *text;
+} assertions[] = {
+    {TS_SYNTAX_TORCH, TS_RULE_ALLCLOSE, "torch.testing.assert_close($a, $e, atol=$A, rtol=$R$N)"},
+    {TS_SYNTAX_TORCH, TS_RULE_EITHER,
+     "assert (($X - $Y).abs() <= ($R * $Y.abs()).clamp(min=$A)).all()"},
+    {TS_SYNTAX_TORCH, TS_RULE_DECOMP,
+     "assert ($X - $Y).abs().max() <= (baseline.double() - $Y).abs().max() + $A"},
+    {TS_SYNTAX_TORCH, TS_RULE_RATIO,
+     "assert ($X - $Y).abs().max() <= $F * (baseline.double() - $Y).abs().max() + $A"},
+    {TS_SYNTAX_TORCH, TS_RULE_RMSE,
+     "assert ($X - $Y).square().mean().sqrt() <= $F * (baseline.double() - $Y).square().mean()"
+     ".sqrt() + $A"},
+    {TS_SYNTAX_TORCH, TS_RULE_NMSE, "assert ($X - $Y).square().sum() <= $L * $X.square().sum()"},
+    {TS_SYNTAX_NUMPY, TS_RULE_ALLCLOSE, "np.testing.assert_allclose($X, $Y, atol=$A, rtol=$R)"},
+    {TS_SYNTAX_GTEST, TS_RULE_ALLCLOSE, "EXPECT_NEAR(a, $Y, $A + $R * std::abs($Y));"},
+    {TS_SYNTAX_GTEST, TS_RULE_EITHER, "EXPECT_NEAR(a, $Y, std::fmax($A, $R * std::abs($Y)));"},
+};
+
+const char *ts_assertion_template(ts_syntax syntax, ts_rule_kind kind) {
+    kind = kind == TS_RULE_TORCH ? TS_RULE_ALLCLOSE : kind;
+    for (int i = 0; i < TS_COUNT(assertions); i++) {
+        if (assertions[i].syntax == syntax && assertions[i].kind == kind) {
+            return assertions[i].text;
+        }
+    }
+    return NULL;
+}
+
+static unsigned flags_of(const ts_advice *advice) {
+    unsigned flags = 0;
+    for (int p = 0; p < advice->promise_count; p++) {
+        flags |= advice->promises[p]->group->flags;
+    }
+    return flags;
+}
+
+/* PyTorch compares these only bit for bit. */
+static bool has_8_bit_float(const ts_advice *advice) {
+    bool found = false;
+    for (int dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
+        found |= (ts_output_dtypes(advice) >> dtype & 1) && ts_formats[dtype].is_float &&
+                 ts_formats[dtype].size == 1;
+    }
+    return found;
+}
+
+/* What a template's letters stand for. */
+typedef struct tensor_names {
+    const char *actual, *expected;
+    const char *wide_actual, *wide_expected;
+} tensor_names;
+
+static bool takes_fp64(const ts_advice *advice) {
+    return advice->expected == TS_EXPECTED_FP64 || ts_rule_needs_baseline(advice->rule.kind);
+}
+
+/* numpy's assertions take no bf16, and would work out an f16 allowance in f16. */
+static tensor_names names_in(ts_syntax syntax, const ts_advice *advice) {
+    bool fp64 = takes_fp64(advice);
+    if (syntax == TS_SYNTAX_GTEST) {
+        return (tensor_names){.wide_expected = fp64 ? "e_fp64" : "e"};
+    }
+    if (syntax == TS_SYNTAX_NUMPY) {
+        return (tensor_names){.wide_actual = "np.asarray(actual, float)",
+                              .wide_expected =
+                                  fp64 ? "expected_fp64" : "np.asarray(expected, float)"};
+    }
+    const char *wide_expected = fp64 ? "expected_fp64" : "expected.double()";
+    bool widens = fp64 || has_8_bit_float(advice);
+    return (tensor_names){widens ? "actual.double()" : "actual",
+                          widens ? wide_expected : "expected", "actual.double()", wide_expected};
+}
+
+static const char *letter_text(char letter, const ts_advice *advice, const tensor_names *names,
+                               ts_arena *arena) {
+    static const char knob_letters[] = "ARFL"; /* in the order of ts_knob */
+    switch (letter) {
+    case 'a':
+        return names->actual;
+    case 'e':
+        return names->expected;
+    case 'X':
+        return names->wide_actual;
+    case 'Y':
+        return names->wide_expected;
+    case 'N':
+        return flags_of(advice) & TS_SHARED_NAN ? ", equal_nan=True" : "";
+    default: {
+        ts_knob knob = (ts_knob)(strchr(knob_letters, letter) - knob_letters);
+        return ts_arena_format(arena, "%s", ts_show_real(ts_knob_value(&advice->rule, knob)).text);
+    }
+    }
+}
+
+static const char *filled(const char *template, const ts_advice *advice, const tensor_names *names,
+                          ts_arena *arena) {
+    ts_buffer line = {0};
+    for (const char *at = template; *at; at++) {
+        if (*at == '$') {
+            ts_buffer_print(&line, "%s", letter_text(*++at, advice, names, arena));
+        } else {
+            ts_buffer_append(&line, at, 1);
+        }
+    }
+    return ts_buffer_finish(&line, arena);
+}
+
+/* An assertion that subtracts would fail on a NaN or an infinity that is right. So those are
+ * compared apart, and the assertion sees the rest. */
+static const char *past_nonfinite(ts_syntax syntax, const ts_advice *advice, const char *template,
+                                  ts_arena *arena) {
+    if (syntax == TS_SYNTAX_GTEST) {
+        return ts_arena_format(arena,
+                               "if (std::isfinite($Y)) {\n  %s\n} else {\n"
+                               "  EXPECT_TRUE(a == $Y || (std::isnan(a) && std::isnan($Y)));\n}",
+                               template);
+    }
+    if (!ts_after(template, "assert ")) {
+        return template; /* the library's own function compares them */
+    }
+    const char *tensors = ts_arena_format(
+        arena, "actual, %s%s", ts_rule_needs_baseline(advice->rule.kind) ? "baseline, " : "",
+        takes_fp64(advice) ? "expected_fp64" : "expected");
+    return ts_arena_format(arena,
+                           "finite = $X.isfinite() & $Y.isfinite()\n"
+                           "torch.testing.assert_close($X[~finite], $Y[~finite], equal_nan=True)\n"
+                           "%s = (t.double().where(finite, 0) for t in (%s))\n%s",
+                           tensors, tensors, template);
+}
+
+const char *ts_assertion(ts_syntax syntax, const ts_advice *advice, ts_arena *arena) {
+    const char *template = ts_assertion_template(syntax, advice->rule.kind);
+    if (flags_of(advice) & (TS_SHARED_NAN | TS_SHARED_INFINITY)) {
+        template = past_nonfinite(syntax, advice, template, arena);
+    }
+    tensor_names names = names_in(syntax, advice);
+    return filled(template, advice, &names, arena);
+}

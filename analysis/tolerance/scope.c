@@ -1,0 +1,157 @@
+#include "analysis/tolerance/scope.h"
+
+#include "analysis/phrase.h"
+
+#include <string.h>
+
+static const char other_kernel[] =
+    "If the test compares with another kernel, such as eager bf16 code, sweep with `against: "
+    "KERNEL`.";
+
+static const char *cast_assumption(const ts_advice *advice, ts_arena *arena) {
+    const ts_group *group = advice->promises[0]->group;
+    if (group->is_integer) {
+        return ts_integer_steps(group->kept[0].errors.outputs[0].dtype) > 0
+                   ? "It assumes a reference that is within one step of fp64's."
+                   : "It assumes a reference that gives the same integers as fp64 does.";
+    }
+    return ts_arena_format(
+        arena,
+        "The expected value is a reference computed in f32 or wider, and cast to "
+        "the output's dtype. That reference is assumed to be as accurate as the "
+        "kernel, or within %d f32 ulps of the largest element.",
+        TS_REFERENCE_ULPS);
+}
+
+const char *ts_assumption_sentence(const ts_advice *advice, ts_arena *arena) {
+    if (advice->expected == TS_EXPECTED_CAST) {
+        return ts_arena_format(arena, "%s %s", cast_assumption(advice, arena), other_kernel);
+    }
+    if (advice->expected == TS_EXPECTED_FP64) {
+        return ts_arena_format(
+            arena,
+            "The expected value must be in fp64: against an f32 reference cast to the output's "
+            "dtype, %s. %s",
+            advice->usual->standing == TS_PASSES_ZEROS
+                ? "the tolerance would have to pass all zeros"
+                : "small elements need a larger atol than this rule allows",
+            other_kernel);
+    }
+    return NULL;
+}
+
+static const ts_suite_info *suite_of(const ts_groups *groups, const ts_group *group) {
+    return &groups->run->manifest->suites[group->suite];
+}
+
+const char *ts_declined_sentence(const ts_groups *groups, const ts_group *group, ts_arena *arena) {
+    if (group->uncompared == 0) {
+        return NULL;
+    }
+    int64_t drawn = group->cases + group->uncompared;
+    const char *who =
+        group->flags & TS_NO_COMPARISON
+            ? ts_arena_format(arena, "The kernel or %s", suite_of(groups, group)->against)
+            : "The kernel";
+    const char *reason = group->verdicts.worst[TS_UNSUPPORTED].message;
+    return ts_arena_format(
+        arena, "%s declined %s of the cases (%s of %s), and nothing is promised for those%s%s.",
+        who, ts_show_share((double)group->uncompared / (double)drawn).text,
+        ts_show_count(group->uncompared).text, ts_show_count(drawn).text,
+        reason && *reason ? ". In the first: " : "", reason ? ts_first_line(arena, reason) : "");
+}
+
+static const char *dim_range(const char *name, ts_interval range, ts_arena *arena) {
+    if (range.high < range.low) {
+        return NULL; /* no case has this dim */
+    }
+    return range.low == range.high
+               ? ts_arena_format(arena, "%s %.0f", name, range.low)
+               : ts_arena_format(arena, "%s %.0f..%.0f", name, range.low, range.high);
+}
+
+/* Only an option of which some value was never taken. */
+static const char *option_range(const ts_suite_info *suite, const ts_case_ranges *ranges, int row,
+                                ts_arena *arena) {
+    ts_interval taken = ranges->options[row];
+    ts_interval drawn = ranges->drawn_options[row];
+    if (taken.low != taken.high || drawn.low == drawn.high) {
+        return NULL;
+    }
+    ts_words choices = suite->choices[row];
+    return ts_arena_format(arena, "%s %s", suite->options.items[row],
+                           taken.low >= 0 && taken.low < choices.count
+                               ? choices.items[(int)taken.low]
+                               : ts_show_real(taken.low).text);
+}
+
+const char *ts_promised_shapes(const ts_groups *groups, const ts_group *group, ts_arena *arena) {
+    const ts_suite_info *suite = suite_of(groups, group);
+    if (!group->ranges) {
+        return suite->shapes;
+    }
+    const char *parts[TS_MAX_DIMS + TS_MAX_OPTIONS] = {0};
+    for (int i = 0; i < suite->dims.count; i++) {
+        parts[i] = dim_range(suite->dims.items[i], group->ranges->dims[i], arena);
+    }
+    for (int i = 0; i < suite->options.count; i++) {
+        parts[TS_MAX_DIMS + i] = option_range(suite, group->ranges, i, arena);
+    }
+    return ts_arena_format(arena, "those not declined, within %s",
+                           ts_join(arena, ", ", parts, TS_COUNT(parts)));
+}
+
+/* The op, or those of its outputs that the group covers if it leaves some out. */
+static const char *subject_of(const ts_suite_info *suite, const ts_group *group, ts_arena *arena) {
+    if (group->outputs + 1 == 1U << suite->outputs.count) {
+        return suite->op;
+    }
+    const char *outputs[TS_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < suite->outputs.count; i++) {
+        outputs[i] = group->outputs >> i & 1 ? suite->outputs.items[i] : NULL;
+    }
+    return ts_arena_format(arena, "%s (%s only)", suite->op,
+                           ts_join(arena, ", ", outputs, TS_MAX_OUTPUTS));
+}
+
+static void print_suite_limits(const ts_suite_info *suite, ts_buffer *text) {
+    if (suite->sampled_past > 0) {
+        ts_buffer_print(text, " It does not hold for cases over %s, which were only sampled.",
+                        ts_show_bytes((double)suite->sampled_past).text);
+    }
+    if (suite->captures > 0) {
+        ts_buffer_print(text, " A fresh case is a call picked at random from those that the "
+                              "capture sampled. Other data, or other weights, may need more.");
+    }
+    if (suite->settings.count == 1) {
+        ts_buffer_print(text, " Params: %s.", suite->settings.items[0]);
+    } else if (suite->settings.count > 1) {
+        ts_buffer_print(text,
+                        " Params: any that are not named are drawn at random from %d settings.",
+                        suite->settings.count);
+    }
+}
+
+const char *ts_scope_sentence(const ts_groups *groups, const ts_advice *advice,
+                              const ts_group *group, ts_arena *arena) {
+    const ts_suite_info *suite = suite_of(groups, group);
+    bool is_cast = advice->expected == TS_EXPECTED_CAST && ts_is_against_reference(suite);
+    ts_buffer text = {0};
+    ts_buffer_print(&text, "This holds for %s against %s. Inputs: %s. Shapes: %s.",
+                    subject_of(suite, group, arena),
+                    is_cast ? "an f32 or fp64 reference" : ts_against_phrase(suite, arena),
+                    suite->inputs, ts_promised_shapes(groups, group, arena));
+    print_suite_limits(suite, &text);
+    return ts_buffer_finish(&text, arena);
+}
+
+ts_words ts_scope_sentences(const ts_groups *groups, const ts_advice *advice, ts_arena *arena) {
+    ts_words sentences = {.items = TS_TAKE(arena, const char *, advice->promise_count)};
+    for (int p = 0; p < advice->promise_count; p++) {
+        const char *sentence = ts_scope_sentence(groups, advice, advice->promises[p]->group, arena);
+        if (ts_name_find(TS_WORD_NAMES(sentences), sentence) < 0) {
+            sentences.items[sentences.count++] = sentence;
+        }
+    }
+    return sentences;
+}
