@@ -9,6 +9,8 @@
 /* Each set has a bit for each input, option, dim or dtype. */
 typedef struct ts_needs {
     unsigned strided;
+    unsigned permuted;  /* strided inputs whose axes must be in another order: gaps will not do */
+    unsigned broadcast; /* and those that must have a stride of 0 */
     unsigned misaligned;
     unsigned nonfinite;
     unsigned unusual; /* inputs whose values cannot be unit normals */
@@ -25,7 +27,10 @@ typedef struct ts_needs {
 } ts_needs;
 
 typedef struct ts_cause {
-    ts_symptom symptom; /* its `outputs` are all that failed on the way down */
+    /* Its `outputs` are those that fail in the shrunk case. Its `size` is that case's, and at least
+     * one rounding. */
+    ts_symptom symptom;
+    unsigned reach; /* the outputs that also failed in larger cases of the same layout */
     ts_needs needs;
     int64_t elements;
     bool is_erratic; /* the same call does not always fail, so its needs are not known */

@@ -201,11 +201,8 @@ json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_ar
     json_t *findings = json_array();
     json_t *coverage = json_array();
     int64_t cases = 0;
-    for (int i = 0; i < ts_ledger_length(ledger); i++) {
-        const ts_finding *finding = ts_finding_at(ledger, i);
-        if (ts_finding_is_listed(finding)) {
-            json_array_append_new(findings, finding_json(folder, ledger, finding, arena));
-        }
+    for (const ts_finding **at = ts_listed_findings(ledger, arena); *at; at++) {
+        json_array_append_new(findings, finding_json(folder, ledger, *at, arena));
     }
     for (int i = 0; i < ledger->lane_count; i++) {
         json_array_append_new(coverage, coverage_json(ledger, i));

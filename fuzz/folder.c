@@ -16,7 +16,7 @@
 
 enum {
     CONFIG_FRAME = 0x7a7a7566, /* the device, and then the config's text */
-    STATE_VERSION = 1
+    STATE_VERSION = 2
 };
 
 /* The lanes follow it, and then the findings. */

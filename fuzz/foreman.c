@@ -2,6 +2,7 @@
 
 #include "core/hash.h"
 #include "core/system.h"
+#include "fuzz/severity.h"
 
 #include <math.h>
 
@@ -138,6 +139,12 @@ static void weed(ts_foreman *f) {
     }
 }
 
+/* The gravest is studied first, in case time runs out. An audit is most likely nothing new. */
+static bool is_more_urgent(const ts_finding *a, const ts_finding *b) {
+    return a->sighting.is_audit == b->sighting.is_audit ? ts_finding_is_graver(a, b)
+                                                        : b->sighting.is_audit;
+}
+
 static bool order_study(ts_foreman *f, ts_buffer *item) {
     const ts_ledger *ledger = &f->state->ledger;
     ts_finding *next = NULL;
@@ -146,7 +153,8 @@ static bool order_study(ts_foreman *f, ts_buffer *item) {
         ts_finding *finding = ts_finding_at(ledger, i);
         if (finding->stage == TS_SIGHTED && !finding->is_being_studied) {
             waiting++;
-            next = next || lane_is_studying(ledger, finding->lane) ? next : finding;
+            bool comes_first = !next || is_more_urgent(finding, next);
+            next = comes_first && !lane_is_studying(ledger, finding->lane) ? finding : next;
         }
     }
     if (!next) {
@@ -193,12 +201,19 @@ bool ts_foreman_has_work(ts_foreman *f) {
     return searches || studies;
 }
 
-static bool is_first_of_its_sort(const ts_lane *lane, const ts_symptom *symptom) {
-    bool first = true;
+/* Such a failure is always worth a study, whatever the others have cost. */
+static bool goes_beyond_all(const ts_ledger *ledger, int row, const ts_symptom *symptom) {
+    const ts_lane *lane = &ledger->lanes[row];
+    bool beyond = true;
     for (int i = 0; i < lane->cause_count; i++) {
-        first = first && !ts_symptoms_are_akin(&lane->causes[i].symptom, symptom);
+        beyond = beyond && ts_symptom_goes_beyond(symptom, &lane->causes[i].symptom);
     }
-    return first;
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
+        const ts_finding *other = ts_finding_at(ledger, i);
+        bool waits = other->lane == row && other->stage == TS_SIGHTED;
+        beyond = beyond && (!waits || ts_symptom_goes_beyond(symptom, &other->sighting.symptom));
+    }
+    return beyond;
 }
 
 static bool hear_sighting(ts_foreman *f, int row, const ts_sighting *seen, ts_error *error) {
@@ -216,8 +231,8 @@ static bool hear_sighting(ts_foreman *f, int row, const ts_sighting *seen, ts_er
         known->failures++;
         return true;
     }
-    if (waiting >= MOST_WAITING ||
-        !(affords_study(f, lane) || is_first_of_its_sort(lane, &seen->symptom))) {
+    if (!goes_beyond_all(ledger, row, &seen->symptom) &&
+        (waiting >= MOST_WAITING || !affords_study(f, lane))) {
         return true;
     }
     /* A number that was just freed must lose its old files before it gets new ones. */
@@ -282,6 +297,13 @@ static bool hear_study(ts_foreman *f, const ts_task_order *order, ts_buffer *byt
     lane->studies++;
     lane->study_work += report->work;
     lane->study_seconds += report->seconds;
+    ts_sighting first = studied->sighting;
+    /* Shrinking may have slipped to a slighter fault, and the graver one may be too rare to come
+     * again. Its next study knows of the slighter one, and keeps clear of it. */
+    if (!first.is_audit && !f->settings->stops_at_first && ts_is_clearly_larger(first.symptom.size, report->cause.symptom.size)) {
+        first.is_audit = true;
+        ts_ledger_add(ledger, order->lane, &first);
+    }
     ts_finding *changed = ts_ledger_conclude(ledger, order->finding, report, seen);
     f->must_save = f->must_save || changed || report->cause.finding == 0;
     return !changed || ts_folder_put_finding(&f->state->folder, ledger, changed, seen, error);

@@ -1,5 +1,7 @@
 #include "fuzz/ledger.h"
 
+#include "fuzz/severity.h"
+
 #include <stdio.h>
 
 ts_ledger ts_ledger_start(const ts_config *config, ts_arena *arena) {
@@ -41,6 +43,27 @@ int ts_listed_count(const ts_ledger *ledger) {
         count += ts_finding_is_listed(ts_finding_at(ledger, i));
     }
     return count;
+}
+
+bool ts_finding_is_graver(const ts_finding *a, const ts_finding *b) {
+    return ts_severity(&a->sighting.symptom) > ts_severity(&b->sighting.symptom);
+}
+
+const ts_finding **ts_listed_findings(const ts_ledger *ledger, ts_arena *arena) {
+    const ts_finding **list = ts_arena_zeros(arena, (size_t)ts_ledger_length(ledger) + 1, sizeof(void *));
+    int count = 0;
+    for (int i = 0; i < ts_ledger_length(ledger); i++) {
+        const ts_finding *finding = ts_finding_at(ledger, i);
+        if (!ts_finding_is_listed(finding)) {
+            continue;
+        }
+        int place = count++;
+        for (; place > 0 && ts_finding_is_graver(finding, list[place - 1]); place--) {
+            list[place] = list[place - 1];
+        }
+        list[place] = finding;
+    }
+    return list;
 }
 
 ts_finding *ts_finding_numbered(const ts_ledger *ledger, int number) {
@@ -94,26 +117,32 @@ ts_finding *ts_ledger_explain(const ts_ledger *ledger, int lane, const ts_sighti
 
 static bool says_the_same(const ts_cause *a, const ts_cause *b) {
     return a->finding == b->finding && a->symptom.reason == b->symptom.reason &&
+           !ts_is_clearly_larger(b->symptom.size, a->symptom.size) &&
            a->symptom.rule == b->symptom.rule && ts_needs_equal(&a->needs, &b->needs);
 }
 
 /* Causes keep their places, since rounds in flight count their hits by place. */
 static void add_cause(ts_lane *lane, const ts_cause *cause) {
     int place = lane->cause_count;
+    ts_cause merged = *cause;
     for (int i = 0; i < lane->cause_count; i++) {
         ts_cause *known = &lane->causes[i];
         if (known->finding == cause->finding) {
             known->is_first = known->is_first && !cause->is_first;
-            known->symptom.outputs |= cause->symptom.outputs;
+            known->reach |= cause->reach;
+            merged.reach |= known->reach;
         }
-        place = says_the_same(known, cause) ? i : place;
+        if (says_the_same(known, cause)) {
+            place = i;
+            merged.symptom.outputs = known->symptom.outputs |= cause->symptom.outputs;
+        }
     }
     for (int i = 0; cause->is_first && place == TS_MAX_CAUSES && i < TS_MAX_CAUSES; i++) {
         place = lane->causes[i].is_first ? place : i;
     }
     bool is_new = place == lane->cause_count;
     if (place < TS_MAX_CAUSES && (is_new || cause->is_first)) {
-        lane->causes[place] = *cause;
+        lane->causes[place] = merged;
         lane->cause_count += is_new;
     }
 }
@@ -128,11 +157,25 @@ static void note_other_trigger(ts_finding *finding, const char *needs) {
     }
 }
 
+/* The trigger of the case that is replaced stays on record, and the new one is told only once. */
+static void replace_needs(ts_finding *finding, const char *needs) {
+    ts_finding old = *finding;
+    snprintf(finding->needs, sizeof finding->needs, "%s", needs);
+    memset(finding->other_triggers, 0, sizeof finding->other_triggers);
+    note_other_trigger(finding, old.needs);
+    for (int i = 0; i < TS_OTHER_TRIGGERS; i++) {
+        const char *rest = ts_after(old.other_triggers[i], needs);
+        if (!rest || !ts_after(rest, " (in ")) {
+            note_other_trigger(finding, old.other_triggers[i]);
+        }
+    }
+}
+
 static void adopt(ts_finding *finding, const ts_study_report *report, const ts_sighting *seen,
                   const char *needs) {
     finding->stage = TS_SHRUNK;
     finding->repeats = report->repeats;
-    snprintf(finding->needs, sizeof finding->needs, "%s", needs);
+    replace_needs(finding, needs);
     if (seen) {
         int64_t found_after = finding->sighting.found_after;
         finding->sighting = *seen;
@@ -165,6 +208,11 @@ ts_finding *ts_ledger_conclude(ts_ledger *ledger, int number, const ts_study_rep
         adopt(finding, report, seen, ts_buffer_text(&text));
         finding->failures = ts_max(finding->failures, 1);
     } else if (finding) {
+        if (text.size > 0 && cause.symptom.verdict == TS_BUG &&
+            !(finding->sighting.symptom.outputs >> cause.symptom.output & 1)) {
+            const ts_op *op = ts_lane_suite(ledger, finding->lane)->lineup.op;
+            ts_buffer_print(&text, " (in %s)", op->outputs[cause.symptom.output].name);
+        }
         note_other_trigger(finding, ts_buffer_text(&text));
     }
     ts_buffer_free(&text);

@@ -78,6 +78,11 @@ static inline bool ts_finding_is_listed(const ts_finding *finding) {
 
 int ts_listed_count(const ts_ledger *ledger);
 
+bool ts_finding_is_graver(const ts_finding *a, const ts_finding *b);
+
+/* The gravest first, and ending in NULL. */
+const ts_finding **ts_listed_findings(const ts_ledger *ledger, ts_arena *arena);
+
 /* NULL if there is none. Adding or removing a finding moves the others. */
 ts_finding *ts_finding_numbered(const ts_ledger *ledger, int number);
 ts_finding *ts_ledger_add(ts_ledger *ledger, int lane, const ts_sighting *sighting);

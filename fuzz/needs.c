@@ -56,6 +56,20 @@ static bool needs_only_span(asking *a, const ts_specimen *dense, int input) {
            ts_probe_fails(a->probe, &longer);
 }
 
+/* A kernel that ignores strides fails on any of them. One that is right when the elements merely
+ * have gaps between them has a fault of its own in its path for this layout. */
+static void ask_kind_of_layout(asking *a, int input) {
+    ts_specimen changed = *a->specimen;
+    ts_layout *layout = &changed.recipe.layouts[input];
+    bool is_permuted = ts_layout_permutes(layout);
+    if (is_permuted || layout->kind == TS_BROADCAST) {
+        ts_specimen_densify(&changed, input, true);
+        *layout = (ts_layout){TS_STEPPED, 2, layout->offset};
+        unsigned *need = is_permuted ? &a->needs.permuted : &a->needs.broadcast;
+        *need |= (unsigned)cures(a, changed) << input;
+    }
+}
+
 static void ask_layout(asking *a, int input) {
     ts_specimen changed = *a->specimen;
     ts_layout *layout = &changed.recipe.layouts[input];
@@ -68,6 +82,9 @@ static void ask_layout(asking *a, int input) {
         ts_specimen_densify(&changed, input, true);
         bool needed = cures(a, changed) && !needs_only_span(a, &changed, input);
         a->needs.strided |= (unsigned)needed << input;
+        if (needed) {
+            ask_kind_of_layout(a, input);
+        }
     }
 }
 
@@ -280,7 +297,10 @@ void ts_needs_print(const ts_needs *needs, const ts_specimen *specimen, ts_buffe
     for (const char *at = needs->setting.text; ts_setting_next(&at, &param);) {
         ts_buffer_print(next_item(&list), "%s is %s", param.name, param.value);
     }
-    print_inputs(&list, op, needs->strided, "is not contiguous");
+    print_inputs(&list, op, needs->strided & ~(needs->permuted | needs->broadcast),
+                 "is not contiguous");
+    print_inputs(&list, op, needs->permuted, "is not contiguous but permuted");
+    print_inputs(&list, op, needs->broadcast, "is not contiguous but broadcast");
     print_inputs(&list, op, needs->misaligned, "is not aligned");
     print_inputs(&list, op, needs->nonfinite, "holds a NaN or an infinity");
     print_inputs(&list, op, needs->present & ~(needs->strided | needs->nonfinite | needs->unusual),

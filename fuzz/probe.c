@@ -1,6 +1,7 @@
 #include "fuzz/probe.h"
 
 #include "core/system.h"
+#include "fuzz/severity.h"
 #include "sweep/config/wild.h"
 #include "sweep/runner.h"
 
@@ -15,11 +16,32 @@ bool ts_probe_is_spent(const ts_probe *probe) {
            ts_job_should_stop(probe->job);
 }
 
+static bool is_large_enough(const ts_probe *probe, const ts_trial *trial, int output) {
+    return probe->least_size == 0 ||
+           ts_error_size(trial, ts_outcome_result(&trial->outcomes[0], output),
+                         &probe->job->arena) >= probe->least_size;
+}
+
 static bool recurs(const ts_probe *probe, const ts_trial *trial, unsigned *outputs) {
+    if (ts_symptom_recurs(probe->lineup, trial, &probe->symptom, outputs) &&
+        is_large_enough(probe, trial, probe->symptom.output)) {
+        return true;
+    }
     ts_symptom other;
-    return ts_symptom_recurs(probe->lineup, trial, &probe->symptom, outputs) ||
-           (probe->is_lenient && ts_symptom_read(probe->lineup, trial, 0, &other) &&
-            ts_symptoms_are_akin(&other, &probe->symptom));
+    return probe->is_lenient &&
+           ts_symptom_read(probe->lineup, trial, 0, &probe->job->arena, &other) &&
+           ts_symptoms_are_akin(&other, &probe->symptom) && other.size >= probe->least_size;
+}
+
+/* An output that failed under a layout which shrinking has since removed may be another fault's. */
+static void note_outputs(ts_probe *probe, const ts_specimen *specimen, const ts_problem *problem,
+                         unsigned outputs) {
+    unsigned strided = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        strided |= (unsigned)ts_case_is_strided(&specimen->recipe, problem, i) << i;
+    }
+    probe->outputs = outputs | (strided == probe->strided ? probe->outputs : 0);
+    probe->strided = strided;
 }
 
 bool ts_probe_call(ts_probe *probe, const ts_specimen *specimen) {
@@ -35,7 +57,9 @@ bool ts_probe_call(ts_probe *probe, const ts_specimen *specimen) {
         probe->answers += !probe->broken && trial.outcomes[0].status != TS_UNSUPPORTED;
         fails = !probe->broken && recurs(probe, &trial, &outputs);
     }
-    probe->outputs |= fails ? outputs : 0;
+    if (fails) {
+        note_outputs(probe, specimen, &trial.instance.problem, outputs);
+    }
     if (fails && probe->seen) {
         ts_symptom symptom = probe->symptom;
         symptom.outputs = outputs;

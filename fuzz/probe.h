@@ -17,7 +17,8 @@ typedef struct ts_probe {
     bool restarts; /* each question gets a fresh worker, */
     const ts_specimen *predecessor; /* which first runs this, if it is not NULL */
 
-    bool is_lenient; /* any failure of the same sort will do */
+    bool is_lenient;   /* any failure of the same sort will do */
+    double least_size; /* a smaller error than this is some other fault's, and does not count */
 
     /* The count keeps a run repeatable, and the clock bounds a slow kernel. */
     int questions_left;
@@ -25,7 +26,8 @@ typedef struct ts_probe {
 
     double work;      /* that has been done */
     int64_t answers;  /* calls that the kernel did not decline */
-    unsigned outputs; /* every output that has failed */
+    unsigned strided; /* the inputs that were not contiguous in the latest failure */
+    unsigned outputs; /* every output that has failed since that set last changed */
     ts_buffer *seen;  /* if not NULL, gets a ts_sighting of each failure in place of the last */
     bool broken;      /* the work cannot go on, for the reason in `error` */
     ts_error *error;

@@ -3,12 +3,13 @@
 #include "core/hash.h"
 #include "core/system.h"
 #include "fuzz/mutate.h"
+#include "fuzz/severity.h"
 #include "sweep/runner.h"
 
 #include <stdio.h>
 
 enum {
-    MOST_SIGHTINGS = 4, /* in one round, each of another sort */
+    MOST_SIGHTINGS = 8, /* in one round, each of another sort or graver than the last */
     CASES_PER_SECOND_CALL = 64
 };
 
@@ -147,7 +148,7 @@ static void keep_new_failure(searching *s, const candidate *c, const ts_trial *t
                              const ts_symptom *symptom) {
     bool has_room = s->sighting_count < MOST_SIGHTINGS;
     for (int i = 0; i < s->sighting_count; i++) {
-        has_room = has_room && !ts_symptoms_are_akin(&s->sighted[i], symptom);
+        has_room = has_room && ts_symptom_goes_beyond(symptom, &s->sighted[i]);
     }
     if (has_room) {
         s->sighted[s->sighting_count++] = *symptom;
@@ -164,7 +165,8 @@ static void consider_audit(searching *s, const candidate *c, const ts_trial *tri
     }
     uint64_t size_class =
         (uint64_t)(64 - __builtin_clzll((uint64_t)ts_case_work(&c->specimen.recipe))) / 2;
-    uint64_t traits[] = {c->features & ((1ULL << TS_HAS_DIM) - 1), symptom->outputs, size_class};
+    uint64_t traits[] = {c->features & ((1ULL << TS_HAS_DIM) - 1), symptom->outputs, size_class,
+                         ts_is_clearly_larger(1, symptom->size)};
     int sort = (int)(ts_hash(traits, sizeof traits, 0) % (64ULL * TS_AUDIT_WORDS));
     if (!(s->order->audited[sort / 64] >> sort % 64 & 1)) {
         s->report.audit_sort = sort;
@@ -179,7 +181,7 @@ static bool handle_failure(searching *s, const candidate *c, const ts_trial *tri
     unsigned explained = 0;
     int first_cause = -1;
     /* Each output must be accounted for, lest one defect hide another's in the same case. */
-    while (ts_symptom_read(&bench->lineup, trial, explained, &symptom) &&
+    while (ts_symptom_read(&bench->lineup, trial, explained, &bench->job->arena, &symptom) &&
            !(explained >> symptom.output & 1)) {
         int cause = 0;
         while (
@@ -192,7 +194,7 @@ static bool handle_failure(searching *s, const candidate *c, const ts_trial *tri
             return true;
         }
         first_cause = first_cause < 0 ? cause : first_cause;
-        explained |= 1U << symptom.output | bench->known.items[cause].symptom.outputs;
+        explained |= 1U << symptom.output;
     }
     if (first_cause >= 0) {
         s->report.hits[first_cause]++;

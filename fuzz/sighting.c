@@ -1,6 +1,7 @@
 /* The sightings of symptom.h. */
 #include "fuzz/symptom.h"
 
+#include "fuzz/severity.h"
 #include "sweep/case/sample.h"
 #include "sweep/review/review.h"
 
@@ -31,6 +32,7 @@ static void note_bug(const ts_lineup *lineup, const ts_trial *trial, ts_arena *a
                      ts_sighting *sighting) {
     const ts_outcome *outcome = &trial->outcomes[0];
     const ts_result *result = ts_outcome_result(outcome, sighting->symptom.output);
+    sighting->symptom.size = ts_error_size(trial, result, arena);
     ts_review review;
     ts_review_outcome(lineup, trial, outcome, arena, &review);
     const ts_output_review *output = &review.outputs[result - outcome->results];

@@ -68,6 +68,10 @@ bool ts_case_sets_option(const ts_case *recipe, int option);
 /* Whether a present input lies otherwise than dense. `problem` is the recipe's. */
 bool ts_case_is_strided(const ts_case *recipe, const ts_problem *problem, int input);
 
+static inline bool ts_layout_permutes(const ts_layout *layout) {
+    return layout->kind == TS_PERMUTED || layout->kind == TS_CHANNELS_LAST;
+}
+
 /* Whether an input's recipe or pins can put a NaN or an infinity in it. */
 bool ts_specimen_has_nonfinite(const ts_specimen *specimen, int input);
 

@@ -1,7 +1,10 @@
 #include "fuzz/study.h"
 
 #include "core/system.h"
+#include "fuzz/severity.h"
 #include "fuzz/shrink.h"
+
+#include <math.h>
 
 enum {
     QUESTIONS = 6000, /* for shrinking, and again for the needs */
@@ -16,6 +19,14 @@ enum {
 /* The parts of a study's time by which shrinking and the needs must end. */
 static const double SHRINKING_ENDS = 0.6;
 static const double NEEDS_END = 0.8;
+
+/* Shrinking may make an error this many times smaller. A need is then what makes it smaller still,
+ * by the second factor, so that an error which fades slowly does not seem to have a threshold. */
+static const double SIZE_LOST_IN_SHRINKING = 8;
+static const double SIZE_LOST_WITHOUT_A_NEED = 3;
+
+/* A graver case of a finding is worth this many elements, or twice those of its present one. */
+static const int64_t FEW_ELEMENTS = 16;
 
 typedef struct studying {
     const ts_bench *bench;
@@ -69,6 +80,29 @@ static bool has_akin_cause(const studying *s) {
     return found;
 }
 
+/* The least error that shrinking must keep, so that it does not slip to a known, slighter fault. */
+static double least_size(const studying *s) {
+    const ts_symptom *own = &s->first->symptom;
+    double least = 0;
+    for (int i = 0; i < s->bench->known.count; i++) {
+        const ts_symptom *known = &s->bench->known.items[i].symptom;
+        if (ts_symptoms_are_akin(known, own) && ts_is_clearly_larger(own->size, known->size)) {
+            least = fmax(least, fmax(TS_CLEARLY_LARGER * known->size,
+                                     own->size / SIZE_LOST_IN_SHRINKING));
+        }
+    }
+    return ts_comparable_size(least);
+}
+
+static void describe_case(studying *s, const ts_symptom *symptom) {
+    ts_cause *cause = &s->report.cause;
+    double rounding = ts_rounding_size(s->specimen.recipe.outline.dtype);
+    cause->symptom.outputs = symptom->outputs;
+    cause->symptom.size = symptom->verdict == TS_BUG ? fmax(symptom->size, rounding) : 0;
+    cause->reach = symptom->outputs | s->probe.outputs;
+    cause->elements = ts_specimen_elements(&s->specimen);
+}
+
 /* The first of its sort may slip to any defect, since the one that it leaves will be met again. */
 static void shrink(studying *s) {
     ts_cause *cause = &s->report.cause;
@@ -76,15 +110,34 @@ static void shrink(studying *s) {
     /* Only a failure that is cheap and sure to come again can be recorded at the end. */
     bool is_sure = s->probe.calls == 1 && !ts_symptom_is_fatal(&cause->symptom);
     s->probe.seen = is_sure ? NULL : &s->seen;
+    s->probe.least_size = least_size(s);
     ts_shrink(&s->probe, has_akin_cause(s) ? TS_PLAIN_FILLS : TS_WILD_FILLS, &s->specimen);
     if (is_sure && !call(s, true)) {
         s->specimen = TS_ITEMS(&s->seen, ts_sighting)->specimen;
     }
-    cause->symptom.outputs |= s->probe.outputs;
-    cause->elements = ts_specimen_elements(&s->specimen);
+    describe_case(s, &TS_ITEMS(&s->seen, ts_sighting)->symptom);
     allow(s, NEEDS_END);
+    s->probe.least_size /= SIZE_LOST_WITHOUT_A_NEED;
     s->probe.seen = NULL;
     cause->needs = cause->is_erratic ? (ts_needs){0} : ts_needs_find(&s->probe, &s->specimen);
+}
+
+/* The case that a finding shows breaks a rule if any does. Then it is the gravest that is still
+ * small, and then the one that spoils most outputs, or the smallest. */
+static bool is_better_case(const ts_cause *found, const ts_cause *shown) {
+    int rules = (found->symptom.rule != TS_NO_RULE) - (shown->symptom.rule != TS_NO_RULE);
+    int outputs =
+        __builtin_popcount(found->symptom.outputs) - __builtin_popcount(shown->symptom.outputs);
+    if (rules != 0) {
+        return rules > 0;
+    }
+    if (ts_is_clearly_larger(found->symptom.size, shown->symptom.size)) {
+        return found->elements <= ts_max(FEW_ELEMENTS, 2 * shown->elements);
+    }
+    if (ts_is_clearly_larger(shown->symptom.size, found->symptom.size)) {
+        return shown->elements > ts_max(FEW_ELEMENTS, 2 * found->elements);
+    }
+    return found->elements < shown->elements || (found->elements == shown->elements && outputs > 0);
 }
 
 static void place_among_known(studying *s) {
@@ -92,9 +145,8 @@ static void place_among_known(studying *s) {
     for (int i = 0; i < s->bench->known.count && cause->finding == 0; i++) {
         const ts_cause *known = &s->bench->known.items[i];
         if (known->is_first && ts_causes_are_one(s->bench->lineup.op, known, cause)) {
-            int rules = (cause->symptom.rule != TS_NO_RULE) - (known->symptom.rule != TS_NO_RULE);
             cause->finding = known->finding;
-            s->report.is_better = rules > 0 || (rules == 0 && cause->elements < known->elements);
+            s->report.is_better = is_better_case(cause, known);
         }
     }
 }
@@ -175,7 +227,8 @@ bool ts_study(const ts_bench *bench, const ts_study_order *order,
     s.fresh.settings = bench->job->pool->settings;
     s.probe = (ts_probe){bench->suite,     &bench->lineup, bench->job,
                          bench->job->pool, first.symptom,  .error = error};
-    s.report.cause = (ts_cause){first.symptom, .elements = ts_specimen_elements(&s.specimen)};
+    s.report.cause = (ts_cause){first.symptom};
+    describe_case(&s, &first.symptom);
     allow(&s, SHRINKING_ENDS);
     if (gauge(&s)) {
         shrink(&s);

@@ -1,6 +1,7 @@
 #include "fuzz/symptom.h"
 
 #include "core/hash.h"
+#include "fuzz/severity.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -48,7 +49,7 @@ static unsigned failing_outputs(const ts_lineup *lineup, const ts_outcome *outco
 }
 
 bool ts_symptom_read(const ts_lineup *lineup, const ts_trial *trial, unsigned shunned,
-                     ts_symptom *symptom) {
+                     ts_arena *arena, ts_symptom *symptom) {
     const ts_outcome *outcome = &trial->outcomes[0];
     *symptom = (ts_symptom){.verdict = outcome->status, .rule = TS_NO_RULE};
     symptom->outputs = failing_outputs(lineup, outcome);
@@ -62,10 +63,14 @@ bool ts_symptom_read(const ts_lineup *lineup, const ts_trial *trial, unsigned sh
         int rule = first_broken_rule(lineup, result);
         bool is_bug = result->verdict == TS_BUG;
         int interest = 4 * is_bug + 2 * !(shunned >> result->output & 1) + (rule != TS_NO_RULE);
-        if ((is_bug || rule != TS_NO_RULE) && interest > best) {
+        if (!(is_bug || rule != TS_NO_RULE) || interest < best) {
+            continue;
+        }
+        double size = is_bug ? ts_error_size(trial, result, arena) : 0;
+        if (interest > best || ts_is_clearly_larger(size, symptom->size)) {
             best = interest;
             *symptom = (ts_symptom){is_bug ? TS_BUG : TS_OK, reason_of(result), rule,
-                                    result->output, symptom->outputs};
+                                    result->output, symptom->outputs, .size = size};
         }
     }
     return best > 0;

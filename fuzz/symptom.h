@@ -19,11 +19,13 @@ typedef struct ts_symptom {
     int output;       /* the one that the reason and the rule are of */
     unsigned outputs; /* a bit for each that fails */
     uint64_t wording; /* a hash of an error's message, without its numbers */
+    double size;      /* of the error in `output`, for a `bug`: see severity.h */
 } ts_symptom;
 
-/* Whether the trial fails. Its `output` is not among `shunned`, if it can be helped. */
+/* Whether the trial fails. Its `output` is not among `shunned`, if it can be helped, and is then
+ * the one with the largest error. */
 bool ts_symptom_read(const ts_lineup *lineup, const ts_trial *trial, unsigned shunned,
-                     ts_symptom *symptom);
+                     ts_arena *arena, ts_symptom *symptom);
 
 /* Whether the trial fails in this way. If so, `outputs` gets those that fail. */
 bool ts_symptom_recurs(const ts_lineup *lineup, const ts_trial *trial, const ts_symptom *symptom,

@@ -1,0 +1,67 @@
+#include "fuzz/severity.h"
+
+#include "kernels/ops/runs.h"
+
+#include <math.h>
+
+static const double GROSS_SIZE = 1.0 / 8;
+
+/* No kernel holds its intermediates in fp8, so such a case rounds as bf16 does. */
+double ts_rounding_size(ts_dtype dtype) {
+    return ldexp(1, -ts_formats[ts_formats[dtype].size == 1 ? TS_BF16 : dtype].fraction_bits);
+}
+
+/* The largest error over the bound of a kernel that rounds all it can to the storage dtype. */
+static double share_of_widest_bound(const ts_trial *trial, const ts_result *result,
+                                    ts_arena *arena) {
+    const ts_outcome *outcome = &trial->outcomes[0];
+    /* An estimated bound allows for those roundings already. */
+    if (result->flags & TS_ESTIMATED_SCALE) {
+        return outcome->judgements[result->output].bound_share;
+    }
+    ts_precision widest = outcome->precision;
+    widest.also_rounded = TS_ROUNDED_BY_DEFAULT | TS_ROUNDED_P_BEFORE_DS | TS_ROUNDED_STATISTICS |
+                          TS_ROUNDED_INTERMEDIATES;
+    widest.not_rounded = 0;
+    ts_observed observed[TS_MAX_OUTPUTS] = {0};
+    ts_judgement judgements[TS_MAX_OUTPUTS];
+    observed[result->output] = outcome->outputs[result->output];
+    ts_judge(&trial->instance.problem, &trial->reference, &widest, observed, judgements, arena);
+    return judgements[result->output].bound_share;
+}
+
+double ts_error_size(const ts_trial *trial, const ts_result *result, ts_arena *arena) {
+    if (result->reason != TS_PAST_BOUND) {
+        return 1;
+    }
+    const ts_problem *problem = &trial->instance.problem;
+    double largest = ts_run_max_finite(trial->reference.values[result->output],
+                                       ts_tensor_count(&problem->outputs[result->output]));
+    double size = fmin(result->metrics.max_abs_err / largest, 1);
+    double rounding = ts_rounding_size(problem->dtype);
+    if (ts_formats[problem->dtype].size > 2 || size <= rounding) {
+        return size;
+    }
+    return fmin(size, rounding * fmax(1, share_of_widest_bound(trial, result, arena)));
+}
+
+double ts_comparable_size(double size) {
+    return fmin(size, GROSS_SIZE);
+}
+
+bool ts_is_clearly_larger(double size, double other) {
+    return size > 0 && ts_comparable_size(size) >= TS_CLEARLY_LARGER * other;
+}
+
+bool ts_symptom_goes_beyond(const ts_symptom *symptom, const ts_symptom *other) {
+    return !ts_symptoms_are_akin(symptom, other) || ts_is_clearly_larger(symptom->size, other->size);
+}
+
+double ts_severity(const ts_symptom *symptom) {
+    static const double of_verdict[TS_VERDICT_COUNT] = {
+        [TS_CRASH] = 3, [TS_TIMEOUT] = 2, [TS_ERROR] = 1.0 / 16};
+    if (ts_symptom_strays(symptom)) {
+        return 4;
+    }
+    return symptom->verdict == TS_BUG ? symptom->size : of_verdict[symptom->verdict];
+}
