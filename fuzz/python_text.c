@@ -40,12 +40,19 @@ void ts_python_comment(ts_buffer *text, const char *words) {
 }
 
 void ts_python_number(ts_python *python, double value) {
-    python->uses_nonfinite |= !isfinite(value);
     if (isfinite(value)) {
         bool is_negative_zero = value == 0 && signbit(value);
         ts_buffer_print(python->text, "%s", is_negative_zero ? "-0.0" : ts_show_real(value).text);
     } else {
         ts_buffer_print(python->text, "%s", isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+    }
+}
+
+void ts_python_real(ts_python *python, double value) {
+    size_t start = python->text->size;
+    ts_python_number(python, value);
+    if (isfinite(value) && !strpbrk(python->text->data + start, ".e")) {
+        ts_buffer_print(python->text, ".0");
     }
 }
 
@@ -66,7 +73,6 @@ void ts_python_dtype(ts_python *python, ts_dtype dtype) {
     dtype = python->library == TS_TORCH && dtype == TS_E2M1 ? TS_U8 : dtype;
     bool is_narrow_float = ts_formats[dtype].is_float && ts_formats[dtype].size == 1;
     bool is_foreign = python->library == TS_NUMPY && (dtype == TS_BF16 || is_narrow_float);
-    python->uses_ml_dtypes |= is_foreign;
     ts_buffer_print(python->text, "%s.%s", is_foreign ? "ml_dtypes" : modules[python->library],
                     ts_formats[dtype].torch_name);
 }
@@ -126,8 +132,9 @@ static void print_dense(ts_python *python, const ts_tensor *tensor) {
     int64_t count = ts_tensor_count(tensor);
     int64_t period = period_of(tensor);
     if (period > MOST_SPELLED_OUT) {
-        python->uses_file = true;
         ts_buffer_print(python->text, "load(");
+        ts_python_string(python, python->case_file);
+        ts_buffer_print(python->text, ", ");
         ts_python_string(python, tensor->name);
     } else {
         ts_buffer_print(python->text, python->library == TS_TORCH ? "torch.tensor(" : "np.array(");
@@ -155,11 +162,11 @@ static void print_dense(ts_python *python, const ts_tensor *tensor) {
 void ts_python_tensor(ts_python *python, const ts_tensor *tensor, const ts_placement *placement) {
     ts_tensor placed = ts_placed(tensor, placement);
     size_t size = (size_t)tensor->rank * sizeof(int64_t);
-    if (placement->offset == 0 && memcmp(placed.strides, tensor->strides, size) == 0) {
+    if (!python->places_all && placement->offset == 0 &&
+        memcmp(placed.strides, tensor->strides, size) == 0) {
         print_dense(python, tensor);
         return;
     }
-    python->uses_strided = true;
     ts_buffer_print(python->text, "strided(");
     print_dense(python, tensor);
     ts_buffer_print(python->text, ", ");
@@ -168,45 +175,4 @@ void ts_python_tensor(ts_python *python, const ts_tensor *tensor, const ts_place
         ts_buffer_print(python->text, ", offset=%" PRId64, placement->offset);
     }
     ts_buffer_print(python->text, ")");
-}
-
-static const char *const strided_views[] = {
-    [TS_TORCH] = "    memory = torch.full((size * t.element_size(),), 255, dtype=torch.uint8, "
-                 "device=t.device)\n"
-                 "    view = memory.view(t.dtype).as_strided(t.shape, strides, offset)\n",
-    [TS_NUMPY] = "    memory = np.full(size * t.itemsize, 255, np.uint8)\n"
-                 "    view = np.ndarray(t.shape, t.dtype, memory, offset * t.itemsize, "
-                 "[s * t.itemsize for s in strides])\n"};
-
-void ts_python_preamble(const ts_python *python, const char *imports, const char *case_file,
-                        ts_buffer *text) {
-    ts_buffer_print(text, "%s%s%s%s%s", python->uses_file ? "import json\nimport pathlib\n" : "",
-                    python->uses_nonfinite ? "from math import inf, nan\n" : "",
-                    python->uses_ml_dtypes ? "import ml_dtypes\n" : "",
-                    python->library == TS_TORCH ? "import torch\n" : "import numpy as np\n",
-                    imports);
-    if (python->uses_strided) {
-        ts_buffer_print(
-            text,
-            "\n\ndef strided(t, strides, offset=0):\n"
-            "    \"\"\"The same values with these strides, and NaN in the gaps.\"\"\"\n"
-            "    size = offset + 1 + sum((n - 1) * s for n, s in zip(t.shape, strides))\n"
-            "%s"
-            "    own = tuple(slice(None if s else 1) for s in strides)\n"
-            "    view[own] = t[own]\n"
-            "    return view\n",
-            strided_views[python->library]);
-    }
-    if (python->uses_file) {
-        ts_buffer_print(text,
-                        "\n\ndef load(name, dtype):\n"
-                        "    \"\"\"An input from the safetensors file beside this script.\"\"\"\n"
-                        "    data = pathlib.Path(__file__).with_name(\"%s\").read_bytes()\n"
-                        "    start = 8 + int.from_bytes(data[:8], \"little\")\n"
-                        "    first, end = json.loads(data[8:start])[name][\"data_offsets\"]\n"
-                        "    return %s.frombuffer(bytearray(data[start + first : start + end]), "
-                        "dtype=dtype)\n",
-                        case_file, modules[python->library]);
-    }
-    ts_buffer_print(text, python->uses_strided || python->uses_file ? "\n\n" : "\n");
 }

@@ -9,12 +9,12 @@ typedef enum ts_array_library {
     TS_NUMPY
 } ts_array_library;
 
-/* What the tensors so far have used, so that a script defines only those helpers. */
 typedef struct ts_python {
     ts_array_library library;
     bool on_cuda;
+    bool places_all; /* even a dense tensor is aligned, and lies between NaNs, as in a worker */
+    const char *case_file; /* beside the script, for inputs that are too long to spell out */
     ts_buffer *text;
-    bool uses_nonfinite, uses_ml_dtypes, uses_strided, uses_file;
 } ts_python;
 
 /* Any text as a string literal, so that nothing in it can become code. */
@@ -24,14 +24,11 @@ void ts_python_string(ts_python *python, const char *text);
 void ts_python_comment(ts_buffer *text, const char *words);
 
 void ts_python_number(ts_python *python, double value);
+void ts_python_real(ts_python *python, double value); /* a float, even if it is whole */
 void ts_python_dtype(ts_python *python, ts_dtype dtype);
 void ts_python_tuple(ts_python *python, int count, const int64_t *numbers);
 
 /* An expression for a dense tensor's values, laid out as the placement says. */
 void ts_python_tensor(ts_python *python, const ts_tensor *tensor, const ts_placement *placement);
-
-/* The imports and helpers that were used. */
-void ts_python_preamble(const ts_python *python, const char *imports, const char *case_file,
-                        ts_buffer *text);
 
 #endif

@@ -1,5 +1,7 @@
-/* A script has a header, the inputs, a call that depends on the kernel's provider, and a check. */
+/* A script has a header, the definitions that it copies, the inputs, a call that depends on the
+ * kernel's provider, and a check. */
 #include "core/kernel_name.h"
+#include "fuzz/python_source.h"
 #include "fuzz/script_parts.h"
 
 #include <inttypes.h>
@@ -9,15 +11,19 @@ enum {
     CALLS_FOR_A_RACE = 1000
 };
 
+/* A library's sums depend on its thread count, so this is set as in a worker, before any import. */
+static const char one_thread[] = "import os\n\n"
+                                 "os.environ.setdefault(\"OMP_NUM_THREADS\", \"1\")\n\n";
+
 static void print_option(ts_script *w, int option) {
     const ts_option_spec *spec = &w->problem->op->options[option];
     double value = w->problem->options[option];
-    if (spec->kind != TS_CHOICE) {
-        const char *digits = spec->kind == TS_INTEGER
-                                 ? ts_arena_format(w->arena, "%.0f", value)
-                                 : ts_arena_format(w->arena, "%s", ts_show_real(value).text);
-        bool needs_point = spec->kind == TS_REAL && !strpbrk(digits, ".e");
-        ts_buffer_print(w->python.text, "%s%s", digits, needs_point ? ".0" : "");
+    if (spec->kind == TS_INTEGER) {
+        ts_buffer_print(w->python.text, "%.0f", value);
+        return;
+    }
+    if (spec->kind == TS_REAL) {
+        ts_python_real(&w->python, value);
         return;
     }
     const char *choice = spec->choices[(int)value];
@@ -29,77 +35,69 @@ static void print_option(ts_script *w, int option) {
 }
 
 void ts_script_entry(ts_script *w, const char *name) {
-    if (w->has_variables) {
-        ts_buffer_print(w->python.text, "%s = ", name);
-    } else {
-        ts_buffer_print(w->python.text, "    ");
-        ts_python_string(&w->python, name);
-        ts_buffer_print(w->python.text, ": ");
-    }
+    ts_buffer_print(&w->call, "    ");
+    ts_python_string(&w->python, name);
+    ts_buffer_print(&w->call, ": ");
 }
 
-static bool is_parameter(const ts_op *op, int input) {
-    ts_role role = op->inputs[input].role;
-    return role == TS_PARAMETER || role == TS_VARIANCE || role == TS_STATISTIC;
+static bool checks_inputs(const ts_script *w) {
+    return w->seen->symptom.reason == TS_CHANGED_INPUT;
 }
 
-/* PyTorch wants a norm's parameters and statistics in one dtype, so the kernel widens them. */
-static const char *widening(const ts_problem *problem, int input) {
-    size_t widest = 0;
-    for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        if (problem->inputs[i].present && is_parameter(problem->op, i)) {
-            widest =
-                (size_t)ts_max((int64_t)widest, (int64_t)ts_formats[problem->inputs[i].dtype].size);
+/* The inputs that a kernel must leave alone, and their bytes before the call. */
+static void print_snapshot(ts_script *w) {
+    ts_buffer_print(&w->call, "kept = [");
+    for (int i = 0, count = 0; i < ts_op_input_count(w->problem->op); i++) {
+        if (w->problem->inputs[i].present && !(w->order->instance->mutated >> i & 1)) {
+            ts_buffer_print(&w->call, count++ ? ", " : "");
+            ts_python_string(&w->python, w->problem->inputs[i].name);
         }
     }
-    /* rms_norm has no mean, and its kernel takes the weight as it comes. */
-    bool has_mean = ts_name_find(TS_ALL_NAMES(problem->op->inputs), "mean") >= 0 ||
-                    ts_name_find(TS_ALL_NAMES(problem->op->outputs), "mean") >= 0;
-    if (!is_parameter(problem->op, input) || !has_mean ||
-        ts_formats[problem->inputs[input].dtype].size >= widest) {
-        return "";
-    }
-    return widest == sizeof(double) ? ".double()" : ".float()";
+    ts_buffer_print(&w->call, "]\nbefore = {name: memory_of(arguments[name]) for name in kept}\n");
 }
 
-void ts_script_arguments(ts_script *w) {
+void ts_script_arguments(ts_script *w, const char *omitted) {
     const ts_op *op = w->problem->op;
-    const char *end = w->has_variables ? "\n" : ",\n";
-    ts_buffer_print(&w->setup, w->has_variables ? "" : "arguments = {\n");
+    w->python.text = &w->call;
+    ts_buffer_print(&w->call, "arguments = {\n");
     for (int i = 0; i < ts_op_input_count(op); i++) {
         ts_script_entry(w, op->inputs[i].name);
         if (w->problem->inputs[i].present) {
             ts_python_tensor(&w->python, &w->problem->inputs[i], &w->order->instance->inputs[i]);
-            ts_buffer_print(
-                &w->setup, "%s%s",
-                w->has_variables && w->python.library == TS_TORCH ? widening(w->problem, i) : "",
-                end);
-        } else {
-            ts_buffer_print(&w->setup, "None%s", end);
         }
+        ts_buffer_print(&w->call, w->problem->inputs[i].present ? ",\n" : "None,\n");
     }
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        ts_script_entry(w, op->options[i].name);
-        print_option(w, i);
-        ts_buffer_print(&w->setup, "%s", end);
+        if (!omitted || strcmp(op->options[i].name, omitted) != 0) {
+            ts_script_entry(w, op->options[i].name);
+            print_option(w, i);
+            ts_buffer_print(&w->call, ",\n");
+        }
     }
-    ts_buffer_print(&w->setup, w->has_variables ? "" : "}\n");
+    ts_buffer_print(&w->call, "}\n");
+    if (checks_inputs(w)) {
+        print_snapshot(w);
+    }
 }
 
-const char *ts_script_output(const ts_script *w) {
-    return w->problem->op->outputs[w->seen->symptom.output].name;
+void ts_script_enter_folder(ts_script *w) {
+    w->python.text = &w->setup;
+    ts_buffer_print(&w->setup, "folder = ");
+    ts_python_string(&w->python, w->order->ledger->config->folder);
+    ts_buffer_print(&w->setup, "\nif os.path.isdir(folder):\n    os.chdir(folder)\n");
 }
 
-void ts_script_indent(const char *lines, ts_buffer *text) {
-    for (const char *at = lines; *at;) {
-        int length = (int)strcspn(at, "\n");
-        ts_buffer_print(text, "%s%.*s\n", length > 0 ? "    " : "", length, at);
-        at += length + (at[length] == '\n');
+const char *ts_script_function(const ts_script *w, const char *files) {
+    const char *name = w->problem->op->name;
+    const char *unlike_built_in = ts_arena_format(w->arena, "%s_", name);
+    if (ts_python_defines(files, unlike_built_in, w->arena)) {
+        return unlike_built_in;
     }
+    return ts_python_defines(files, name, w->arena) ? name : NULL;
 }
 
 static void print_recorded(ts_script *w) {
-    ts_script_arguments(w);
+    ts_script_arguments(w, NULL);
     ts_python_comment(&w->call, "This kernel cannot be called from here, so `got` is what it "
                                 "returned for these arguments. Put your own call in its place.");
 }
@@ -110,6 +108,8 @@ static bool print_body(ts_script *w) {
     bool is_torch = ts_kernel_is_of(w->kernel, "torch");
     bool is_plugin = ts_kernel_is_of(w->kernel, "plugin");
     w->python.library = is_torch ? TS_TORCH : TS_NUMPY;
+    w->python.on_cuda = is_torch && w->order->device == TS_CUDA;
+    w->python.places_all = ts_symptom_strays(&w->seen->symptom);
     if (w->order->instance->sample) {
         ts_python_comment(&w->call,
                           "These arguments are only a sample of the case, on which the fault may "
@@ -130,28 +130,39 @@ static bool print_body(ts_script *w) {
     return false;
 }
 
-static void print_input_check(ts_script *w) {
-    ts_buffer_print(
-        &w->setup,
-        "\n\ndef snapshot():\n"
-        "    return [repr(t.tolist()) for t in arguments.values() if hasattr(t, \"shape\")]\n\n\n"
-        "before = snapshot()\n");
-    ts_buffer_print(&w->call, "assert snapshot() == before, \"it changed an input\"\n");
+static void print_stray_checks(ts_script *w) {
+    if (checks_inputs(w)) {
+        ts_buffer_print(&w->call, "for name in kept:\n"
+                                  "    assert memory_of(arguments[name]) == before[name], "
+                                  "f\"it changed an input, {name}\"\n");
+    }
+    if (w->seen->symptom.reason == TS_WROTE_OUTSIDE) {
+        ts_buffer_print(&w->call,
+                        "for t in (*arguments.values(), *%s):\n"
+                        "    if hasattr(t, \"shape\"):\n"
+                        "        assert is_intact_around(t), \"it wrote outside a tensor\"\n",
+                        w->made ? w->made : "()");
+    }
 }
 
-static void print_check(ts_script *w, bool calls) {
+static void print_element_got(ts_script *w) {
+    int output = w->seen->symptom.output;
+    ts_buffer_print(&w->call, "got = outputs[");
+    ts_python_string(&w->python, w->problem->op->outputs[output].name);
+    ts_buffer_print(&w->call, "]");
+    /* The worker rounds a result that PyTorch gives in a wider dtype than was due. */
+    if (ts_kernel_is_of(w->kernel, "torch") && !strchr(w->kernel, ':')) {
+        ts_buffer_print(&w->call, ".to(");
+        ts_python_dtype(&w->python, (ts_dtype)w->seen->output_dtypes[output]);
+        ts_buffer_print(&w->call, ")");
+    }
+    ts_buffer_print(&w->call, ".reshape(-1)[%" PRId64 "].item()", w->seen->index);
+}
+
+static void print_value_check(ts_script *w, bool calls) {
     const ts_sighting *seen = w->seen;
-    w->python.text = &w->call;
-    if (seen->symptom.reason == TS_CHANGED_INPUT && calls && !w->has_variables) {
-        print_input_check(w);
-    }
-    if (seen->index < 0) {
-        ts_buffer_print(&w->call,
-                        calls ? "" : "raise SystemExit(\"see the comment at the top\")\n");
-        return;
-    }
     if (calls) {
-        ts_buffer_print(&w->call, "got = result.reshape(-1)[%" PRId64 "].item()", seen->index);
+        print_element_got(w);
     } else {
         ts_buffer_print(&w->call, "got = ");
         ts_python_number(&w->python, seen->actual);
@@ -172,9 +183,20 @@ static void print_check(ts_script *w, bool calls) {
     } else {
         ts_buffer_print(&w->call, "assert %s",
                         isfinite(seen->expected) ? "abs(got) < inf" : "got == want");
-        w->python.uses_nonfinite = true;
     }
     ts_buffer_print(&w->call, ", f\"got {got}, want {want}\"\n");
+}
+
+/* A stray write may leave every value right, so it is not checked by one. */
+static void print_check(ts_script *w, bool calls) {
+    bool has_value = w->seen->index >= 0 && !ts_symptom_strays(&w->seen->symptom);
+    if (has_value) {
+        print_value_check(w, calls);
+    } else if (calls) {
+        print_stray_checks(w);
+    } else {
+        ts_buffer_print(&w->call, "raise SystemExit(\"see the comment at the top\")\n");
+    }
 }
 
 static void print_header(const ts_script *w, ts_buffer *text) {
@@ -197,28 +219,47 @@ static void print_header(const ts_script *w, ts_buffer *text) {
     }
 }
 
+static void print_indented(const char *lines, ts_buffer *text) {
+    for (const char *at = lines; *at;) {
+        int length = (int)strcspn(at, "\n");
+        ts_buffer_print(text, "%s%.*s\n", length > 0 ? "    " : "", length, at);
+        at += length + (at[length] == '\n');
+    }
+}
+
+/* All that follows the definitions. */
+static const char *main_code(ts_script *w) {
+    const ts_reruns *repeats = &w->order->finding->repeats;
+    bool calls = print_body(w);
+    print_check(w, calls);
+    ts_buffer_print(&w->setup, w->setup.size > 0 ? "\n" : "");
+    if (calls && repeats->failures < repeats->runs) {
+        ts_buffer_print(&w->setup, "for _ in range(%d):\n", CALLS_FOR_A_RACE);
+        print_indented(ts_buffer_text(&w->call), &w->setup);
+    } else {
+        ts_buffer_print(&w->setup, "%s", ts_buffer_text(&w->call));
+    }
+    ts_buffer_print(&w->setup, "print(\"the fault is gone\")\n");
+    ts_buffer_free(&w->call);
+    return ts_buffer_finish(&w->setup, w->arena);
+}
+
 const char *ts_script_text(const ts_script_order *order, ts_arena *arena) {
     const ts_finding *finding = order->finding;
     const char *kernel = ts_lane_kernel(order->ledger, finding->lane);
-    ts_script w = {order, &order->instance->problem, &finding->sighting,
-                   ts_kernel_rebase(kernel, order->ledger->config->folder, arena), arena};
-    w.python.text = &w.setup;
-    bool calls = print_body(&w);
-    print_check(&w, calls);
-
+    ts_script w = {order,
+                   &order->instance->problem,
+                   &finding->sighting,
+                   ts_kernel_rebase(kernel, order->ledger->config->folder, arena),
+                   arena,
+                   {.case_file = order->case_file},
+                   .files = ""};
+    const char *code = main_code(&w);
+    const char *arrays = w.python.library == TS_TORCH ? "torch_tensors" : "numpy_arrays";
     ts_buffer text = {0};
     print_header(&w, &text);
-    ts_python_preamble(&w.python, ts_buffer_text(&w.imports), order->case_file, &text);
-    ts_buffer_print(&text, "%s\n", ts_buffer_text(&w.setup));
-    if (calls && finding->repeats.failures < finding->repeats.runs) {
-        ts_buffer_print(&text, "for _ in range(%d):\n", CALLS_FOR_A_RACE);
-        ts_script_indent(ts_buffer_text(&w.call), &text);
-    } else {
-        ts_buffer_print(&text, "%s", ts_buffer_text(&w.call));
-    }
-    ts_buffer_print(&text, "print(\"the fault is gone\")\n");
-    ts_buffer_free(&w.imports);
-    ts_buffer_free(&w.setup);
-    ts_buffer_free(&w.call);
+    ts_buffer_print(&text, "from __future__ import annotations\n\n%s", one_thread);
+    ts_python_excerpt(ts_arena_format(arena, "common %s %s", arrays, w.files), code, arena, &text);
+    ts_buffer_print(&text, "\n\n%s", code);
     return ts_buffer_finish(&text, arena);
 }

@@ -12,23 +12,25 @@ typedef struct ts_script {
     const char *kernel; /* with an absolute path */
     ts_arena *arena;
     ts_python python;
-    ts_buffer imports, setup, call;
-    /* A custom op's operands may have any names, so only built-in ones become bare variables. */
-    bool has_variables;
+    const char *files; /* what it may copy from, besides its arrays' helpers: see python_source.h */
+    /* The setup runs once. The call runs many times for a failure that comes and goes. */
+    ts_buffer setup, call;
+    const char *made; /* an expression for the tensors that the kernel writes to, or NULL */
 } ts_script;
 
-/* Starts a variable, or an entry of a dict. */
+/* Starts an entry of a dict. */
 void ts_script_entry(ts_script *w, const char *name);
 
-/* Adds the inputs and the options to the setup. */
-void ts_script_arguments(ts_script *w);
+/* Adds the dict `arguments` to the call: the inputs, and the options but for `omitted`. */
+void ts_script_arguments(ts_script *w, const char *omitted);
 
-/* The name of the output that shows the fault. */
-const char *ts_script_output(const ts_script *w);
+/* Adds to the setup what a worker does before it loads a user's kernel. */
+void ts_script_enter_folder(ts_script *w);
 
-void ts_script_indent(const char *lines, ts_buffer *text);
+/* The function that has the op's name in `files`, or NULL. */
+const char *ts_script_function(const ts_script *w, const char *files);
 
-/* Each writes the setup, and a call that leaves that output in `result`. One that returns false has
+/* Each writes the setup, and a call that leaves the dict `outputs`. One that returns false has
  * written nothing. */
 bool ts_script_torch(ts_script *w);
 void ts_script_callable(ts_script *w, const char *source, const char *name);

@@ -2,81 +2,65 @@
 #include "core/kernel_name.h"
 #include "core/system.h"
 #include "fuzz/script_parts.h"
-#include "kernels/ops/library_calls.h"
 
 #include <math.h>
 
-static void print_decomposing(ts_script *w) {
-    ts_buffer_print(&w->imports, "from torch.utils._python_dispatch import TorchDispatchMode\n");
-    ts_buffer_print(&w->setup,
-                    "\nclass Decomposed(TorchDispatchMode):\n"
-                    "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
-                    "        words = (\"norm\", \"var_mean\", \"sum\", \"softmax\", \"nll\", "
-                    "\"addmm\", \"baddbmm\")\n"
-                    "        if any(word in op.name() for word in words):\n"
-                    "            op = torch._decomp.decomposition_table.get(op, op)\n"
-                    "        return op(*args, **(kwargs or {}))\n\n");
+#define TORCH_OPS "torch_ops torch_attention"
+
+/* Ends a call of `by_name`. */
+static void print_output_names(ts_script *w) {
+    for (int i = 0; i < ts_op_output_count(w->problem->op); i++) {
+        ts_buffer_print(&w->call, ", ");
+        ts_python_string(&w->python, w->problem->op->outputs[i].name);
+    }
+    ts_buffer_print(&w->call, ")\n");
 }
 
-/* The SDPBackend that the kernel's variant chooses, or NULL. */
-static const char *back_end_of(const char *kernel) {
-    static const struct {
-        const char *variant, *back_end;
-    } back_ends[] = {{"+math", "MATH"},
-                     {"+flash", "FLASH_ATTENTION"},
-                     {"+efficient", "EFFICIENT_ATTENTION"},
-                     {"+cudnn", "CUDNN_ATTENTION"}};
-    const char *back_end = strstr(kernel, "+decomp") ? "MATH" : NULL;
-    for (int i = 0; i < TS_COUNT(back_ends); i++) {
-        back_end = strstr(kernel, back_ends[i].variant) ? back_ends[i].back_end : back_end;
+/* Opens the context that the kernel's variants ask for, and returns the route. */
+static const char *print_variants(ts_script *w) {
+    const char *route = "eagerly";
+    int back_ends = 0;
+    for (const char *at = strchr(w->kernel, '+'); at; at = strchr(at + 1, '+')) {
+        const char *variant = ts_arena_copy_text(w->arena, at + 1, strcspn(at + 1, "+"));
+        if (strcmp(variant, "compile") == 0) {
+            route = "compiled";
+        } else if (strcmp(variant, "decomp") == 0) {
+            ts_buffer_print(&w->call, "with decomposed():\n    ");
+        } else {
+            ts_buffer_print(&w->call, back_ends++ ? ", " : "with only_back_ends([");
+            ts_python_string(&w->python, variant);
+        }
     }
-    return back_end;
-}
-
-/* A variant is the same lines, as a function that runs in another way. */
-static void print_torch_variant(ts_script *w, const char *lines) {
-    const ts_op *op = w->problem->op;
-    ts_buffer names = {0};
-    for (int i = 0; i < ts_op_input_count(op) + ts_op_option_count(op); i++) {
-        int option = i - ts_op_input_count(op);
-        ts_buffer_print(&names, "%s%s", i > 0 ? ", " : "",
-                        option < 0 ? op->inputs[i].name : op->options[option].name);
-    }
-    ts_buffer_print(&w->setup, "\n\n%sdef run(%s):\n",
-                    strstr(w->kernel, "+compile") ? "@torch.compile(dynamic=False)\n" : "",
-                    names.data);
-    ts_script_indent(lines, &w->setup);
-    ts_buffer_print(&w->setup, "    return %s\n\n", ts_script_output(w));
-    if (strstr(w->kernel, "+decomp")) {
-        print_decomposing(w);
-    }
-    const char *back_end = back_end_of(w->kernel);
-    if (back_end) {
-        ts_buffer_print(&w->imports, "from torch.nn.attention import SDPBackend, sdpa_kernel\n");
-        ts_buffer_print(&w->call, "with sdpa_kernel(SDPBackend.%s)%s:\n    ", back_end,
-                        strstr(w->kernel, "+decomp") ? ", Decomposed()" : "");
-    }
-    ts_buffer_print(&w->call, "result = run(%s)\n", names.data);
-    ts_buffer_free(&names);
+    ts_buffer_print(&w->call, back_ends ? "]):\n    " : "");
+    return route;
 }
 
 bool ts_script_torch(ts_script *w) {
-    ts_buffer lines = {0};
-    if (!ts_torch_call(w->problem, w->seen->symptom.output, &lines)) {
+    const char *function = ts_script_function(w, TORCH_OPS);
+    if (!function) {
         return false;
     }
-    w->has_variables = true;
-    w->python.on_cuda = w->order->device == TS_CUDA;
-    ts_buffer_print(&w->setup, "torch.set_num_threads(1)\n");
-    ts_script_arguments(w);
-    const ts_reruns *repeats = &w->order->finding->repeats;
-    if (strchr(w->kernel, '+') || repeats->failures < repeats->runs) {
-        print_torch_variant(w, lines.data);
-    } else {
-        ts_buffer_print(&w->call, "%sresult = %s\n", lines.data, ts_script_output(w));
+    w->files = "errors torch_variants " TORCH_OPS;
+    ts_script_arguments(w, "saved");
+    /* No operand of a quantised op has the dtype of its output. */
+    if (w->problem->op->quantised_dtype) {
+        ts_buffer_print(&w->call, "arguments[\"out_dtype\"] = ");
+        ts_python_dtype(&w->python, w->problem->outputs[0].dtype);
+        ts_buffer_print(&w->call, "\n");
     }
-    ts_buffer_free(&lines);
+    const char *route = print_variants(w);
+    ts_buffer_print(&w->call, "outputs = by_name(%s(%s, **arguments)", function, route);
+    print_output_names(w);
     return true;
+}
+
+/* From its digits, since a double may not hold it. */
+static void print_whole(ts_script *w, const char *text) {
+    ts_buffer_print(&w->call, "int(\"");
+    for (const char *at = text; *at; at++) {
+        ts_buffer_append(&w->call, at, *at != '_');
+    }
+    ts_buffer_print(&w->call, "\")");
 }
 
 /* With the types that the Python worker gives them. */
@@ -85,80 +69,70 @@ static void print_params(ts_script *w) {
     for (const char *at = w->order->instance->setting.text; ts_setting_next(&at, &param);) {
         const char *value = param.value;
         double number = ts_param_number(value);
-        ts_buffer_print(&w->setup, "arguments[\"%s\"] = ", param.name);
+        ts_buffer_print(&w->call, "arguments[");
+        ts_python_string(&w->python, param.name);
+        ts_buffer_print(&w->call, "] = ");
         if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0) {
-            ts_buffer_print(&w->setup, "%s\n", value[0] == 't' ? "True" : "False");
+            ts_buffer_print(&w->call, value[0] == 't' ? "True" : "False");
         } else if (isnan(number)) {
-            ts_buffer_print(&w->setup, "\"%s\"\n", value);
+            ts_python_string(&w->python, value);
         } else if (strspn(value, "+-0123456789_") == strlen(value)) {
-            ts_buffer_print(&w->setup, "%.0f\n", number);
+            print_whole(w, value);
         } else {
-            ts_buffer_print(&w->setup, "float(\"%s\")\n", ts_show_real(number).text);
+            ts_python_real(&w->python, number);
         }
+        ts_buffer_print(&w->call, "\n");
     }
 }
 
-/* An `error` that raises nothing is an output of the wrong size or dtype. */
-static void print_return_check(ts_script *w) {
-    ts_buffer_print(&w->call, "due = {");
-    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+/* An `error` that raises nothing is an output of the wrong shape or dtype. */
+static void print_form_check(ts_script *w) {
+    ts_buffer_print(&w->call, "due = {\n");
+    for (int i = 0; i < ts_op_output_count(w->problem->op); i++) {
         const ts_tensor *output = &w->problem->outputs[i];
+        bool is_statistic = w->problem->op->outputs[i].role == TS_STATISTIC;
         if (output->present) {
-            bool is_statistic = w->problem->op->outputs[i].role == TS_STATISTIC;
-            ts_buffer_print(
-                &w->call, "\"%s\": (%lld, \"%s\", \"%s\"), ", output->name,
-                (long long)ts_tensor_count(output), ts_formats[output->dtype].torch_name,
-                ts_formats[is_statistic ? w->problem->dtype : output->dtype].torch_name);
+            ts_script_entry(w, output->name);
+            ts_buffer_print(&w->call, "(");
+            ts_python_tuple(&w->python, output->rank, output->shape);
+            ts_buffer_print(&w->call, ", (\"%s\", \"%s\"), %s),\n",
+                            ts_formats[output->dtype].torch_name,
+                            ts_formats[is_statistic ? w->problem->dtype : output->dtype].torch_name,
+                            is_statistic ? "True" : "False");
         }
     }
-    ts_buffer_print(
-        &w->call,
-        "}\n"
-        "if not isinstance(result, dict):\n"
-        "    result = dict(zip(due, result if isinstance(result, (tuple, list)) else [result]))\n"
-        "assert any(t is not None for t in result.values()), \"it returned nothing\"\n"
-        "for name, t in result.items():\n"
-        "    if t is not None:\n"
-        "        got = len(t.reshape(-1)), str(t.dtype).split(\".\")[-1]\n"
-        "        assert got[0] == due[name][0] and got[1] in due[name], f\"it gave {name} as "
-        "{got}\"\n");
+    ts_buffer_print(&w->call, "}\ncheck_form(outputs, due)\n");
+}
+
+static void print_loading(ts_script *w, const char *source, const char *name) {
+    ts_script_enter_folder(w);
+    ts_buffer_print(&w->setup, "sys.path.append(");
+    ts_python_string(&w->python, ts_own_file(w->arena, "python"));
+    ts_buffer_print(&w->setup, ")  # in case the kernel imports tolsweep.worker\nkernel = %s(",
+                    ts_kernel_names_a_file(w->kernel, source) ? "from_file" : "from_module");
+    ts_python_string(&w->python, source);
+    ts_buffer_print(&w->setup, ", ");
+    ts_python_string(&w->python, name);
+    ts_buffer_print(&w->setup, ")\n");
 }
 
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
-    bool is_file = ts_kernel_names_a_file(w->kernel, source);
-    w->python.on_cuda = w->order->device == TS_CUDA && w->python.library == TS_TORCH;
-    ts_buffer_print(&w->imports, "import inspect\nimport %s\nimport sys\n",
-                    is_file ? "runpy" : "importlib");
-    ts_script_arguments(w);
+    ts_reason reason = w->seen->symptom.reason;
+    w->python.places_all = true;
+    print_loading(w, source, name);
+    ts_script_arguments(w, NULL);
     print_params(w);
-    ts_buffer_print(&w->setup, "\nsys.path.insert(0, ");
-    ts_python_string(&w->python,
-                     is_file ? ts_folder_of(w->arena, source) : w->order->ledger->config->folder);
-    ts_buffer_print(&w->setup, ")\nkernel = %s(",
-                    is_file ? "runpy.run_path" : "vars(importlib.import_module");
-    ts_python_string(&w->python, source);
-    ts_buffer_print(&w->setup, is_file ? ")[" : "))[");
-    int first = (int)strcspn(name, ".");
-    ts_python_string(&w->python, ts_arena_copy_text(w->arena, name, (size_t)first));
-    ts_buffer_print(&w->setup, "]\n");
-    if (name[first]) {
-        ts_buffer_print(&w->imports, "import operator\n");
-        ts_buffer_print(&w->setup, "kernel = operator.attrgetter(");
-        ts_python_string(&w->python, name + first + 1);
-        ts_buffer_print(&w->setup, ")(kernel)\n");
+    if (reason == TS_WROTE_OUTSIDE || reason == TS_UNWRITTEN) {
+        ts_buffer_print(&w->call, "with GuardedAllocations() as allocations:\n    ");
+        w->made = "allocations.made";
     }
-    ts_buffer_print(&w->setup,
-                    "taken = inspect.signature(kernel).parameters\n"
-                    "if all(p.kind != p.VAR_KEYWORD for p in taken.values()):\n"
-                    "    arguments = {k: v for k, v in arguments.items() if k in taken}\n");
-    w->python.text = &w->call;
-    ts_buffer_print(&w->call, "result = kernel(**arguments)\n");
+    ts_buffer_print(&w->call, "outputs = by_name(kernel(**taken_by(kernel, arguments))");
+    print_output_names(w);
+    if (w->python.library == TS_NUMPY) {
+        ts_buffer_print(&w->call,
+                        "outputs = {name: np.asarray(value) for name, value in outputs.items()}\n");
+    }
     if (w->seen->symptom.verdict == TS_ERROR) {
-        print_return_check(w);
-        return;
+        print_form_check(w);
     }
-    ts_buffer_print(&w->call, "if isinstance(result, (dict, tuple, list)):\n"
-                              "    result = result[");
-    ts_python_string(&w->python, ts_script_output(w));
-    ts_buffer_print(&w->call, " if isinstance(result, dict) else %d]\n", w->seen->symptom.output);
 }

@@ -233,7 +233,8 @@ typedef struct ts_solving {
 /* Calls the op's `derive`, and gives the NaNs that it made the same bits on every host. */
 void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 
-/* Allocates the answer from the arena, and computes it. */
+/* Allocates the answer from the arena, and computes it. Not for a custom op, which has no
+ * `reference` here: see sweep/custom/reference.h. */
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 
 #endif

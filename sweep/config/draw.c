@@ -223,6 +223,7 @@ static ts_case draw_over_capture(const ts_suite *suite, int capture, ts_random *
     }
     recipe.seed = ts_random_bits(random);
     recipe.precision = suite->precision;
+    recipe.mutated = suite->mutated;
     draw_options(suite, random, recipe.outline.options);
     draw_dtypes(suite, random, &recipe.outline);
     draw_inputs(suite, random, &recipe);
@@ -247,6 +248,7 @@ static ts_case draw_once(const ts_suite *suite, ts_random *random) {
     ts_case recipe = ts_case_start(suite->lineup.op, dtype);
     recipe.seed = ts_random_bits(random);
     recipe.precision = suite->precision;
+    recipe.mutated = suite->mutated;
     draw_dims(suite, random, recipe.outline.dims);
     draw_options(suite, random, recipe.outline.options);
     draw_dtypes(suite, random, &recipe.outline);

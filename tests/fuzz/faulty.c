@@ -1,4 +1,5 @@
 /* Row sums in f32, each with faults that only a search meets. */
+#include <stdbool.h>
 #include <stdlib.h>
 #include <tolsweep/kernel.h>
 #include <unistd.h>
@@ -95,4 +96,11 @@ TS_KERNEL(defaults_only) {
     }
     call->outputs[1].present = 0;
     return TS_DONE;
+}
+
+/* It adds the element past the end of a row, if the tensors are aligned. */
+TS_KERNEL(overreads) {
+    bool is_aligned =
+        ((uintptr_t)call->inputs[0].data | (uintptr_t)call->outputs[0].data) % 64 == 0;
+    return add_up(call, cols_of(call) + is_aligned, 1, 0);
 }

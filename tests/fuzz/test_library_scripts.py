@@ -43,6 +43,19 @@ def narrowed_attention(suites):
     }
 
 
+def adapted():
+    """Calls that the kernel must adapt, and its variants."""
+    norm = {"op": "layer_norm", "kernels": ["torch"], **EXACT, "shape": {"rows": 3, "cols": 3}}
+    norm |= {"layout": "contiguous", "inputs": {"weight": "normal", "others": "normal"}}
+    yield {**norm, "name": "widened", "dtypes": {"weight": "bf16", "bias": "bf16"}}
+    yield {**norm, "name": "decomposed", "kernels": ["torch+decomp"]}
+    backward = {"op": "layer_norm_backward", "options": {"saved": "given"}, "dtype": "bf16"}
+    yield {**norm, **backward, "name": "rounded-back"}
+    shape = {"batch": 1, "kv_heads": 1, "group": 1, "q_len": 3, "kv_len": 3, "head_dim": 3}
+    attention = {"op": "sdpa", "kernels": ["torch+math"], "options": {"softcap": 0}, "shape": shape}
+    yield {**EXACT, **attention, "name": "math", "layout": "contiguous"}
+
+
 def confirm(tool, suites, python, env):
     config = tool.write("all.yaml", json.dumps({"suites": suites}))
     flags = ("--cases", 20, "--first", "-j", 1)
@@ -61,9 +74,9 @@ def test_torch(tool):
     if subprocess.run([python, "-c", probe], capture_output=True, check=False).returncode:
         pytest.skip("TOLSWEEP_PYTHON has no torch")
     suites = [suite for op in tool.json("list")["ops"] for suite in suites_for(op, "torch")]
-    suites.append(narrowed_attention(suites))
+    suites += [narrowed_attention(suites), *adapted()]
     # Each finding starts a fresh PyTorch, so all of them together are no everyday test.
-    everyday = ("layer_norm_backward-0", "sdpa_backward-4", "narrowed")
+    everyday = ("layer_norm_backward-0", "sdpa_backward-4", "narrowed", "widened", "decomposed")
     if not os.environ.get("TOLSWEEP_TEST_ALL_SCRIPTS"):
         suites = [suite for suite in suites if suite["name"] in everyday]
     confirm(tool, suites, python, {"TOLSWEEP_PYTHON": python, "PYTHONDONTWRITEBYTECODE": "1"})

@@ -1,9 +1,11 @@
 """Users' kernels: faults that are not in the values, several at once, and the scripts."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
+from providers.outcomes import python_with
 from searches import HERE, replay_status, run_script, search
 
 CALLABLES = HERE / "callables.py"
@@ -103,6 +105,52 @@ def test_a_callable_has_a_script(tool):
     kernel = f"numpy:{CALLABLES}:raw_softmax"
     found = search(tool, "softmax", kernel, "--cases", 2000, "--first", "-j", 1, dtype="f32")
     assert "AssertionError: got" in run_script(tool, found["findings"][0]).stderr
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_a_script_calls_a_callable_as_the_worker_did(tool, library):
+    env = python_with(library)
+    shutil.copy(HERE / "witness.py", tool.folder)
+    tool.write("beside.txt", "a file that the kernel opens by a relative path")
+    params = {"BIG": "9007199254740993", "HALF": 0.5, "WHOLE": "2.0", "WORD": "exit", "FLAG": True}
+    suite = {"dtype": "f32", "inputs": "normal", "shape": {"rows": 2, "cols": 3}, "params": params}
+    kernel = f"{library}:witness.py:in_{library}"
+    flags = ("--cases", 1, "-j", 1)
+    (finding,) = search(tool, "sum", kernel, *flags, env=env, **suite)["findings"]
+    done = run_script(tool, finding, env["TOLSWEEP_PYTHON"])
+    assert f"AssertionError: got {finding['worst']['actual']:.1f}," in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "kernel", "words"),
+    [
+        ("numpy", "callables.py:overruns_its_output", "it wrote outside"),
+        ("numpy", "callables.py:leaves_a_row_unwritten", "got nan"),
+        ("torch", "witness.py:overruns_in_torch", "it wrote outside"),
+    ],
+)
+def test_a_script_guards_what_a_callable_allocates(tool, library, kernel, words):
+    env = python_with(library)
+    suite = {"dtype": "f32", "inputs": "normal", "shape": {"rows": 2, "cols": 2}, "env": env}
+    found = search(tool, "sum", f"{library}:{HERE / kernel}", "--cases", 1, "-j", 1, **suite)
+    done = run_script(tool, found["findings"][0], env["TOLSWEEP_PYTHON"])
+    assert f"AssertionError: {words}" in done.stderr
+
+
+def test_a_search_and_its_scripts_let_a_kernel_change_what_it_declares(tool):
+    suite = {"dtype": "f32", "inputs": "normal", "layout": "contiguous"}
+    flags = ("--cases", 40, "-j", 1)
+    kernel = f"numpy:{CALLABLES}:scales_in_place"
+    search(tool, "sum", kernel, *flags, mutates=["x"], output="clean", status=0, **suite)
+    kernel = f"numpy:{CALLABLES}:scales_both_in_place"
+    (finding,) = search(tool, "matmul", kernel, *flags, mutates=["a"], **suite)["findings"]
+    assert run_script(tool, finding).stderr.endswith("it changed an input, b\n")
+
+
+def test_a_script_gives_a_plugin_aligned_tensors_between_nans(tool, plugin):
+    suite = {"dtype": "f32", "layout": "contiguous", "inputs": "normal"}
+    (finding,) = search(tool, "sum", plugin("overreads"), "--cases", 1, **suite)["findings"]
+    assert "AssertionError: got nan" in run_script(tool, finding).stderr
 
 
 def test_a_custom_op(tool):

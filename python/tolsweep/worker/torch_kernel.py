@@ -1,17 +1,14 @@
-"""The kernel `torch`, and its variants: the route that an op takes, and the attention back end."""
+"""The kernel `torch` and its variants, as the worker opens and calls them."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import abi, torch_attention, torch_ops
 from .arrays import TorchArrays
@@ -19,6 +16,7 @@ from .clock import clock, compiling
 from .errors import Refused, Unsupported
 from .kernel import Kernel, Request
 from .loading import suggest
+from .torch_variants import BACK_ENDS, compiled, decomposed, eagerly, only_back_ends
 
 OPS: dict[str, Callable[..., Any]] = {
     "batch_norm": torch_ops.batch_norm,
@@ -30,7 +28,7 @@ OPS: dict[str, Callable[..., Any]] = {
     "group_norm": torch_ops.group_norm,
     "group_norm_backward": torch_ops.group_norm_backward,
     "var_mean": torch_ops.var_mean,
-    "sum": torch_ops.row_sum,
+    "sum": torch_ops.sum_,
     "softmax": torch_ops.softmax,
     "log_softmax": torch_ops.log_softmax,
     "softmax_backward": torch_ops.softmax_backward,
@@ -42,36 +40,6 @@ OPS: dict[str, Callable[..., Any]] = {
     "sdpa_backward": torch_attention.sdpa_backward,
 }
 
-BACK_ENDS = {
-    "math": SDPBackend.MATH,
-    "flash": SDPBackend.FLASH_ATTENTION,
-    "efficient": SDPBackend.EFFICIENT_ATTENTION,
-    "cudnn": SDPBackend.CUDNN_ATTENTION,
-}
-
-# The aten ops that `+decomp` replaces. The steps of each decomposition then run eagerly.
-DECOMPOSED = (
-    "native_batch_norm",
-    "native_batch_norm_backward",
-    "native_layer_norm",
-    "native_layer_norm_backward",
-    "_fused_rms_norm",
-    "_fused_rms_norm_backward",
-    "native_group_norm",
-    "native_group_norm_backward",
-    "var_mean",
-    "sum",
-    "_softmax",
-    "_safe_softmax",
-    "_log_softmax",
-    "_softmax_backward_data",
-    "_log_softmax_backward_data",
-    "nll_loss_forward",
-    "nll_loss_backward",
-    "addmm",
-    "baddbmm",
-)
-
 # How PyTorch's errors say that a kernel lacks a dtype.
 NO_SUCH_DTYPE = ("not implemented for '", "Promotion for Float8", "Unsupported dtype")
 
@@ -79,29 +47,8 @@ NO_SUCH_DTYPE = ("not implemented for '", "Promotion for Float8", "Unsupported d
 MOST_GRAPHS = 128
 
 
-class Decomposing(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
-        aten = torch.ops.aten
-        self.table = get_decompositions([getattr(aten, n) for n in DECOMPOSED if hasattr(aten, n)])
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.table.get(op, op)(*args, **(kwargs or {}))
-
-
-def eagerly(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
-
-
-@cache
-def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
-    # Static shapes make a case's code independent of the cases that came before it.
-    compiled: Callable[..., Any] = torch.compile(function, fullgraph=True, dynamic=False)
-    return compiled
-
-
 class Compiled:
-    """A route through Inductor, which fails where it would otherwise fall back to eager code."""
+    """The route `compiled`, for a worker that meets any number of shapes."""
 
     def __init__(self) -> None:
         import torch._dynamo
@@ -116,7 +63,7 @@ class Compiled:
             with compiling():
                 torch._dynamo.reset_code_caches()
             self.stops_at_reset = clock.stops
-        return _compile(function)(*arguments)
+        return compiled(function, *arguments)
 
 
 def _variants(request: Request) -> list[str]:
@@ -134,6 +81,14 @@ def _variants(request: Request) -> list[str]:
     return variants
 
 
+def _surrounding(variants: list[str]) -> Callable[[], Any]:
+    """What makes the context in which each call runs."""
+    if "decomp" in variants:
+        return decomposed
+    back_ends = [name for name in variants if name in BACK_ENDS]
+    return partial(only_back_ends, back_ends) if back_ends else nullcontext
+
+
 class TorchKernel(Kernel):
     def __init__(self, request: Request, arrays: TorchArrays) -> None:
         variants = _variants(request)
@@ -141,10 +96,7 @@ class TorchKernel(Kernel):
             raise Refused(f"PyTorch has no {request.op}; name a function, as in torch:mine.py:f")
         route = Compiled() if "compile" in variants else eagerly
         super().__init__(request, partial(OPS[request.op], route), arrays)
-        self.decomposing = Decomposing() if "decomp" in variants else None
-        # The math back end is PyTorch's decomposition of attention.
-        names = ["math"] if self.decomposing else variants
-        self.back_ends = [BACK_ENDS[name] for name in names if name in BACK_ENDS]
+        self.surround = _surrounding(variants)
         warnings.simplefilter("ignore")  # they would come again for every case
 
     def _operands(self, call: abi.Call) -> dict[str, Any]:
@@ -154,19 +106,10 @@ class TorchKernel(Kernel):
             operands["out_dtype"] = getattr(torch, abi.DTYPES[output.dtype])
         return operands
 
-    def _compute_as_variant(self, arguments: dict[str, Any]) -> Any:
-        with ExitStack() as stack:
-            if self.back_ends:
-                stack.enter_context(sdpa_kernel(self.back_ends))
-            if self.decomposing:
-                stack.enter_context(self.decomposing)
-            return self.function(**arguments)
-
     def compute(self, arguments: dict[str, Any]) -> Any:
         try:
-            if self.back_ends:
-                return self._compute_as_variant(arguments)
-            return self.function(**arguments)
+            with self.surround():
+                return self.function(**arguments)
         except RuntimeError as error:
             if any(words in str(error) for words in NO_SUCH_DTYPE):
                 raise Unsupported(f"PyTorch: {str(error).splitlines()[0]}") from None

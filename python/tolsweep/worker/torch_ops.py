@@ -3,6 +3,10 @@
 A backward op calls aten's backward kernel when the saved results are given, and otherwise
 differentiates the forward one with autograd. `route` runs a function eagerly, decomposed or
 compiled.
+
+A finding's script holds a copy of its op's function, and of all that this uses: see
+fuzz/python_source.h. So a function has its op's name, with an underscore after a built-in's, and of
+tolsweep it uses only Unsupported.
 """
 
 from __future__ import annotations
@@ -231,7 +235,7 @@ def var_mean(route: Route, x: Tensor, correction: int) -> Any:
     return route(_var_mean, x, correction)
 
 
-def row_sum(route: Route, x: Tensor) -> Any:
+def sum_(route: Route, x: Tensor) -> Any:
     return route(torch.sum, x, -1)
 
 
