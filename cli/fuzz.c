@@ -1,11 +1,17 @@
+#include "analysis/phrase.h"
 #include "cli/fuzz_screen.h"
 #include "cli/launch_flags.h"
 #include "core/json.h"
+#include "fuzz/gaps.h"
 #include "sweep/driver/team.h"
 
 #include <stdio.h>
 
 #define USUAL_SECONDS 60.0
+
+enum {
+    MOST_NAMED = 4 /* in one message; the closing lines name them all */
+};
 
 static bool read_flags(const ts_args *args, ts_launch_settings *launch, ts_fuzz_settings *settings,
                        ts_error *error) {
@@ -48,27 +54,38 @@ static const char *hang_sentence(const ts_fuzz_state *state, ts_arena *arena) {
         ts_show_duration(state->stuck_seconds).text, ts_show_duration(suite->lineup.timeout).text);
 }
 
+/* Names the kernels that the search says nothing about, or is NULL if there are none. */
+static const char *unmeasured_sentence(const ts_ledger *ledger, ts_arena *arena) {
+    ts_buffer names = {0};
+    int count = 0;
+    for (int lane = 0; lane < ledger->lane_count; lane++) {
+        const char *why = ts_why_unmeasured(ledger, lane, arena);
+        if (why && count++ < MOST_NAMED) {
+            ts_buffer_print(&names, "%s%s in \"%s\": %s", count > 1 ? "; nor of " : "",
+                            ts_lane_kernel(ledger, lane), ts_lane_suite(ledger, lane)->name, why);
+        }
+    }
+    if (count > MOST_NAMED) {
+        ts_buffer_print(&names, "; nor of %d more", count - MOST_NAMED);
+    }
+    const char *list = count > 0 ? ts_plain_text(arena, ts_buffer_text(&names)) : NULL;
+    ts_buffer_free(&names);
+    return list ? ts_arena_format(arena, "nothing could be judged of %s", list) : NULL;
+}
+
 static ts_exit conclude(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena,
                         ts_error *error) {
     print_results(args, state, arena);
-    const char *hang = state->stuck_lane >= 0 ? hang_sentence(state, arena) : NULL;
+    const char *shortfall = state->stuck_lane >= 0 ? hang_sentence(state, arena)
+                                                   : unmeasured_sentence(&state->ledger, arena);
     if (ts_listed_count(&state->ledger) > 0) {
-        if (hang) {
-            fprintf(stderr, "warning: %s\n", hang);
+        if (shortfall) {
+            fprintf(stderr, "warning: %s\n", shortfall);
         }
         return TS_EXIT_FINDING;
     }
-    if (hang) {
-        ts_error_set(error, TS_TOO_LITTLE, "%s", hang);
-        return TS_EXIT_FAILED;
-    }
-    ts_coverage all = ts_ledger_coverage(&state->ledger);
-    if (all.verdicts[TS_OK] + all.verdicts[TS_SUSPECT] == 0) {
-        ts_error_set(error, TS_TOO_LITTLE, "nothing could be judged: %s%s",
-                     all.cases == 0                  ? "the run ended before its first case"
-                     : all.verdicts[TS_UNJUDGED] > 0 ? "no case that was answered has a bound"
-                                                     : "every case was declined: ",
-                     all.verdicts[TS_UNJUDGED] > 0 ? "" : all.refusal);
+    if (shortfall) {
+        ts_error_set(error, TS_TOO_LITTLE, "%s", shortfall);
         return TS_EXIT_FAILED;
     }
     return ts_exit_after(state->stop, error);

@@ -1,4 +1,5 @@
 /* A search's closing lines. They are read from findings.json's document, so that the two agree. */
+#include "analysis/phrase.h"
 #include "cli/fuzz_screen.h"
 
 #include <math.h>
@@ -22,6 +23,28 @@ static void print_field(const char *label, const char *text) {
     }
 }
 
+/* Text that a kernel wrote keeps its lines, and loses whatever could steer a terminal. */
+static void print_lines(const char *indent, const char *text) {
+    ts_arena arena = {0};
+    for (const char *at = text; *at;) {
+        size_t length = strcspn(at, "\n");
+        printf("%s%s\n", indent, ts_plain_text(&arena, ts_arena_copy_text(&arena, at, length)));
+        at += length + (at[length] == '\n');
+    }
+    ts_arena_free(&arena);
+}
+
+/* What the finding's text does not tell of the kernel's message, such as a traceback. */
+static void print_rest_of_message(const json_t *finding) {
+    const char *message = text_of(finding, "message");
+    if (message) {
+        size_t first = strcspn(message, "\n");
+        const char *text = text_of(finding, "text");
+        bool is_told = memmem(text, strlen(text), message, first) != NULL;
+        print_lines("      ", is_told ? message + first + (message[first] == '\n') : message);
+    }
+}
+
 static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     ts_arena arena = {0};
     bool is_rule = strcmp(text_of(finding, "at_fault"), ts_blames[TS_BLAME_KERNEL].name) != 0;
@@ -32,7 +55,8 @@ static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
         printf("   An undeclared precision would explain it: %s.\n",
                text_of(finding, "undeclared_text"));
     }
-    printf("   %s.\n", text_of(finding, "text"));
+    print_lines("   ", ts_arena_format(&arena, "%s.", text_of(finding, "text")));
+    print_rest_of_message(finding);
     print_field("Shows", text_of(finding, "needs"));
     const json_t *others = json_object_get(finding, "other_triggers");
     for (size_t i = 0; i < json_array_size(others) && i < 2; i++) {
@@ -97,8 +121,19 @@ static void print_coverage(const json_t *lane, bool in_detail) {
         print_counts("      ", json_object_get(lane, "answered"), " ");
         print_counts("      ", json_object_get(lane, "longest"), " up to ");
     }
-    if (in_detail && text_of(lane, "declined_because")) {
-        printf("      last declined: %s\n", text_of(lane, "declined_because"));
+    ts_arena arena = {0};
+    const char *unmeasured = text_of(lane, "unmeasured_because");
+    const char *declined = in_detail ? text_of(lane, "declined_because") : NULL;
+    if (unmeasured || declined) {
+        print_lines("      ",
+                    ts_arena_format(&arena, unmeasured ? "not measured: %s" : "last declined: %s",
+                                    unmeasured ? unmeasured : declined));
+    }
+    ts_arena_free(&arena);
+    const char *name;
+    json_t *why;
+    json_object_foreach(json_object_get(lane, "unvaried_options"), name, why) {
+        print_lines("      ", json_string_value(why));
     }
 }
 

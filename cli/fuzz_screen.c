@@ -1,5 +1,6 @@
 #include "cli/fuzz_screen.h"
 
+#include "analysis/phrase.h"
 #include "cli/terminal.h"
 #include "fuzz/wording.h"
 
@@ -60,7 +61,7 @@ static void describe_finding(const ts_ledger *ledger, const ts_finding *finding,
     ts_buffer_print(
         text, "%d. %s, %s%s: %s\n", finding->number, ts_lane_suite(ledger, finding->lane)->name,
         ts_lane_kernel(ledger, finding->lane), finding->stage == TS_SIGHTED ? " (shrinking)" : "",
-        ts_finding_summary(ledger, finding, &arena));
+        ts_plain_text(&arena, ts_finding_summary(ledger, finding, &arena)));
     ts_arena_free(&arena);
 }
 

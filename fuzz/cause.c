@@ -140,10 +140,10 @@ static int64_t least_length(const ts_needs *needs) {
     return length;
 }
 
-/* Whether `large` has a clearly larger error than `small`, for some other reason than that its
+/* Whether `large` has a far larger error than `small`, for some other reason than that its
  * values magnify the same one. */
 static bool is_graver_fault(const ts_op *op, const ts_cause *large, const ts_cause *small) {
-    if (!ts_is_clearly_larger(large->symptom.size, small->symptom.size)) {
+    if (!ts_is_far_larger(large->symptom.size, small->symptom.size)) {
         return false;
     }
     unsigned of_large = traits_of(&large->needs);
@@ -151,10 +151,12 @@ static bool is_graver_fault(const ts_op *op, const ts_cause *large, const ts_cau
     if (of_large & ~of_small & ~magnifying_traits(op)) {
         return true;
     }
-    if (of_small & NARROW) {
-        return !(of_large & NARROW);
+    if (of_small & ~of_large & NARROW) {
+        return true;
     }
-    return least_volume(&large->needs) > least_volume(&small->needs);
+    /* A rounding may grow along a dim, though seldom until the answer is simply wrong. */
+    return (!(of_small & NARROW) || ts_is_gross(large->symptom.size)) &&
+           least_volume(&large->needs) > least_volume(&small->needs);
 }
 
 /* Whether `a` spoils an output that `b` leaves alone, and only from a length that `b` does not
@@ -170,9 +172,15 @@ static bool is_magnified(const ts_cause *large, const ts_cause *small) {
            !large->needs.very_values && least_volume(&large->needs) <= least_volume(&small->needs);
 }
 
+/* Two defects would hardly start at the very same length. */
+static bool have_one_threshold(const ts_cause *a, const ts_cause *b) {
+    int64_t length = least_length(&a->needs);
+    return length > TRIVIAL_LENGTH && length == least_length(&b->needs);
+}
+
 static bool stands_apart(const ts_op *op, const ts_cause *a, const ts_cause *b) {
     bool is_rounding = traits_of(&a->needs) & traits_of(&b->needs) & NARROW;
-    return a->symptom.verdict == TS_BUG &&
+    return a->symptom.verdict == TS_BUG && !have_one_threshold(a, b) &&
            (is_graver_fault(op, a, b) || (!is_rounding && is_longer_fault(a, b)));
 }
 
@@ -205,6 +213,9 @@ bool ts_causes_are_one(const ts_op *op, const ts_cause *a, const ts_cause *b) {
      * hardly one that needs the very same parameters. */
     bool same_setting =
         a->needs.setting.text[0] && strcmp(a->needs.setting.text, b->needs.setting.text) == 0;
-    bool same_sign = a->symptom.reason == b->symptom.reason || same_setting;
-    return (same_size || is_rounding) && (of_a == of_b || (nested && same_path && same_sign));
+    /* A kernel that misreads strides meets either another element or the NaN in a gap. */
+    bool same_sign =
+        a->symptom.reason == b->symptom.reason || same_setting || (of_a & of_b & LAID_OUT);
+    bool is_alike = (same_path && same_sign) || have_one_threshold(a, b);
+    return (same_size || is_rounding) && (of_a == of_b || (nested && is_alike));
 }

@@ -1,6 +1,7 @@
 /* The document of findings.json. docs/fuzzing.md describes it. */
 #include "core/json.h"
 #include "fuzz/folder.h"
+#include "fuzz/gaps.h"
 #include "fuzz/wording.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/replay_line.h"
@@ -85,7 +86,7 @@ static json_t *finding_json(const ts_folder *folder, const ts_ledger *ledger,
                             const ts_finding *finding, ts_arena *arena) {
     const ts_sighting *seen = &finding->sighting;
     const ts_op *op = ts_lane_suite(ledger, finding->lane)->lineup.op;
-    const char *file = ts_finding_file(arena, finding->number, ".safetensors");
+    const char *file = ts_finding_file(arena, ts_name_of(finding), TS_CASE_ENDING);
     json_t *object = lane_json(ledger, finding->lane);
     json_t *outputs = json_array();
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
@@ -106,10 +107,10 @@ static json_t *finding_json(const ts_folder *folder, const ts_ledger *ledger,
              replay_line(folder, ledger, finding->lane,
                          ts_arena_format(arena, "%s/%s", folder->path, file), seen->symptom.rule,
                          arena));
-    set_text(object, "script", ts_finding_file(arena, finding->number, ".py"));
+    set_text(object, "script", ts_finding_file(arena, ts_name_of(finding), TS_SCRIPT_ENDING));
     set_text(object, "predecessor",
              ts_finding_needs_predecessor(finding)
-                 ? ts_finding_file(arena, finding->number, "-before.safetensors")
+                 ? ts_finding_file(arena, ts_name_of(finding), TS_PREDECESSOR_ENDING)
                  : NULL);
     set_text(object, "version", ts_kernel_version(folder, ts_lane_kernel(ledger, finding->lane)));
     json_object_set_new(object, "shrunk", json_boolean(finding->stage == TS_SHRUNK));
@@ -137,8 +138,9 @@ static json_t *suspect_json(const ts_folder *folder, const ts_ledger *ledger, co
                             ts_arena *arena) {
     const ts_specimen *specimen = &row->suspect->specimen;
     const char *text = ts_specimen_text(specimen, arena);
-    const char *file =
-        !text && folder->has_suspect_files ? ts_suspect_file(arena, row->lane, row->output) : NULL;
+    const char *file = !text && folder->has_suspect_files
+                           ? ts_suspect_file(folder->path, row->lane, row->output, arena)
+                           : NULL;
     const char *subject = file ? ts_arena_format(arena, "%s/%s", folder->path, file) : text;
     json_t *object = lane_json(ledger, row->lane);
     set_text(object, "dtype", ts_formats[specimen->recipe.outline.dtype].name);
@@ -169,7 +171,19 @@ static json_t *suspects_json(const ts_folder *folder, const ts_ledger *ledger, t
     return array;
 }
 
-static json_t *coverage_json(const ts_ledger *ledger, int row) {
+static json_t *unvaried_json(const ts_ledger *ledger, int lane, ts_arena *arena) {
+    const ts_op *op = ts_lane_suite(ledger, lane)->lineup.op;
+    json_t *object = json_object();
+    for (int i = 0; i < ts_op_option_count(op); i++) {
+        const char *why = ts_why_unvaried(ledger, lane, i, arena);
+        if (why) {
+            set_text(object, op->options[i].name, why);
+        }
+    }
+    return object;
+}
+
+static json_t *coverage_json(const ts_ledger *ledger, int row, ts_arena *arena) {
     const ts_lane *lane = &ledger->lanes[row];
     const ts_op *op = ts_lane_suite(ledger, row)->lineup.op;
     json_t *object = lane_json(ledger, row);
@@ -194,6 +208,8 @@ static json_t *coverage_json(const ts_ledger *ledger, int row) {
     json_object_set_new(object, "longest", longest);
     json_object_set_new(object, "best_margin", ts_json_real(lane->coverage.best_margin));
     set_text(object, "declined_because", lane->coverage.refusal);
+    set_text(object, "unmeasured_because", ts_why_unmeasured(ledger, row, arena));
+    json_object_set_new(object, "unvaried_options", unvaried_json(ledger, row, arena));
     return object;
 }
 
@@ -205,7 +221,7 @@ json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_ar
         json_array_append_new(findings, finding_json(folder, ledger, *at, arena));
     }
     for (int i = 0; i < ledger->lane_count; i++) {
-        json_array_append_new(coverage, coverage_json(ledger, i));
+        json_array_append_new(coverage, coverage_json(ledger, i, arena));
         cases += ledger->lanes[i].coverage.cases;
     }
     return json_pack("{so so sI so}", "findings", findings, "suspects",

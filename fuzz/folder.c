@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define LOCK_FILE "search.journal"
+#define FINDINGS_FILE "findings.json"
 #define STATE_FILE "search.state"
 
 enum {
@@ -32,14 +33,6 @@ static uint64_t state_layout(void) {
 
 static const char *path_in(ts_folder *folder, const char *name) {
     return ts_arena_format(&folder->arena, "%s/%s", folder->path, name);
-}
-
-const char *ts_finding_file(ts_arena *arena, int number, const char *ending) {
-    return ts_arena_format(arena, "finding-%d%s", number, ending);
-}
-
-const char *ts_suspect_file(ts_arena *arena, int lane, int output) {
-    return ts_arena_format(arena, "suspect-%d-%d.safetensors", lane + 1, output + 1);
 }
 
 const char *ts_kernel_version(const ts_folder *folder, const char *kernel) {
@@ -168,7 +161,7 @@ bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
         return false;
     }
     bool has_state = access(path_in(folder, STATE_FILE), F_OK) == 0;
-    bool has_findings = access(path_in(folder, "findings.json"), F_OK) == 0;
+    bool has_findings = access(path_in(folder, FINDINGS_FILE), F_OK) == 0;
     if (c.found && has_state) {
         return load_state(folder, ledger, error);
     }
@@ -196,12 +189,14 @@ static bool put_inputs(ts_folder *folder, const char *name, const ts_specimen *s
            ts_case_file_write(path_in(folder, name), &instance, NULL, NULL, error);
 }
 
-bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, const ts_finding *finding,
+bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, ts_finding *finding,
                            const ts_sighting *seen, ts_error *error) {
     ts_arena *arena = &folder->arena;
     ts_mark mark = ts_arena_mark(arena);
     const char *kernel = ts_lane_kernel(ledger, finding->lane);
-    const char *file = ts_finding_file(arena, finding->number, ".safetensors");
+    ts_finding_name name = ts_free_finding_name(folder->path, finding->number, arena);
+    finding->skipped_names = name.skipped;
+    const char *file = ts_finding_file(arena, name, TS_CASE_ENDING);
     ts_instance instance;
     ts_tensor outputs[TS_MAX_OUTPUTS];
     bool fine = ts_specimen_make(&seen->specimen, arena, &instance, error);
@@ -211,25 +206,22 @@ bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, const ts_
         ts_sighting_outputs(seen, &instance.problem, outputs);
         ts_script_order order = {
             ledger, finding, &instance, file, ts_kernel_version(folder, kernel), folder->device};
-        const char *script = ts_script_text(&order, arena);
+        const char *script = ts_script_with_checksum(ts_script_text(&order, arena), arena);
         fine = ts_case_file_write(path_in(folder, file), &instance, outputs, kernel, error) &&
-               ts_write_file(path_in(folder, ts_finding_file(arena, finding->number, ".py")),
+               ts_write_file(path_in(folder, ts_finding_file(arena, name, TS_SCRIPT_ENDING)),
                              script, strlen(script), error);
     }
     if (fine && ts_finding_needs_predecessor(finding)) {
-        fine = put_inputs(folder, ts_finding_file(arena, finding->number, "-before.safetensors"),
+        fine = put_inputs(folder, ts_finding_file(arena, name, TS_PREDECESSOR_ENDING),
                           &seen->predecessor, error);
     }
     ts_arena_rewind(arena, mark);
     return fine;
 }
 
-void ts_folder_drop_finding(ts_folder *folder, int number) {
-    static const char *const endings[] = {".safetensors", ".py", "-before.safetensors"};
+void ts_folder_drop_finding(ts_folder *folder, ts_finding_name name) {
     ts_mark mark = ts_arena_mark(&folder->arena);
-    for (int i = 0; i < TS_COUNT(endings); i++) {
-        unlink(path_in(folder, ts_finding_file(&folder->arena, number, endings[i])));
-    }
+    ts_delete_finding_files(folder->path, name, &folder->arena);
     ts_arena_rewind(&folder->arena, mark);
 }
 
@@ -252,8 +244,9 @@ bool ts_folder_save(ts_folder *folder, const ts_ledger *ledger, ts_error *error)
     json_decref(document);
     const char *text = ts_arena_format(&folder->arena, "%s\n", dumped ? dumped : "");
     bool fine = (dumped || ts_fail(error, TS_INTERNAL, "the findings do not fit JSON")) &&
+                ts_check_findings_file(path_in(folder, FINDINGS_FILE), error) &&
                 save_state(folder, ledger, error) &&
-                ts_write_file(path_in(folder, "findings.json"), text, strlen(text), error);
+                ts_write_file(path_in(folder, FINDINGS_FILE), text, strlen(text), error);
     free(dumped);
     ts_arena_rewind(&folder->arena, mark);
     return fine;
@@ -266,8 +259,8 @@ bool ts_folder_finish(ts_folder *folder, const ts_ledger *ledger, ts_error *erro
             const ts_suspect *suspect = &ledger->lanes[lane].coverage.suspects[i];
             ts_mark mark = ts_arena_mark(&folder->arena);
             fine = suspect->reason == TS_NO_REASON || ts_specimen_is_plain(&suspect->specimen) ||
-                   put_inputs(folder, ts_suspect_file(&folder->arena, lane, i), &suspect->specimen,
-                              error);
+                   put_inputs(folder, ts_suspect_file(folder->path, lane, i, &folder->arena),
+                              &suspect->specimen, error);
             ts_arena_rewind(&folder->arena, mark);
         }
     }

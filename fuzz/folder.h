@@ -25,22 +25,19 @@ bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error);
 /* Even if opening failed. */
 void ts_folder_close(ts_folder *folder);
 
-/* The finding's case file and script. The outputs follow `seen`. */
-bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, const ts_finding *finding,
+/* The finding's case file and script, under a name that is noted in it. The outputs follow `seen`.
+ */
+bool ts_folder_put_finding(ts_folder *folder, const ts_ledger *ledger, ts_finding *finding,
                            const ts_sighting *seen, ts_error *error);
 
 /* Once a save no longer names the finding. */
-void ts_folder_drop_finding(ts_folder *folder, int number);
+void ts_folder_drop_finding(ts_folder *folder, ts_finding_name name);
 
 /* The ledger, and findings.json. */
 bool ts_folder_save(ts_folder *folder, const ts_ledger *ledger, ts_error *error);
 
 /* The same, with a case file for each suspect. */
 bool ts_folder_finish(ts_folder *folder, const ts_ledger *ledger, ts_error *error);
-
-/* Names within the folder. */
-const char *ts_finding_file(ts_arena *arena, int number, const char *ending);
-const char *ts_suspect_file(ts_arena *arena, int lane, int output);
 
 /* findings.c: the document of findings.json. */
 json_t *ts_findings_json(const ts_folder *folder, const ts_ledger *ledger, ts_arena *arena);

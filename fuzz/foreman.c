@@ -103,7 +103,7 @@ static void order_round(ts_foreman *f, int row, ts_buffer *item) {
 
 static void drop(ts_foreman *f, const ts_finding *finding) {
     if (ts_finding_is_listed(finding)) {
-        *TS_PUSH(&f->dropped, int) = finding->number;
+        *TS_PUSH(&f->dropped, ts_finding_name) = ts_name_of(finding);
         f->must_save = true;
     }
 }
@@ -300,7 +300,8 @@ static bool hear_study(ts_foreman *f, const ts_task_order *order, ts_buffer *byt
     ts_sighting first = studied->sighting;
     /* Shrinking may have slipped to a slighter fault, and the graver one may be too rare to come
      * again. Its next study knows of the slighter one, and keeps clear of it. */
-    if (!first.is_audit && !f->settings->stops_at_first && ts_is_clearly_larger(first.symptom.size, report->cause.symptom.size)) {
+    if (!first.is_audit && !f->settings->stops_at_first &&
+        ts_is_clearly_larger(first.symptom.size, report->cause.symptom.size)) {
         first.is_audit = true;
         ts_ledger_add(ledger, order->lane, &first);
     }
@@ -321,8 +322,8 @@ bool ts_foreman_save(ts_foreman *f, ts_error *error) {
     if (!ts_folder_save(&f->state->folder, &f->state->ledger, error)) {
         return false;
     }
-    for (int64_t i = 0; i < TS_LENGTH(&f->dropped, int); i++) {
-        ts_folder_drop_finding(&f->state->folder, TS_ITEMS(&f->dropped, int)[i]);
+    for (int64_t i = 0; i < TS_LENGTH(&f->dropped, ts_finding_name); i++) {
+        ts_folder_drop_finding(&f->state->folder, TS_ITEMS(&f->dropped, ts_finding_name)[i]);
     }
     ts_buffer_clear(&f->dropped);
     f->must_save = false;

@@ -23,7 +23,7 @@ typedef struct ts_foreman {
     bool is_repeatable; /* no decision may depend on a clock */
     int64_t *promised;  /* for each lane: the cases of its rounds that are out */
     int next_lane;
-    ts_buffer dropped; /* of int: findings whose files go after the next save */
+    ts_buffer dropped; /* of ts_finding_name: the files that go after the next save */
     bool must_save;
 } ts_foreman;
 

@@ -50,7 +50,8 @@ bool ts_finding_is_graver(const ts_finding *a, const ts_finding *b) {
 }
 
 const ts_finding **ts_listed_findings(const ts_ledger *ledger, ts_arena *arena) {
-    const ts_finding **list = ts_arena_zeros(arena, (size_t)ts_ledger_length(ledger) + 1, sizeof(void *));
+    const ts_finding **list =
+        ts_arena_zeros(arena, (size_t)ts_ledger_length(ledger) + 1, sizeof(void *));
     int count = 0;
     for (int i = 0; i < ts_ledger_length(ledger); i++) {
         const ts_finding *finding = ts_finding_at(ledger, i);
@@ -81,7 +82,8 @@ ts_finding *ts_ledger_add(ts_ledger *ledger, int lane, const ts_sighting *sighti
         number++;
     }
     ts_finding *finding = TS_PUSH(&ledger->findings, ts_finding);
-    *finding = (ts_finding){number, lane, .sighting = *sighting, .failures = !sighting->is_audit};
+    *finding =
+        (ts_finding){number, .lane = lane, .sighting = *sighting, .failures = !sighting->is_audit};
     finding->first_elements = ts_specimen_elements(&sighting->specimen);
     return finding;
 }

@@ -3,6 +3,7 @@
 #ifndef TS_FUZZ_LEDGER_H
 #define TS_FUZZ_LEDGER_H
 
+#include "fuzz/own_files.h"
 #include "fuzz/study.h"
 
 /* One kernel of one suite. Each is searched by itself, since what one kernel declines, dies on or
@@ -30,7 +31,8 @@ typedef enum ts_stage_of_study {
 } ts_stage_of_study;
 
 typedef struct ts_finding {
-    int number; /* from 1; it names the files */
+    int number;        /* from 1; it names the files */
+    int skipped_names; /* see own_files.h */
     int lane;
     ts_stage_of_study stage;
     bool is_being_studied;
@@ -69,6 +71,10 @@ static inline const ts_suite *ts_lane_suite(const ts_ledger *ledger, int lane) {
 
 static inline const char *ts_lane_kernel(const ts_ledger *ledger, int lane) {
     return ts_lane_suite(ledger, lane)->lineup.kernels[ledger->lanes[lane].kernel];
+}
+
+static inline ts_finding_name ts_name_of(const ts_finding *finding) {
+    return (ts_finding_name){finding->number, finding->skipped_names};
 }
 
 /* An audit is most likely a known defect, so users hear of it only once it proves not to be. */

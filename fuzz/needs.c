@@ -66,7 +66,9 @@ static void ask_kind_of_layout(asking *a, int input) {
         ts_specimen_densify(&changed, input, true);
         *layout = (ts_layout){TS_STEPPED, 2, layout->offset};
         unsigned *need = is_permuted ? &a->needs.permuted : &a->needs.broadcast;
+        a->probe->is_lenient = true; /* the gaps hold NaN, so the same fault looks different */
         *need |= (unsigned)cures(a, changed) << input;
+        a->probe->is_lenient = false;
     }
 }
 

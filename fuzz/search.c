@@ -58,6 +58,7 @@ static void keep_worse(ts_suspect *kept, const ts_suspect *other) {
 void ts_coverage_merge(ts_coverage *coverage, const ts_coverage *more) {
     coverage->cases += more->cases;
     coverage->climbed += more->climbed;
+    coverage->compared += more->compared;
     coverage->seconds += more->seconds;
     for (int i = 0; i < TS_VERDICT_COUNT; i++) {
         coverage->verdicts[i] += more->verdicts[i];
@@ -113,6 +114,14 @@ static bool make_next(searching *s, candidate *next, ts_trial *trial, ts_error *
     return true;
 }
 
+static bool was_compared(const ts_outcome *outcome) {
+    bool compared = false;
+    for (int i = 0; outcome->status == TS_OK && i < outcome->result_count; i++) {
+        compared = compared || !(outcome->results[i].flags & TS_NO_COMPARISON);
+    }
+    return compared;
+}
+
 static void cover(ts_coverage *coverage, const candidate *c, const ts_outcome *outcome) {
     coverage->cases++;
     coverage->climbed += c->is_child;
@@ -125,6 +134,7 @@ static void cover(ts_coverage *coverage, const candidate *c, const ts_outcome *o
     for (int i = 0; i < TS_MAX_DIMS; i++) {
         coverage->longest[i] = ts_max(coverage->longest[i], c->specimen.recipe.outline.dims[i]);
     }
+    coverage->compared += was_compared(outcome);
     for (int i = 0; outcome->verdict == TS_SUSPECT && i < outcome->result_count; i++) {
         const ts_result *result = &outcome->results[i];
         if (result->verdict == TS_SUSPECT) {
@@ -166,7 +176,7 @@ static void consider_audit(searching *s, const candidate *c, const ts_trial *tri
     uint64_t size_class =
         (uint64_t)(64 - __builtin_clzll((uint64_t)ts_case_work(&c->specimen.recipe))) / 2;
     uint64_t traits[] = {c->features & ((1ULL << TS_HAS_DIM) - 1), symptom->outputs, size_class,
-                         ts_is_clearly_larger(1, symptom->size)};
+                         ts_is_gross(symptom->size)};
     int sort = (int)(ts_hash(traits, sizeof traits, 0) % (64ULL * TS_AUDIT_WORDS));
     if (!(s->order->audited[sort / 64] >> sort % 64 & 1)) {
         s->report.audit_sort = sort;

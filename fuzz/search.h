@@ -31,7 +31,8 @@ typedef struct ts_suspect {
 typedef struct ts_coverage {
     int64_t cases;
     int64_t verdicts[TS_VERDICT_COUNT];
-    int64_t climbed; /* cases that were steps of a climb */
+    int64_t climbed;  /* cases that were steps of a climb */
+    int64_t compared; /* cases with an output that the rules could be tried on */
     int64_t longest[TS_MAX_DIMS];
     double seconds;
     double best_margin;

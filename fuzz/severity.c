@@ -5,10 +5,16 @@
 #include <math.h>
 
 static const double GROSS_SIZE = 1.0 / 8;
+static const double PLAIN_SIZE = 1.0 / 32; /* a few roundings of bf16, which anyone would notice */
+static const double WIDE_GAP = 64;
 
-/* No kernel holds its intermediates in fp8, so such a case rounds as bf16 does. */
+/* One rounding to fp8 would be a gross error, so such errors are scaled until it is one of bf16. */
+static double coarseness(ts_dtype dtype) {
+    return fmax(1, ldexp(1, ts_formats[TS_BF16].fraction_bits - ts_formats[dtype].fraction_bits));
+}
+
 double ts_rounding_size(ts_dtype dtype) {
-    return ldexp(1, -ts_formats[ts_formats[dtype].size == 1 ? TS_BF16 : dtype].fraction_bits);
+    return ldexp(1, -ts_formats[dtype].fraction_bits) / coarseness(dtype);
 }
 
 /* The largest error over the bound of a kernel that rounds all it can to the storage dtype. */
@@ -37,7 +43,7 @@ double ts_error_size(const ts_trial *trial, const ts_result *result, ts_arena *a
     const ts_problem *problem = &trial->instance.problem;
     double largest = ts_run_max_finite(trial->reference.values[result->output],
                                        ts_tensor_count(&problem->outputs[result->output]));
-    double size = fmin(result->metrics.max_abs_err / largest, 1);
+    double size = fmin(result->metrics.max_abs_err / largest, 1) / coarseness(problem->dtype);
     double rounding = ts_rounding_size(problem->dtype);
     if (ts_formats[problem->dtype].size > 2 || size <= rounding) {
         return size;
@@ -49,12 +55,21 @@ double ts_comparable_size(double size) {
     return fmin(size, GROSS_SIZE);
 }
 
+bool ts_is_gross(double size) {
+    return size >= GROSS_SIZE;
+}
+
 bool ts_is_clearly_larger(double size, double other) {
     return size > 0 && ts_comparable_size(size) >= TS_CLEARLY_LARGER * other;
 }
 
+bool ts_is_far_larger(double size, double other) {
+    return ts_is_clearly_larger(size, other) && size >= fmin(PLAIN_SIZE, WIDE_GAP * other);
+}
+
 bool ts_symptom_goes_beyond(const ts_symptom *symptom, const ts_symptom *other) {
-    return !ts_symptoms_are_akin(symptom, other) || ts_is_clearly_larger(symptom->size, other->size);
+    return !ts_symptoms_are_akin(symptom, other) ||
+           ts_is_clearly_larger(symptom->size, other->size);
 }
 
 double ts_severity(const ts_symptom *symptom) {

@@ -19,7 +19,12 @@ double ts_rounding_size(ts_dtype dtype);
 /* Errors past a certain size are all simply wrong, and none of them is larger than another. */
 double ts_comparable_size(double size);
 
+bool ts_is_gross(double size);
 bool ts_is_clearly_larger(double size, double other);
+
+/* Whether the gap is wide enough to suggest two faults. Between errors that are both tiny, it must
+ * be wider than one fault's usually vary. */
+bool ts_is_far_larger(double size, double other);
 
 /* Whether a failure is of another sort than `other`, or has a clearly larger error. */
 bool ts_symptom_goes_beyond(const ts_symptom *symptom, const ts_symptom *other);

@@ -1,5 +1,7 @@
 #include "fuzz/shrink.h"
 
+#include "sweep/custom/declaration.h"
+
 #include <math.h>
 
 enum {
@@ -109,12 +111,29 @@ static void lessen_option(shrinking *s, int option) {
     }
 }
 
+/* A custom op's reference may refuse a number that nobody declared, and that would end the search.
+ */
+static void lessen_declared_option(shrinking *s, int option) {
+    const ts_option_spec *spec = &s->op->options[option];
+    for (int i = 0; i < spec->unusual_count; i++) {
+        ts_specimen candidate = *s->best;
+        candidate.recipe.outline.options[option] = spec->unusual[i];
+        if (fabs(spec->unusual[i]) < fabs(s->best->recipe.outline.options[option])) {
+            try_any(s, &candidate, s->reroll);
+        }
+    }
+}
+
 static void simplify_options(shrinking *s) {
     for (int i = 0; i < ts_op_option_count(s->op); i++) {
         ts_specimen candidate = *s->best;
         candidate.recipe.outline.options[i] = s->op->options[i].usual;
-        if (ts_case_sets_option(&s->best->recipe, i) && !try_any(s, &candidate, s->reroll) &&
-            s->op->options[i].kind == TS_INTEGER) {
+        if (!ts_case_sets_option(&s->best->recipe, i) || try_any(s, &candidate, s->reroll)) {
+            continue;
+        }
+        if (ts_custom_of(s->op) && s->suite->options[i].count == 0) {
+            lessen_declared_option(s, i);
+        } else if (s->op->options[i].kind == TS_INTEGER) {
             lessen_option(s, i);
         }
     }

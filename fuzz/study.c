@@ -25,9 +25,6 @@ static const double NEEDS_END = 0.8;
 static const double SIZE_LOST_IN_SHRINKING = 8;
 static const double SIZE_LOST_WITHOUT_A_NEED = 3;
 
-/* A graver case of a finding is worth this many elements, or twice those of its present one. */
-static const int64_t FEW_ELEMENTS = 16;
-
 typedef struct studying {
     const ts_bench *bench;
     const ts_sighting *first;
@@ -87,8 +84,8 @@ static double least_size(const studying *s) {
     for (int i = 0; i < s->bench->known.count; i++) {
         const ts_symptom *known = &s->bench->known.items[i].symptom;
         if (ts_symptoms_are_akin(known, own) && ts_is_clearly_larger(own->size, known->size)) {
-            least = fmax(least, fmax(TS_CLEARLY_LARGER * known->size,
-                                     own->size / SIZE_LOST_IN_SHRINKING));
+            least = fmax(least,
+                         fmax(TS_CLEARLY_LARGER * known->size, own->size / SIZE_LOST_IN_SHRINKING));
         }
     }
     return ts_comparable_size(least);
@@ -122,6 +119,10 @@ static void shrink(studying *s) {
     cause->needs = cause->is_erratic ? (ts_needs){0} : ts_needs_find(&s->probe, &s->specimen);
 }
 
+static bool is_worth_its_size(const ts_cause *graver, const ts_cause *slighter) {
+    return graver->elements <= (ts_is_gross(graver->symptom.size) ? 2 : 1) * slighter->elements;
+}
+
 /* The case that a finding shows breaks a rule if any does. Then it is the gravest that is still
  * small, and then the one that spoils most outputs, or the smallest. */
 static bool is_better_case(const ts_cause *found, const ts_cause *shown) {
@@ -132,10 +133,10 @@ static bool is_better_case(const ts_cause *found, const ts_cause *shown) {
         return rules > 0;
     }
     if (ts_is_clearly_larger(found->symptom.size, shown->symptom.size)) {
-        return found->elements <= ts_max(FEW_ELEMENTS, 2 * shown->elements);
+        return is_worth_its_size(found, shown);
     }
     if (ts_is_clearly_larger(shown->symptom.size, found->symptom.size)) {
-        return shown->elements > ts_max(FEW_ELEMENTS, 2 * found->elements);
+        return !is_worth_its_size(shown, found);
     }
     return found->elements < shown->elements || (found->elements == shown->elements && outputs > 0);
 }

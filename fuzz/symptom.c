@@ -70,7 +70,7 @@ bool ts_symptom_read(const ts_lineup *lineup, const ts_trial *trial, unsigned sh
         if (interest > best || ts_is_clearly_larger(size, symptom->size)) {
             best = interest;
             *symptom = (ts_symptom){is_bug ? TS_BUG : TS_OK, reason_of(result), rule,
-                                    result->output, symptom->outputs, .size = size};
+                                    result->output,          symptom->outputs,  .size = size};
         }
     }
     return best > 0;

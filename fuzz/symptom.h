@@ -7,7 +7,8 @@
 
 enum {
     TS_NO_RULE = -1,
-    TS_NOTE_SIZE = 400
+    TS_NOTE_SIZE = 400,
+    TS_MESSAGE_SIZE = 2048 /* which holds a traceback */
 };
 
 /* What shrinking must keep. */
@@ -75,7 +76,7 @@ typedef struct ts_sighting {
     double actual, expected;
     double allowed; /* the largest |actual - expected| that passes; NAN if no one element decides */
 
-    char message[TS_NOTE_SIZE];
+    char message[TS_MESSAGE_SIZE];
     char excuse[TS_NOTE_SIZE]; /* an undeclared precision that would make it right */
 
     bool has_predecessor;

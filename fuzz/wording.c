@@ -15,6 +15,10 @@ static int digits_to_tell(double a, double b) {
                      : FEWEST_DIGITS;
 }
 
+static const char *show_value(double value, int digits, ts_arena *arena) {
+    return isnan(value) ? "NaN" : ts_arena_format(arena, "%.*g", digits, value);
+}
+
 static const char *worst_element(const ts_sighting *seen, ts_arena *arena) {
     ts_problem problem;
     ts_problem_shape(&problem, &seen->specimen.recipe.outline);
@@ -27,9 +31,9 @@ static const char *worst_element(const ts_sighting *seen, ts_arena *arena) {
     if (isnan(seen->actual) && isnan(seen->expected)) {
         return ts_arena_format(arena, "%s%s is NaN on both sides", output->name, place);
     }
-    return ts_arena_format(arena, "%s%s is %.*g, not %.*g", output->name, place, digits,
-                           isnan(seen->actual) ? NAN : seen->actual, digits,
-                           isnan(seen->expected) ? NAN : seen->expected);
+    return ts_arena_format(arena, "%s%s is %s, not %s", output->name, place,
+                           show_value(seen->actual, digits, arena),
+                           show_value(seen->expected, digits, arena));
 }
 
 const char *ts_finding_summary(const ts_ledger *ledger, const ts_finding *finding,

@@ -135,7 +135,8 @@ static bool read_choices(const reader *r, const ts_node *node, ts_option_spec *o
             strcasecmp(item->text, "false") == 0) {
             return ts_node_fail(r->error, item,
                                 "an option takes its default here, or a list of words to choose "
-                                "from; the values to sweep go in a suite's `options`");
+                                "from; the values to sweep go in a suite's `options`, and those "
+                                "to fuzz here, as in {default: 1, values: [2, 10]}");
         }
         if (!check_spelling(item, "choice", NAME_LETTERS "-", LONGEST_CHOICE, r->error) ||
             !check_distinct(r, item, TS_ALL_NAMES(option->choices))) {
@@ -147,12 +148,8 @@ static bool read_choices(const reader *r, const ts_node *node, ts_option_spec *o
 }
 
 /* The default's spelling gives the kind: 1.0 is real, 1 whole, true a flag, and words a choice. */
-static bool read_option(const reader *r, int row, const ts_node *key, const ts_node *value) {
-    if (!check_key_name(r, key, "option") ||
-        !check_distinct(r, key, TS_ALL_NAMES(r->op->options))) {
-        return false;
-    }
-    ts_option_spec *option = &r->op->options[row];
+static bool read_default(const reader *r, const ts_node *key, const ts_node *value,
+                         ts_option_spec *option) {
     const char *text = value->text;
     *option = (ts_option_spec){key->text, .low = -INFINITY, .high = INFINITY};
     if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0) {
@@ -166,6 +163,52 @@ static bool read_option(const reader *r, int row, const ts_node *key, const ts_n
         *option = (ts_option_spec){key->text, TS_INTEGER, .low = -0x1p53, .high = 0x1p53};
     }
     return ts_option_parse(option, text, &option->usual, r->error) || ts_fail_at(r->error, value);
+}
+
+static bool read_values(const reader *r, const ts_node *node, ts_option_spec *option) {
+    if (option->kind == TS_CHOICE) {
+        return ts_node_fail(r->error, node,
+                            "only a number has `values`; a search tries every choice and flag");
+    }
+    if (ts_node_count(node) > TS_MAX_CHOICES) {
+        return ts_node_fail(r->error, node, "an option has at most %d `values`", TS_MAX_CHOICES);
+    }
+    for (int i = 0; i < ts_node_count(node); i++) {
+        const ts_node *item = ts_node_item(node, i);
+        if (item->kind != TS_NODE_TEXT || strstr(item->text, "..")) {
+            return ts_node_fail(
+                r->error, item,
+                "`values` lists single numbers; a range goes in a suite's `options`");
+        }
+        if (!ts_option_parse(option, item->text, &option->unusual[i], r->error)) {
+            return ts_fail_at(r->error, item);
+        }
+    }
+    option->unusual_count = ts_node_count(node);
+    return ts_expect_choices(node, "values", r->error);
+}
+
+static bool read_option(const reader *r, int row, const ts_node *key, const ts_node *value) {
+    static const char *const keys[] = {"default", "values"};
+    ts_option_spec *option = &r->op->options[row];
+    if (!check_key_name(r, key, "option") ||
+        !check_distinct(r, key, TS_ALL_NAMES(r->op->options))) {
+        return false;
+    }
+    if (value->kind != TS_NODE_MAP) {
+        return read_default(r, key, value, option);
+    }
+    if (!ts_node_check_keys(value, TS_ALL_NAMES(keys), r->error)) {
+        return false;
+    }
+    const ts_node *usual = ts_node_get(value, "default");
+    const ts_node *values = ts_node_get(value, "values");
+    if (!usual) {
+        return ts_node_fail(r->error, value,
+                            "option %s has no `default`; write {default: 1, values: [2, 10]}",
+                            key->text);
+    }
+    return read_default(r, key, usual, option) && (!values || read_values(r, values, option));
 }
 
 /* Read in this order: shapes need the dims. */

@@ -38,7 +38,7 @@ static json_t *operands_json(const ts_op *op, const ts_operand *operands, int co
 }
 
 /* The spelling keeps the kind. */
-static json_t *option_json(const ts_option_spec *option) {
+static json_t *default_json(const ts_option_spec *option) {
     if (option->kind == TS_INTEGER) {
         return json_sprintf("%.0f", option->usual);
     }
@@ -54,6 +54,17 @@ static json_t *option_json(const ts_option_spec *option) {
         json_array_append_new(choices, json_string(option->choices[i]));
     }
     return choices;
+}
+
+static json_t *option_json(const ts_option_spec *option) {
+    if (option->unusual_count == 0) {
+        return default_json(option);
+    }
+    json_t *values = json_array();
+    for (int i = 0; i < option->unusual_count; i++) {
+        json_array_append_new(values, json_string(ts_option_show(option, option->unusual[i]).text));
+    }
+    return json_pack("{so so}", "default", default_json(option), "values", values);
 }
 
 json_t *ts_custom_op_json(const ts_op *op, ts_arena *arena) {
