@@ -79,41 +79,46 @@ static char byte_of(uint16_t pattern, const char *at) {
     return (char)(pattern >> (uintptr_t)at % 2 * 8);
 }
 
-static void fill(char *from, char *to, uint16_t pattern) {
-    for (; from < to && (uintptr_t)from % sizeof(wchar_t) != 0; from++) {
-        *from = byte_of(pattern, from);
+static void fill(char *bytes, size_t size, uint16_t pattern) {
+    size_t at = 0;
+    for (; at < size && (uintptr_t)(bytes + at) % sizeof(wchar_t) != 0; at++) {
+        bytes[at] = byte_of(pattern, bytes + at);
     }
-    size_t words = (size_t)(to - from) / sizeof(wchar_t);
-    wmemset((wchar_t *)(void *)from, (wchar_t)(pattern * 0x10001U), words);
-    for (from += words * sizeof(wchar_t); from < to; from++) {
-        *from = byte_of(pattern, from);
+    size_t words = (size - at) / sizeof(wchar_t);
+    wmemset((wchar_t *)(void *)(bytes + at), (wchar_t)(pattern * 0x10001U), words);
+    for (at += words * sizeof(wchar_t); at < size; at++) {
+        bytes[at] = byte_of(pattern, bytes + at);
     }
 }
 
 static void fill_guards(const block *b, uint16_t pattern) {
-    fill(b->start, b->data, pattern);
-    fill(b->data + b->size, b->start + b->open, pattern);
+    size_t lead = (size_t)(b->data - b->start);
+    fill(b->start, lead, pattern);
+    fill(b->data + b->size, b->open - lead - b->size, pattern);
 }
 
-static const char *first_changed(const char *from, const char *to, uint16_t pattern) {
-    if (from[0] == byte_of(pattern, from) && from[1] == byte_of(pattern, from + 1) &&
-        memcmp(from, from + 2, (size_t)(to - from - 2)) == 0) {
-        return NULL;
-    }
-    while (from < to && *from == byte_of(pattern, from)) {
-        from++;
-    }
-    return from;
+static bool holds(const char *bytes, size_t size, uint16_t pattern) {
+    return bytes[0] == byte_of(pattern, bytes) && bytes[1] == byte_of(pattern, bytes + 1) &&
+           memcmp(bytes, bytes + 2, size - 2) == 0;
 }
 
-/* Broken guards are filled again, so that no later call is charged for them. */
+/* A broken guard is filled again, so that no later call is charged for it. */
+static void check_guard(const block *b, char *guard, size_t size) {
+    if (holds(guard, size, b->pattern)) {
+        return;
+    }
+    size_t at = 0;
+    while (at < size && guard[at] == byte_of(b->pattern, guard + at)) {
+        at++;
+    }
+    ts_strays_note(&the.strays, b->use.outputs, b->use.name, b->size, guard + at - b->data);
+    fill(guard, size, b->pattern);
+}
+
 static void check(const block *b) {
-    const char *changed = first_changed(b->data + b->size, b->start + b->open, b->pattern);
-    changed = changed ? changed : first_changed(b->start, b->data, b->pattern);
-    if (changed) {
-        ts_strays_note(&the.strays, b->use.outputs, b->use.name, b->size, changed - b->data);
-        fill_guards(b, b->pattern);
-    }
+    size_t lead = (size_t)(b->data - b->start);
+    check_guard(b, b->data + b->size, b->open - lead - b->size);
+    check_guard(b, b->start, lead);
 }
 
 /* Rounds a size up to that of its class, by at most an eighth. */
@@ -175,15 +180,18 @@ static block *get_free(int size_class, size_t capacity) {
 /* A block that will be kept is opened whole, so that it suits any later size of its class. */
 static bool open_block(block *b, size_t needed, size_t capacity, const size_t *region_offset) {
     b->is_mapped = region_offset != NULL;
-    if (b->is_mapped || b->open < needed) {
-        close_block(b);
-        b->open = b->is_mapped || needed > LARGEST_KEPT_BLOCK ? needed : capacity;
-        if (!ts_reserved_open(b->start, b->open, b->is_mapped ? TS_WORKER_REGION : -1,
-                              b->is_mapped ? *region_offset : 0)) {
-            close_block(b);
-        }
+    if (!region_offset && b->open >= needed) {
+        return true;
     }
-    return b->open > 0;
+    close_block(b);
+    b->open = region_offset || needed > LARGEST_KEPT_BLOCK ? needed : capacity;
+    bool opened = region_offset
+                      ? ts_reserved_open(b->start, b->open, TS_WORKER_REGION, *region_offset)
+                      : ts_reserved_open(b->start, b->open, -1, 0);
+    if (!opened) {
+        close_block(b);
+    }
+    return opened;
 }
 
 static block *take_locked(size_t lead, size_t size, const size_t *region_offset) {

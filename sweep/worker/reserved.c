@@ -92,7 +92,8 @@ static void settle_pages(const char *start, size_t size) {
             the.touched[kept++] = page;
             continue;
         }
-        the.was_written |= (uint8_t)page[0] != TS_POISON || memcmp(page, page + 1, the.page - 1);
+        the.was_written |=
+            (uint8_t)page[0] != TS_POISON || memcmp(page, page + 1, the.page - 1) != 0;
         ts_reserved_close(page, the.page);
     }
     the.touched_count = kept;

@@ -70,12 +70,13 @@ def test_a_stray_write_is_seen_among_declined_calls(tool, library):
 
 def test_a_stray_write_is_seen_before_a_crash(tool, library):
     for row in sweep(tool, library, "leaps_or_aborts"):
-        assert row.verdict == {3: "bug", 5: "crash"}.get(row.case.dim_rows, "ok")
+        count = row.case.dim_rows
+        assert row.verdict == ("ok" if count < 3 else "bug" if count == 3 else "crash")
 
 
 def test_a_stray_write_is_not_hidden_by_a_later_call(tool, library):
-    results = sweep(tool, library, "writes_the_next_output", shape={"rows": 2, "cols": 2})
-    assert {(row.verdict, row.reason) for row in results} == {("bug", "wrote-outside")}
+    results = sweep(tool, library, "writes_the_next_output", shape={"rows": "1..8", "cols": 2})
+    assert_only_three_rows(results, "bug", "wrote-outside")
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("behaves", "ok"), ("overruns_input", "bug")])

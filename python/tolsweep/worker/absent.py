@@ -30,7 +30,7 @@ class Needs:
     def __init__(
         self, keywords: Mapping[str, bool], inputs: Sequence[str], saved: Sequence[str]
     ) -> None:
-        """`keywords` has the function's parameters, with * for any, and whether each is required."""
+        """`keywords` says whether each parameter is required, and has * for **kwargs."""
         self._saved = saved
         self._required = [name for name in inputs if keywords.get(name) and name not in saved]
         self._named_saved: list[str] = []

@@ -77,6 +77,8 @@ def _run(address: int) -> int:
 
 def _flush_files() -> None:
     """Python may drop what a file has buffered, if the file is still open when it exits."""
+    if _kernels and ":" not in _kernels[0].request.kernel:
+        return  # PyTorch's own kernel has no files, and exits sooner with its objects frozen
     gc.unfreeze()
     for thing in gc.get_objects():
         if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):

@@ -72,6 +72,8 @@ MISBEHAVES(leaps_before_the_batch, y[-FAR] = 0)
 MISBEHAVES(leaps_past_the_margin, y[1 << 17] = 0)
 MISBEHAVES(leaps_a_gibibyte_back, y[-(1 << 28)] = 0)
 MISBEHAVES(overruns_input, x[3 * call->inputs[0].shape[1] + FAR] = 0)
+/* In the shared region, a tiny tensor takes 192 bytes with its guards, and a call has two. */
+MISBEHAVES(writes_the_next_output, y[2 * (192 / sizeof *y)] = 0)
 MISBEHAVES(overruns_scratch, ((float *)call->scratch(call, 12))[3] = 0)
 MISBEHAVES(copies_a_guard, memcpy(y + 3, x - 1, sizeof *y))
 MISBEHAVES(overruns_and_declines, y[3] = 0; return TS_DECLINED)
@@ -88,16 +90,10 @@ TS_KERNEL(leaps_or_declines) {
 }
 
 TS_KERNEL(leaps_or_aborts) {
-    if (call->inputs[0].shape[0] == 5) {
+    if (call->inputs[0].shape[0] > 3) {
         abort();
     }
     return leaps_past_the_batch(call);
-}
-
-/* In the shared region, a tiny tensor takes 192 bytes with its guards, and a call has two. */
-TS_KERNEL(writes_the_next_output) {
-    ((float *)call->outputs[0].data)[2 * 192 / sizeof(float)] = 0;
-    return sum_rows(call, call->inputs[0].shape[0]);
 }
 
 TS_KERNEL(always_aborts) {
