@@ -95,9 +95,13 @@ bool ts_hearing_study(ts_hearing *hearing, ts_error *error) {
 }
 
 const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output) {
-    const ts_tensor *unfolded = &hearing->file.unfolded[output];
-    return unfolded->present ? unfolded
-                             : &ts_whole_problem(&hearing->file.instance)->outputs[output];
+    const ts_tensor *saved = &hearing->file.saved[output].tensor;
+    return saved->present ? saved : &ts_whole_problem(&hearing->file.instance)->outputs[output];
+}
+
+int64_t ts_hearing_index(const ts_hearing *hearing, int output, int64_t index) {
+    const ts_saved_axes *saved = &hearing->file.saved[output];
+    return saved->tensor.present ? ts_saved_index(saved, index) : index;
 }
 
 const char *ts_hearing_rule_text(const ts_hearing *hearing, const ts_result *result, int rule) {

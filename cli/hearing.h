@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "sweep/case_file/case_file.h"
 #include "sweep/review/explain.h"
-#include "sweep/review/review.h"
+#include "sweep/review/readings.h"
 
 /* clang-format off */
 #define TS_HEARING_FLAGS \
@@ -64,6 +64,9 @@ ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error);
 
 /* An output in the shape that its user knows, for naming a place in it. */
 const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output);
+
+/* The index in that shape of the element that has this index in the op's. */
+int64_t ts_hearing_index(const ts_hearing *hearing, int output, int64_t index);
 
 /* A rule's text, with the usual values for this output filled in. */
 const char *ts_hearing_rule_text(const ts_hearing *hearing, const ts_result *result, int rule);

@@ -15,13 +15,14 @@ static json_t *worst_json(const ts_hearing *hearing, const ts_output_review *out
     }
     const ts_account *worst = &output->worst;
     const ts_tensor *shape = ts_hearing_shape(hearing, output->result->output);
+    int64_t own_index = ts_hearing_index(hearing, output->result->output, worst->index);
     json_t *place = json_array();
-    for (int64_t axis = shape->rank - 1, index = worst->index; axis >= 0; axis--) {
+    for (int64_t axis = shape->rank - 1, index = own_index; axis >= 0; axis--) {
         json_array_insert_new(place, 0, json_integer(index % shape->shape[axis]));
         index /= shape->shape[axis];
     }
     return json_pack("{s:I, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "index",
-                     (json_int_t)worst->index, "place", place, "verdict",
+                     (json_int_t)own_index, "place", place, "verdict",
                      ts_verdicts[worst->verdict].name, "actual", ts_json_element(worst->actual),
                      "reference", ts_json_element(worst->reference), "excess",
                      ts_json_real(worst->excess), "sigma", ts_json_real(worst->sigma), "bound",
@@ -46,9 +47,12 @@ static json_t *where_json(const ts_whereabouts *where) {
                      ts_json_text(where->text), "patterns", patterns);
 }
 
-static json_t *rule_outcome_json(const ts_rule_outcome *outcome) {
-    return json_pack("{s:b, s:I, s:o}", "pass", outcome->pass, "mismatches",
-                     (json_int_t)outcome->mismatches, "max_diff", ts_json_real(outcome->max_diff));
+/* A rule that fails only for NaNs and infinities does not fail by any amount. */
+static json_t *rule_outcome_json(const ts_rule_outcome *outcome, int64_t nonfinite) {
+    bool has_amount = nonfinite == 0 || outcome->mismatches > nonfinite;
+    return json_pack("{s:b, s:I, s:I, s:o}", "pass", outcome->pass, "mismatches",
+                     (json_int_t)outcome->mismatches, "nonfinite", (json_int_t)nonfinite,
+                     "max_diff", ts_json_real(has_amount ? outcome->max_diff : NAN));
 }
 
 static json_t *rules_json(const ts_hearing *hearing, const ts_output_review *output) {
@@ -59,13 +63,15 @@ static json_t *rules_json(const ts_hearing *hearing, const ts_output_review *out
     for (int i = 0; i < lineup->rule_count; i++) {
         json_t *rule = json_pack("{s:s, s:s}", "rule", ts_rule_name(lineup->rules[i].kind), "text",
                                  ts_hearing_rule_text(hearing, result, i));
-        json_object_update_new(
-            rule, compared ? rule_outcome_json(&result->rules[i])
-                           : json_pack("{s:n, s:n, s:n}", "pass", "mismatches", "max_diff"));
-        json_object_set_new(rule, "correctly_rounded",
-                            compared && ts_verdict_is_measured(result->verdict)
-                                ? rule_outcome_json(&output->perfect[i])
-                                : json_null());
+        json_object_update_new(rule,
+                               compared ? rule_outcome_json(&result->rules[i], output->nonfinite[i])
+                                        : json_pack("{s:n, s:n, s:n, s:n}", "pass", "mismatches",
+                                                    "nonfinite", "max_diff"));
+        json_object_set_new(
+            rule, "correctly_rounded",
+            compared && ts_verdict_is_measured(result->verdict)
+                ? rule_outcome_json(&output->perfect[i], output->perfect_nonfinite[i])
+                : json_null());
         json_array_append_new(rules, rule);
     }
     return rules;
@@ -89,6 +95,7 @@ static json_t *output_json(const ts_hearing *hearing, const ts_output_review *ou
     for (int i = 0; i < TS_COUNT(figures); i++) {
         json_object_set_new(json, figures[i].name, ts_json_real(figures[i].value));
     }
+    json_object_set_new(json, "nonfinite", json_integer(metrics->nonfinite));
     json_t *counts = json_object();
     for (int verdict = 0; verdict < TS_COUNT(output->counts); verdict++) {
         json_object_set_new(counts, ts_verdicts[verdict].name,

@@ -100,6 +100,15 @@ static void print_table(const ts_hearing *hearing) {
                ts_formats[result->dtype].name, ts_verdicts[result->verdict].name,
                result->metrics.max_abs_err, result->metrics.rel_l2, exact, result->score);
     }
+    for (int i = 0; i < outcome->result_count; i++) {
+        const ts_result *result = &outcome->results[i];
+        if (result->metrics.nonfinite > 0) {
+            printf("The errors of %s leave out %s where it and the reference differ by a NaN or an "
+                   "infinity.\n",
+                   name_of(hearing, result),
+                   ts_show_counted(result->metrics.nonfinite, "element").text);
+        }
+    }
 }
 
 static void print_quantisation(const ts_hearing *hearing) {
@@ -145,7 +154,8 @@ static void print_worst(const ts_hearing *hearing, const ts_output_review *outpu
     const ts_result *result = output->result;
     const ts_account *worst = &output->worst;
     printf("\nThe worst element is %s%s:\n", name_of(hearing, result),
-           ts_show_place(hearing->arena, ts_hearing_shape(hearing, result->output), worst->index));
+           ts_show_place(hearing->arena, ts_hearing_shape(hearing, result->output),
+                         ts_hearing_index(hearing, result->output, worst->index)));
     printf("  value      %s\n", ts_show_real(worst->actual).text);
     printf("  reference  %s\n", ts_show_real(worst->reference).text);
     print_error(worst, result->dtype, hearing->arena);
@@ -165,8 +175,17 @@ static void print_worst(const ts_hearing *hearing, const ts_output_review *outpu
     }
 }
 
-static void print_failure(const ts_rule *rule, const ts_rule_outcome *outcome,
+/* A NaN or an infinity is not off by any amount, so such elements are counted apart. */
+static void print_failure(const ts_rule *rule, const ts_rule_outcome *outcome, int64_t nonfinite,
                           const ts_metrics *metrics) {
+    if (nonfinite > 0) {
+        printf("%s with a NaN or an infinity that it never passes",
+               ts_show_counted(nonfinite, "element").text);
+        if (outcome->mismatches <= nonfinite) {
+            return;
+        }
+        printf(", and ");
+    }
     if (ts_rule_needs_baseline(rule->kind)) {
         bool is_rms = rule->kind == TS_RULE_RMSE;
         printf("%s error of %.8g, beside the other kernel's %.8g", is_rms ? "an RMS" : "a largest",
@@ -174,8 +193,8 @@ static void print_failure(const ts_rule *rule, const ts_rule_outcome *outcome,
     } else if (rule->kind == TS_RULE_NMSE) {
         printf("an NMSE of %.3g", outcome->max_diff);
     } else {
-        printf("%s off, by up to %.8g", ts_show_counted(outcome->mismatches, "element").text,
-               outcome->max_diff);
+        printf("%s off, by up to %.8g",
+               ts_show_counted(outcome->mismatches - nonfinite, "element").text, outcome->max_diff);
     }
 }
 
@@ -186,12 +205,12 @@ static void print_rule(const ts_hearing *hearing, const ts_output_review *output
     printf("  %-8s %-6s %s%s", name_of(hearing, result), passes ? "passes" : "FAILS",
            ts_hearing_rule_text(hearing, result, i), passes ? "" : ": ");
     if (!passes) {
-        print_failure(rule, &result->rules[i], &result->metrics);
+        print_failure(rule, &result->rules[i], output->nonfinite[i], &result->metrics);
     }
     if (!output->perfect[i].pass) {
         printf("\n  %-15s It would %sreject the correctly rounded answer: ", "",
                passes ? "" : "also ");
-        print_failure(rule, &output->perfect[i], &result->metrics);
+        print_failure(rule, &output->perfect[i], output->perfect_nonfinite[i], &result->metrics);
     }
     printf("\n");
 }

@@ -28,8 +28,9 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
                     ts_case_file_read(path, &hearing.overrides, arena, &hearing.file, error) &&
                     check_outputs(&hearing, path, error) &&
                     ts_hearing_lineup(&hearing, &lineup, error) &&
-                    ts_review_outputs(&hearing.pool, &lineup, &hearing.file.instance,
-                                      hearing.file.outputs, arena, &hearing.review, error);
+                    (ts_review_file(&hearing.pool, &lineup, &hearing.overrides, &hearing.file,
+                                    arena, &hearing.review, error) ||
+                     ts_fail_in(error, "%s", path));
     ts_exit status = reviewed ? ts_hearing_conclude(&hearing, error) : TS_EXIT_FAILED;
     ts_pool_close(&hearing.pool);
     return status;

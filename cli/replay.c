@@ -1,9 +1,7 @@
 #include "cli/hearing.h"
 #include "core/system.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* A case's text begins with an op's name, and has no / or . before its first space. */
 static bool names_a_file(const char *operand) {
@@ -77,23 +75,15 @@ static bool run_kernel(ts_hearing *hearing, ts_error *error) {
                             &hearing->review, error);
 }
 
-/* Only an earlier case file may be replaced, and not the one being read, whose outputs would go. */
+/* Not even a case file is replaced by its own replay, since its outputs would go. */
 static bool check_save(const ts_args *args, ts_error *error) {
     const char *path = ts_arg(args, "save");
-    struct stat status;
-    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
-        return true;
+    if (path && ts_same_file(path, args->operands[0])) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "--save %s would write over the file that is replayed; choose another name",
+                       path);
     }
-    char start[9] = {0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_case_file =
-        fd >= 0 && ts_read_all(fd, start, sizeof start) && start[7] == 0 && start[8] == '{';
-    if (fd >= 0) {
-        close(fd);
-    }
-    return (is_case_file && !ts_same_file(path, args->operands[0])) ||
-           ts_fail(error, TS_BAD_INPUT, "--save %s would write over %s; choose another name", path,
-                   is_case_file ? "the file that is replayed" : "a file that is no case file");
+    return !path || ts_case_file_check_path(path, error) || ts_fail_in(error, "--save");
 }
 
 /* With the precision that the kernel declares, so that `judge` gives the file the same verdict. */

@@ -193,8 +193,7 @@ static bool read_entries(json_t *header, body all, ts_arena *arena, ts_safetenso
 
 static const char *other_format(const ts_buffer *contents) {
     if (contents->size >= 2 && contents->data[0] == '\x80' && contents->data[1] <= 5) {
-        return "; it is a bare pickle, which tolsweep never loads. Use torch.save in its usual, "
-               "zipped form";
+        return "; it is a bare pickle, which tolsweep never loads. Use torch.save";
     }
     if (contents->size >= 6 && memcmp(contents->data, "\x93NUMPY", 6) == 0) {
         return "; it is a .npy file, which holds one array. Use numpy.savez";

@@ -131,8 +131,8 @@ static bool hear(ts_hearing *hearing, ts_error *error) {
     }
     return (has_output || ts_fail(error, TS_BAD_INPUT, "there is no output to judge")) &&
            ts_hearing_lineup(hearing, &lineup, error) &&
-           ts_review_outputs(&hearing->pool, &lineup, &hearing->file.instance,
-                             hearing->file.outputs, hearing->arena, &hearing->review, error) &&
+           ts_review_file(&hearing->pool, &lineup, &hearing->overrides, &hearing->file,
+                          hearing->arena, &hearing->review, error) &&
            ts_hearing_study(hearing, error);
 }
 
@@ -150,7 +150,7 @@ const char *ts_python_judge(ts_session *session, const ts_given_case *given) {
 
 bool ts_python_save(ts_session *session, const ts_given_case *given, const char *path) {
     ts_hearing hearing;
-    return read_case(session, given, &hearing) &&
+    return ts_case_file_check_path(path, &session->error) && read_case(session, given, &hearing) &&
            ts_case_file_write(path, &hearing.file.instance, hearing.file.outputs, NULL,
                               &session->error);
 }

@@ -32,7 +32,7 @@ def _save(case: Case, op: str, folder: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         saved = case.save(Path(scratch) / "case")
         digest = hashlib.blake2b(saved.read_bytes(), digest_size=4).hexdigest()
-        return saved.replace(folder / f"{stem}-{digest}.safetensors")
+    return case.save(folder / f"{stem}-{digest}.safetensors")
 
 
 def _line(*words: str) -> str:
@@ -40,6 +40,17 @@ def _line(*words: str) -> str:
     ours = (command(), os.path.join(sysconfig.get_path("scripts"), "tolsweep"))
     is_ours = on_path is not None and os.path.realpath(on_path) in map(os.path.realpath, ours)
     return shlex.join(["tolsweep" if is_ours else command(), *words])
+
+
+def _other_readings(judgement: Judgement, report: str) -> str:
+    """The saved case states every option, so its report cannot tell of one that was left out."""
+    lines = [
+        f"\nNote that {excuse['cause']} would explain it. If that is meant, add to `options`: "
+        + excuse["flags"].removeprefix("--option ")
+        for excuse in judgement.details["undeclared"]
+        if excuse["flags"].startswith("--option ") and excuse["cause"] not in report
+    ]
+    return "".join(lines)
 
 
 def _report(case: Case, op: str, folder: Path, kernel: str | None, explain: bool) -> str:
@@ -95,4 +106,5 @@ def assert_correct(
     except (OSError, Error) as error:
         lines = [judgement.verdict, *map(str, judgement.outputs.values())]
         report = "\n".join([*lines, f"The case could not be saved or explained: {error}"])
-    raise AssertionError(f"{op}: {report}")
+    headline, _, rest = report.partition("\n")
+    raise AssertionError(f"{op}: {headline}{_other_readings(judgement, report)}\n{rest}")

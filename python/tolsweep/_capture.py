@@ -48,6 +48,17 @@ def _claim(folder: StrPath) -> Path:
     return path
 
 
+def _write_new(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise Error(
+            f"{path} appeared during the capture, so it will not be replaced. The calls are "
+            f"saved, and this config sweeps them:\n{text}"
+        ) from None
+
+
 @contextmanager
 def capture(
     folder: StrPath,
@@ -86,4 +97,4 @@ def capture(
     if not filled:
         raise Error("nothing was captured: the block made no eager PyTorch call of these ops")
     kernels = [kernels] if isinstance(kernels, str) else kernels
-    (path / "sweep.yaml").write_text(_config_text(filled, about, kernels), encoding="utf-8")
+    _write_new(path / "sweep.yaml", _config_text(filled, about, kernels))

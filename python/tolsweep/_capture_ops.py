@@ -47,8 +47,6 @@ def _layer_norm_backward(
 
 
 def _rms_norm(input: Any, normalized_shape: Any, weight: Any, eps: float | None) -> Call:
-    if eps is None:
-        eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps
     inputs = {"x": _rows(input, normalized_shape), "weight": _rows(weight, normalized_shape)}
     return Call(inputs, {"eps": eps})
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ class OutputJudgement:
     verdict: str
     reason: str | None
     max_abs_err: float | None
+    """Over the elements that are finite, here and in the reference."""
+    nonfinite: int
+    """The elements that differ from the reference by a NaN or an infinity."""
     score: float | None
     """The largest error beyond the output's own rounding, in sigmas. None when it is infinite."""
     rules: list[dict[str, Any]] = field(repr=False)
@@ -47,6 +50,17 @@ def _operands(inputs: Mapping[str, Any], outputs: Any) -> list[Operand]:
     return [Operand(name, at, dense(value)) for name, at, value in given if value is not None]
 
 
+def _option_words(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The keys and values that a dump of this dict would have. None is kept, since it need not mean
+    the op's default."""
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            yield from _option_words(value, f"{prefix}{key}.")
+        else:
+            plain = value.tolist() if hasattr(value, "tolist") else value
+            yield f"{prefix}{key}", str(list(plain) if isinstance(plain, tuple) else plain)
+
+
 class Case:
     """Tensors and settings, ready for the library."""
 
@@ -62,12 +76,12 @@ class Case:
         self.operands = _operands(inputs, outputs)
         self.config = None if config is None else os.path.abspath(config)
         self.words = [f"--op={op}"]
-        for flag, settings in (("option", options), ("precision", precision)):
-            self.words += [
-                f"--{flag}={key}={word(value)}"
-                for key, value in (settings or {}).items()
-                if value is not None
-            ]
+        self.words += [f"--option={key}={value}" for key, value in _option_words(options or {})]
+        self.words += [
+            f"--precision={key}={word(value)}"
+            for key, value in (precision or {}).items()
+            if value is not None
+        ]
 
     def judge(self, more_words: Sequence[str] = ()) -> Judgement:
         with session(self.config) as library:
@@ -118,5 +132,8 @@ def save_case(
     precision: Mapping[str, object] | None = None,
     config: StrPath | None = None,
 ) -> Path:
-    """Writes a case file for `tolsweep judge` and `tolsweep replay`, with the inputs' strides."""
+    """Writes a case file for `tolsweep judge` and `tolsweep replay`, with the inputs' strides.
+
+    It replaces only a case file that tolsweep wrote.
+    """
     return Case(op, inputs, outputs, options, precision, config).save(path)

@@ -3,11 +3,14 @@
 #ifndef TS_SWEEP_ARCHIVE_TENSOR_FILE_H
 #define TS_SWEEP_ARCHIVE_TENSOR_FILE_H
 
-#include "sweep/case_file/case_file.h"
+#include "core/safetensors.h"
 
-/* As ts_safetensors_parse, and a failure names the path. The other two formats have no metadata, so
- * their strings stand for it, and their single numbers too unless they are operands of the op. */
-bool ts_tensor_file_read(const char *path, const ts_file_overrides *overrides, ts_arena *arena,
-                         ts_safetensors *file, ts_error *error);
+/* The bytes of a file, unless it is too large to hold along with its tensors. */
+bool ts_tensor_file_read(const char *path, ts_buffer *contents, ts_error *error);
+
+/* As ts_safetensors_parse, but it may change `contents`. The other two formats have no metadata, so
+ * whatever they hold besides tensors stands for it. */
+bool ts_tensor_file_parse(ts_buffer *contents, ts_arena *arena, ts_safetensors *file,
+                          ts_error *error);
 
 #endif

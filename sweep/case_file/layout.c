@@ -1,4 +1,4 @@
-/* A file's `strides.NAME` and `offset.NAME`. */
+/* Where an operand's elements lie: the order of its axes, `strides.NAME` and `offset.NAME`. */
 #include "sweep/case_file/reader.h"
 
 #include <stdio.h>
@@ -10,6 +10,46 @@ enum {
 
 static const int64_t LARGEST_STRIDE = (int64_t)1 << 40;
 static const double LARGEST_GAPS = 0x1p31; /* bytes */
+
+/* A view of a tensor that has the saved shape, with the axes in the op's order. */
+static ts_tensor in_order(const ts_tensor *tensor, const int *order) {
+    ts_tensor view = *tensor;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        view.shape[axis] = tensor->shape[order[axis]];
+        view.strides[axis] = tensor->strides[order[axis]];
+    }
+    return view;
+}
+
+int64_t ts_saved_index(const ts_saved_axes *saved, int64_t index) {
+    ts_tensor view = in_order(&saved->tensor, saved->order);
+    return ts_tensor_offset(&view, index);
+}
+
+void ts_file_set_found(ts_file_reader *reader, int operand, ts_tensor tensor) {
+    reader->found[operand] = reader->saved[operand].tensor = tensor;
+    for (int axis = 0; axis < TS_MAX_RANK; axis++) {
+        reader->saved[operand].order[axis] = axis;
+    }
+}
+
+void ts_file_rearrange(ts_file_reader *reader, int operand, const int *order, int rank,
+                       const int64_t *shape) {
+    ts_tensor *tensor = &reader->found[operand];
+    if (order) {
+        memcpy(reader->saved[operand].order, order, (size_t)tensor->rank * sizeof *order);
+        ts_tensor view = in_order(tensor, order);
+        *tensor = ts_tensor_dense(&view, reader->arena);
+    }
+    tensor->rank = rank;
+    memcpy(tensor->shape, shape, (size_t)rank * sizeof *shape);
+    ts_tensor_set_dense_strides(tensor);
+}
+
+void ts_file_replace(ts_file_reader *reader, int operand, ts_tensor tensor) {
+    ts_file_set_found(reader, operand, tensor);
+    reader->strides[operand] = NULL;
+}
 
 /* Takes 6,1 and Python's [6, 1] or (6, 1). */
 static bool parse_strides(const char *text, ts_tensor *tensor, ts_error *error) {
@@ -91,7 +131,8 @@ static bool survives_placing(const ts_tensor *dense, ts_tensor placed, ts_arena 
 static bool read_strides(ts_file_reader *reader, int operand, const ts_tensor *tensor,
                          ts_placement *placement, ts_error *error) {
     bool is_input = operand < TS_MAX_INPUTS;
-    ts_tensor stated = reader->found[operand].present ? reader->found[operand] : *tensor;
+    const ts_saved_axes *saved = &reader->saved[operand];
+    ts_tensor stated = saved->tensor.present ? saved->tensor : *tensor;
     ts_tensor placed = *tensor;
     if (!parse_strides(reader->strides[operand], &stated, error)) {
         return false;
@@ -99,6 +140,7 @@ static bool read_strides(ts_file_reader *reader, int operand, const ts_tensor *t
     if (ts_tensor_count(tensor) == 0) {
         return true;
     }
+    stated = saved->tensor.present ? in_order(&stated, saved->order) : stated;
     if (!has_room(&stated)) {
         return ts_fail(error, TS_BAD_INPUT, "expected strides that leave under 2 GiB of gaps");
     }

@@ -246,6 +246,20 @@ static ts_tensor squeezed(const ts_tensor *tensor, int rank) {
     return view;
 }
 
+double ts_shape_size(const ts_tensor *shape) {
+    double size = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        size *= (double)shape->shape[axis];
+    }
+    return size;
+}
+
+bool ts_same_squeezed(const ts_tensor *a, const ts_tensor *b) {
+    ts_tensor first = squeezed(a, a->rank);
+    ts_tensor second = squeezed(b, b->rank);
+    return ts_tensor_same_shape(&first, &second);
+}
+
 /* Rows that are split over several axes must be split as the first input's are. */
 static bool rows_agree(const ts_file_reader *reader, const ts_operand *operand,
                        const ts_tensor *tensor) {
@@ -271,9 +285,7 @@ bool ts_file_shape_fits(const ts_file_reader *reader, int number, const ts_tenso
      * may lack such axes. */
     if (ts_operand_rank(operand) < ts_operand_rank(&op->inputs[0]) ||
         (operand->role == TS_SCALE && tensor->rank < expected->rank)) {
-        ts_tensor got = squeezed(&view, view.rank);
-        ts_tensor wanted = squeezed(expected, expected->rank);
-        return ts_tensor_same_shape(&got, &wanted);
+        return ts_same_squeezed(&view, expected);
     }
     return ts_tensor_same_shape(&view, expected);
 }

@@ -1,6 +1,7 @@
 /* Writing a case file that reads back as the same instance. */
 #include "sweep/case_file/case_file.h"
 
+#include "sweep/case/mutated.h"
 #include "sweep/case/sample.h"
 
 #include <inttypes.h>
@@ -79,6 +80,7 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
     put(&out, "", "op", op->name);
     put(&out, "", "dtype", ts_formats[problem->dtype].name);
     put(&out, "", "kernel", kernel);
+    put(&out, "", "mutates", ts_mutated_text(op, instance->mutated, ",", &out.arena));
     if (instance->sample) {
         put(&out, "", "sampled_from", ts_case_text(&instance->sample->recipe, &out.arena));
     }
@@ -112,7 +114,7 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
                            .tensors = out.tensors,
                            .metadata_count = (int)TS_LENGTH(&out.metadata, ts_metadatum),
                            .metadata = TS_ITEMS(&out.metadata, ts_metadatum)};
-    bool written = ts_safetensors_write(path, &file, error);
+    bool written = ts_case_file_check_path(path, error) && ts_safetensors_write(path, &file, error);
     ts_buffer_free(&out.metadata);
     ts_arena_free(&out.arena);
     return written;

@@ -3,23 +3,34 @@
 #include "sweep/review/review.h"
 
 #include "core/float_bits.h"
+#include "sweep/custom/reference.h"
+#include "sweep/review/arithmetic.h"
+#include "sweep/review/likeness.h"
 
 #include <math.h>
 
 /* Errors far smaller than a precision makes are no sign of it: it would only hide them. */
 static const double LEAST_SCORE = 0.25;
+/* Not less, since a kernel also shortens intermediates, such as attention's P. */
+static const double MOST_ERROR_LEFT = 0.9;
 
 static const struct {
     const char *cause;
     const char *key;
     unsigned dtypes; /* the storage dtypes for which it is standard */
     ts_precision precision;
+    bool (*is_possible)(const ts_trial *trial); /* NULL where an op without it is not affected */
 } standards[] = {
-    {"tf32 operands (the default of Triton's tl.dot)", "tf32", 1U << TS_F32, {.tf32 = TS_YES}},
+    {"tf32 operands (the default of Triton's tl.dot)",
+     "tf32",
+     1U << TS_F32,
+     {.tf32 = TS_YES},
+     ts_may_multiply_matrices},
     {"an accumulator that truncates (as tensor cores do)",
      "truncating",
      ~0U,
-     {.truncating = TS_YES}},
+     {.truncating = TS_YES},
+     ts_may_multiply_matrices},
     {"P rounded to the storage dtype before dS",
      "rounded",
      1U << TS_F16 | 1U << TS_BF16,
@@ -35,7 +46,8 @@ static const struct {
     {"an f16 accumulator",
      "accumulator",
      1U << TS_F16,
-     {.accumulator_bits = 10, .accumulator_range = TS_F16}},
+     {.accumulator_bits = 10, .accumulator_range = TS_F16},
+     ts_may_add_terms},
 };
 
 /* The verdict on an outcome that has been altered, and its largest score. */
@@ -52,41 +64,88 @@ static ts_judgement rejudge(const ts_trial *trial, ts_outcome altered, ts_arena 
     return all;
 }
 
+/* A copy of the problem whose required f32 inputs are cut to tf32, or rounded to the nearest. */
+static ts_problem with_tf32_inputs(const ts_problem *original, bool to_nearest, ts_arena *arena) {
+    ts_problem problem = *original;
+    uint32_t half = to_nearest ? 0x1000 : 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        ts_tensor *input = &problem.inputs[i];
+        if (input->present && input->dtype == TS_F32 &&
+            problem.op->inputs[i].presence == TS_REQUIRED) {
+            const float *values = input->data;
+            float *rounded = input->data = TS_TAKE(arena, float, ts_tensor_count(input));
+            for (int64_t at = 0; at < ts_tensor_count(input); at++) {
+                rounded[at] = ts_f32_of_bits((ts_f32_bits(values[at]) + half) & ~0x1fffU);
+            }
+        }
+    }
+    return problem;
+}
+
 /* A kernel may round its tf32 operands to nearest. Over terms of one sign those errors cancel, and
  * come to far less than cutting makes. Then the sign of tf32 is a right answer for such operands.
  */
 static bool is_right_for_nearest_tf32(const ts_review *review, ts_arena *arena) {
-    ts_mark mark = ts_arena_mark(arena);
     ts_trial trial = review->trial;
-    ts_problem *problem = &trial.instance.problem;
-    for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        ts_tensor *input = &problem->inputs[i];
-        if (input->present && input->dtype == TS_F32 &&
-            problem->op->inputs[i].presence == TS_REQUIRED) {
-            const float *values = input->data;
-            float *rounded = input->data = TS_TAKE(arena, float, ts_tensor_count(input));
-            for (int64_t at = 0; at < ts_tensor_count(input); at++) {
-                rounded[at] = ts_f32_of_bits((ts_f32_bits(values[at]) + 0x1000) & ~0x1fffU);
-            }
+    trial.instance.problem = with_tf32_inputs(&trial.instance.problem, true, arena);
+    ts_problem_solve(&trial.instance.problem, &trial.reference, arena);
+    return rejudge(&trial, *review->outcome, arena).verdict == TS_OK;
+}
+
+static double distance_from(const ts_review *review, const ts_reference *answer, ts_arena *arena) {
+    ts_tensor rounded[TS_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        const ts_tensor *output = &review->outcome->outputs[i].tensor;
+        if (output->present) {
+            rounded[i] = ts_rounded_reference(output, answer->values[i], arena);
         }
     }
-    ts_problem_solve(problem, &trial.reference, arena);
-    bool is_right = rejudge(&trial, *review->outcome, arena).verdict == TS_OK;
+    return ts_likeness_of(review->outcome, rounded, &review->trial.reference).distance;
+}
+
+/* Shapes cannot prove that a custom op has a product. But if its kernel did shorten its operands,
+ * doing so for the reference too takes away much of the error. Otherwise it adds to it. */
+static bool is_nearer_for_tf32(const ts_review *review, const ts_user_reference *user,
+                               ts_arena *arena) {
+    double limit = MOST_ERROR_LEFT * distance_from(review, &review->trial.reference, arena);
+    for (int to_nearest = 0; to_nearest < 2; to_nearest++) {
+        ts_problem problem = with_tf32_inputs(&review->trial.instance.problem, to_nearest, arena);
+        ts_problem wide = ts_problem_in(&problem, TS_F64, arena);
+        ts_reference answer;
+        if (ts_user_reference_ask(user, &wide, &answer, arena) &&
+            distance_from(review, &answer, arena) < limit) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the errors are the ones that a precision makes, once they are known to be inside it. */
+static bool is_typical_of(const ts_review *review, const ts_precision *precision, double score,
+                          ts_arena *arena) {
+    if (precision->tf32 != TS_YES) {
+        return score >= LEAST_SCORE;
+    }
+    const ts_user_reference *user = ts_user_reference_of(&review->trial);
+    ts_mark mark = ts_arena_mark(arena);
+    bool is_tf32 = user ? is_nearer_for_tf32(review, user, arena)
+                        : score >= LEAST_SCORE || is_right_for_nearest_tf32(review, arena);
     ts_arena_rewind(arena, mark);
-    return is_right;
+    return is_tf32;
 }
 
 static void try_precisions(ts_review *review, ts_arena *arena) {
+    const ts_trial *trial = &review->trial;
     for (int i = 0; i < TS_COUNT(standards); i++) {
-        if (!(standards[i].dtypes >> review->trial.instance.problem.dtype & 1)) {
+        if (!(standards[i].dtypes >> trial->instance.problem.dtype & 1) ||
+            (standards[i].is_possible && !standards[i].is_possible(trial))) {
             continue;
         }
         ts_outcome altered = *review->outcome;
         altered.precision = ts_precision_merge(&altered.precision, &standards[i].precision);
-        ts_judgement judgement = rejudge(&review->trial, altered, arena);
+        ts_judgement judgement = rejudge(trial, altered, arena);
         if (judgement.verdict == TS_OK &&
-            (judgement.score >= LEAST_SCORE ||
-             (standards[i].precision.tf32 == TS_YES && is_right_for_nearest_tf32(review, arena)))) {
+            is_typical_of(review, &standards[i].precision, judgement.score, arena)) {
             const char *value = ts_precision_get(&altered.precision, standards[i].key, arena);
             review->excuses[review->excuse_count++] =
                 (ts_excuse){standards[i].cause,

@@ -11,6 +11,29 @@ ts_tensor ts_rounded_reference(const ts_tensor *like, const double *reference, t
     return rounded;
 }
 
+static int64_t count_shared_nans(const ts_tensor *actual, const ts_comparison *comparison) {
+    int64_t count = 0;
+    for (int64_t i = 0, elements = ts_tensor_count(actual); i < elements; i++) {
+        if (isnan(ts_load(actual->dtype, actual->data, i))) {
+            const ts_tensor *baseline = comparison->baseline;
+            count += isnan(baseline ? ts_tensor_get(baseline, i) : comparison->reference[i]) != 0;
+        }
+    }
+    return count;
+}
+
+/* torch.testing alone fails a NaN that both sides hold. benchdnn rounds what it expects. */
+static void count_nonfinite(const ts_comparison *comparison, const ts_tensor *actual,
+                            const ts_metrics *metrics, int64_t *counts) {
+    for (int i = 0; i < comparison->rule_count; i++) {
+        ts_rule_kind kind = comparison->rules[i].kind;
+        bool is_to_rounded =
+            ts_rule_needs_baseline(kind) || (kind == TS_RULE_BENCHDNN && !comparison->baseline);
+        counts[i] = is_to_rounded ? metrics->nonfinite : metrics->unmatched;
+        counts[i] += kind == TS_RULE_TORCH ? count_shared_nans(actual, comparison) : 0;
+    }
+}
+
 /* Applies the rules to the correctly rounded reference, in the place of one output. */
 static void try_perfect(const ts_review *review, ts_output_review *output, ts_arena *arena) {
     int i = output->result->output;
@@ -30,6 +53,9 @@ static void try_perfect(const ts_review *review, ts_output_review *output, ts_ar
         ts_rounded_reference(&review->outcome->outputs[i].tensor, comparison.reference, arena)};
     ts_measure(&comparison, &rounded, &perfect, arena);
     memcpy(output->perfect, perfect.rules, sizeof output->perfect);
+    count_nonfinite(&comparison, &rounded.tensor, &perfect.metrics, output->perfect_nonfinite);
+    count_nonfinite(&comparison, &review->outcome->outputs[i].tensor, &output->result->metrics,
+                    output->nonfinite);
     ts_arena_rewind(arena, mark);
 }
 

@@ -12,6 +12,9 @@ typedef struct ts_output_review {
     /* How the correctly rounded reference fares in the kernel's place. A rule that it fails asks
      * for more than any kernel owes. */
     ts_rule_outcome perfect[TS_MAX_RULES];
+    /* For each rule, the elements that fail it for a NaN or an infinity, and not by any amount. */
+    int64_t nonfinite[TS_MAX_RULES];
+    int64_t perfect_nonfinite[TS_MAX_RULES];
     bool has_worst;           /* false for an empty output */
     ts_account worst;         /* its index is in the whole output, even of a sampled case */
     int64_t counts[TS_CRASH]; /* of elements, by verdict */

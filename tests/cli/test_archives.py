@@ -1,16 +1,28 @@
 """`judge` on the files that numpy.savez and torch.save write."""
 
+import json
 import os
 import pickle
 import random
+import socket
 import subprocess
+import sys
+import time
 import zipfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 from providers.outcomes import python_with
 
 X = np.random.default_rng(2).standard_normal((3, 20)).astype(np.float32)
+
+
+@pytest.fixture(autouse=True)
+def numpy_is_at_hand(monkeypatch):
+    monkeypatch.setenv("TOLSWEEP_PYTHON", os.environ.get("TOLSWEEP_PYTHON") or sys.executable)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 
 def rms_norm(x, eps):
@@ -37,29 +49,31 @@ def test_npz_in_any_order(tool, save, dtype, name):
 def test_npz_strings_and_numbers_are_settings(tool):
     np.savez(tool.folder / "a.npz", x=X, y=rms_norm(X, 0.5), op="rms_norm", eps=0.5)
     assert share_exact(tool, "a.npz") == ("f32", 1)
-    np.savez(tool.folder / "a.npz", x=X, y=rms_norm(X, 0.5), op="rms_norm", epsilon=0.5)
+    np.savez(tool.folder / "a.npz", x=X, y=rms_norm(X, 0.5), op="rms_norm", esp=0.5)
     assert 'did you mean "eps"' in tool.run("judge", "a.npz", status=2).stderr
     zeros, target = np.zeros((2, 4), np.float32), np.array([-100, 3], np.int8)
     np.savez(tool.folder / "a.npz", x=zeros, target=target, loss=np.float32(np.log(4)))
     assert share_exact(tool, "a.npz", "--op", "cross_entropy") == ("f32", 1)
 
 
-class Hostile:
+def test_none_in_an_npz_is_an_absent_operand_or_a_default(tool):
+    x = X * np.float32(1e-3)
+    more = {"weight": None, "bias": None, "eps": None, "normalized_shape": (20,)}
+    np.savez(tool.folder / "a.npz", x=x, y=rms_norm(x, 2.0**-23), **more)
+    assert share_exact(tool, "a.npz", "--op", "rms_norm") == ("f32", 1)
+
+
+class MakesAFolder:
     def __reduce__(self):
-        return os.mkdir, ("ran",)
+        return os.makedirs, ("ran",)
 
 
-@pytest.mark.parametrize("protocol", [2, 4])
-def test_code_is_never_run(tool, protocol):
-    np.savez(tool.folder / "a.npz", x=np.array([Hostile()]), y=X)
-    assert "pickled" in tool.run("judge", "a.npz", "--op", "softmax", status=2).stderr
-    loop = []
-    loop.append(loop)
-    for value, message in (({"x": Hostile()}, "calling posix.mkdir"), (loop, "or itself")):
-        with zipfile.ZipFile(tool.folder / "a.pt", "w") as archive:
-            archive.writestr("a/data.pkl", pickle.dumps(value, protocol))
-        assert message in tool.run("judge", "a.pt", "--op", "softmax", status=2).stderr
-    (tool.folder / "b.pt").write_bytes(pickle.dumps(Hostile(), protocol))
+def test_objects_in_an_npz_are_never_loaded_nor_taken_for_none(tool):
+    np.savez(tool.folder / "a.npz", x=X, weight=np.array(MakesAFolder()), y=X)
+    assert "pickled" in tool.run("judge", "a.npz", "--op", "rms_norm", status=2).stderr
+    np.savez(tool.folder / "a.npz", x=X, y=rms_norm(X, 0.5), kwargs={"eps": 0.5, "z": None})
+    assert "kwargs" in tool.run("judge", "a.npz", "--op", "rms_norm", status=2).stderr
+    (tool.folder / "b.pt").write_bytes(pickle.dumps(MakesAFolder()))
     assert "bare pickle" in tool.run("judge", "b.pt", "--op", "softmax", status=2).stderr
     assert not (tool.folder / "ran").exists()
 
@@ -69,8 +83,36 @@ def test_a_run_is_not_a_case(tool):
     assert "tolsweep summary" in tool.run("judge", "run.h5", status=2).stderr
 
 
-def assert_damage_is_survived(tool, name, rounds=60):
-    """Flips bytes of each entry and of the archive around them. Any answer but a crash will do."""
+@contextmanager
+def loader(tool, *modules):
+    """Converts a file as the command would. One process serves a test, to import torch once."""
+    script = tool.build / "lib/tolsweep/python/tolsweep/loader/__main__.py"
+    ours, theirs = socket.socketpair()
+    command = [python_with(*modules)["TOLSWEEP_PYTHON"], script]
+    with (
+        subprocess.Popen(command, stdin=theirs, cwd=tool.folder),
+        ours,
+        ours.makefile("rb") as back,
+    ):
+        theirs.close()
+
+        def frame():
+            return back.read(int.from_bytes(back.read(8), "little"))
+
+        def convert(name):
+            """Writes "converted", or gives the error."""
+            data = (tool.folder / name).read_bytes()
+            ours.sendall(b"".join(n.to_bytes(8, "little") for n in (1 << 30, len(data))) + data)
+            answer = json.loads(frame())
+            if "error" not in answer:
+                (tool.folder / "converted").write_bytes(frame())
+            return answer.get("error") or answer["unusable"]
+
+        yield convert
+
+
+def assert_damage_is_survived(tool, convert, name, rounds=60):
+    """Flips bytes of an entry and of the archive around it. Any answer but a crash will do."""
     rng = random.Random(0)
 
     def damaged(data):
@@ -87,8 +129,9 @@ def assert_damage_is_survived(tool, name, rounds=60):
                 archive.writestr(entry, damaged(data) if turn % 2 and entry == first else data)
         if turn % 2 == 0:
             (tool.folder / "bad").write_bytes(damaged((tool.folder / "bad").read_bytes()))
-        done = tool.run("judge", "bad", "--op", "softmax", status=(0, 1, 2))
-        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
+        if not isinstance(convert("bad"), str):
+            done = tool.run("judge", "converted", "--op", "softmax", status=(0, 1, 2))
+            assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
 
 
 def test_damaged_npz(tool):
@@ -98,7 +141,79 @@ def test_damaged_npz(tool):
     for contents in (whole[:-30], flipped):
         (tool.folder / "b.npz").write_bytes(contents)
         assert "damaged" in tool.run("judge", "b.npz", "--op", "softmax", status=2).stderr
-    assert_damage_is_survived(tool, "a.npz")
+    with loader(tool, "numpy") as convert:
+        assert_damage_is_survived(tool, convert, "a.npz")
+
+
+def test_an_archive_that_unpacks_to_too_much_is_refused_unread(tool):
+    with zipfile.ZipFile(tool.folder / "a.npz", "w") as archive:
+        archive.writestr("x.npy", b"")
+        archive.infolist()[0].file_size = 1 << 40
+    assert "over the limit" in tool.run("judge", "a.npz", "--op", "sum", status=2).stderr
+
+
+def interpreter(tool, line):
+    path = tool.folder / tool.write("python", f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+    return {"TOLSWEEP_PYTHON": str(path)}
+
+
+def test_an_interpreter_that_cannot_read_it_is_named(tool):
+    np.savez(tool.folder / "a.npz", x=X, y=X)
+    for line, words in ((f'exec {sys.executable} -S "$@"', "numpy"), ("exit 0", "ended")):
+        env = {**interpreter(tool, line), "PYTHONPATH": ""}
+        message = tool.run("judge", "a.npz", "--op", "sum", status=2, env=env).stderr
+        assert words in message and "TOLSWEEP_PYTHON" in message
+    env = {"TOLSWEEP_PYTHON": "./nowhere"}
+    assert "./nowhere" in tool.run("judge", "a.npz", "--op", "sum", status=2, env=env).stderr
+
+
+def with_mock_torch(tool, source):
+    """The environment of an interpreter whose torch is this source, and a file that needs it."""
+    tool.write("torch.py", source)
+    with zipfile.ZipFile(tool.folder / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", pickle.dumps({}, 2))
+    return {"TOLSWEEP_PYTHON": sys.executable, "PYTHONPATH": str(tool.folder)}
+
+
+@pytest.mark.parametrize("version", ["1.13.1", "2.5.1+cu121", "2.9.1"])
+def test_a_torch_whose_weights_only_is_unsafe_loads_nothing(tool, version):
+    env = with_mock_torch(tool, f"__version__ = {version!r}\ndtype = device = layout = int")
+    assert "2.10 or later" in tool.run("judge", "a.pt", status=2, env=env).stderr
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_a_busy_loader_ends_when_the_command_is_killed(tool):
+    env = with_mock_torch(tool, "import os, time\nprint(os.getpid(), flush=True)\ntime.sleep(600)")
+    with subprocess.Popen(
+        tool.command("judge", "a.pt"), cwd=tool.folder, env=os.environ | env, stderr=subprocess.PIPE
+    ) as command:
+        pid = int(command.stderr.readline())
+        command.kill()
+    for _ in range(600):
+        if not is_running(pid):
+            return
+        time.sleep(0.1)
+    os.kill(pid, 9)
+    pytest.fail("the loader outlived the command")
+
+
+def test_one_loader_serves_a_folder_of_captures_and_ends_with_the_sweep(tool):
+    (tool.folder / "calls").mkdir()
+    for i in range(20):
+        np.savez(tool.folder / f"calls/{i}.npz", x=X + i, op="sum")
+    env = interpreter(tool, f'echo $$ >>{tool.folder}/pids; exec {sys.executable} "$@"')
+    suite = {"op": "sum", "kernels": ["fused"], "captures": "calls"}
+    run = tool.sweep({"suites": [suite]}, "--jobs", 2, env=env)
+    (pid,) = (tool.folder / "pids").read_text().split()
+    assert not is_running(pid)
+    assert tool.json("summary", run)["cases"] == 20
 
 
 def write_with(tool, modules, script):
@@ -118,37 +233,45 @@ for name in ("bfloat16", "float8_e5m2", "float8_e4m3fn"):
     assert "8-bit" in tool.run("judge", "float8_e4m3fn.npz", "--op", "sum", status=2).stderr
 
 
-TORCH_FILES = """
-import collections, torch
-for name in ("float32", "float16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2"):
-    dtype = getattr(torch, name)
-    x = (torch.arange(24.0) % 5 - 2).to(dtype).view(4, 6).T[1:, ::2]
-    torch.save({"x": x, "y": x.float().sum(-1).to(dtype), "op": "sum"}, f"{name}.pt")
-torch.manual_seed(0)
-x, weight = torch.randn(2, 3, 8), torch.nn.Parameter(torch.randn(1).expand(8))
-y = torch.nn.functional.rms_norm(x.double(), [8], weight.double(), 0.5).float()
-inputs = collections.OrderedDict(x=x, weight=weight)
-nested = {"in": inputs, "out": [y], "eps": 0.5, "shape": x.shape, "step": 2**40, "none": None}
-torch.save(nested, "nested.pt")
-torch.save(nested, "nested4.pt", pickle_protocol=4)
-torch.save((x, x.double().softmax(-1).float()), "tuple.pt")
-torch.save({"x": x[0, :1, :2].clone(), "y": torch.ones(1, 2)}, "small.pt")
-torch.save({"x": x._neg_view(), "y": x}, "negated.pt")
-torch.save(torch.nn.Linear(2, 2), "module.pt")
-torch.save({"x": x}, "legacy.pt", _use_new_zipfile_serialization=False)
-"""
+@pytest.fixture(scope="module")
+def dumps(shared_tool):
+    python = python_with("torch", "numpy")["TOLSWEEP_PYTHON"]
+    script = Path(__file__).with_name("torch_dumps.py")
+    subprocess.run([python, "-B", script], cwd=shared_tool.folder, check=True)
+    with loader(shared_tool, "torch", "numpy") as convert:
+        yield convert
 
 
-def test_files_of_torch(tool):
-    write_with(tool, ["torch"], TORCH_FILES)
-    names = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "float64": "f64"}
-    for file, dtype in {**names, "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}.items():
-        assert share_exact(tool, f"{file}.pt") == (dtype, 1)
-    maps = ["--map=x=in.x", "--map=weight=in.weight", "--map=y=out.0"]
-    for file in ("nested.pt", "nested4.pt"):
-        assert share_exact(tool, file, "--op", "rms_norm", *maps) == ("f32", 1)
-    assert share_exact(tool, "tuple.pt", "--op=softmax", "--map=x=0", "--map=y=1") == ("f32", 1)
-    refusals = {"negated": "negated", "module": "never runs", "legacy": "bare pickle"}
-    for file, message in refusals.items():
-        assert message in tool.run("judge", f"{file}.pt", "--op", "softmax", status=2).stderr
-    assert_damage_is_survived(tool, "small.pt")
+def test_what_pytorch_computed_and_saved_is_ok(shared_tool, dumps):
+    files = sorted(shared_tool.folder.glob("ok-*.pt"))
+    assert len(files) > 30
+    for file in files:
+        assert not isinstance(dumps(file), str), file.name
+        done = shared_tool.run("judge", "converted", status=(0, 1, 2))
+        assert done.stdout.startswith("ok: "), (file.name, done.stdout, done.stderr)
+
+
+def test_the_command_reads_both_formats_of_torch(shared_tool, dumps):
+    assert share_exact(shared_tool, "ok-legacy-2.pt") == ("f32", 1)
+    flags = ("--op=softmax", "--map=x=0", "--map=y=1")
+    assert share_exact(shared_tool, "tuple.pt", *flags) == ("f32", 1)
+
+
+def test_a_long_spare_list_is_one_name(shared_tool, dumps):
+    assert list(dumps("ok-long-list.pt")) == ["losses"]
+
+
+def test_code_in_a_pt_is_never_run(shared_tool, dumps):
+    for protocol in (2, 4):
+        assert "never runs" in dumps(f"blocked-{protocol}.pt")
+        assert "never runs" in dumps(f"calls-{protocol}.pt")["x"]
+    assert not (shared_tool.folder / "ran").exists()
+
+
+def test_what_cannot_be_read_from_a_pt_says_why(shared_tool, dumps):
+    unusable = dumps("unusable.pt")
+    whys = {"sparse": "sparse", "meta": "meta", "vast": "expands", "complex": "complex64"}
+    assert all(why in unusable[name] for name, why in whys.items()) and "loop.0" in unusable
+    assert "values" in dumps("doubling.pt")
+    assert "CRC" in dumps("flipped.pt")
+    assert_damage_is_survived(shared_tool, dumps, "small.pt")

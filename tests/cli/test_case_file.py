@@ -154,7 +154,7 @@ def renamed(old, new):
     [
         (layer_norm(), {}, "--op"),
         (layer_norm(), {"op": "layernorm"}, 'did you mean "layer_norm"'),
-        (renamed("x", "input"), LAYER_NORM, "expected x [rows, cols]"),
+        (renamed("x", "hidden"), LAYER_NORM, "expected x [rows, cols]"),
         (renamed("weight", "gamma"), LAYER_NORM, "--map weight=gamma"),
         (renamed("rstd", "rsdt"), LAYER_NORM, "--map rstd=rsdt"),
         ({"x": normal(6, 40)}, LAYER_NORM, "expected at least one of y [6, 40]"),
@@ -162,7 +162,7 @@ def renamed(old, new):
         ({**layer_norm(), "y": normal(40, 6)}, LAYER_NORM, "expected [6, 40]"),
         ({**layer_norm((2, 3, 40)), "y": normal(3, 2, 40)}, LAYER_NORM, "has shape [3, 2, 40]"),
         ({**layer_norm(), "x": np.zeros((6, 40), np.int64)}, LAYER_NORM, "expected a float"),
-        (layer_norm(), {**LAYER_NORM, "epsilon": "0.1"}, 'did you mean "eps"'),
+        (layer_norm(), {**LAYER_NORM, "esp": "0.1"}, 'did you mean "eps"'),
         (layer_norm(), {**LAYER_NORM, "eps": "-1"}, "too small"),
         (layer_norm(), {**LAYER_NORM, "precision.tf32": "maybe"}, "tf32"),
         (layer_norm(), {**LAYER_NORM, "strides.x": "40"}, "expected 2 strides"),
@@ -170,10 +170,10 @@ def renamed(old, new):
         (layer_norm(), {**LAYER_NORM, "strides.x": "1e12,1"}, "gaps"),
         (layer_norm(), {**LAYER_NORM, "offset.x": "-1"}, "offset.x"),
         ({**attention((7,)), "mask": normal(6, 7)}, {"op": "sdpa"}, "broadcasts to"),
-        ({**attention((7,)), "mask": np.ones(7, bool)}, {"op": "sdpa"}, "-inf to hide"),
+        ({**attention((7,)), "mask": np.full(7, 2)}, {"op": "sdpa"}, "-inf to hide"),
         ({**attention((7,)), "q": normal(2, 3, 5, 8)}, {"op": "sdpa"}, "multiple of kv_heads"),
         ({**attention((7,)), "q": normal(4, 5, 8)}, {"op": "sdpa"}, "[batch, kv_heads * group,"),
-        (attention((7,)), {"op": "sdpa", "is_causal": "True"}, 'did you mean "causal"'),
+        (attention((7,)), {"op": "sdpa", "casual": "True"}, 'did you mean "causal"'),
     ],
 )
 def test_a_wrong_file_says_what_was_expected(tool, tensors, metadata, words):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from case_files import Bf16, normal, output_named, save, softmax, to_bf16
+from providers.outcomes import python_with
 
 SOFTMAX = {"op": "softmax"}
 
@@ -131,3 +132,65 @@ def test_unjudged_says_why(tool):
     answer = tool.json("judge", name)
     assert (answer["verdict"], answer["reason"]) == ("unjudged", "out-of-range")
     tool.run("judge", name, "--strict", status=1)
+
+
+def test_a_nan_is_not_off_by_an_amount(tool):
+    x = np.array([[1, 2], [3, 4], [np.nan, 0]], np.float32)
+    for second, amount in ((7, None), (9, 2)):
+        name = save(tool, {"x": x, "y": np.array([np.nan, second, np.nan], "f4")}, {"op": "sum"})
+        text = tool.run("judge", name, status=1).stdout
+        assert "by up to 0" not in text and "leave out 1 element" in text
+        assert ("1 element off, by up to 2\n" in text) == (amount is not None)
+        (y,) = tool.json("judge", name, status=1)["outputs"]
+        # torch's rule also fails the NaN that is right, and allclose's does not.
+        assert [(r["nonfinite"], r["max_diff"]) for r in y["rules"]] == [(2, amount), (1, amount)]
+        assert y["nonfinite"] == 1
+
+
+def test_no_tensor_core_is_blamed_in_an_op_with_no_product(tool):
+    """These errors in a sum of n ones are of the size that a truncating accumulator makes."""
+    n = 4096
+    for share in (0.3, 0.5, 0.7, 1.1, 1.5):
+        y = np.array([n - share * n * n * 2.0**-24], np.float32)
+        name = save(tool, {"x": np.ones((1, n), np.float32), "y": y}, {"op": "sum"})
+        assert tool.json("judge", name, status=(0, 1))["undeclared"] == []
+
+
+CUSTOM = """
+ops:
+  - {name: square, dims: {r: 8, c: 64}, inputs: {a: [r, c]}, outputs: {y: [r, c]},
+     reference: "numpy:ops.py:square"}
+  - {name: norm, dims: {r: 8, c: 64}, inputs: {a: [r, c], b: [r, c]}, outputs: {y: [r, c]},
+     reference: "numpy:ops.py:norm"}
+  - {name: centre, dims: {r: 8, c: 64}, inputs: {a: [r, c], b: [r, c]}, outputs: {y: [r, c]},
+     reference: "numpy:ops.py:centre"}
+  - {name: product, dims: {m: 8, k: 64, n: 8}, inputs: {a: [m, k], b: [k, n]},
+     outputs: {y: [m, n]}, reference: "numpy:ops.py:product"}
+suites: [{op: square, kernels: ["numpy:ops.py:square"]}]
+"""
+CUSTOM_CODE = """
+import numpy as np
+def square(a): return a * a
+def norm(a, b): return (a + b) / np.sqrt(((a + b) ** 2).mean(-1, keepdims=True))
+def centre(a, b): return a * b - (a * b).mean()
+def product(a, b): return a @ b
+"""
+
+
+@pytest.mark.parametrize("op", ["square", "norm", "centre", "product"])
+def test_tf32_is_blamed_in_a_custom_op_only_if_it_has_a_product(tool, op):
+    """Only `centre` could be a product by its shapes, and there the error is not tf32's."""
+    tool.write("ops.py", CUSTOM_CODE)
+    functions = {}
+    exec(CUSTOM_CODE, functions)
+    inputs = {"a": normal(8, 64), "b": normal(*((64, 8) if op == "product" else (8, 64)), seed=2)}
+    inputs = {"a": inputs["a"]} if op == "square" else inputs
+    if op == "centre":
+        y = functions[op](**inputs) * (1 + np.float32(5e-4) * normal(8, 64, seed=3))
+    else:
+        y = functions[op](*((t.view("u4") & 0xFFFFE000).view("f4") for t in inputs.values()))
+    words = (save(tool, {**inputs, "y": y}, {"op": op}), "--config", tool.write("c.yaml", CUSTOM))
+    answer = tool.json("judge", *words, status=(0, 1), env=python_with("numpy"))
+    assert answer["verdict"] != "ok"
+    flags = [cause["flags"] for cause in answer["undeclared"]]
+    assert flags == (["--precision tf32=true"] if op == "product" else [])

@@ -5,7 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from case_files import Bf16, output_named, save
+from case_files import Bf16, load, output_named, save
+from providers.outcomes import python_with
 
 SMALL = "softmax rows=2 cols=3"
 CASES = [
@@ -129,3 +130,52 @@ def test_an_unlikely_targets_gradient_in_f64_is_no_bug(tool):
         "x=constant(1,special=16,where=one-per-row)"
     )
     assert tool.json("replay", case, "--kernel", "unfused")["verdict"] == "ok"
+
+
+def save_over(tool, name, status):
+    """The kernel does not exist, so a refusal that names the file came before any work."""
+    before = (tool.folder / name).read_bytes()
+    kernel = "nowhere" if status else "fused"
+    done = tool.run("replay", SMALL, "--kernel", kernel, "--save", name, status=status)
+    assert ((tool.folder / name).read_bytes() == before) == (status != 0)
+    assert status == 0 or f"{name} exists and is not a case file" in done.stderr
+
+
+def test_save_replaces_no_model_and_no_dump(tool):
+    ones = np.ones((2, 3), np.float32)
+    save_over(tool, save(tool, {"layer.weight": ones}, {"format": "pt"}, "model.safetensors"), 2)
+    save_over(tool, save(tool, {"x": ones, "y": ones}, {"op": "softmax"}, "dump.safetensors"), 2)
+    np.savez(tool.folder / "dump.npz", x=ones, op="softmax")
+    save_over(tool, "dump.npz", 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'": {"op', b'":{ "op'), (b'"kernel"', b'"mykeys"'), (b'"y"', b'"z"')]
+)
+def test_save_replaces_no_case_that_another_program_has_rewritten(tool, old, new):
+    tool.run("replay", "softmax rows=1 cols=1", "--kernel", "fused", "--save", "case")
+    contents = (tool.folder / "case").read_bytes()
+    (tool.folder / "case").write_bytes(contents.replace(old, new, 1))
+    save_over(tool, "case", 2)
+
+
+def test_save_replaces_a_released_case_behind_its_link_and_keeps_its_mode(tool):
+    for stored in (tool.root / "tests/formats/v1").glob("case-*.safetensors"):
+        target = tool.folder / stored.name
+        target.write_bytes(stored.read_bytes())
+        target.chmod(0o640)
+        (tool.folder / "link").symlink_to(target.name)
+        save_over(tool, "link", 0)
+        assert (tool.folder / "link").is_symlink() and target.stat().st_mode & 0o777 == 0o640
+        (tool.folder / "link").unlink()
+    assert len(list(tool.folder.iterdir())) == 9
+
+
+def test_a_saved_case_keeps_what_a_kernel_may_overwrite(tool):
+    tool.write("k.py", "def total(x):\n    y = x.sum(-1)\n    x[:] = 0\n    return y\n")
+    kernel, env = ("--kernel", "numpy:k.py:total"), python_with("numpy")
+    for _ in range(2):
+        tool.run("replay", "sum rows=2 cols=3 mutates=x", *kernel, "--save", "case", env=env)
+    assert load(tool.folder / "case")[0]["x"].all()
+    tool.run("replay", "case", *kernel, env=env)
+    tool.run("replay", "case", *kernel, "--option", "mutates=None", status=1, env=env)

@@ -1,4 +1,5 @@
-/* A case file that is accepted holds a problem that its op can solve. */
+/* A case file that is accepted holds a problem that its op can solve. Only safetensors are tried,
+ * since the other formats are converted to it. */
 #include "sweep/case_file/case_file.h"
 
 #include "tests/parsers/target.h"
@@ -15,14 +16,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ts_arena arena = {0};
     ts_error error;
     ts_case_file file;
-    const char *path = scratch_path(&arena);
-    write_scratch(path, data, size);
-    if (ts_case_file_read(path, &(ts_file_overrides){0}, &arena, &file, &error) &&
+    ts_safetensors tensors;
+    ts_buffer contents = {0};
+    ts_buffer_append(&contents, data, size);
+    ts_case_file_is_own("", contents.data, contents.size);
+    if (ts_safetensors_parse(&contents, &arena, &tensors, &error) &&
+        ts_case_file_interpret(&tensors, &(ts_file_overrides){0}, &arena, &file, &error) &&
         is_small(&file.instance.problem)) {
         ts_reference reference;
         ts_problem_solve(&file.instance.problem, &reference, &arena);
     }
-    unlink(path);
+    ts_buffer_free(&contents);
     ts_arena_free(&arena);
     return 0;
 }

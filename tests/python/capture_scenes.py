@@ -80,6 +80,13 @@ def refusals():
     refused("is not empty", "calls")
     refused('cannot capture "sdap"', "new", ops=["sdap"])
     refused("nothing was captured", "new")
+    try:
+        with tolsweep.capture("mine") as config:
+            config.write_text("my own")
+            torch.ones(2).sum()
+    except tolsweep.Error as error:
+        assert "will not be replaced" in str(error)
+    assert config.read_text() == "my own"
 
 
 def schemas():

@@ -81,6 +81,63 @@ def test_options_absent_operands_and_tuples():
     assert tolsweep.judge(*case).verdict == "bug"
 
 
+def rms_norm(x, eps, axes=-1):
+    return (x / np.sqrt((x.astype(np.float64) ** 2).mean(axes, keepdims=True) + eps)).astype("f4")
+
+
+@pytest.mark.parametrize(
+    ("options", "eps", "axes"),
+    [
+        ({"eps": None}, 2.0**-23, -1),
+        ({"eps": np.array([0.5])}, 0.5, -1),
+        ({"kwargs": {"epsilon": np.float64(0.5), "bias": None}}, 0.5, -1),
+        ({"normalized_shape": (3, 50)}, 1e-5, (1, 2)),
+        ({"dim": (0,), "keepdim": np.True_}, 1e-5, 0),
+    ],
+)
+def test_options_are_read_as_in_a_dump(tool, options, eps, axes):
+    case = ("rms_norm", {"x": X / 1000}, rms_norm(X / 1000, eps, axes))
+    assert tolsweep.assert_correct(*case, options=options).verdict == "ok"
+    assert tool.json("judge", tolsweep.save_case("a", *case, options=options))["verdict"] == "ok"
+
+
+def test_a_boolean_mask_a_window_and_a_layout():
+    """With equal scores, a query's result is the mean of the values that it sees."""
+    q, v = np.zeros((1, 4, 2, 1), "f4"), np.arange(8, dtype="f4").reshape(1, 4, 2, 1)
+    out = np.array([[0, 1], [1, 2], [2, 3], [6, 7]], "f4").reshape(v.shape)
+    case = ("sdpa", {"q": q, "k": q, "v": v, "mask": np.array([1, 1, 0, 1], bool)}, out)
+    assert tolsweep.judge(*case, options={"window_size": (1, 0)}).verdict == "ok"
+    with pytest.raises(tolsweep.Error, match="layout=blhd"):
+        tolsweep.assert_correct("sdpa", {"q": q, "k": q, "v": v}, v.mean(1, keepdims=True) + q)
+
+
+def test_an_assertion_names_an_option_that_was_left_out():
+    with pytest.raises(AssertionError, match="add to `options`: eps=1e-06"):
+        tolsweep.assert_correct("rms_norm", {"x": X / 1000}, rms_norm(X / 1000, 1e-6))
+
+
+def test_an_assertion_does_not_measure_a_nan():
+    case = ("sum", {"x": np.ones((1, 2), "f4")}, np.array([np.nan], "f4"))
+    with pytest.raises(AssertionError, match="1 element with a NaN") as failure:
+        tolsweep.assert_correct(*case)
+    assert "by up to" not in str(failure.value)
+    assert tolsweep.judge(*case).outputs["y"].nonfinite == 1
+
+
+def test_no_function_replaces_a_users_file(tmp_path):
+    case = ("softmax", {"x": X}, X)
+    with pytest.raises(AssertionError):
+        tolsweep.assert_correct(*case, explain=False)
+    (saved,) = (tmp_path / "tolsweep-cases").iterdir()
+    tolsweep.save_case(saved, *case)
+    saved.write_text("mine")
+    with pytest.raises(tolsweep.Error, match="will not be replaced"):
+        tolsweep.save_case(saved, *case)
+    with pytest.raises(AssertionError, match="will not be replaced"):
+        tolsweep.assert_correct(*case)
+    assert saved.read_text() == "mine"
+
+
 def test_any_layout_byte_order_and_integer_type():
     x = X[0].T[::-1].astype(">f4")
     assert tolsweep.judge("softmax", {"x": x}, softmax(x)).verdict == "ok"
@@ -100,7 +157,7 @@ def test_any_layout_byte_order_and_integer_type():
         ("softmax", {"x": X}, None, {}, "no output"),
         ("softmax", {"x": X}, X[..., 1:], {}, "has shape"),
         ("softmax", {"x": X.astype(np.complex64)}, X, {}, "complex64"),
-        ("layer_norm", {"x": X}, X, {"options": {"epsilon": 1}}, 'unknown option "epsilon"'),
+        ("layer_norm", {"x": X}, X, {"options": {"esp": 1}}, 'unknown option "esp"'),
         ("softmax", {"x": X}, X, {"config": "nowhere.yaml"}, "nowhere.yaml"),
     ],
 )

@@ -1,0 +1,163 @@
+#include "sweep/review/readings.h"
+
+#include <math.h>
+
+enum {
+    MOST_NAMED = 8
+};
+
+typedef struct search {
+    ts_pool *pool;
+    ts_lineup lineup; /* with no rules, and no kernel to compare with */
+    ts_arena *arena;
+} search;
+
+/* A file, and what it was read with. */
+typedef struct version {
+    ts_file_overrides overrides;
+    ts_case_file file;
+} version;
+
+static bool read_again(const search *s, const version *from, const ts_alternative *reading,
+                       version *to) {
+    int count = from->overrides.setting_count;
+    ts_metadatum *settings = TS_TAKE(s->arena, ts_metadatum, count + 1);
+    for (int i = 0; i < count; i++) {
+        settings[i] = from->overrides.settings[i];
+    }
+    settings[count] = (ts_metadatum){reading->key, reading->value};
+    to->overrides = from->overrides;
+    to->overrides.settings = settings;
+    to->overrides.setting_count++;
+    ts_error does_not_fit;
+    return ts_case_file_interpret(&from->file.source, &to->overrides, s->arena, &to->file,
+                                  &does_not_fit);
+}
+
+/* The largest score, or infinity unless the outputs are right. */
+static double score_of(const search *s, const ts_case_file *file, bool may_be_excused) {
+    ts_review review;
+    ts_error unused;
+    if (!ts_review_outputs(s->pool, &s->lineup, &file->instance, file->outputs, s->arena, &review,
+                           &unused)) {
+        return INFINITY;
+    }
+    if (review.outcome->verdict == TS_OK && review.gravest >= 0) {
+        return review.outcome->results[review.gravest].score;
+    }
+    return may_be_excused && review.excuse_count > 0 ? 0 : INFINITY;
+}
+
+/* Of the readings that go against a default, the one under which the outputs are most right. */
+static const ts_alternative *best_reading(const search *s, const version *base) {
+    const ts_alternative *best = NULL;
+    double least = INFINITY;
+    for (int i = 0; i < base->file.alternative_count; i++) {
+        const ts_alternative *reading = &base->file.alternatives[i];
+        ts_mark mark = ts_arena_mark(s->arena);
+        version *other = TS_TAKE(s->arena, version, 1);
+        if (!reading->assumed && read_again(s, base, reading, other)) {
+            double score = score_of(s, &other->file, false);
+            best = score < least ? reading : best;
+            least = score < least ? score : least;
+        }
+        ts_arena_rewind(s->arena, mark);
+    }
+    return best;
+}
+
+static void add_note(ts_case_file *file, const char *note, ts_arena *arena) {
+    const char **notes = TS_TAKE(arena, const char *, file->note_count + 1);
+    for (int i = 0; i < file->note_count; i++) {
+        notes[i] = file->notes[i];
+    }
+    notes[file->note_count++] = note;
+    file->notes = notes;
+}
+
+/* The outputs are not simply believed: a caller who mixes up two layouts gets the same ones. */
+static bool check_open_reading(const search *s, const version *base, const ts_alternative *open,
+                               ts_error *error) {
+    version *other = TS_TAKE(s->arena, version, 1);
+    if (!read_again(s, base, open, other)) {
+        return true;
+    }
+    bool is_right = score_of(s, &other->file, true) < INFINITY;
+    const ts_alternative *more = is_right ? NULL : best_reading(s, other);
+    if (!is_right && !more) {
+        return true;
+    }
+    const char *cause = more ? ts_arena_format(s->arena, ", with %s", more->cause) : "";
+    const char *flag =
+        more ? ts_arena_format(s->arena, " --option %s=%s", more->key, more->value) : "";
+    return ts_fail(error, TS_BAD_INPUT,
+                   "%s is not stated, and the outputs are right only for %s%s. If that is meant, "
+                   "add --option %s=%s%s. If not, add --option %s=%s to see the error",
+                   open->key, open->cause, cause, open->key, open->value, flag, open->key,
+                   open->assumed);
+}
+
+static bool fail_unexplained(const ts_case_file *file, const ts_review *review, ts_arena *arena,
+                             ts_error *error) {
+    ts_buffer names = {0};
+    bool can_list = file->unexplained_count <= MOST_NAMED;
+    for (int i = 0; i < file->unexplained_count && i < MOST_NAMED; i++) {
+        const char *name = file->unexplained[i];
+        ts_buffer_print(&names, "%s%.100s", i > 0 ? "," : "", name);
+        can_list = can_list && *name && strlen(name) <= 100 && !strpbrk(name, ", '\"()[]");
+    }
+    const char *list = ts_buffer_finish(&names, arena);
+    const char *excuse = review->excuse_count > 0 ? ts_arena_format(arena, " (%s would explain it)",
+                                                                    review->excuses[0].cause)
+                                                  : "";
+    return ts_fail(
+        error, TS_BAD_INPUT,
+        "the outputs do not match%s, but there is no verdict while tolsweep cannot tell "
+        "what these mean: %s%s. Give an option with --option NAME=VALUE, and an operand "
+        "with --map NAME=TENSOR. If they do not bear on the answer, add --option %s",
+        excuse, list, file->unexplained_count > MOST_NAMED ? " and more" : "",
+        ts_shell_word(arena, ts_arena_format(arena, "ignore=%s", can_list ? list : "*")));
+}
+
+static bool try_readings(const search *s, const ts_file_overrides *overrides, ts_case_file *file,
+                         ts_review *review, ts_error *error) {
+    version *base = TS_TAKE(s->arena, version, 1);
+    *base = (version){*overrides, *file};
+    const ts_alternative *best = best_reading(s, base);
+    if (best && review->excuse_count < TS_MAX_EXCUSES) {
+        review->excuses[review->excuse_count++] =
+            (ts_excuse){best->cause, ts_arena_format(s->arena, "%s=%s", best->key, best->value)};
+    }
+    for (int i = 0; review->excuse_count == 0 && i < file->alternative_count; i++) {
+        const ts_alternative *open = &file->alternatives[i];
+        if (!open->assumed || review->outcome->verdict != TS_BUG) {
+            continue;
+        }
+        if (!check_open_reading(s, base, open, error)) {
+            return false;
+        }
+        add_note(file,
+                 ts_arena_format(s->arena,
+                                 "%s was taken as %s. The outputs are also wrong for %s, which "
+                                 "--option %s=%s shows",
+                                 open->key, open->assumed, open->cause, open->key, open->value),
+                 s->arena);
+    }
+    return true;
+}
+
+bool ts_review_file(ts_pool *pool, const ts_lineup *lineup, const ts_file_overrides *overrides,
+                    ts_case_file *file, ts_arena *arena, ts_review *review, ts_error *error) {
+    if (!ts_review_outputs(pool, lineup, &file->instance, file->outputs, arena, review, error)) {
+        return false;
+    }
+    ts_verdict verdict = review->outcome->verdict;
+    if (verdict != TS_BUG && verdict != TS_SUSPECT) {
+        return true;
+    }
+    search s = {pool, ts_lineup_start(lineup->op), arena};
+    s.lineup.timeout = lineup->timeout;
+    return try_readings(&s, overrides, file, review, error) &&
+           (verdict != TS_BUG || file->unexplained_count == 0 ||
+            fail_unexplained(file, review, arena, error));
+}
