@@ -3,6 +3,16 @@
 
 #include "sweep/case/mutated.h"
 
+/* Python's ['p', 'ds'] as p,ds. */
+static const char *with_commas(const char *value, ts_arena *arena) {
+    ts_names items = ts_value_items(value, arena);
+    ts_buffer list = {0};
+    for (int i = 0; i < items.count; i++) {
+        ts_buffer_print(&list, "%s%s", i > 0 ? "," : "", ts_name_at(items, i));
+    }
+    return list.size > 0 ? ts_buffer_finish(&list, arena) : "none";
+}
+
 static bool set_mutated(ts_file_reader *reader, const char *value, ts_error *error) {
     ts_names inputs = ts_value_items(ts_value_is_none(value) ? "" : value, reader->arena);
     for (int i = 0; i < inputs.count; i++) {
@@ -20,7 +30,8 @@ static bool set_native(ts_file_reader *reader, const char *key, const char *valu
     int operand;
     ts_dtype dtype;
     if ((name = ts_after(key, "precision."))) {
-        return ts_precision_set(&reader->precision, name, value, error) ||
+        return ts_precision_set(&reader->precision, name, with_commas(value, reader->arena),
+                                error) ||
                ts_fail_in(error, "precision");
     }
     if ((name = ts_after(key, "params."))) {

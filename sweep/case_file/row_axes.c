@@ -158,23 +158,43 @@ static void move_all(ts_file_reader *reader, unsigned axes) {
     }
 }
 
+/* The axes that the keys give, or 0. Where both keys give some, the one from the stronger source
+ * counts. */
+static bool read_axes(ts_file_reader *reader, unsigned *axes, ts_error *error) {
+    const ts_key *dim = &reader->stated[TS_KEY_DIM];
+    const ts_key *shape = &reader->stated[TS_KEY_NORMALIZED_SHAPE];
+    unsigned of_shape = 0;
+    if (dim->name && !read_dim(reader, axes, error)) {
+        return false;
+    }
+    if (!shape->name || ts_value_is_none(shape->value) || (*axes && dim->source > shape->source)) {
+        return true;
+    }
+    if (!read_normalized_shape(reader, &of_shape, error)) {
+        return false;
+    }
+    if (*axes && *axes != of_shape && dim->source == shape->source) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%.100s=%.60s and %.100s=%.60s disagree; choose with --option dim=AXES",
+                       dim->name, dim->value, shape->name, shape->value);
+    }
+    *axes = of_shape;
+    return true;
+}
+
 bool ts_file_arrange_rows(ts_file_reader *reader, ts_error *error) {
     const ts_tensor *x = &reader->found[0];
     const ts_key *dim = &reader->stated[TS_KEY_DIM];
-    const ts_key *shape = &reader->stated[TS_KEY_NORMALIZED_SHAPE];
     unsigned axes = 0;
     if (x->rank == 0) {
         return true;
     }
-    bool has_shape = shape->name && !ts_value_is_none(shape->value);
-    bool has_dim = dim->name && (!has_shape || dim->source >= shape->source);
-    if ((has_dim && !read_dim(reader, &axes, error)) ||
-        (!axes && has_shape && !read_normalized_shape(reader, &axes, error))) {
+    if (!read_axes(reader, &axes, error)) {
         return false;
     }
     axes = axes ? axes : axes_from_inputs(reader);
     /* ONNX's norms reduce from their `axis` to the end. */
-    if (!axes || (has_dim && strcmp(ts_last_part(dim->name), "axis") == 0)) {
+    if (!axes || (dim->name && strcmp(ts_last_part(dim->name), "axis") == 0)) {
         offer_other_axes(reader);
     }
     if (axes && axes != last_axes(x, 1)) {

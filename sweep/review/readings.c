@@ -2,13 +2,17 @@
 
 #include <math.h>
 
+/* A relative L2 error that is several times that of rounding to the narrowest dtype. */
+static const double FAR = 0.25;
+
 enum {
     MOST_NAMED = 8
 };
 
 typedef struct search {
     ts_pool *pool;
-    ts_lineup lineup; /* with no rules, and no kernel to compare with */
+    ts_lineup lineup;         /* with no rules, and no kernel to compare with */
+    const ts_result *gravest; /* under the first reading */
     ts_arena *arena;
 } search;
 
@@ -34,12 +38,34 @@ static bool read_again(const search *s, const version *from, const ts_alternativ
                                   &does_not_fit);
 }
 
+/* Bounds for many wrong elements cost far more than a reference, so that is looked at first. */
+static bool is_hopeless(const search *s, const ts_case_file *file) {
+    const ts_problem *problem = &file->instance.problem;
+    const ts_tensor *output = &file->outputs[s->gravest->output];
+    if (!problem->op->reference || !output->present) {
+        return false;
+    }
+    ts_mark mark = ts_arena_mark(s->arena);
+    ts_reference reference;
+    ts_problem_solve(problem, &reference, s->arena);
+    const double *expected = reference.values[s->gravest->output];
+    double errors = 0;
+    double sizes = 0;
+    for (int64_t i = 0, count = ts_tensor_count(output); i < count; i++) {
+        double error = ts_load(output->dtype, output->data, i) - expected[i];
+        errors += isfinite(error) ? error * error : 0;
+        sizes += isfinite(error) ? expected[i] * expected[i] : 0;
+    }
+    ts_arena_rewind(s->arena, mark);
+    return sqrt(errors) > fmax(FAR, s->gravest->metrics.rel_l2 / 2) * sqrt(sizes);
+}
+
 /* The largest score, or infinity unless the outputs are right. */
 static double score_of(const search *s, const ts_case_file *file, bool may_be_excused) {
     ts_review review;
     ts_error unused;
-    if (!ts_review_outputs(s->pool, &s->lineup, &file->instance, file->outputs, s->arena, &review,
-                           &unused)) {
+    if (is_hopeless(s, file) || !ts_review_outputs(s->pool, &s->lineup, &file->instance,
+                                                   file->outputs, s->arena, &review, &unused)) {
         return INFINITY;
     }
     if (review.outcome->verdict == TS_OK && review.gravest >= 0) {
@@ -152,10 +178,11 @@ bool ts_review_file(ts_pool *pool, const ts_lineup *lineup, const ts_file_overri
         return false;
     }
     ts_verdict verdict = review->outcome->verdict;
-    if (verdict != TS_BUG && verdict != TS_SUSPECT) {
+    if ((verdict != TS_BUG && verdict != TS_SUSPECT) || review->gravest < 0) {
         return true;
     }
-    search s = {pool, ts_lineup_start(lineup->op), arena};
+    search s = {pool, ts_lineup_start(lineup->op), &review->outcome->results[review->gravest],
+                arena};
     s.lineup.timeout = lineup->timeout;
     return try_readings(&s, overrides, file, review, error) &&
            (verdict != TS_BUG || file->unexplained_count == 0 ||

@@ -107,6 +107,19 @@ def test_a_normalized_shape_of_two_axes(tool, shape):
     assert "last axes" in judge(tool, tensors, {"op": "rms_norm", "normalized_shape": 4}, status=2)
 
 
+def test_axes_that_are_given_twice_must_agree(tool):
+    tensors = {"x": SMALL, "y": f32(rms_norm(SMALL, 1e-5, (1, 2)))}
+    keys = {"op": "rms_norm", "normalized_shape": (4, 5)}
+    assert "disagree" in judge(tool, tensors, {**keys, "dim": -1}, status=2)
+    judge(tool, tensors, {**keys, "dim": (-2, -1)})
+
+
+def test_a_precision_may_be_a_dict(tool):
+    keys = {"op": "rms_norm", "precision": {"depth": 9, "rounded": ["p", "ds"]}}
+    judge(tool, rms_dump(1e-5), keys)
+    assert "rounded=p,ds\n" in tool.run("judge", "case.safetensors").stdout
+
+
 def test_a_weights_shape_gives_the_axes(tool):
     x, dy, weight = normal(3, 4, 5), normal(3, 4, 5, seed=2), normal(4, 5)
     h = rms_norm(x, 1e-5, (1, 2))

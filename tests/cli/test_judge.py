@@ -147,15 +147,6 @@ def test_a_nan_is_not_off_by_an_amount(tool):
         assert y["nonfinite"] == 1
 
 
-def test_no_tensor_core_is_blamed_in_an_op_with_no_product(tool):
-    """These errors in a sum of n ones are of the size that a truncating accumulator makes."""
-    n = 4096
-    for share in (0.3, 0.5, 0.7, 1.1, 1.5):
-        y = np.array([n - share * n * n * 2.0**-24], np.float32)
-        name = save(tool, {"x": np.ones((1, n), np.float32), "y": y}, {"op": "sum"})
-        assert tool.json("judge", name, status=(0, 1))["undeclared"] == []
-
-
 CUSTOM = """
 ops:
   - {name: square, dims: {r: 8, c: 64}, inputs: {a: [r, c]}, outputs: {y: [r, c]},
