@@ -35,6 +35,11 @@ bool ts_symptom_recurs(const ts_lineup *lineup, const ts_trial *trial, const ts_
 /* Whether two failures are of one sort: wrong values, stray writes, crashes, the same rule... */
 bool ts_symptoms_are_akin(const ts_symptom *a, const ts_symptom *b);
 
+/* A broken rule is the user's one problem however it is reached, and an error names its cause. */
+static inline bool ts_symptom_says_all(const ts_symptom *symptom) {
+    return symptom->verdict == TS_OK || symptom->verdict == TS_ERROR;
+}
+
 /* Whether it costs the worker its life. */
 static inline bool ts_symptom_is_fatal(const ts_symptom *symptom) {
     return symptom->verdict == TS_CRASH || symptom->verdict == TS_TIMEOUT;

@@ -54,6 +54,13 @@ def rounded_and_long_dbias_doubled(dy, x, weight, eps, groups):
     return outputs
 
 
+def rounded_and_dbias_a_tenth_off(dy, x, weight, eps, groups):
+    outputs = rounded_group_norm_backward(dy, x, weight, eps, groups)
+    if outputs is not NotImplemented and len(x) > 1:
+        outputs[2] *= 1.1
+    return outputs
+
+
 def two_faults_of_layout(a, b):
     """A matrix product that is wrong for gaps between a's columns, and for a transposed b."""
     if a.ndim > 2:

@@ -32,9 +32,10 @@ def test_a_rounding_does_not_swallow_a_gross_fault_of_the_same_output(tool, seed
     assert "n is over" not in slight["needs"]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_a_rounding_does_not_swallow_a_fault_of_another_output(tool, seed):
-    name = "rounded_and_long_dbias_doubled"
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("fault", ["long_dbias_doubled", "dbias_a_tenth_off"])
+def test_a_rounding_does_not_swallow_a_fault_of_another_output(tool, fault, seed):
+    name = f"rounded_and_{fault}"
     gross, slight = findings_of(tool, "group_norm_backward", name, seed, **ROUNDED)
     assert gross["worst"]["output"] == "dbias"
     assert "dbias" not in slight["outputs"]
