@@ -82,3 +82,16 @@ def turn(q, positions):
 
 def turn_backward(q, positions):
     return -turn(q, positions)
+
+
+def square(x):
+    return (1 - 0.999) * x * x
+
+
+def square_with_f32_constant(x):
+    """1 - f32(0.999) is off by 1.3e-5 of itself, as in a fused Adam that takes float arguments."""
+    return (1 - x.dtype.type(0.999)) * x * x
+
+
+def square_doubled(x):
+    return square(x) + square(x)
