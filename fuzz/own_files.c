@@ -4,6 +4,7 @@
 #include "core/output_file.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "sweep/case_file/case_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -37,13 +38,6 @@ static bool is_unedited_script(const char *path, const char *start, size_t size)
     return is_unedited;
 }
 
-/* A safetensors header follows its length. A model's weights have no op in their metadata. */
-static bool is_case_file(const char *path, const char *start, size_t size) {
-    (void)path;
-    return size > sizeof(uint64_t) &&
-           ts_after(start + sizeof(uint64_t), "{\"__metadata__\": {\"op\": ") != NULL;
-}
-
 static bool is_findings_file(const char *path, const char *start, size_t size) {
     (void)path, (void)size;
     return ts_after(start, "{\n  \"findings\": [") != NULL;
@@ -75,9 +69,9 @@ const char *ts_finding_file(ts_arena *arena, ts_finding_name name, const char *e
 static const struct {
     const char *ending;
     ts_is_own_output *is_own;
-} finding_files[] = {{TS_CASE_ENDING, is_case_file},
+} finding_files[] = {{TS_CASE_ENDING, ts_case_file_is_own},
                      {TS_SCRIPT_ENDING, is_unedited_script},
-                     {TS_PREDECESSOR_ENDING, is_case_file}};
+                     {TS_PREDECESSOR_ENDING, ts_case_file_is_own}};
 
 static bool name_is_free(const char *folder, ts_finding_name name, ts_arena *arena) {
     bool all_free = true;
@@ -108,7 +102,7 @@ const char *ts_suspect_file(const char *folder, int lane, int output, ts_arena *
     for (int skipped = 0;; skipped++) {
         const char *name = ts_arena_format(arena, "suspect-%d-%d%s" TS_CASE_ENDING, lane + 1,
                                            output + 1, suffix(skipped, arena));
-        if (is_free(folder, name, is_case_file, arena)) {
+        if (is_free(folder, name, ts_case_file_is_own, arena)) {
             return name;
         }
     }

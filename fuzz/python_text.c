@@ -133,9 +133,9 @@ static void print_dense(ts_python *python, const ts_tensor *tensor) {
     int64_t period = period_of(tensor);
     if (period > MOST_SPELLED_OUT) {
         ts_buffer_print(python->text, "load(");
-        ts_python_string(python, python->case_file);
-        ts_buffer_print(python->text, ", ");
         ts_python_string(python, tensor->name);
+        ts_buffer_print(python->text, ", ");
+        ts_python_string(python, python->case_file);
     } else {
         ts_buffer_print(python->text, python->library == TS_TORCH ? "torch.tensor(" : "np.array(");
         print_list(python, tensor, period);

@@ -63,6 +63,11 @@ static double least_volume(const ts_needs *needs) {
     return volume;
 }
 
+/* By half at least, since a long case may owe its last few elements to where its values fall. */
+static bool needs_larger_case(const ts_cause *cause, const ts_cause *other) {
+    return least_volume(&cause->needs) >= 1.5 * least_volume(&other->needs);
+}
+
 /* The longest that any dim must be. */
 static int64_t least_length(const ts_needs *needs) {
     int64_t length = 1;
@@ -101,7 +106,7 @@ static bool is_graver_fault(const ts_op *op, const ts_cause *large, const ts_cau
     }
     /* A rounding may grow along a dim, though seldom until the answer is simply wrong. */
     return (!(of_small & NARROW) || ts_is_gross(large->symptom.size)) &&
-           least_volume(&large->needs) > least_volume(&small->needs);
+           needs_larger_case(large, small);
 }
 
 /* Whether `a` spoils an output that `b` leaves alone, and only from a length that `b` does not
@@ -114,7 +119,7 @@ static bool is_longer_fault(const ts_cause *a, const ts_cause *b) {
 /* An error that builds up along a dim has no length at which it starts, though its case is long. */
 static bool is_magnified(const ts_cause *large, const ts_cause *small) {
     return ts_is_clearly_larger(large->symptom.size, small->symptom.size) &&
-           !large->needs.very_values && least_volume(&large->needs) <= least_volume(&small->needs);
+           !large->needs.very_values && !needs_larger_case(large, small);
 }
 
 /* Two defects would hardly start at the same length. Shrinking finds it only to within a little. */
@@ -124,10 +129,20 @@ static bool have_one_threshold(const ts_cause *a, const ts_cause *b) {
     return shorter > TRIVIAL_LENGTH && longer - shorter <= shorter / THRESHOLD_SHARE;
 }
 
+/* Whether `a` is simply wrong in f32 too, where `b` is a matter of rounding. Cancellation can make
+ * a rounding look as large as `a`, so the sizes would not tell them apart. An overflow may be only
+ * what a narrow dtype makes of `a`, unless it needs the strides of another input. */
+static bool is_more_than_rounding(const ts_cause *a, const ts_cause *b) {
+    return ts_is_gross(a->symptom.size) &&
+           (traits_of(&b->needs) & ~traits_of(&a->needs) & NARROW) &&
+           (b->symptom.reason == TS_PAST_BOUND || a->needs.strided != b->needs.strided);
+}
+
 static bool stands_apart(const ts_op *op, const ts_cause *a, const ts_cause *b) {
     bool is_rounding = traits_of(&a->needs) & traits_of(&b->needs) & NARROW;
     return a->symptom.verdict == TS_BUG && !have_one_threshold(a, b) &&
-           (is_graver_fault(op, a, b) || (!is_rounding && is_longer_fault(a, b)));
+           (is_graver_fault(op, a, b) || is_more_than_rounding(a, b) ||
+            (!is_rounding && is_longer_fault(a, b)));
 }
 
 bool ts_causes_are_one(const ts_op *op, const ts_cause *a, const ts_cause *b) {

@@ -5,15 +5,19 @@
 #include "fuzz/script_parts.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     CALLS_FOR_A_RACE = 1000
 };
 
-/* A library's sums depend on its thread count, so this is set as in a worker, before any import. */
-static const char one_thread[] = "import os\n\n"
-                                 "os.environ.setdefault(\"OMP_NUM_THREADS\", \"1\")\n\n";
+/* A library's sums depend on its thread count, so a script has the count that the workers had. */
+static int thread_count(void) {
+    const char *stated = getenv("OMP_NUM_THREADS");
+    return stated ? (int)ts_max(1, ts_min(strtol(stated, NULL, 10), INT_MAX)) : 1;
+}
 
 static void print_option(ts_script *w, int option) {
     const ts_option_spec *spec = &w->problem->op->options[option];
@@ -110,6 +114,10 @@ static bool print_body(ts_script *w) {
     w->python.library = is_torch ? TS_TORCH : TS_NUMPY;
     w->python.on_cuda = is_torch && w->order->device == TS_CUDA;
     w->python.places_all = ts_symptom_strays(&w->seen->symptom);
+    if (is_torch) {
+        /* The variable comes too late for a program that has imported torch already. */
+        ts_buffer_print(&w->setup, "torch.set_num_threads(%d)\n", thread_count());
+    }
     if (w->order->instance->sample) {
         ts_python_comment(&w->call,
                           "These arguments are only a sample of the case, on which the fault may "
@@ -258,7 +266,10 @@ const char *ts_script_text(const ts_script_order *order, ts_arena *arena) {
     const char *arrays = w.python.library == TS_TORCH ? "torch_tensors" : "numpy_arrays";
     ts_buffer text = {0};
     print_header(&w, &text);
-    ts_buffer_print(&text, "from __future__ import annotations\n\n%s", one_thread);
+    ts_buffer_print(&text,
+                    "from __future__ import annotations\n\nimport os\n\n"
+                    "os.environ[\"OMP_NUM_THREADS\"] = \"%d\"\n\n",
+                    thread_count());
     ts_python_excerpt(ts_arena_format(arena, "common %s %s", arrays, w.files), code, arena, &text);
     ts_buffer_print(&text, "\n\n%s", code);
     return ts_buffer_finish(&text, arena);

@@ -13,6 +13,7 @@ enum {
     /* A failure that comes and goes is called this often to learn its rate. */
     ERRATIC_RERUNS = 64,
     MOST_CALLS = 48,
+    FEW_ELEMENTS = 8,
     LARGE_WORK = 1 << 14 /* past which a case is rerun less often */
 };
 
@@ -119,8 +120,14 @@ static void shrink(studying *s) {
     cause->needs = cause->is_erratic ? (ts_needs){0} : ts_needs_find(&s->probe, &s->specimen);
 }
 
+/* A gross error may take a few more elements to show. A rounding that odd values magnify is no
+ * graver for that, and is harder to read. */
 static bool is_worth_its_size(const ts_cause *graver, const ts_cause *slighter) {
-    return graver->elements <= (ts_is_gross(graver->symptom.size) ? 2 : 1) * slighter->elements;
+    int64_t more = ts_is_gross(graver->symptom.size) ? ts_min(slighter->elements, FEW_ELEMENTS) : 0;
+    bool is_magnified =
+        (graver->needs.spared_dtypes & slighter->needs.spared_dtypes & 1U << TS_F32) &&
+        (graver->needs.unusual || graver->needs.very_values);
+    return !is_magnified && graver->elements <= slighter->elements + more;
 }
 
 /* The case that a finding shows breaks a rule if any does. Then it is the gravest that is still

@@ -11,7 +11,7 @@ import numpy as np
 from .common import MARGIN, span, stored_bytes
 
 
-def load(file: str, name: str, dtype: Any) -> np.ndarray:
+def load(name: str, file: str, dtype: Any) -> np.ndarray:
     return np.frombuffer(stored_bytes(file, name), dtype)
 
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .common import MARGIN, span, stored_bytes
 
 
-def load(file: str, name: str, dtype: torch.dtype) -> torch.Tensor:
+def load(name: str, file: str, dtype: torch.dtype) -> torch.Tensor:
     return torch.frombuffer(stored_bytes(file, name), dtype=dtype)
 
 

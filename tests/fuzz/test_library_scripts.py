@@ -50,7 +50,7 @@ def adapted():
     yield {**norm, "name": "widened", "dtypes": {"weight": "bf16", "bias": "bf16"}}
     yield {**norm, "name": "decomposed", "kernels": ["torch+decomp"]}
     backward = {"op": "layer_norm_backward", "options": {"saved": "given"}, "dtype": "bf16"}
-    yield {**norm, **backward, "name": "rounded-back"}
+    yield {**norm, **backward, "name": "in-bf16"}
     shape = {"batch": 1, "kv_heads": 1, "group": 1, "q_len": 3, "kv_len": 3, "head_dim": 3}
     attention = {"op": "sdpa", "kernels": ["torch+math"], "options": {"softcap": 0}, "shape": shape}
     yield {**EXACT, **attention, "name": "math", "layout": "contiguous"}
