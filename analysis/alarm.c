@@ -14,9 +14,11 @@ static const char *reasons_phrase(const ts_verdict_count *counts, ts_verdict ver
     int count = 0;
     for (ts_reason reason = 0; reason < TS_REASON_COUNT; reason++) {
         if (ts_has_reason(counts, verdict, reason)) {
-            parts[count] = ts_arena_format(arena, "%s %s, %s", count ? "in" : "In",
-                                           ts_show_count(counts->reasons[reason]).text,
-                                           ts_reasons[reason].meaning);
+            bool is_all = counts->reasons[reason] == counts->counts[verdict];
+            parts[count] =
+                ts_arena_format(arena, "%s %s, %s", count ? "in" : "In",
+                                is_all ? "each" : ts_show_count(counts->reasons[reason]).text,
+                                ts_reasons[reason].meaning);
             count++;
         }
     }
@@ -40,7 +42,9 @@ static void print_causes(const ts_manifest *manifest, const ts_verdict_count *co
     } else {
         ts_buffer_print(text, "In %s, %s", output, meaning);
     }
-    if (isfinite(worst->score) && worst->score > 0) {
+    bool is_about_size = worst->reason == TS_PAST_BOUND || worst->reason == TS_PAST_SIGMA ||
+                         worst->reason == TS_BIASED;
+    if (is_about_size && isfinite(worst->score) && worst->score > 0) {
         ts_buffer_print(text, " (%s sigma)", ts_show_rough(worst->score).text);
     }
 }

@@ -132,6 +132,14 @@ void ts_journal_clear(ts_journal *journal) {
     journal->frames.end = 0;
 }
 
+bool ts_journal_discard(ts_journal *journal, ts_error *error) {
+    ts_buffer_clear(&journal->batches);
+    journal->has_manifest = false;
+    journal->frames.damaged = journal->frames.end = 0;
+    return ftruncate(journal->frames.fd, 0) == 0 ||
+           ts_fail_errno(error, TS_SYSTEM, "cannot write %s", journal->frames.path);
+}
+
 bool ts_journal_sync(ts_journal *journal, ts_error *error) {
     return ts_frames_sync(&journal->frames, error);
 }

@@ -33,14 +33,18 @@ int64_t ts_journal_damage(const ts_journal *journal);
 /* True where the file system has no locks. */
 bool ts_journal_is_unlocked(const ts_journal *journal);
 
-/* A later manifest has the same suites, with as many cases or more, and only adds origins. */
+/* A later manifest has the same suites, with as many cases or more, and only adds origins and code.
+ */
 bool ts_journal_put_manifest(ts_journal *journal, const ts_manifest *manifest, ts_error *error);
 
 /* A ts_span and its records. They count once a manifest covers them, before or after. */
 bool ts_journal_put_batch(ts_journal *journal, const void *batch, size_t size, ts_error *error);
 
-/* Forgets every frame. Only for a journal with no manifest. */
+/* Forgets every frame of a journal that has no manifest. */
 void ts_journal_clear(ts_journal *journal);
+
+/* Empties the file, whatever it holds. */
+bool ts_journal_discard(ts_journal *journal, ts_error *error);
 
 bool ts_journal_sync(ts_journal *journal, ts_error *error);
 

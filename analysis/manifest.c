@@ -53,11 +53,12 @@ const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     for (int i = 0; i < manifest->origin_count; i++) {
         json_array_append_new(origins, origin_json(&manifest->origins[i]));
     }
-    return ts_json_finish(
-        json_pack("{si so so so so so}", "format_version", TS_FORMAT_VERSION, "tool_version",
-                  ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
-                  "device", ts_json_text(manifest->device), "suites", suites, "origins", origins),
-        arena);
+    return ts_json_finish(json_pack("{si so so so so so so}", "format_version", TS_FORMAT_VERSION,
+                                    "tool_version", ts_json_text(manifest->tool_version), "config",
+                                    ts_json_text(manifest->config), "device",
+                                    ts_json_text(manifest->device), "suites", suites, "origins",
+                                    origins, "code", ts_code_json(&manifest->code)),
+                          arena);
 }
 
 /* Reading goes on past a fault with harmless values, and remembers the first one's key. */
@@ -160,6 +161,9 @@ static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest
     for (int i = 0; i < manifest->origin_count && !in->fault; i++) {
         read_origin(in, json_array_get(origins, (size_t)i), &manifest->origins[i]);
     }
+
+    const json_t *code = json_object_get(root, "code");
+    require(in, !code || ts_code_from_json(code, &manifest->code, in->arena), "code");
 }
 
 bool ts_format_check(int64_t version, ts_error *error) {
@@ -231,21 +235,31 @@ const char *ts_origin_build(const ts_origin *origin, const char *kernel) {
     return version && !ts_after(version, TS_OWN_VERSION_PREFIX) ? version : NULL;
 }
 
-const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now) {
+const char *ts_changed_build(const ts_manifest *earlier, const ts_origin *now, ts_arena *arena) {
     for (int k = 0; k < now->kernels.count; k++) {
         const char *build = ts_origin_build(now, now->kernels.items[k]);
-        bool was_run = false;
+        const char *was = NULL;
         bool is_known = false;
         for (int o = 0; build && o < earlier->origin_count; o++) {
             const char *before = ts_origin_build(&earlier->origins[o], now->kernels.items[k]);
-            was_run |= before != NULL;
+            was = before ? before : was;
             is_known |= before && strcmp(before, build) == 0;
         }
-        if (was_run && !is_known) {
-            return now->kernels.items[k];
+        if (was && !is_known) {
+            return ts_arena_format(arena, "%s has changed from (%s) to (%s)", now->kernels.items[k],
+                                   was, build);
         }
     }
     return NULL;
+}
+
+const char *ts_changes_between(const ts_manifest *earlier, const ts_manifest *now,
+                               ts_arena *arena) {
+    const char *changes = ts_code_changes(&earlier->code, &now->code, arena);
+    for (int o = 0; !changes && o < now->origin_count; o++) {
+        changes = ts_changed_build(earlier, &now->origins[o], arena);
+    }
+    return changes;
 }
 
 /* What is left of a config once the keys that may change between resumptions are gone. */
@@ -266,8 +280,8 @@ bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier)
     bool same = json_equal(now, before) && strcmp(later->device, earlier->device) == 0;
     json_decref(now);
     json_decref(before);
-    for (int o = 0; same && o < earlier->origin_count; o++) {
-        same = !ts_changed_kernel(later, &earlier->origins[o]);
-    }
+    ts_arena arena = {0};
+    same = same && !ts_changes_between(later, earlier, &arena);
+    ts_arena_free(&arena);
     return same;
 }

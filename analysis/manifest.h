@@ -4,7 +4,7 @@
 #define TS_ANALYSIS_MANIFEST_H
 
 #include "analysis/rule.h"
-#include "core/json.h"
+#include "core/code_list.h"
 
 enum {
     TS_FORMAT_VERSION = 1,
@@ -56,6 +56,7 @@ typedef struct ts_manifest {
     ts_suite_info *suites;
     int origin_count;
     ts_origin *origins;
+    ts_code_list code; /* that the outside kernels loaded; empty in a run of release 0.1 */
 } ts_manifest;
 
 /* Whether its tests compare with the fp64 reference itself. */
@@ -70,8 +71,11 @@ bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *our
  * file, if it has one. NULL for a built-in kernel, so that an upgrade can go on with a run. */
 const char *ts_origin_build(const ts_origin *origin, const char *kernel);
 
-/* A kernel whose build is none that the earlier run had, or NULL. */
-const char *ts_changed_kernel(const ts_manifest *earlier, const ts_origin *now);
+/* Describes a kernel whose build is none that the earlier run had, or returns NULL. */
+const char *ts_changed_build(const ts_manifest *earlier, const ts_origin *now, ts_arena *arena);
+
+/* What differs between the code, or else the builds, of two runs; or NULL. */
+const char *ts_changes_between(const ts_manifest *earlier, const ts_manifest *now, ts_arena *arena);
 
 /* Whether both are of one config, device and code. Their numbers of cases may differ. */
 bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier);

@@ -89,7 +89,8 @@ bool ts_asks_for_json(int count, char **words) {
 bool ts_args_parse(const ts_command *command, int count, char **words, ts_arena *arena,
                    ts_args *args, ts_error *error) {
     flag_table table = flags_of(command);
-    *args = (ts_args){.operands = TS_TAKE(arena, char *, count),
+    *args = (ts_args){.command = command,
+                      .operands = TS_TAKE(arena, char *, count),
                       .given = TS_TAKE(arena, ts_given, count)};
     bool only_operands = false;
     for (int at = 0; at < count; at++) {

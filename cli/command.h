@@ -41,6 +41,7 @@ typedef struct ts_given {
 } ts_given;
 
 typedef struct ts_args {
+    const struct ts_command *command;
     int operand_count;
     char **operands;
     int given_count;

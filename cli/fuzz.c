@@ -94,6 +94,7 @@ static ts_exit conclude(const ts_args *args, const ts_fuzz_state *state, ts_aren
 static ts_exit fuzz(const ts_args *args, ts_launch *launch, ts_fuzz_settings settings,
                     ts_arena *arena, ts_error *error) {
     ts_fuzz_screen screen = {&settings};
+    settings.stale = ts_read_stale_policy(args, arena);
     settings.watch = ts_fuzz_screen_show;
     settings.context = &screen;
     ts_fuzz_state state;
@@ -117,7 +118,7 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         ts_launch_start(&launch_settings, arena, &launch, error)) {
         status = fuzz(args, &launch, settings, arena, error);
     }
-    ts_pool_close(&launch.pool);
+    ts_launch_close(&launch);
     return status;
 }
 
@@ -133,6 +134,7 @@ const ts_command ts_fuzz_command = {
             {"time", "TIME", "search this long (default: 60s, or no limit with --cases)"},
             {"cases", "N", "cases for each kernel of each suite; repeatable on one rank"},
             TS_LAUNCH_FLAGS,
+            TS_REPLACE_STALE_FLAG,
             {"first", NULL, "leave each kernel at its first finding"},
             {"no-climbing", NULL, "draw every case afresh"},
         },

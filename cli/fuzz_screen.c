@@ -16,7 +16,7 @@ enum {
 
 static void introduce(const ts_fuzz_state *state) {
     int lanes = state->ledger.lane_count;
-    if (state->folder.lock.unlocked) {
+    if (state->folder.journal.frames.unlocked) {
         ts_warn_of_no_locks();
     }
     fprintf(stderr, "Fuzzing %s on ", ts_show_counted(lanes, "kernel").text);

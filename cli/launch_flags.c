@@ -6,7 +6,9 @@
 
 bool ts_read_launch_flags(const ts_args *args, ts_launch_settings *settings, ts_error *error) {
     const char *seed = ts_arg(args, "seed");
-    *settings = (ts_launch_settings){.config_path = args->operands[0], .has_seed = seed != NULL};
+    *settings = (ts_launch_settings){.config_path = args->operands[0],
+                                     .has_seed = seed != NULL,
+                                     .mixes_builds = ts_arg(args, "mix-builds") != NULL};
     if (seed && !ts_parse_seed(seed, &settings->seed, error)) {
         return ts_fail_in(error, "--seed");
     }
@@ -30,14 +32,13 @@ ts_exit ts_exit_after(ts_stop stop, ts_error *error) {
 }
 
 /* The operands, and then the flags in the order of the command's table. */
-static const char *command_line(const ts_command *command, const ts_args *args, const char *without,
-                                ts_arena *arena) {
+static const char *command_line(const ts_args *args, const char *without, ts_arena *arena) {
     ts_buffer line = {0};
-    ts_buffer_print(&line, "tolsweep %s", command->name);
+    ts_buffer_print(&line, "tolsweep %s", args->command->name);
     for (int i = 0; i < args->operand_count; i++) {
         ts_buffer_print(&line, " %s", ts_shell_word(arena, args->operands[i]));
     }
-    for (const ts_flag *flag = command->flags; flag->name; flag++) {
+    for (const ts_flag *flag = args->command->flags; flag->name; flag++) {
         const char *value = ts_arg(args, flag->name);
         if (value && strcmp(flag->name, without) != 0) {
             ts_buffer_print(&line, " %s%s%s",
@@ -49,9 +50,8 @@ static const char *command_line(const ts_command *command, const ts_args *args, 
     return ts_buffer_finish(&line, arena);
 }
 
-bool ts_check_same_arguments(const ts_command *command, const ts_args *args, ts_arena *arena,
-                             ts_error *error) {
-    const char *mine = command_line(command, args, "jobs", arena);
+bool ts_check_same_arguments(const ts_args *args, ts_arena *arena, ts_error *error) {
+    const char *mine = command_line(args, "jobs", arena);
     ts_buffer first = {0};
     ts_buffer_print(&first, "%s", mine);
     ts_team_broadcast(&first);
@@ -62,4 +62,10 @@ bool ts_check_same_arguments(const ts_command *command, const ts_args *args, ts_
                         mine, first.data);
     ts_buffer_free(&first);
     return ts_team_agree(same, error);
+}
+
+ts_stale_policy ts_read_stale_policy(const ts_args *args, ts_arena *arena) {
+    return (ts_stale_policy){
+        ts_arg(args, "mix-builds") != NULL, ts_arg(args, "replace-stale") != NULL,
+        ts_arena_format(arena, "%s --replace-stale", command_line(args, "replace-stale", arena))};
 }

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "sweep/driver/driver.h"
 #include "sweep/launch.h"
+#include "sweep/output.h"
 
 /* clang-format off */
 #define TS_LAUNCH_FLAGS \
@@ -22,9 +23,16 @@ const char *ts_stop_name(ts_stop stop);
 /* A signal ends a run in good order, but leaves it unfinished. */
 ts_exit ts_exit_after(ts_stop stop, ts_error *error);
 
+/* clang-format off */
+#define TS_REPLACE_STALE_FLAG \
+    {"replace-stale", NULL, "start afresh if the output is of another config or other code"}
+/* clang-format on */
+
+/* Reads that flag and --mix-builds. */
+ts_stale_policy ts_read_stale_policy(const ts_args *args, ts_arena *arena);
+
 /* Every rank calls it. It refuses ranks whose command lines differ in anything but --jobs, since
  * all of them would follow rank 0's. */
-bool ts_check_same_arguments(const ts_command *command, const ts_args *args, ts_arena *arena,
-                             ts_error *error);
+bool ts_check_same_arguments(const ts_args *args, ts_arena *arena, ts_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 #include "sweep/merge.h"
 
-#include "cli/command.h"
+#include "cli/launch_flags.h"
 #include "core/json.h"
 
 #include <inttypes.h>
@@ -60,9 +60,8 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         return TS_EXIT_FAILED;
     }
     ts_merged merged;
-    bool mixes_builds = ts_arg(args, "mix-builds") != NULL;
-    if (!ts_merge(args->operands, args->operand_count, output, mixes_builds, arena, &merged,
-                  error)) {
+    ts_stale_policy policy = ts_read_stale_policy(args, arena);
+    if (!ts_merge(args->operands, args->operand_count, output, &policy, arena, &merged, error)) {
         return TS_EXIT_FAILED;
     }
     if (args->json) {
@@ -80,7 +79,8 @@ const ts_command ts_merge_command = {
     .least_operands = 1,
     .most_operands = INT_MAX,
     .flags = {{"output", "FILE", "the whole run; cases that it already holds stay", 'o'},
-              {"mix-builds", NULL, "join them although a kernel's file or library differs"}},
+              {"mix-builds", NULL, "join them although a kernel's code differs"},
+              TS_REPLACE_STALE_FLAG},
     .example = "tolsweep merge shard-*.h5 -o run.h5",
     .run = run,
 };

@@ -20,6 +20,9 @@ static void introduce(const ts_sweep_state *state) {
                 "warning: %s of the journal are damaged; their cases will be computed again\n",
                 ts_show_bytes((double)state->damaged_bytes).text);
     }
+    if (state->replaced) {
+        fprintf(stderr, "The earlier results were stale, and have been discarded.\n");
+    }
     if (state->stop != TS_RUNNING) {
         return;
     }

@@ -40,7 +40,7 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
                        "%s is a run, not a config; to resume it: tolsweep sweep CONFIG -o %s",
                        args->operands[0], ts_shell_word(arena, args->operands[0]));
     }
-    settings->mixes_builds = ts_arg(args, "mix-builds") != NULL;
+    settings->stale = ts_read_stale_policy(args, arena);
     return ts_read_launch_flags(args, launch, error) &&
            ts_arg_share(args, "repeat", 0, 1, &settings->repeat, error) &&
            ts_arg_duration(args, "time", &settings->seconds, error) &&
@@ -130,7 +130,7 @@ static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
         ts_launch_start(&launch_settings, arena, &launch, error)) {
         status = sweep(args, &launch, settings, arena, error);
     }
-    ts_pool_close(&launch.pool);
+    ts_launch_close(&launch);
     return status;
 }
 
@@ -148,7 +148,8 @@ const ts_command ts_sweep_command = {
             TS_LAUNCH_FLAGS,
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
             {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
-            {"mix-builds", NULL, "resume although a kernel's file or library has changed"},
+            {"mix-builds", NULL, "resume although a kernel's code has changed"},
+            TS_REPLACE_STALE_FLAG,
             {"dry-run", NULL, "show sample cases, and estimate time, memory and disk"},
         },
     .example = "mpirun -n 4 tolsweep sweep configs/quickstart.yaml -o run.h5",

@@ -1,6 +1,7 @@
 #include "core/safetensors.h"
 
 #include "core/json.h"
+#include "core/output_file.h"
 #include "core/system.h"
 #include "core/text.h"
 

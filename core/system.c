@@ -66,6 +66,12 @@ bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error 
     return whole;
 }
 
+double ts_modified_at(const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    return (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec;
+}
+
 bool ts_same_file(const char *first, const char *second) {
     struct stat a;
     struct stat b;

@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "core/output_file.h"
 
 /* Seconds on a clock that never goes back. */
 double ts_now(void);
@@ -24,6 +23,9 @@ const char *ts_folder_of(ts_arena *arena, const char *path);
 /* The path of one of tolsweep's own programs or modules, found relative to this code's own file,
  * so that a build tree or an installed tree can be moved. */
 const char *ts_own_file(ts_arena *arena, const char *name);
+
+/* In seconds since 1970, or 0 for a file that is not there. */
+double ts_modified_at(const char *path);
 
 bool ts_same_file(const char *first, const char *second);
 

@@ -1,9 +1,11 @@
 #include "fuzz/folder.h"
 
 #include "core/hash.h"
+#include "core/output_file.h"
 #include "core/system.h"
 #include "fuzz/script.h"
 #include "sweep/case_file/case_file.h"
+#include "sweep/identity.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,7 +18,6 @@
 #define STATE_FILE "search.state"
 
 enum {
-    CONFIG_FRAME = 0x7a7a7566, /* the device, and then the config's text */
     STATE_VERSION = 2
 };
 
@@ -75,69 +76,14 @@ static bool claim(ts_folder *folder, ts_error *error) {
                    folder->path, other);
 }
 
-/* The first line of the lock's frame: the device, and the build of each outside kernel. */
-static const char *surroundings(ts_folder *folder) {
-    const char *line = ts_device_names[folder->device];
-    for (int i = 0; i < folder->origin->kernels.count; i++) {
-        const char *build = ts_origin_build(folder->origin, folder->origin->kernels.items[i]);
-        line =
-            ts_arena_format(&folder->arena, "%s%s%s", line, build ? " " : "", build ? build : "");
-    }
-    return line;
-}
-
-typedef struct checking {
-    ts_folder *folder;
-    const ts_config *config;
-    bool found;
-} checking;
-
-static bool check_config(void *context, uint32_t kind, int64_t offset, const ts_buffer *payload,
-                         ts_error *error) {
-    (void)offset;
-    checking *c = context;
-    ts_arena *arena = &c->folder->arena;
-    const char *text = kind == CONFIG_FRAME ? strchr(payload->data, '\n') : NULL;
-    ts_config earlier;
-    if (!text) {
-        return ts_fail(error, TS_BAD_INPUT, "%s is not a search's; choose another folder",
-                       c->folder->lock.path);
-    }
-    if (!ts_config_parse(c->folder->lock.path, text, strlen(text), arena, &earlier, error)) {
-        return false;
-    }
-    c->found = true;
-    const char *line = ts_arena_copy_text(arena, payload->data, (size_t)(text - payload->data));
-    const char *device = ts_arena_copy_text(arena, line, strcspn(line, " "));
-    const char *difference = ts_config_difference(&earlier, c->config, arena);
-    if (!difference && strcmp(device, ts_device_names[c->folder->device]) != 0) {
-        difference = ts_arena_format(arena, "the device was %s", device);
-    }
-    if (!difference && strcmp(line, surroundings(c->folder)) != 0) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "a kernel's file or library has changed since the search in %s, so its "
-                       "findings are of other code. Choose another folder",
-                       c->folder->path);
-    }
-    return !difference || ts_fail(error, TS_BAD_INPUT,
-                                  "%s holds a search of another config: %s. Choose another folder, "
-                                  "or delete that one to start again",
-                                  c->folder->path, difference);
-}
-
-static bool load_state(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
-    const char *path = path_in(folder, STATE_FILE);
+/* Returns false for a state that is damaged, or that another version of tolsweep wrote. */
+static bool load_state(ts_folder *folder, ts_ledger *ledger) {
     size_t lanes = (size_t)ledger->lane_count * sizeof(ts_lane);
     ts_buffer bytes = {0};
-    bool fine = ts_read_file(path, SIZE_MAX / 2, &bytes, error);
+    bool fine = ts_read_file(path_in(folder, STATE_FILE), SIZE_MAX / 2, &bytes, &(ts_error){0});
     const state_head *head = TS_ITEMS(&bytes, state_head);
-    if (fine && (bytes.size < sizeof *head + lanes || head->layout != state_layout() ||
-                 head->checksum != ts_hash(head + 1, bytes.size - sizeof *head, 0))) {
-        fine = ts_fail(error, TS_BAD_INPUT,
-                       "%s is damaged, or from another version of tolsweep, so this search cannot "
-                       "go on. Its findings are untouched; choose another folder",
-                       path);
-    }
+    fine = fine && bytes.size >= sizeof *head + lanes && head->layout == state_layout() &&
+           head->checksum == ts_hash(head + 1, bytes.size - sizeof *head, 0);
     if (fine) {
         memcpy(ledger->lanes, head + 1, lanes);
         ts_buffer_append(&ledger->findings, (const char *)(head + 1) + lanes,
@@ -151,34 +97,62 @@ static bool load_state(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
     return fine;
 }
 
-bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error) {
-    folder->lock.fd = -1;
-    checking c = {folder, ledger->config};
-    if (!claim(folder, error) ||
-        !ts_frames_lock(&folder->lock, path_in(folder, LOCK_FILE), TS_LOCK_PATIENCE_SECONDS,
-                        error) ||
-        !ts_frames_scan(&folder->lock, check_config, &c, error)) {
+static bool has_file(ts_folder *folder, const char *name) {
+    return access(path_in(folder, name), F_OK) == 0;
+}
+
+/* Fills the ledger from the earlier search, if there is one. Returns why it cannot, or NULL. */
+static const char *resume(ts_folder *folder, ts_ledger *ledger) {
+    bool has_state = has_file(folder, STATE_FILE);
+    if (folder->journal.has_search && has_state) {
+        return load_state(folder, ledger)
+                   ? NULL
+                   : ts_arena_format(&folder->arena,
+                                     "%s is damaged, or from another version of tolsweep, so this "
+                                     "search cannot go on. Its findings are untouched.",
+                                     path_in(folder, STATE_FILE));
+    }
+    return has_state || has_file(folder, FINDINGS_FILE)
+               ? ts_arena_format(
+                     &folder->arena,
+                     "%s has lost its %s, so this search cannot go on. Its findings are "
+                     "untouched.",
+                     folder->path, has_state ? LOCK_FILE : STATE_FILE)
+               : NULL;
+}
+
+static bool discard_search(ts_folder *folder, ts_error *error) {
+    if (!ts_check_findings_file(path_in(folder, FINDINGS_FILE), error)) {
         return false;
     }
-    bool has_state = access(path_in(folder, STATE_FILE), F_OK) == 0;
-    bool has_findings = access(path_in(folder, FINDINGS_FILE), F_OK) == 0;
-    if (c.found && has_state) {
-        return load_state(folder, ledger, error);
+    unlink(path_in(folder, FINDINGS_FILE));
+    unlink(path_in(folder, STATE_FILE));
+    ts_delete_all_own_files(folder->path, &folder->arena);
+    return true;
+}
+
+bool ts_folder_open(ts_folder *folder, ts_launch *launch, const ts_stale_policy *policy,
+                    ts_ledger *ledger, ts_error *error) {
+    ts_search_journal *journal = &folder->journal;
+    const char *difference;
+    journal->frames.fd = -1;
+    if (!claim(folder, error) ||
+        !ts_search_journal_open(journal, path_in(folder, LOCK_FILE), launch, &difference, error)) {
+        return false;
     }
-    if (has_state || has_findings) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "%s has lost its %s, so this search cannot go on. Its findings are "
-                       "untouched; choose another folder",
-                       folder->path, has_state ? LOCK_FILE : STATE_FILE);
+    const char *stale = difference ? ts_arena_format(&folder->arena, "%s holds a search of %s.",
+                                                     folder->path, difference)
+                                   : resume(folder, ledger);
+    if (stale && !policy->replaces) {
+        return ts_fail_stale(stale, policy->afresh, error);
     }
-    const char *text = ts_arena_format(&folder->arena, "%s\n%s", surroundings(folder),
-                                       ts_config_text(ledger->config, &folder->arena));
-    return c.found || (ts_frames_append(&folder->lock, CONFIG_FRAME, text, strlen(text), error) &&
-                       ts_frames_sync(&folder->lock, error));
+    return (!stale || discard_search(folder, error)) &&
+           ((journal->has_search && !stale) || ts_search_journal_start(journal, launch, error)) &&
+           ts_search_journal_add_code(journal, &launch->code, error);
 }
 
 void ts_folder_close(ts_folder *folder) {
-    ts_frames_close(&folder->lock);
+    ts_search_journal_close(&folder->journal);
     ts_arena_free(&folder->arena);
 }
 

@@ -3,8 +3,9 @@
 #ifndef TS_FUZZ_FOLDER_H
 #define TS_FUZZ_FOLDER_H
 
-#include "analysis/frames.h"
 #include "fuzz/ledger.h"
+#include "fuzz/search_journal.h"
+#include "sweep/output.h"
 
 #include <jansson.h>
 
@@ -13,14 +14,16 @@ typedef struct ts_folder {
     const char *config_path;
     ts_device device;
     const ts_origin *origin; /* rank 0's, for the kernels' versions */
-    ts_frames lock;          /* holds the config too */
+    ts_search_journal journal;
     bool has_suspect_files;
     ts_arena arena;
 } ts_folder;
 
-/* Set the fields before `lock`, and zero the rest. Makes the folder, or fills the ledger from an
- * earlier run of the same config. Refuses one that holds anything else. */
-bool ts_folder_open(ts_folder *folder, ts_ledger *ledger, ts_error *error);
+/* Set the fields before `journal`, and zero the rest. Makes the folder, or fills the ledger from an
+ * earlier search of the same config and code. The policy settles any other search. A folder that
+ * holds other work is refused. */
+bool ts_folder_open(ts_folder *folder, ts_launch *launch, const ts_stale_policy *policy,
+                    ts_ledger *ledger, ts_error *error);
 
 /* Even if opening failed. */
 void ts_folder_close(ts_folder *folder);

@@ -142,6 +142,11 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
     return true;
 }
 
+static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {
+    fuzzing *z = context;
+    return ts_search_journal_add_code(&z->foreman.state->folder.journal, code, error);
+}
+
 static bool tick(void *context, bool *complete, ts_error *error) {
     fuzzing *z = context;
     const ts_fuzz_settings *settings = z->foreman.settings;
@@ -180,7 +185,7 @@ static bool finish(void *context, ts_stop why, ts_error *error) {
            ts_folder_finish(&state->folder, &state->ledger, error);
 }
 
-static bool open_folder(fuzzing *z, const ts_launch *launch, ts_arena *arena, ts_error *error) {
+static bool open_folder(fuzzing *z, ts_launch *launch, ts_arena *arena, ts_error *error) {
     const ts_fuzz_settings *settings = z->foreman.settings;
     ts_fuzz_state *state = z->foreman.state;
     state->ranks = ts_team().size;
@@ -188,7 +193,7 @@ static bool open_folder(fuzzing *z, const ts_launch *launch, ts_arena *arena, ts
     state->ledger = ts_ledger_start(z->config, arena);
     state->folder = (ts_folder){settings->output, settings->config_path,
                                 launch->pool.settings.device, &launch->origins[0]};
-    if (!ts_folder_open(&state->folder, &state->ledger, error)) {
+    if (!ts_folder_open(&state->folder, launch, &settings->stale, &state->ledger, error)) {
         return false;
     }
     state->cases = state->resumed = ts_ledger_coverage(&state->ledger).cases;
@@ -205,16 +210,16 @@ bool ts_fuzz(ts_launch *launch, const ts_fuzz_settings *settings, ts_arena *aren
         launch->config.suites[i].explores = true;
         launch->config.suites[i].cases = 1; /* a sweep's sample size is no part of a search */
     }
-    *state = (ts_fuzz_state){.folder.lock.fd = -1, .stuck_lane = -1};
+    *state = (ts_fuzz_state){.folder.journal.frames.fd = -1, .stuck_lane = -1};
     fuzzing z = {&launch->config, {settings, state}};
-    ts_work work = {&z, assign, receive, tick, NULL, finish, perform};
+    ts_work work = {&z, assign, receive, receive_code, tick, NULL, finish, perform};
     bool fine = true;
     for (int i = 0; fine && i < launch->config.suite_count; i++) {
         fine = ts_suite_check_fit(&launch->config.suites[i], error);
     }
     fine = ts_team_agree(fine && (ts_team().rank != 0 || open_folder(&z, launch, arena, error)),
                          error) &&
-           ts_drive(&work, &launch->pool, launch->jobs, 0, error);
+           ts_drive(&work, &launch->pool, &launch->code_log, launch->jobs, 0, error);
     for (int i = 0; i < task_count(&z); i++) {
         ts_buffer_free(&task_at(&z, i)->order);
         ts_buffer_free(&task_at(&z, i)->report);

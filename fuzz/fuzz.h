@@ -31,6 +31,7 @@ typedef struct ts_fuzz_settings {
     int64_t cases;  /* for each lane; 0 for no limit */
     bool climbs;
     bool stops_at_first; /* finding of each lane */
+    ts_stale_policy stale;
     /* Called on rank 0: at the start, and often afterwards. */
     void (*watch)(void *context, const ts_fuzz_state *state);
     void *context;

@@ -6,7 +6,11 @@
 #include "core/text.h"
 #include "sweep/case_file/case_file.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,5 +109,29 @@ const char *ts_suspect_file(const char *folder, int lane, int output, ts_arena *
         if (is_free(folder, name, ts_case_file_is_own, arena)) {
             return name;
         }
+    }
+}
+
+static void delete_if_own(const char *folder, const char *file, ts_arena *arena) {
+    const char *number = ts_after(file, "finding-");
+    if (number) {
+        char *rest;
+        ts_finding_name name = {(int)strtol(number, &rest, 10)};
+        name.skipped =
+            *rest == '-' ? (int)ts_max(ts_min(strtol(rest + 1, NULL, 10), INT_MAX), 1) - 1 : 0;
+        ts_delete_finding_files(folder, name, arena);
+    } else if (fnmatch("suspect-[0-9]*-*[0-9]" TS_CASE_ENDING, file, 0) == 0 &&
+               is_free(folder, file, is_case_file, arena)) {
+        unlink(ts_arena_format(arena, "%s/%s", folder, file));
+    }
+}
+
+void ts_delete_all_own_files(const char *folder, ts_arena *arena) {
+    DIR *listing = opendir(folder);
+    if (listing) {
+        for (const struct dirent *entry; (entry = readdir(listing));) {
+            delete_if_own(folder, entry->d_name, arena);
+        }
+        closedir(listing);
     }
 }

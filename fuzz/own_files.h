@@ -27,6 +27,9 @@ void ts_delete_finding_files(const char *folder, ts_finding_name name, ts_arena 
 /* The name under which a suspect's case file can be written. */
 const char *ts_suspect_file(const char *folder, int lane, int output, ts_arena *arena);
 
+/* Deletes the files of every finding and suspect, but for those that are now the user's. */
+void ts_delete_all_own_files(const char *folder, ts_arena *arena);
+
 /* The script with a last line by which an edit to it can be told. */
 const char *ts_script_with_checksum(const char *script, ts_arena *arena);
 

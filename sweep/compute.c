@@ -17,7 +17,6 @@ static bool make_trials(const ts_computer *computer, const ts_span *span, ts_tri
     for (*count = 0; *count < ts_min(span->count, TS_BATCH_TRIALS) && bytes < TS_BATCH_BYTES;) {
         int64_t index = span->first + *count;
         ts_case recipe = ts_draw_case(computer->config, span->suite, index);
-        recipe.mutated = computer->config->suites[span->suite].mutated;
         settings[*count] = ts_setting_row(&computer->config->suites[span->suite], &recipe);
         ts_trial *trial = &trials[(*count)++];
         trial->twice = recipe.seed % CASES_PER_SECOND_CALL == 0;

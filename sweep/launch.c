@@ -209,10 +209,39 @@ static void gather_origins(ts_launch *launch, ts_arena *arena) {
     }
 }
 
+static bool gather_code(ts_launch *launch, bool mixes_builds, ts_arena *arena, ts_error *error) {
+    ts_code_list loaded = ts_code_log_read(&launch->code_log);
+    ts_buffer mine = {0};
+    ts_code_pack(loaded.items, loaded.count, &mine);
+    const ts_buffer *all = ts_team_gather(&mine, arena);
+    ts_buffer_free(&mine);
+    for (int rank = 0; all && rank < ts_team().size; rank++) {
+        ts_code_list theirs = {0};
+        ts_code_unpack(all[rank].data, all[rank].size, &theirs, arena);
+        const char *changes = mixes_builds ? NULL : ts_code_changes(&launch->code, &theirs, arena);
+        if (changes) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "rank %d on %s has other code than rank 0: %s. Give every node the same "
+                           "files and packages",
+                           rank, launch->origins[rank].host, changes);
+        }
+        ts_code_add_all(&launch->code, &theirs, arena);
+    }
+    return true;
+}
+
+void ts_launch_close(ts_launch *launch) {
+    ts_pool_close(&launch->pool);
+    ts_code_log_close(&launch->code_log);
+}
+
 bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_launch *launch,
                      ts_error *error) {
     *launch = (ts_launch){0};
     if (!share_config(settings, arena, &launch->config, error)) {
+        return false;
+    }
+    if (!ts_team_agree(ts_code_log_open(&launch->code_log, error), error)) {
         return false;
     }
     int cores = ts_claim_cores();
@@ -220,12 +249,13 @@ bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_lau
     launch->pool.settings = (ts_pool_settings){.device = settings->device,
                                                .local_rank = ts_team().local_rank,
                                                .folder = launch->config.folder,
-                                               .cancel = ts_drive_cancel_flag()};
+                                               .cancel = ts_drive_cancel_flag(),
+                                               .code_log = launch->code_log.fd};
     if (!ts_team_agree(fit_jobs_to_memory(launch, settings->jobs > 0, error) &&
                            open_kernels(launch, error),
                        error)) {
         return false;
     }
     gather_origins(launch, arena);
-    return true;
+    return ts_team_agree(gather_code(launch, settings->mixes_builds, arena, error), error);
 }

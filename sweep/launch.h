@@ -4,6 +4,7 @@
 #define TS_SWEEP_LAUNCH_H
 
 #include "sweep/config/config.h"
+#include "sweep/pool/code_log.h"
 #include "sweep/pool/pool.h"
 
 typedef struct ts_launch_settings {
@@ -13,14 +14,18 @@ typedef struct ts_launch_settings {
     uint64_t seed;
     int64_t jobs; /* 0 for the rank's share of its node's cores */
     ts_device device;
+    bool mixes_builds; /* the ranks may have different code */
 } ts_launch_settings;
 
 typedef struct ts_launch {
     ts_config config;
-    ts_pool pool; /* with every kernel open; close it even if the launch fails */
-    int jobs;     /* on this rank */
+    ts_pool pool; /* with every kernel open */
+    ts_code_log code_log;
+    int jobs; /* on this rank */
 
     const char *here; /* this host and device, for people */
+
+    ts_code_list code; /* on rank 0 alone: what opening the kernels loaded, on any rank */
 
     /* On rank 0 alone, for each rank. */
     ts_origin *origins;
@@ -29,5 +34,8 @@ typedef struct ts_launch {
 
 bool ts_launch_start(const ts_launch_settings *settings, ts_arena *arena, ts_launch *launch,
                      ts_error *error);
+
+/* Call it even if the launch failed. */
+void ts_launch_close(ts_launch *launch);
 
 #endif

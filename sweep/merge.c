@@ -1,6 +1,7 @@
 #include "sweep/merge.h"
 
 #include "analysis/run_file.h"
+#include "core/system.h"
 
 typedef struct merging {
     char *const *paths;
@@ -87,19 +88,52 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
     merged->gaps = ts_buffer_finish(&gaps, m->arena);
 }
 
-/* Every origin goes into the manifest before any batch that names it. */
-static bool gather_origins(merging *m, bool mixes_builds, ts_error *error) {
+/* Each run is held against all the earlier ones at once, since a job array can have thousands. */
+static bool check_same_code(const merging *m, ts_error *error) {
+    ts_manifest earlier = m->manifests[0];
+    earlier.code = (ts_code_list){0};
     for (int i = 0; i < m->count; i++) {
-        const ts_manifest *theirs = &m->manifests[i];
-        if (!ts_manifest_check_records(theirs, &m->output.manifest, error)) {
+        const char *changes = ts_changes_between(&earlier, &m->manifests[i], m->arena);
+        if (changes) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "%s is of other code than the runs before it: %s. Sweep the older ones "
+                           "again, with --replace-stale. If the kernels compute the same, add "
+                           "--mix-builds",
+                           m->paths[i], changes);
+        }
+        ts_code_add_all(&earlier.code, &m->manifests[i].code, m->arena);
+    }
+    return true;
+}
+
+static bool is_also_an_input(const merging *m) {
+    bool found = false;
+    for (int i = 0; i < m->count; i++) {
+        found |= ts_same_file(m->paths[i], m->output.path) ||
+                 ts_same_file(ts_journal_path(m->paths[i], m->arena),
+                              ts_journal_path(m->output.path, m->arena));
+    }
+    return found;
+}
+
+static bool check_output(merging *m, const ts_stale_policy *policy, ts_error *error) {
+    for (int i = 0; !policy->mixes_builds && i < m->count; i++) {
+        ts_output_note_changes(&m->output,
+                               ts_changes_between(&m->output.manifest, &m->manifests[i], m->arena));
+    }
+    if (m->output.stale && is_also_an_input(m)) {
+        return ts_fail(error, TS_BAD_INPUT, "%s Choose another output", m->output.stale);
+    }
+    return ts_output_settle_stale(&m->output, &m->config, policy, error);
+}
+
+/* Every origin goes into the manifest before any batch that names it. */
+static bool gather_origins(merging *m, ts_error *error) {
+    for (int i = 0; i < m->count; i++) {
+        if (!ts_manifest_check_records(&m->manifests[i], &m->output.manifest, error)) {
             return ts_fail_in(error, "%s", m->paths[i]);
         }
-        for (int o = 0; !mixes_builds && o < theirs->origin_count; o++) {
-            if (!ts_output_check_builds(&m->output, &theirs->origins[o], error)) {
-                return ts_fail_in(error, "%s", m->paths[i]);
-            }
-        }
-        ts_output_add_origins(&m->output, theirs);
+        ts_output_add_origins(&m->output, &m->manifests[i]);
     }
     return true;
 }
@@ -127,8 +161,8 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     return fine;
 }
 
-bool ts_merge(char *const *paths, int count, const char *output, bool mixes_builds, ts_arena *arena,
-              ts_merged *merged, ts_error *error) {
+bool ts_merge(char *const *paths, int count, const char *output, const ts_stale_policy *policy,
+              ts_arena *arena, ts_merged *merged, ts_error *error) {
     merging m = {paths, count, arena, .manifests = TS_TAKE(arena, ts_manifest, count)};
     for (int i = 0; i < count; i++) {
         if (!read_manifest(&m, i, error) || !check_kinship(&m, i, error)) {
@@ -136,8 +170,10 @@ bool ts_merge(char *const *paths, int count, const char *output, bool mixes_buil
         }
     }
     *merged = (ts_merged){0};
-    bool fine = ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
-                gather_origins(&m, mixes_builds, error) && join(&m, merged, error);
+    bool fine = (policy->mixes_builds || check_same_code(&m, error)) &&
+                ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
+                check_output(&m, policy, error) && gather_origins(&m, error) &&
+                join(&m, merged, error);
     merged->suites = m.output.manifest.suites;
     ts_output_close(&m.output);
     return fine;

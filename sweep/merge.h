@@ -16,7 +16,7 @@ typedef struct ts_merged {
 /* Any run may be unfinished. If the output already holds the same config's cases, they stay.
  * Nothing is written unless all the runs agree, in their kernels' files too unless `mixes_builds`.
  */
-bool ts_merge(char *const *paths, int count, const char *output, bool mixes_builds, ts_arena *arena,
-              ts_merged *merged, ts_error *error);
+bool ts_merge(char *const *paths, int count, const char *output, const ts_stale_policy *policy,
+              ts_arena *arena, ts_merged *merged, ts_error *error);
 
 #endif

@@ -3,7 +3,11 @@
 #include "analysis/frames.h"
 #include "analysis/record.h"
 #include "analysis/verdict_count.h"
+#include "core/output_file.h"
+#include "core/system.h"
+#include "sweep/identity.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 enum {
@@ -24,21 +28,22 @@ const char *ts_run_difference(const ts_config *earlier, const char *earlier_devi
     return ts_config_difference(earlier, now, arena);
 }
 
-static bool check_same_run(const ts_output *output, const char *file, const ts_manifest *earlier,
-                           const ts_config *config, ts_error *error) {
+/* Fails if the earlier run cannot be told to be the same or another. */
+static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
+                                 const ts_config *config, ts_error *error) {
+    ts_arena *arena = output->arena;
     ts_config before;
-    if (!ts_config_of_run(earlier, file, output->arena, &before, error)) {
+    if (!ts_config_of_run(earlier, file, arena, &before, error)) {
         return false;
     }
     const char *difference =
-        ts_run_difference(&before, earlier->device, config, output->manifest.device, output->arena);
-    if (difference) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "%s holds a run of another config: %s. Choose another output, or delete "
-                       "that file to start again",
-                       file, difference);
+        ts_run_difference(&before, earlier->device, config, output->manifest.device, arena);
+    if (difference && !output->stale) {
+        output->stale =
+            ts_arena_format(arena, "%s holds a run of another config: %s.", file, difference);
     }
-    return ts_manifest_check_records(earlier, &output->manifest, error) ||
+    output->stored_at = fmax(output->stored_at, ts_modified_at(file));
+    return output->stale || ts_manifest_check_records(earlier, &output->manifest, error) ||
            ts_fail_in(error, "%s", file);
 }
 
@@ -86,6 +91,7 @@ void ts_output_add_origins(ts_output *output, const ts_manifest *theirs) {
     for (int i = 0; i < theirs->origin_count; i++) {
         ts_output_origin(output, &theirs->origins[i]);
     }
+    ts_code_add_all(&output->manifest.code, &theirs->code, output->arena);
 }
 
 ts_absorber ts_absorb_start(ts_output *output, const ts_manifest *theirs) {
@@ -181,8 +187,14 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
     if (!run) {
         return ts_fail_in(error, "the output exists, and will not be overwritten");
     }
-    bool fine = check_same_run(output, output->path, ts_store_manifest(run), config, error);
-    if (fine) {
+    bool fine = compare_with_earlier(output, output->path, ts_store_manifest(run), config, error);
+    const ts_manifest *journalled = ts_journal_manifest(output->journal);
+    if (fine && journalled && !output->stale &&
+        !ts_manifest_continues(journalled, ts_store_manifest(run))) {
+        output->stale = ts_arena_format(output->arena, "%s and its journal are of different code.",
+                                        output->path);
+    }
+    if (fine && !output->stale) {
         output->finished = !ts_journal_manifest(output->journal) && holds_every_case(output, run);
         ts_output_add_origins(output, ts_store_manifest(run));
         fine =
@@ -194,7 +206,8 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
 
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error) {
-    *output = (ts_output){path, arena, .manifest = ts_config_manifest(config, device, arena)};
+    *output =
+        (ts_output){path, arena, device, .manifest = ts_config_manifest(config, device, arena)};
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         return ts_fail(error, TS_BAD_INPUT, "the output %s is not a file; name one, such as run.h5",
@@ -207,26 +220,29 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
     const ts_manifest *earlier = ts_journal_manifest(output->journal);
     if (!earlier) {
         ts_journal_clear(output->journal);
-    } else if (!check_same_run(output, ts_journal_path(path, arena), earlier, config, error)) {
+    } else if (!compare_with_earlier(output, ts_journal_path(path, arena), earlier, config,
+                                     error)) {
         return false;
     }
     for (int i = 0; earlier && i < earlier->origin_count; i++) {
         add_origin(output, &earlier->origins[i]);
+    }
+    if (earlier) {
+        ts_code_add_all(&output->manifest.code, &earlier->code, arena);
     }
     /* An empty file is only a name that someone reserved. */
     return stat(path, &status) != 0 || status.st_size == 0 ||
            load_stored_run(output, config, error);
 }
 
-bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error) {
-    const char *changed = ts_changed_kernel(&output->manifest, origin);
-    return !changed ||
-           ts_fail(
-               error, TS_BAD_INPUT,
-               "the file or the library of %s has changed since the first results for %s, so those "
-               "are of other code; it is now %s. Choose another output; or, if the kernel computes "
-               "the same, add --mix-builds",
-               changed, output->path, ts_origin_build(origin, changed));
+void ts_output_note_changes(ts_output *output, const char *changes) {
+    if (changes && !output->stale) {
+        output->stale =
+            ts_arena_format(output->arena,
+                            "%s holds results of other code: %s. If the kernels compute "
+                            "the same, add --mix-builds.",
+                            output->path, changes);
+    }
 }
 
 static void close_stored(ts_output *output) {
@@ -234,6 +250,32 @@ static void close_stored(ts_output *output) {
         ts_store_close(output->stored);
         output->stored = NULL;
     }
+}
+
+/* run.h5 becomes an empty file, so that the new run has its mode and its link. */
+static bool discard(ts_output *output, const ts_config *config, ts_error *error) {
+    bool has_file = output->stored != NULL;
+    close_stored(output);
+    *output = (ts_output){output->path, output->arena, output->device, output->journal,
+                          .manifest = ts_config_manifest(config, output->device, output->arena)};
+    return (!has_file || ts_write_file(output->path, "", 0, error)) &&
+           ts_journal_discard(output->journal, error);
+}
+
+bool ts_output_settle_stale(ts_output *output, const ts_config *config,
+                            const ts_stale_policy *policy, ts_error *error) {
+    if (!output->stale) {
+        return true;
+    }
+    return policy->replaces ? discard(output, config, error)
+                            : ts_fail_stale(output->stale, policy->afresh, error);
+}
+
+bool ts_output_add_code(ts_output *output, const ts_code_list *code, ts_error *error) {
+    int known = output->manifest.code.count;
+    ts_code_add_all(&output->manifest.code, code, output->arena);
+    return output->manifest.code.count == known ||
+           ts_journal_put_manifest(output->journal, &output->manifest, error);
 }
 
 bool ts_output_begin(ts_output *output, ts_error *error) {

@@ -16,11 +16,16 @@ typedef struct ts_totals {
 typedef struct ts_output {
     const char *path;
     ts_arena *arena;
+    ts_device device;
     ts_journal *journal;
     ts_store_reader *stored; /* an earlier run.h5, until the run begins */
     ts_manifest manifest;
     bool finished;    /* run.h5 already holds every case, and there is nothing to write */
     ts_totals totals; /* of a finished one */
+    double stored_at; /* when the earlier results were last added to, in seconds since 1970 */
+    /* Why the earlier results cannot be added to, or NULL. Such an output must be emptied or
+     * closed. */
+    const char *stale;
 } ts_output;
 
 /* Takes the lock and loads any earlier work. Nothing that is there is changed if it fails. Close
@@ -28,12 +33,24 @@ typedef struct ts_output {
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error);
 
-/* Refuses to add results of an outside kernel whose build is not that of the earlier ones. */
-bool ts_output_check_builds(const ts_output *output, const ts_origin *origin, ts_error *error);
+/* Makes the output stale, unless `changes` is NULL or it is stale already. */
+void ts_output_note_changes(ts_output *output, const char *changes);
+
+/* What to do with a stale output. */
+typedef struct ts_stale_policy {
+    bool mixes_builds;  /* go on although a kernel's code has changed */
+    bool replaces;      /* discard the earlier results */
+    const char *afresh; /* the command that would do that, for the message */
+} ts_stale_policy;
+
+/* Empties a stale output, or refuses it, as the policy says. */
+bool ts_output_settle_stale(ts_output *output, const ts_config *config,
+                            const ts_stale_policy *policy, ts_error *error);
 
 /* The origin's row in the manifest, which is added if it is new. */
 int ts_output_origin(ts_output *output, const ts_origin *origin);
 
+/* Adds their code too. */
 void ts_output_add_origins(ts_output *output, const ts_manifest *theirs);
 
 /* Copies another run's records into the journal, with the origins that they have here. */
@@ -51,6 +68,9 @@ bool ts_absorb_record(void *absorber, const ts_record *record, ts_error *error);
 
 /* Frees the absorber. `fine` is how the walk went, and false comes back as it is. */
 bool ts_absorb_finish(ts_absorber *absorber, bool fine, ts_error *error);
+
+/* Adds to the code that the run is of, and journals that before any result of it. */
+bool ts_output_add_code(ts_output *output, const ts_code_list *code, ts_error *error);
 
 /* Journals the manifest, and the cases of an earlier run.h5. From here on the journal is the truth.
  */

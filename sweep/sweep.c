@@ -3,6 +3,7 @@
 #include "core/system.h"
 #include "sweep/compute.h"
 #include "sweep/driver/team.h"
+#include "sweep/identity.h"
 #include "sweep/repeat.h"
 #include "sweep/schedule.h"
 #include "sweep/vitals.h"
@@ -32,7 +33,7 @@ typedef struct report_head {
 } report_head;
 
 typedef struct sweeping {
-    const ts_launch *launch;
+    ts_launch *launch;
     const ts_sweep_settings *settings;
     ts_manifest manifest; /* the jobs' copy, which never changes */
 
@@ -148,6 +149,13 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
     return size == sizeof *span || ts_journal_put_batch(s->output.journal, batch, size, error);
 }
 
+static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {
+    sweeping *s = context;
+    return (s->settings->stale.mixes_builds ||
+            ts_check_code_unchanged(&s->output.manifest.code, code, error)) &&
+           ts_output_add_code(&s->output, code, error);
+}
+
 static void show_state(sweeping *s) {
     s->state->done = s->schedule.wanted - s->schedule.owed;
     s->state->seconds = ts_now() - s->started;
@@ -213,6 +221,23 @@ static void plan(sweeping *s, ts_arena *arena) {
     ts_buffer_free(&held);
 }
 
+/* Makes the output stale if its results are of other code. */
+static bool look_for_changes(sweeping *s, ts_arena *arena, ts_error *error) {
+    const ts_manifest *earlier = &s->output.manifest;
+    const char *changes;
+    if (!ts_find_code_changes(s->launch, &earlier->code, arena, &changes, error)) {
+        return false;
+    }
+    for (int rank = 0; !changes && rank < ts_team().size; rank++) {
+        changes = ts_changed_build(earlier, &s->launch->origins[rank], arena);
+    }
+    if (!changes && earlier->origin_count > 0 && earlier->code.count == 0) {
+        changes = ts_code_newer_than(s->launch, s->output.stored_at, arena);
+    }
+    ts_output_note_changes(&s->output, changes);
+    return true;
+}
+
 static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
     const ts_launch *launch = s->launch;
     int ranks = ts_team().size;
@@ -220,11 +245,15 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
                         launch->pool.settings.device, arena, error)) {
         return false;
     }
-    for (int rank = 0; rank < ranks && !s->settings->mixes_builds; rank++) {
-        if (!ts_output_check_builds(&s->output, &launch->origins[rank], error)) {
-            return false;
-        }
+    const ts_stale_policy *policy = &s->settings->stale;
+    if (!(s->output.stale || policy->mixes_builds || look_for_changes(s, arena, error))) {
+        return false;
     }
+    const char *replaced = s->output.stale;
+    if (!ts_output_settle_stale(&s->output, &launch->config, policy, error)) {
+        return false;
+    }
+    ts_code_add_all(&s->output.manifest.code, &launch->code, arena);
     s->origins = TS_TAKE(arena, int, ranks);
     for (int rank = 0; rank < ranks; rank++) {
         s->origins[rank] = ts_output_origin(&s->output, &launch->origins[rank]);
@@ -236,6 +265,7 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
                                  .jobs = launch->first_job[ranks],
                                  .damaged_bytes = ts_journal_damage(s->output.journal),
                                  .unlocked = ts_journal_is_unlocked(s->output.journal),
+                                 .replaced = replaced != NULL,
                                  .totals = s->output.totals,
                                  .stop = s->output.finished ? TS_COMPLETE : TS_RUNNING};
     plan(s, arena);
@@ -261,11 +291,11 @@ bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *ar
               ts_sweep_state *state, ts_error *error) {
     sweeping s = {launch, settings,
                   ts_config_manifest(&launch->config, launch->pool.settings.device, arena), state};
-    ts_work work = {&s, assign, receive, tick, pulse, finish, perform};
+    ts_work work = {&s, assign, receive, receive_code, tick, pulse, finish, perform};
     *state = (ts_sweep_state){0};
     bool fine = ts_team_agree(ts_team().rank != 0 || open_output(&s, arena, error), error) &&
-                (is_finished_everywhere(&s) ||
-                 ts_drive(&work, &launch->pool, launch->jobs, settings->seconds, error));
+                (is_finished_everywhere(&s) || ts_drive(&work, &launch->pool, &launch->code_log,
+                                                        launch->jobs, settings->seconds, error));
     if (!fine && s.output.journal && error->fault == TS_SYSTEM) {
         ts_error cause = *error;
         ts_error_set(error, TS_SYSTEM,

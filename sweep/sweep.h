@@ -16,6 +16,7 @@ typedef struct ts_sweep_state {
     double seconds;
     double phases[TS_PHASE_COUNT]; /* seconds, summed over the jobs */
     int64_t damaged_bytes;         /* of the journal, whose cases are computed again */
+    bool replaced;                 /* stale results were discarded */
     bool unlocked;                 /* the file system has no locks */
 
     /* At the end. */
@@ -29,7 +30,7 @@ typedef struct ts_sweep_settings {
     double seconds;             /* 0 for no limit */
     int64_t shard, shard_count; /* this part, from 0, of each suite's indices */
     double repeat;              /* the share of cases to run again on a second rank */
-    bool mixes_builds;          /* go on although a kernel's file has changed */
+    ts_stale_policy stale;
     /* Called on rank 0: at the start, often while the cases come in, and before the export. */
     void (*watch)(void *context, const ts_sweep_state *state);
     void *context;

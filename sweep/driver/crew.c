@@ -22,7 +22,8 @@ struct ts_crew {
     member *members;
     atomic_bool draining;
 
-    pthread_mutex_t lock; /* guards the inbox and every member's item */
+    pthread_mutex_t lock; /* guards the inbox, the code log and every member's item */
+    ts_code_log *code_log;
     pthread_cond_t posted;
     ts_buffer inbox; /* of ts_buffer */
 };
@@ -52,7 +53,21 @@ static void post(ts_crew *crew, ts_buffer letter) {
     pthread_mutex_unlock(&crew->lock);
 }
 
+/* Reading and posting are one step, or another job's report could overtake the code that it used.
+ */
+static void post_new_code(ts_crew *crew, int job) {
+    pthread_mutex_lock(&crew->lock);
+    ts_code_list loaded = ts_code_log_read(crew->code_log);
+    if (loaded.count > 0) {
+        ts_buffer letter = ts_letter_make(TS_LETTER_CODE, job, NULL, 0);
+        ts_code_pack(loaded.items, loaded.count, &letter);
+        *TS_PUSH(&crew->inbox, ts_buffer) = letter;
+    }
+    pthread_mutex_unlock(&crew->lock);
+}
+
 void ts_job_report(ts_job *job, const void *report, size_t size) {
+    post_new_code(job->crew, job->number);
     post(job->crew, ts_letter_make(TS_LETTER_REPORT, job->number, report, size));
 }
 
@@ -120,10 +135,12 @@ static void start_members(ts_crew *crew, int jobs) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-ts_crew *ts_crew_start(const ts_work *work, ts_pool *pool, int jobs, ts_arena *arena) {
+ts_crew *ts_crew_start(const ts_work *work, ts_pool *pool, ts_code_log *code_log, int jobs,
+                       ts_arena *arena) {
     ts_crew *crew = TS_ZEROS(arena, ts_crew, 1);
     crew->work = work;
     crew->first_pool = pool;
+    crew->code_log = code_log;
     crew->members = TS_ZEROS(arena, member, jobs);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);

@@ -9,6 +9,7 @@ typedef enum ts_letter_kind {
     /* To rank 0. */
     TS_LETTER_IDLE,
     TS_LETTER_REPORT,
+    TS_LETTER_CODE,   /* holds packed entries of a ts_code_list */
     TS_LETTER_FAILED, /* holds a ts_error */
     TS_LETTER_SIGNALLED,
     TS_LETTER_PULSE,
@@ -28,7 +29,8 @@ typedef struct ts_letter {
 ts_buffer ts_letter_make(ts_letter_kind kind, int job, const void *body, size_t size);
 
 /* A thread that cannot be started is reported as a failed job. */
-ts_crew *ts_crew_start(const ts_work *work, ts_pool *pool, int jobs, ts_arena *arena);
+ts_crew *ts_crew_start(const ts_work *work, ts_pool *pool, ts_code_log *code_log, int jobs,
+                       ts_arena *arena);
 
 /* Takes the jobs' next letter, waiting up to `seconds` for one. */
 bool ts_crew_take(ts_crew *crew, double seconds, ts_buffer *letter);

@@ -84,12 +84,24 @@ static void note_pulse(const coordinator *c, int rank) {
     }
 }
 
+static bool read_code(const coordinator *c, const char *bytes, size_t size, ts_error *error) {
+    ts_arena arena = {0};
+    ts_code_list code = {0};
+    ts_code_unpack(bytes, size, &code, &arena);
+    bool fine = c->work->receive_code(c->work->context, &code, error);
+    ts_arena_free(&arena);
+    return fine;
+}
+
 static bool read_letter(coordinator *c, int rank, const ts_buffer *letter, ts_error *error) {
     const ts_letter *head = TS_ITEMS(letter, ts_letter);
     char *body = letter->data + sizeof *head;
     ts_job_id job = {rank, head->job};
     if (head->kind == TS_LETTER_REPORT) {
         return c->work->receive(c->work->context, job, body, letter->size - sizeof *head, error);
+    }
+    if (head->kind == TS_LETTER_CODE) {
+        return read_code(c, body, letter->size - sizeof *head, error);
     }
     if (head->kind == TS_LETTER_FAILED) {
         memcpy(error, body, sizeof *error);
@@ -224,9 +236,10 @@ static void relay(ts_crew *crew) {
     }
 }
 
-bool ts_drive(const ts_work *work, ts_pool *pool, int jobs, double seconds, ts_error *error) {
+bool ts_drive(const ts_work *work, ts_pool *pool, ts_code_log *code_log, int jobs, double seconds,
+              ts_error *error) {
     ts_arena arena = {0};
-    ts_crew *crew = ts_crew_start(work, pool, jobs, &arena);
+    ts_crew *crew = ts_crew_start(work, pool, code_log, jobs, &arena);
     bool fine = true;
     if (ts_team().rank == 0) {
         fine = lead(work, crew, seconds, &arena, error);

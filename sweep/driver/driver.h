@@ -4,6 +4,7 @@
 #ifndef TS_SWEEP_DRIVER_DRIVER_H
 #define TS_SWEEP_DRIVER_DRIVER_H
 
+#include "sweep/pool/code_log.h"
 #include "sweep/pool/pool.h"
 
 enum {
@@ -43,6 +44,8 @@ typedef struct ts_work {
     bool (*assign)(void *context, ts_job_id job, ts_buffer *item);
     /* The report may be changed, and is aligned for any type. */
     bool (*receive)(void *context, ts_job_id job, char *report, size_t size, ts_error *error);
+    /* Takes code that a rank's workers have loaded, before any report that depends on it. */
+    bool (*receive_code)(void *context, const ts_code_list *code, ts_error *error);
     /* Called after each burst of messages, and at least ten times a second. */
     bool (*tick)(void *context, bool *complete, ts_error *error);
     /* May be NULL. Called about once a second for each rank that is alive, busy or not. */
@@ -70,6 +73,7 @@ const atomic_bool *ts_drive_cancel_flag(void);
 /* Every rank calls it. The first job uses `pool`, and the others pools with its settings. With
  * `seconds` above 0 the work stops after that long. Any rank's failure comes out on rank 0 alone.
  */
-bool ts_drive(const ts_work *work, ts_pool *pool, int jobs, double seconds, ts_error *error);
+bool ts_drive(const ts_work *work, ts_pool *pool, ts_code_log *code_log, int jobs, double seconds,
+              ts_error *error);
 
 #endif

@@ -45,7 +45,8 @@ static ts_supervisor *new_worker(ts_pool *pool, bool in_python) {
         command[0] = ts_own_file(arena, "tolsweep-worker");
     }
     ts_supervisor *worker = TS_TAKE(&pool->arena, ts_supervisor, 1);
-    *worker = (ts_supervisor){command, pool->settings.folder, pool->settings.cancel};
+    *worker = (ts_supervisor){command, pool->settings.folder, pool->settings.cancel,
+                              pool->settings.code_log};
     return worker;
 }
 
@@ -78,6 +79,7 @@ static void send_names(const ts_pool *pool, const ts_supervisor *worker, ts_requ
     memset(&request, 0, sizeof request);
     request.kind = kind;
     ts_open_request names = {.device = pool->settings.device,
+                             .logs_code = pool->settings.code_log > 0 && worker != pool->built_in,
                              .local_rank = pool->settings.local_rank};
     snprintf(names.kernel, sizeof names.kernel, "%s", kernel);
     snprintf(names.op, sizeof names.op, "%s", op->name);

@@ -11,6 +11,7 @@ typedef struct ts_pool_settings {
     int local_rank;            /* among the ranks of this node */
     const char *folder;        /* where relative paths in kernels' names start, or NULL */
     const atomic_bool *cancel; /* set by another thread to make any call fail soon, or NULL */
+    int code_log;              /* the descriptor of a ts_code_log, or 0 */
 } ts_pool_settings;
 
 /* Set `settings` and zero the rest. One thread uses it at a time, and its workers die with the

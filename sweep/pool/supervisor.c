@@ -20,7 +20,7 @@
 
 enum {
     SMALLEST_REGION = 2 << 20,
-    FIRST_FREE_FD = TS_WORKER_REGION + 1
+    FIRST_FREE_FD = TS_WORKER_CODE_LOG + 1
 };
 
 #define LONGEST_POLL_SECONDS 0.1
@@ -85,6 +85,11 @@ static int spawn(ts_supervisor *s, int their_socket) {
     posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, their_socket, TS_WORKER_SOCKET);
     posix_spawn_file_actions_adddup2(&files, s->region_fd, TS_WORKER_REGION);
+    if (s->code_log > 0) {
+        posix_spawn_file_actions_adddup2(&files, s->code_log, TS_WORKER_CODE_LOG);
+    } else {
+        posix_spawn_file_actions_addclose(&files, TS_WORKER_CODE_LOG);
+    }
     posix_spawn_file_actions_addclosefrom_np(&files, FIRST_FREE_FD);
     if (s->folder && access(s->folder, X_OK) == 0) {
         posix_spawn_file_actions_addchdir_np(&files, s->folder);

@@ -13,6 +13,7 @@ typedef struct ts_supervisor {
     const char *const *command; /* the program and its arguments, ending in NULL */
     const char *folder;         /* its working folder */
     const atomic_bool *cancel;  /* ends any wait, from another thread */
+    int code_log;               /* a descriptor for the worker to have */
 
     pid_t pid;      /* 0 when no worker is running */
     int generation; /* how many have been started */

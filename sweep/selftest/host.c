@@ -36,6 +36,7 @@ ts_case ts_draw_check_case(const ts_op *op, ts_dtype dtype, double most_work, ts
 
 static void check_files(const ts_selftest *test, ts_arena *arena) {
     static const char *const files[] = {"tolsweep-worker", "tolsweep-python-worker.so",
+                                        "tolsweep-torch-hook.so",
                                         "python/tolsweep/worker/__main__.py"};
     for (int i = 0; i < TS_COUNT(files); i++) {
         const char *path = ts_own_file(arena, files[i]);

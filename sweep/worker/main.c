@@ -11,7 +11,7 @@ static bool open_linked(const ts_open_request *names, ts_arena *arena, ts_kernel
 
 int main(void) {
     ts_error error;
-    if (!ts_worker_serve(open_linked, &error)) {
+    if (!ts_worker_serve(open_linked, NULL, &error)) {
         fprintf(stderr, "tolsweep-worker: %s\n", error.message);
         return 3;
     }

@@ -13,6 +13,7 @@
 enum {
     TS_WORKER_SOCKET = 3, /* the worker's descriptors */
     TS_WORKER_REGION = 4,
+    TS_WORKER_CODE_LOG = 5, /* takes packed entries of core/code_list.h */
     TS_WIRE_NAME = 64,
     TS_WIRE_TEXT = 4096,
     TS_WIRE_LIST = 1024,
@@ -36,9 +37,10 @@ enum {
 };
 
 typedef enum ts_request_kind {
-    TS_REQUEST_OPEN, /* a ts_open_request follows; the reply is a ts_open_reply */
-    TS_REQUEST_LIST, /* the same; the reply is a uint64_t size, then names and descriptions */
-    TS_REQUEST_RUN   /* the reply is one byte */
+    TS_REQUEST_OPEN,      /* a ts_open_request follows; the reply is a ts_open_reply */
+    TS_REQUEST_LIST,      /* the same; the reply is a uint64_t size, then names and descriptions */
+    TS_REQUEST_LOG_AGAIN, /* a ts_code_request follows; the reply is one byte */
+    TS_REQUEST_RUN        /* the reply is one byte */
 } ts_request_kind;
 
 typedef struct ts_request {
@@ -57,6 +59,7 @@ typedef struct ts_open_request {
     char kernel[TS_WIRE_TEXT];
     ts_wire_name op;
     ts_device device;
+    bool logs_code;     /* the worker has the code log, and this kernel is an outside one */
     int32_t local_rank; /* among the ranks of this node, for choosing a card */
     int32_t input_count, output_count, option_count;
     ts_wire_name inputs[TS_MAX_INPUTS];
@@ -67,6 +70,12 @@ typedef struct ts_open_request {
      * withholds, and each output that is a saved statistic. */
     uint32_t integer_options, saved_inputs, statistics;
 } ts_open_request;
+
+/* Code that an earlier run loaded. The worker logs the version that it would load now. */
+typedef struct ts_code_request {
+    char name[TS_WIRE_TEXT];
+    char path[TS_WIRE_TEXT];
+} ts_code_request;
 
 /* What a worker says of a kernel that it has opened. */
 typedef struct ts_kernel_facts {

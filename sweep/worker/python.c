@@ -1,5 +1,6 @@
 /* The worker's loop as a shared library, for python/tolsweep/worker to call through ctypes. That
  * package's abi.py mirrors the types below. */
+#include "sweep/worker/loaded_code.h"
 #include "sweep/worker/serve.h"
 
 #include <jansson.h>
@@ -16,8 +17,10 @@ typedef struct opened_kernel {
 typedef void python_open_fn(const char *request, opened_kernel *answer);
 
 /* Returns NULL, or what went wrong. */
-const char *ts_python_serve(python_open_fn *open, ts_kernel_fn run);
+const char *ts_python_serve(python_open_fn *open, ts_kernel_fn run, ts_log_again_fn *log_again);
 void ts_python_set_compiling(bool compiling);
+void ts_python_log_code(const char *name, const char *path, const char *version);
+bool ts_python_is_compiler_cache(const char *path);
 
 static python_open_fn *python_open;
 static ts_kernel_fn python_run;
@@ -78,15 +81,23 @@ static bool open_in_python(const ts_open_request *names, ts_arena *arena, ts_ker
     return true;
 }
 
-const char *ts_python_serve(python_open_fn *open, ts_kernel_fn run) {
+const char *ts_python_serve(python_open_fn *open, ts_kernel_fn run, ts_log_again_fn *log_again) {
     static ts_error error;
     python_open = open;
     python_run = run;
-    return ts_worker_serve(open_in_python, &error) ? NULL : error.message;
+    return ts_worker_serve(open_in_python, log_again, &error) ? NULL : error.message;
 }
 
 void ts_python_set_compiling(bool compiling) {
     ts_worker_set_compiling(compiling);
+}
+
+void ts_python_log_code(const char *name, const char *path, const char *version) {
+    ts_log_code(name, path, version);
+}
+
+bool ts_python_is_compiler_cache(const char *path) {
+    return ts_is_compiler_cache(path);
 }
 
 #ifdef __SANITIZE_ADDRESS__

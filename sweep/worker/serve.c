@@ -1,8 +1,11 @@
 #include "sweep/worker/serve.h"
 
+#include "core/code_list.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "core/text.h"
 #include "sweep/worker/batch.h"
+#include "sweep/worker/loaded_code.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -15,6 +18,7 @@
 
 typedef struct worker {
     ts_open_fn *open;
+    ts_log_again_fn *log_again;
     ts_arena kernels; /* lasts as long as they do */
     ts_arena scratch;
     ts_buffer slots; /* of pointers, since calls point into a slot */
@@ -51,6 +55,9 @@ static bool open_kernel(worker *w, ts_error *error) {
     ts_open_reply answer;
     memset(&answer, 0, sizeof answer);
     answer.slot = -1;
+    if (slot->names.logs_code) {
+        ts_start_logging_code(slot->names.kernel);
+    }
     if (ts_batch_prepare(slot->names.device, slot->names.local_rank, &answer.error) &&
         w->open(&slot->names, &w->kernels, &slot->kernel, &answer.error)) {
         answer.slot = (int32_t)TS_LENGTH(&w->slots, void *);
@@ -64,7 +71,21 @@ static bool open_kernel(worker *w, ts_error *error) {
         snprintf(answer.facts.version, sizeof answer.facts.version, "%s",
                  slot->kernel.version ? slot->kernel.version : TS_OWN_VERSION_PREFIX TS_VERSION);
     }
+    ts_log_libraries(true);
     return reply(&answer, sizeof answer, error);
+}
+
+static bool log_again(const worker *w, ts_error *error) {
+    ts_code_request code;
+    if (!ts_read_all(TS_WORKER_SOCKET, &code, sizeof code)) {
+        return ts_fail(error, TS_SYSTEM, "a request was cut short");
+    }
+    if (ts_after(code.name, TS_CODE_FILE) || ts_after(code.name, TS_CODE_LIBRARY)) {
+        ts_log_code(code.name, code.path, NULL);
+    } else if (w->log_again) {
+        w->log_again(code.name, code.path);
+    }
+    return reply("", 1, error);
 }
 
 static bool list_kernels(worker *w, ts_error *error) {
@@ -110,6 +131,7 @@ static bool run_calls(worker *w, const ts_request *request, ts_error *error) {
     progress = (ts_progress *)w->region;
     ts_batch_run(TS_ITEMS(&w->slots, void *)[request->slot], request, w->region, &w->scratch);
     progress = NULL;
+    ts_log_libraries(false);
     return reply("", 1, error);
 }
 
@@ -119,6 +141,8 @@ static bool serve(worker *w, const ts_request *request, ts_error *error) {
         return open_kernel(w, error);
     case TS_REQUEST_LIST:
         return list_kernels(w, error);
+    case TS_REQUEST_LOG_AGAIN:
+        return log_again(w, error);
     default:
         return run_calls(w, request, error);
     }
@@ -149,7 +173,7 @@ static void suit_process_to_kernels(void) {
     }
 }
 
-bool ts_worker_serve(ts_open_fn *open, ts_error *error) {
+bool ts_worker_serve(ts_open_fn *open, ts_log_again_fn *log_again_in_python, ts_error *error) {
     /* A kernel's children must not keep the socket open, or a crash would look like a hang. */
     if (fcntl(TS_WORKER_SOCKET, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(TS_WORKER_REGION, F_SETFD, FD_CLOEXEC) != 0) {
@@ -157,7 +181,7 @@ bool ts_worker_serve(ts_open_fn *open, ts_error *error) {
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     suit_process_to_kernels();
-    worker w = {open};
+    worker w = {open, log_again_in_python};
     ts_request request;
     bool fine = true;
     while (fine && ts_read_all(TS_WORKER_SOCKET, &request, sizeof request)) {

@@ -19,7 +19,7 @@ unpack_libraries() {
         -o "Dir::Cache=$work/apt" -o Debug::NoLocking=1)
     "${apt[@]}" update
     "${apt[@]}" install --yes --download-only --no-install-recommends libopenmpi-dev libhdf5-dev \
-        libyaml-dev libjansson-dev librandom123-dev libxxhash-dev zlib1g-dev
+        libyaml-dev libjansson-dev librandom123-dev libxxhash-dev
     for package in "$work"/apt/archives/*.deb; do
         dpkg-deb --extract "$package" "$root"
     done

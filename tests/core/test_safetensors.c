@@ -1,3 +1,4 @@
+#include "core/output_file.h"
 #include "core/safetensors.h"
 #include "core/system.h"
 #include "tests/support/check.h"

@@ -1,6 +1,7 @@
 """`mutates`: kernels that work in place."""
 
 import json
+import shlex
 
 import h5py
 import pytest
@@ -71,3 +72,19 @@ def test_the_stored_config_has_the_key_only_if_it_is_set(tool, more, stored):
     with h5py.File(sweep(tool, "softmax", cases=1, **more)) as run:
         (suite,) = json.loads(run.attrs["config"])["suites"]
     assert suite.get("mutates") == stored and ("mutates" in suite) == bool(more)
+
+
+def test_the_printed_line_and_the_saved_file_replay(tool):
+    sweep(tool, "in_place", mutates=["x"], cases=10)
+    summary = tool.run("summary", "run.h5").stdout
+    line = next(line for line in summary.splitlines() if "tolsweep replay" in line)
+    words = (*shlex.split(line)[1:], "--save", "case.safetensors")
+    assert tool.json(*words, env=ENV)["verdict"] == "ok"
+    assert replay(tool, "case.safetensors", "in_place", 0)["verdict"] == "ok"
+
+
+@pytest.mark.parametrize(("more", "status"), [({}, 1), ({"mutates": ["x"]}, 0)])
+def test_a_search_honours_the_key(tool, more, status):
+    suite = {**SOFTMAX, "kernels": [f"{FILE}:in_place"], "dtype": "f32", "inputs": "normal", **more}
+    config = tool.write("c.yaml", json.dumps({"suites": [suite]}))
+    tool.run("fuzz", config, "-o", "found", "--cases", 300, "--jobs", 1, env=ENV, status=status)

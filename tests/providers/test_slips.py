@@ -161,15 +161,16 @@ def test_an_endless_file_is_refused(tool):
 def test_an_operand_or_option_that_would_be_ignored_is_refused(tool):
     ones = np.ones((2, 2), "f4")
     np.savez(tool.folder / "product.npz", a=ones, b=ones, bias=ones[0], d=3 * ones)
-    assert '"bias"' in tool.run("judge", "product.npz", "--op", "matmul", status=2).stderr
+    product = ("judge", "product.npz", "--op", "matmul")
+    assert '"bias"' in tool.run(*product, status=2, env=ENV).stderr
 
     statistics = {"running_mean": 0 * ones[0], "running_var": ones[0]}
     np.savez(tool.folder / "eval.npz", x=ones, y=ones, **statistics)
     judge = ("judge", "eval.npz", "--op", "batch_norm", "--option", "eps=0")
-    assert "training=false" in tool.run(*judge, status=2).stderr
-    tool.run(*judge, "--option", "training=false")
+    assert "training=false" in tool.run(*judge, status=2, env=ENV).stderr
+    tool.run(*judge, "--option", "training=false", env=ENV)
 
-    for axis, status in (("0", 2), ("-1", 0)):
+    for axis, status in (("2", 2), ("-1", 0)):
         shapes = {"x": ([1, 1], [0, 4]), "y": ([1], [4, 8])}
         header = {
             n: {"dtype": "F32", "shape": s, "data_offsets": o} for n, (s, o) in shapes.items()
@@ -185,8 +186,8 @@ def test_an_option_in_another_form_is_not_passed_over(tool, name, eps):
     ones = np.ones((2, 4), "f4")
     np.savez(tool.folder / "norm.npz", x=ones, y=ones / 2, **{name: eps})
     judge = ("judge", "norm.npz", "--op", "rms_norm")
-    assert "--option eps=" in tool.run(*judge, status=2).stderr
-    assert tool.json(*judge, "--option", "eps=3")["verdict"] == "ok"
+    assert tool.json(*judge, env=ENV)["verdict"] == "ok"
+    assert tool.json(*judge, "--option", "eps=1", status=1, env=ENV)["verdict"] == "bug"
 
 
 def test_the_gradient_of_an_absent_weight_has_the_storage_dtype(tool):

@@ -115,7 +115,8 @@ def test_torch(bench):
     table = "table = {\n" + snippet(bench, "unfused", "decomp") + "}"
     use = (
         "atol = table[torch.float16, torch.ops.aten._softmax.default]\n"
-        "assert (actual - expected_fp64).abs().max() <= (baseline - expected_fp64).abs().max() + atol"
+        "ours, theirs = ((y - expected_fp64).abs().max() for y in (actual, baseline))\n"
+        "assert ours <= theirs + atol"
     )
     check_in_python(bench, "torch", "import torch", [*checks, (table, weighed, use)])
 

@@ -62,6 +62,7 @@ class Opened(ctypes.Structure):
 
 
 OpenFunction = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.POINTER(Opened))
+LogAgainFunction = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)
 RunFunction = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
 

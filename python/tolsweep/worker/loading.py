@@ -11,7 +11,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from .errors import Refused, describe
@@ -26,13 +26,6 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"; expected one of: {', '.join(known[:20])}" if known else ""
 
 
-class _UncachedLoader(importlib.machinery.SourceFileLoader):
-    """Python trusts cached code if the file has its old size and second, as a quick edit may."""
-
-    def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
-
-
 def _load_file(name: str) -> ModuleType:
     path = Path(name).absolute()
     if not path.is_file():
@@ -43,7 +36,7 @@ def _load_file(name: str) -> ModuleType:
     if known is not None and getattr(known, "__file__", None) == str(path):
         return known
     title = path.stem if known is None else f"tolsweep_kernel_{path.stem}"
-    loader = _UncachedLoader(title, str(path))
+    loader = importlib.machinery.SourceFileLoader(title, str(path))
     spec = importlib.util.spec_from_file_location(title, path, loader=loader)
     assert spec is not None
     module = sys.modules[title] = importlib.util.module_from_spec(spec)

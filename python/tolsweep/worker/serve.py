@@ -18,6 +18,7 @@ from .arrays import NumpyArrays, TorchArrays
 from .clock import clock
 from .errors import Refused, Unsupported, describe
 from .kernel import Kernel, Request
+from .loaded_code import CodeLog
 from .loading import build_of, find_callable
 
 _kernels: list[Kernel] = []
@@ -93,7 +94,10 @@ def serve(library_path: str) -> str | None:
     library.ts_python_set_compiling.argtypes = [ctypes.c_bool]
     clock.tell_judge = library.ts_python_set_compiling
     clock.watch_imports()
+    code_log = CodeLog(library)
+    code_log.watch()
     atexit.register(_flush_files)  # the first to be registered runs after all of the kernel's
     open_kernel = abi.OpenFunction(partial(_open, library))
-    failure = library.ts_python_serve(open_kernel, abi.RunFunction(_run))
+    log_again = abi.LogAgainFunction(lambda *texts: code_log.log_again(*map(os.fsdecode, texts)))
+    failure = library.ts_python_serve(open_kernel, abi.RunFunction(_run), log_again)
     return f"tolsweep's Python worker: {os.fsdecode(failure)}" if failure else None
