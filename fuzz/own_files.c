@@ -121,7 +121,7 @@ static void delete_if_own(const char *folder, const char *file, ts_arena *arena)
             *rest == '-' ? (int)ts_max(ts_min(strtol(rest + 1, NULL, 10), INT_MAX), 1) - 1 : 0;
         ts_delete_finding_files(folder, name, arena);
     } else if (fnmatch("suspect-[0-9]*-*[0-9]" TS_CASE_ENDING, file, 0) == 0 &&
-               is_free(folder, file, is_case_file, arena)) {
+               is_free(folder, file, ts_case_file_is_own, arena)) {
         unlink(ts_arena_format(arena, "%s/%s", folder, file));
     }
 }
