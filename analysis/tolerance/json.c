@@ -96,13 +96,14 @@ static json_t *group_json(const ts_calibration *calibration, const ts_promise *p
 /* The tolerance for a test whose expected value is a cast f32 reference, if there is one. */
 static void put_usual(json_t *object, const ts_calibration *calibration, const ts_advice *usual,
                       ts_arena *arena) {
+    static const char *const keys[TS_KNOB_SCALE] = {"usual_atol", "usual_rtol", "usual_factor",
+                                                    "usual_limit"};
     if (usual->expected != TS_EXPECTED_CAST || usual->standing != TS_PROMISED) {
         return;
     }
     for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
         if (ts_rule_has_knob(usual->rule.kind, knob)) {
-            put(object, ts_arena_format(arena, "usual_%s", ts_knob_names[knob]),
-                ts_json_real(ts_knob_value(&usual->rule, knob)));
+            put(object, keys[knob], ts_json_real(ts_knob_value(&usual->rule, knob)));
         }
     }
     put(object, "usual_code", ts_json_text(ts_plain_snippet(calibration, usual, arena)));

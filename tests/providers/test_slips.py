@@ -98,7 +98,7 @@ def test_nor_does_an_edited_reference(mine):
     mine.sweep(config, "--jobs", 1, env=ENV)
     mine.write("exact.py", KERNELS.replace("* 1", "* 2"))
     again = mine.run("sweep", "run.h5.yaml", "-o", "run.h5", "--cases", 4, env=ENV, status=2)
-    assert "numpy:exact.py:total has changed" in again.stderr
+    assert "exact.py has changed" in again.stderr
 
 
 def test_a_replaced_worker_does_not_go_on_with_an_edited_kernel(mine):
