@@ -1,5 +1,4 @@
-/* The summary's part of documents.h. */
-#include "analysis/documents.h"
+#include "analysis/summary_json.h"
 
 #include <math.h>
 

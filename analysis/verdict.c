@@ -236,7 +236,7 @@ static void ask_op(judge *j, ts_arena *arena) {
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         wanted += j->request.wanted[output].count;
     }
-    if (!j->problem->op->scale) {
+    if (!j->problem->op->scale && !j->reference->estimate) {
         judge_without_scale(j);
     } else if (wanted > 0) {
         ts_scale_ask(j->problem, j->reference, &j->request, arena);

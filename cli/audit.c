@@ -1,6 +1,6 @@
-#include "analysis/documents.h"
 #include "analysis/tolerance/explain.h"
 #include "cli/advising.h"
+#include "analysis/tolerance/json.h"
 
 #include <math.h>
 

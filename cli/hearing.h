@@ -1,8 +1,9 @@
-/* What `judge` and `replay` share: their common flags, and the telling of a review. */
+/* One case to judge, as `judge`, `replay` and the Python package ask for it: their common flags, and
+ * the diagnosis that answers them. */
 #ifndef TS_CLI_HEARING_H
 #define TS_CLI_HEARING_H
 
-#include "cli/command.h"
+#include "core/args.h"
 #include "sweep/case_file/case_file.h"
 #include "sweep/review/explain.h"
 #include "sweep/review/readings.h"
@@ -47,10 +48,7 @@ typedef struct ts_hearing {
     ts_likeness of_file; /* between a kernel's outputs and those that its case file holds */
 } ts_hearing;
 
-/* Reads the flags that do not depend on the op. Close the pool afterwards, whatever happens. */
-bool ts_hearing_start(ts_hearing *hearing, ts_error *error);
-
-/* The part of that which opens no file: all but --config. */
+/* Reads the flags that do not depend on the op, except for --config. */
 bool ts_hearing_read_flags(ts_hearing *hearing, ts_error *error);
 
 /* The lineup that the flags ask for, with no kernels, once the instance is known. */
@@ -58,9 +56,6 @@ bool ts_hearing_lineup(ts_hearing *hearing, ts_lineup *lineup, ts_error *error);
 
 /* Explains the review, if that is wanted. */
 bool ts_hearing_study(ts_hearing *hearing, ts_error *error);
-
-/* Studies the review, prints it, and gives the exit status. */
-ts_exit ts_hearing_conclude(ts_hearing *hearing, ts_error *error);
 
 /* An output in the shape that its user knows, for naming a place in it. */
 const ts_tensor *ts_hearing_shape(const ts_hearing *hearing, int output);
@@ -74,8 +69,6 @@ const char *ts_hearing_rule_text(const ts_hearing *hearing, const ts_result *res
 /* The flags that declare an excuse. */
 const char *ts_hearing_excuse_flags(const ts_hearing *hearing, const ts_excuse *excuse);
 
-void ts_hearing_print(const ts_hearing *hearing);             /* hearing_text.c */
-void ts_hearing_print_explanation(const ts_hearing *hearing); /* hearing_explanation.c */
 json_t *ts_hearing_json(const ts_hearing *hearing);           /* hearing_json.c */
 
 #endif

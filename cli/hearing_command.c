@@ -1,5 +1,5 @@
-/* The start and the end of a hearing that is a command. The Python package has its own. */
-#include "cli/hearing.h"
+#include "cli/hearing_command.h"
+
 #include "cli/reading.h"
 #include "core/parallel.h"
 #include "sweep/driver/cores.h"

@@ -1,5 +1,5 @@
 /* What --explain found, in words. */
-#include "cli/hearing.h"
+#include "cli/hearing_command.h"
 
 #include <stdio.h>
 

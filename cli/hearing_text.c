@@ -1,5 +1,5 @@
 /* A review in words: the verdict first, then the evidence, and last what to run next. */
-#include "cli/hearing.h"
+#include "cli/hearing_command.h"
 #include "sweep/case/sample.h"
 #include "sweep/custom/reference.h"
 

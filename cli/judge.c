@@ -1,4 +1,4 @@
-#include "cli/hearing.h"
+#include "cli/hearing_command.h"
 
 static bool check_outputs(const ts_hearing *hearing, const char *path, ts_error *error) {
     const ts_problem *problem = &hearing->file.instance.problem;

@@ -34,11 +34,11 @@ ts_exit ts_exit_after(ts_stop stop, ts_error *error) {
 /* The operands, and then the flags in the order of the command's table. */
 static const char *command_line(const ts_args *args, const char *without, ts_arena *arena) {
     ts_buffer line = {0};
-    ts_buffer_print(&line, "tolsweep %s", args->command->name);
+    ts_buffer_print(&line, "tolsweep %s", args->command);
     for (int i = 0; i < args->operand_count; i++) {
         ts_buffer_print(&line, " %s", ts_shell_word(arena, args->operands[i]));
     }
-    for (const ts_flag *flag = args->command->flags; flag->name; flag++) {
+    for (const ts_flag *flag = args->flags; flag->name; flag++) {
         const char *value = ts_arg(args, flag->name);
         if (value && strcmp(flag->name, without) != 0) {
             ts_buffer_print(&line, " %s%s%s",

@@ -68,7 +68,7 @@ static ts_exit run_command(int count, char **words, json_t *json, ts_arena *aren
         return TS_EXIT_FAILED;
     }
     ts_args args;
-    bool parsed = ts_args_parse(command, count - 1, words + 1, arena, &args, error);
+    bool parsed = ts_command_parse(command, count - 1, words + 1, arena, &args, error);
     if (!ts_team_agree(parsed && ts_simd_check(error), error) ||
         (command->distributed && !ts_check_same_arguments(&args, arena, error))) {
         return TS_EXIT_FAILED;

@@ -1,7 +1,7 @@
-#include "analysis/documents.h"
 #include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/snippet.h"
 #include "cli/advising.h"
+#include "analysis/tolerance/json.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
-#include "cli/hearing.h"
+#include "cli/hearing_command.h"
 #include "core/system.h"
+#include "sweep/case/make.h"
 
 #include <sys/stat.h>
 

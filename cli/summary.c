@@ -1,4 +1,4 @@
-#include "analysis/documents.h"
+#include "analysis/summary_json.h"
 #include "cli/reading.h"
 
 #include <stdio.h>

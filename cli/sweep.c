@@ -1,6 +1,6 @@
 #include "sweep/sweep.h"
 
-#include "analysis/documents.h"
+#include "analysis/summary_json.h"
 #include "cli/dry_run.h"
 #include "cli/launch_flags.h"
 #include "cli/progress.h"

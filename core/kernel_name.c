@@ -46,3 +46,5 @@ const char *ts_kernel_rebase(const char *name, const char *folder, ts_arena *are
     }
     return ts_arena_format(arena, "%.*s:%s:%s", (int)strcspn(name, ":"), name, path, function);
 }
+
+const char *const ts_device_names[2] = {[TS_CPU] = "cpu", [TS_CUDA] = "cuda"};

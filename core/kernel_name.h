@@ -4,6 +4,8 @@
 
 #include "core/memory.h"
 
+#include <tolsweep/kernel.h>
+
 /* Starts the version of a built-in kernel, and of the reference. */
 #define TS_OWN_VERSION_PREFIX "tolsweep "
 
@@ -22,5 +24,7 @@ bool ts_kernel_names_a_file(const char *name, const char *source);
 /* The name of the same kernel for use in any folder, given the absolute folder in which `name`
  * works. A name that refers to no file comes back as it is. */
 const char *ts_kernel_rebase(const char *name, const char *folder, ts_arena *arena);
+
+extern const char *const ts_device_names[2];
 
 #endif

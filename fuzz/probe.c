@@ -4,6 +4,7 @@
 #include "fuzz/severity.h"
 #include "sweep/config/wild.h"
 #include "sweep/runner.h"
+#include "sweep/assess.h"
 
 #include <math.h>
 

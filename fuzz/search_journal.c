@@ -2,6 +2,7 @@
 
 #include "sweep/identity.h"
 #include "sweep/output.h"
+#include "core/kernel_name.h"
 
 #include <string.h>
 

@@ -114,11 +114,11 @@ static void lessen_option(shrinking *s, int option) {
 /* A custom op's reference may refuse a number that nobody declared, and that would end the search.
  */
 static void lessen_declared_option(shrinking *s, int option) {
-    const ts_option_spec *spec = &s->op->options[option];
-    for (int i = 0; i < spec->unusual_count; i++) {
+    const ts_option_spec *declared = &s->op->options[option];
+    for (int i = 0; i < declared->unusual_count; i++) {
         ts_specimen candidate = *s->best;
-        candidate.recipe.outline.options[option] = spec->unusual[i];
-        if (fabs(spec->unusual[i]) < fabs(s->best->recipe.outline.options[option])) {
+        candidate.recipe.outline.options[option] = declared->unusual[i];
+        if (fabs(declared->unusual[i]) < fabs(s->best->recipe.outline.options[option])) {
             try_any(s, &candidate, s->reroll);
         }
     }

@@ -4,6 +4,7 @@
 #include "fuzz/severity.h"
 #include "sweep/case/sample.h"
 #include "sweep/review/review.h"
+#include "sweep/assess.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,7 @@
 #include "fuzz/specimen.h"
 
+#include "sweep/case/make.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -207,9 +209,9 @@ double ts_case_work(const ts_case *recipe) {
 }
 
 bool ts_case_sets_option(const ts_case *recipe, int option) {
-    const ts_option_spec *spec = &recipe->outline.op->options[option];
+    const ts_option_spec *declared = &recipe->outline.op->options[option];
     double value = recipe->outline.options[option];
-    return spec->name && !ts_same_number(value, spec->usual);
+    return declared->name && !ts_same_number(value, declared->usual);
 }
 
 bool ts_case_is_strided(const ts_case *recipe, const ts_problem *problem, int input) {

@@ -2,6 +2,7 @@
 
 #include "core/hash.h"
 #include "fuzz/severity.h"
+#include "sweep/assess.h"
 
 #include <ctype.h>
 #include <math.h>

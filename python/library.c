@@ -39,7 +39,7 @@ bool ts_python_save(ts_session *session, const ts_given_case *given, const char 
 const char *ts_python_error(const ts_session *session);
 void ts_python_close(ts_session *session);
 
-static const ts_command judge_flags = {.name = "judge", .flags = {TS_HEARING_FLAGS}};
+static const ts_flag judge_flags[TS_MAX_FLAGS] = {TS_HEARING_FLAGS};
 
 ts_session *ts_python_open(void) {
     ts_arena lasting = {0};
@@ -111,7 +111,7 @@ static bool read_case(ts_session *session, const ts_given_case *given, ts_hearin
     ts_arena_clear(arena);
     ts_args *args = TS_TAKE(arena, ts_args, 1);
     *hearing = (ts_hearing){.command = "judge", .args = args, .arena = arena, .is_file = true};
-    if (!ts_args_parse(&judge_flags, (int)given->word_count, given->words, arena, args, error) ||
+    if (!ts_args_parse("judge", judge_flags, (int)given->word_count, given->words, arena, args, error) ||
         !ts_hearing_read_flags(hearing, error)) {
         return false;
     }

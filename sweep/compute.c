@@ -4,6 +4,8 @@
 #include "sweep/config/draw.h"
 #include "sweep/phase.h"
 #include "sweep/runner.h"
+#include "sweep/case/make.h"
+#include "sweep/assess.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,5 @@
 #include "sweep/lineup.h"
 
-const char *const ts_device_names[2] = {[TS_CPU] = "cpu", [TS_CUDA] = "cuda"};
 
 ts_lineup ts_lineup_start(const ts_op *op) {
     return (ts_lineup){.op = op, .against = "reference", .timeout = TS_USUAL_TIMEOUT};

@@ -33,6 +33,5 @@ ts_against ts_lineup_against(const ts_lineup *lineup);
 /* Fails when the lineup is full, or when the rule needs a kernel for `against` and has none. */
 bool ts_lineup_add_rule(ts_lineup *lineup, const ts_rule *rule, ts_error *error);
 
-extern const char *const ts_device_names[2];
 
 #endif

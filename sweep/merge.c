@@ -2,6 +2,7 @@
 
 #include "analysis/run_file.h"
 #include "core/system.h"
+#include "core/kernel_name.h"
 
 typedef struct merging {
     char *const *paths;

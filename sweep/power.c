@@ -3,6 +3,8 @@
 #include "core/kernel_name.h"
 #include "sweep/config/draw.h"
 #include "sweep/runner.h"
+#include "sweep/case/make.h"
+#include "sweep/assess.h"
 
 enum {
     FEWEST_CASES = 10 /* that are worth running when time is short */

@@ -8,6 +8,7 @@
 #include "sweep/pool/extras.h"
 #include "sweep/pool/param_check.h"
 #include "sweep/pool/poison.h"
+#include "sweep/assess.h"
 
 typedef struct running {
     ts_pool *pool;

@@ -1,8 +1,9 @@
 #include "analysis/report/report.h"
 
-#include "analysis/documents.h"
+#include "analysis/summary_json.h"
 #include "analysis/report/charts.h"
 #include "analysis/report/sliders.h"
+#include "analysis/tolerance/json.h"
 
 #include <string.h>
 

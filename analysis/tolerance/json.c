@@ -1,6 +1,6 @@
-/* The tolerances' part of documents.h. */
-#include "analysis/documents.h"
+#include "analysis/tolerance/json.h"
 
+#include "analysis/summary_json.h"
 #include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/growth.h"
 #include "analysis/tolerance/scope.h"

@@ -98,16 +98,18 @@ typedef struct ts_problem {
     const float *unquantised[TS_MAX_INPUTS];
 } ts_problem;
 
-/* The exact answer, dense, for each present output. */
-typedef struct ts_reference {
-    double *values[TS_MAX_OUTPUTS];
-    const void *kept; /* whatever the op keeps in the arena for its error scale */
-} ts_reference;
-
+typedef struct ts_reference ts_reference;
 struct ts_scale_request; /* see scale.h */
 
 typedef void ts_scale_fn(const ts_problem *problem, const ts_reference *reference,
                          const struct ts_scale_request *request, ts_arena *arena);
+
+/* The exact answer, dense, for each present output. */
+struct ts_reference {
+    double *values[TS_MAX_OUTPUTS];
+    const void *kept; /* whatever the op keeps in the arena for its error scale */
+    ts_scale_fn *estimate; /* for a custom op, which has no bound of its own; or else NULL */
+};
 
 /* Each list ends at its first row with no name. */
 struct ts_op {

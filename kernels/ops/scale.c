@@ -182,7 +182,7 @@ void ts_scale_ask(const ts_problem *problem, const ts_reference *reference,
     ts_mark mark = ts_arena_mark(arena);
     request->given = TS_TAKE(arena, ts_scales, 1);
     request->given->output = request->given->count = 0;
-    problem->op->scale(problem, reference, request, arena);
+    (problem->op->scale ? problem->op->scale : reference->estimate)(problem, reference, request, arena);
     ts_scale_deliver(request);
     ts_arena_rewind(arena, mark);
 }

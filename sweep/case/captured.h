@@ -20,11 +20,4 @@ ts_case ts_capture_recipe(const ts_case_file *file);
 bool ts_capture_apply(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
                       ts_error *error);
 
-/* The word of a case text: "PATH@HASH", with %XX for each byte that would end a word. */
-void ts_capture_print(const ts_capture *capture, ts_buffer *text);
-bool ts_capture_parse(const char *text, ts_capture *capture, ts_error *error);
-
-/* Sixteen hexadecimal digits, and nothing after them. */
-bool ts_capture_hash_parse(const char *text, uint64_t *hash);
-
 #endif

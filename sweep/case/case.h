@@ -92,14 +92,6 @@ int ts_operand_rank(const ts_operand *operand);
 /* About the bytes of the inputs and outputs. A double, so that it cannot overflow. */
 double ts_outline_bytes(const ts_outline *outline);
 
-/* Makes the inputs, in the arena. Fails where the op refuses them, or they cannot fit in memory. */
-bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
-
-/* The two halves of that, for a caller that has its own memory. Between them, it points each
- * present input at room for a dense tensor. */
-void ts_case_shape(const ts_case *recipe, ts_instance *instance);
-bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena, ts_error *error);
-
 /* Of the present inputs' values, in order. */
 uint64_t ts_instance_hash(const ts_instance *instance);
 

@@ -22,13 +22,6 @@ bool ts_outline_can_be_sampled(const ts_outline *outline, ts_error *error);
 /* Chooses the sample of such a case. It needs no data, and little memory. */
 const ts_sample *ts_sample_plan(const ts_case *recipe, ts_arena *arena);
 
-/* What ts_case_make does for a recipe with a `sample`. The whole inputs exist only meanwhile. */
-bool ts_sample_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
-
-/* Writes the whole inputs, dense, each at its own pointer. */
-bool ts_sample_fill_whole(const ts_sample *sample, void *const *inputs, ts_arena *arena,
-                          ts_error *error);
-
 /* The sample's part of a dense operand, in the operand's dtype, in the arena. */
 ts_tensor ts_sample_take(const ts_sample *sample, int operand, const ts_tensor *whole,
                          ts_arena *arena);

@@ -1,6 +1,6 @@
 /* A case as one line of KEY=VALUE words after its op's name. */
-#include "sweep/case/captured.h"
 #include "sweep/case/mutated.h"
+#include "sweep/case/capture_text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

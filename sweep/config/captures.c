@@ -2,6 +2,7 @@
 
 #include "sweep/case/captured.h"
 #include "sweep/config/draw.h"
+#include "sweep/case/capture_text.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 #include "core/json.h"
 #include "sweep/config/captures.h"
 #include "sweep/custom/declaration.h"
+#include "core/kernel_name.h"
 
 #include <inttypes.h>
 

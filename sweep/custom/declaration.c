@@ -3,7 +3,6 @@
 #include "sweep/config/space.h"
 #include "sweep/custom/codes.h"
 #include "sweep/custom/operand.h"
-#include "sweep/custom/scale.h"
 #include "sweep/worker/protocol.h"
 
 #include <ctype.h>
@@ -328,8 +327,7 @@ static bool read_op(const reader *r, const ts_node *node, const ts_custom_ops *e
     *r->op = (ts_op){.summary = "a custom op",
                      .multiplies_matrices = true,
                      .check = ts_codes_check,
-                     .derive = ts_codes_draw,
-                     .scale = ts_custom_scale};
+                     .derive = ts_codes_draw};
     if (!ts_node_expect_map(node, "an op", r->error) ||
         !ts_node_check_keys(node, TS_ALL_NAMES(sections), r->error) ||
         !read_name(r, node, earlier)) {

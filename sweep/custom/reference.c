@@ -3,6 +3,7 @@
 #include "kernels/ops/runs.h"
 #include "sweep/custom/declaration.h"
 #include "sweep/pool/param_check.h"
+#include "sweep/custom/scale.h"
 
 #include <inttypes.h>
 
@@ -172,6 +173,7 @@ bool ts_user_reference_solve(ts_pool *pool, const ts_lineup *lineup, ts_trial *t
         if (!solve(user, &trials[i], arena, error)) {
             return false;
         }
+        trials[i].reference.estimate = ts_custom_scale;
     }
     return true;
 }

@@ -5,6 +5,7 @@
 #include "sweep/case/mutated.h"
 #include "sweep/case/sample.h"
 #include "sweep/pool/poison.h"
+#include "sweep/case/make.h"
 
 #include <math.h>
 

@@ -6,6 +6,7 @@
 #include "sweep/custom/reference.h"
 #include "sweep/review/arithmetic.h"
 #include "sweep/review/likeness.h"
+#include "sweep/assess.h"
 
 #include <math.h>
 

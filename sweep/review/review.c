@@ -2,6 +2,7 @@
 
 #include "sweep/case/sample.h"
 #include "sweep/custom/reference.h"
+#include "sweep/assess.h"
 
 #include <math.h>
 

@@ -1,5 +1,6 @@
 /* Holds each card against the CPU, bit for bit. Only NaNs are compared as a class. */
 #include "sweep/selftest/parts.h"
+#include "sweep/case/make.h"
 
 #include <inttypes.h>
 #include <math.h>

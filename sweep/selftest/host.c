@@ -3,6 +3,7 @@
 #include "sweep/config/draw.h"
 #include "sweep/runner.h"
 #include "sweep/selftest/parts.h"
+#include "sweep/case/make.h"
 
 #include <stdarg.h>
 #include <stdio.h>

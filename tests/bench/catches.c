@@ -8,6 +8,8 @@
  *   - a defect counts only where it changes the output of `unfused`, the baseline. */
 #include "sweep/config/draw.h"
 #include "tests/planted/triggers.h"
+#include "sweep/case/make.h"
+#include "sweep/assess.h"
 
 #include <math.h>
 #include <stdio.h>

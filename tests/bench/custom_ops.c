@@ -8,6 +8,8 @@
 #include "sweep/config/config.h"
 #include "sweep/config/draw.h"
 #include "sweep/review/review.h"
+#include "sweep/case/make.h"
+#include "sweep/assess.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -7,6 +7,7 @@
  *   reach            Finds the smallest relative error in an output that is a `bug`. */
 #include "sweep/config/draw.h"
 #include "sweep/runner.h"
+#include "sweep/case/make.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* A case text that is accepted gives a case whose own text gives the same inputs. */
 #include "sweep/case/case.h"
 #include "tests/parsers/target.h"
+#include "sweep/case/make.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ts_arena arena = {0};

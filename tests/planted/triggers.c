@@ -1,6 +1,7 @@
 #include "tests/planted/triggers.h"
 
 #include "sweep/review/likeness.h"
+#include "sweep/case/make.h"
 
 #include <inttypes.h>
 

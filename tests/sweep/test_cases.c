@@ -2,6 +2,7 @@
 #include "kernels/operands.h"
 #include "sweep/config/draw.h"
 #include "tests/support/check.h"
+#include "sweep/case/make.h"
 
 static ts_arena arena;
 

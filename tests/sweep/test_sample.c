@@ -2,6 +2,7 @@
 #include "sweep/case/sample.h"
 #include "sweep/config/draw.h"
 #include "tests/support/check.h"
+#include "sweep/case/make.h"
 
 #include <math.h>
 

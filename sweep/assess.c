@@ -1,7 +1,6 @@
-#include "sweep/trial.h"
+#include "sweep/assess.h"
 
 #include "sweep/custom/reference.h"
-
 #include "sweep/case/sample.h"
 #include "sweep/phase.h"
 

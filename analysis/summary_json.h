@@ -1,11 +1,9 @@
-/* A run's summary and its tolerances as JSON, for --json and for the report. Each returns a new
+/* A run's summary as JSON, for --json and for the report. Each returns a new
  * reference. */
 #ifndef TS_ANALYSIS_DOCUMENTS_H
 #define TS_ANALYSIS_DOCUMENTS_H
 
-#include "analysis/phrase.h"
 #include "analysis/summary.h"
-#include "analysis/tolerance/power.h"
 #include "core/json.h"
 
 json_t *ts_verdicts_json(const ts_verdict_count *counts);
@@ -13,9 +11,5 @@ json_t *ts_alarms_json(const ts_manifest *manifest, ts_alarms alarms, ts_replaye
 
 json_t *ts_summary_json(const ts_run_file *run, const ts_summary *summary, ts_replayer replayer,
                         ts_arena *arena);
-
-/* Of `recommend`, or of `audit` when that was the request. */
-json_t *ts_calibration_json(const ts_calibration *calibration, const ts_defect_runs *runs,
-                            ts_replayer replayer, ts_arena *arena);
 
 #endif
