@@ -1,16 +1,16 @@
-#include "analysis/tolerance/explain.h"
-#include "cli/advising.h"
 #include "analysis/tolerance/json.h"
+#include "analysis/tolerance/text.h"
+#include "cli/tolerance_common.h"
 
 #include <math.h>
 
 /* allclose's usual values are JAX's, which nobody who gives only one number means. */
 static bool read_rule(const ts_args *args, ts_rule *rule, ts_error *error) {
     bool stated = false;
-    for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
-        const char *value = ts_arg(args, ts_knob_names[knob]);
-        if (value && !ts_rule_set(rule, ts_knob_names[knob], value, error)) {
-            return ts_fail_in(error, "--%s", ts_knob_names[knob]);
+    for (ts_rule_param rule_param = 0; rule_param < TS_RULE_PARAM_SCALE; rule_param++) {
+        const char *value = ts_arg(args, ts_rule_param_names[rule_param]);
+        if (value && !ts_rule_set(rule, ts_rule_param_names[rule_param], value, error)) {
+            return ts_fail_in(error, "--%s", ts_rule_param_names[rule_param]);
         }
         stated |= value != NULL;
     }
@@ -57,10 +57,11 @@ static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) 
                      ts_calibration_json(&calibration, runs, ts_reading_replayer(reading), arena));
     } else if (calibration.advice_count > 0) {
         ts_print_advice(reading, &calibration, runs, print_heading);
-        bool has_knobs = ts_rule_has_need(&request.rule);
-        ts_print_next(
-            reading, "recommend",
-            has_knobs ? ts_arena_format(arena, "--rule %s", ts_rule_name(request.rule.kind)) : "");
+        bool has_rule_params = ts_rule_has_need(&request.rule);
+        ts_print_next(reading, "recommend",
+                      has_rule_params
+                          ? ts_arena_format(arena, "--rule %s", ts_rule_name(request.rule.kind))
+                          : "");
     }
     bool flakes = false;
     for (int a = 0; a < calibration.advice_count; a++) {

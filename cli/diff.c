@@ -1,5 +1,5 @@
 #include "analysis/diff/diff.h"
-#include "cli/reading.h"
+#include "cli/run_common.h"
 
 #include <math.h>
 #include <stdio.h>

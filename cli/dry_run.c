@@ -1,9 +1,9 @@
 #include "cli/dry_run.h"
 
+#include "cases/config/draw.h"
 #include "core/json.h"
-#include "sweep/config/draw.h"
-#include "sweep/driver/team.h"
 #include "sweep/estimate.h"
+#include "sweep/mpi/comm.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -67,17 +67,17 @@ static json_t *plan_json(const plan *p, ts_arena *arena) {
                                                 p->suites[i].job_seconds, "samples", samples));
     }
     return json_pack("{sI si si sf sI sI so}", "cases", (json_int_t)p->cases, "ranks",
-                     ts_team().size, "jobs", p->jobs, "seconds", p->total.job_seconds / p->jobs,
+                     ts_comm().size, "jobs", p->jobs, "seconds", p->total.job_seconds / p->jobs,
                      "memory_bytes_per_job", (json_int_t)ceil(p->total.memory_bytes), "disk_bytes",
                      (json_int_t)ceil(peak_disk_bytes(p)), "suites", suites);
 }
 
-bool ts_print_dry_run(ts_launch *launch, const ts_args *args, ts_arena *arena, ts_error *error) {
-    const ts_config *config = &launch->config;
+bool ts_print_dry_run(ts_startup *startup, const ts_args *args, ts_arena *arena, ts_error *error) {
+    const ts_config *config = &startup->config;
     plan p = {config, TS_TAKE(arena, ts_estimate, config->suite_count),
-              .jobs = launch->first_job[ts_team().size]};
+              .jobs = startup->first_job[ts_comm().size]};
     for (int i = 0; i < config->suite_count; i++) {
-        if (!ts_estimate_suite(launch, i, &p.suites[i], error)) {
+        if (!ts_estimate_suite(startup, i, &p.suites[i], error)) {
             return false;
         }
         p.cases += config->suites[i].cases;

@@ -3,9 +3,9 @@
 #define TS_CLI_DRY_RUN_H
 
 #include "cli/command.h"
-#include "sweep/launch.h"
+#include "sweep/startup.h"
 
 /* For rank 0. */
-bool ts_print_dry_run(ts_launch *launch, const ts_args *args, ts_arena *arena, ts_error *error);
+bool ts_print_dry_run(ts_startup *startup, const ts_args *args, ts_arena *arena, ts_error *error);
 
 #endif

@@ -1,5 +1,5 @@
-#include "analysis/export.h"
-#include "cli/reading.h"
+#include "analysis/summary/export.h"
+#include "cli/run_common.h"
 #include "core/json.h"
 #include "core/output_file.h"
 #include "core/system.h"

@@ -1,6 +1,6 @@
-#include "cli/reading.h"
+#include "cli/run_common.h"
 #include "core/json.h"
-#include "sweep/pool/pool.h"
+#include "runner/pool/pool.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,12 +1,12 @@
 /* Finds the command, runs it, and turns its failure into a message and an exit status. */
 #include "cli/command.h"
-#include "cli/launch_flags.h"
 #include "cli/man_page.h"
+#include "cli/startup_flags.h"
 #include "core/json.h"
 #include "core/simd.h"
 #include "core/text.h"
 #include "kernels/ops/op.h"
-#include "sweep/driver/team.h"
+#include "sweep/mpi/comm.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -64,16 +64,16 @@ static ts_exit help(const char *name, ts_error *error) {
 static ts_exit run_command(int count, char **words, json_t *json, ts_arena *arena,
                            ts_error *error) {
     const ts_command *command = find_command(words[0], error);
-    if (!command || (command->distributed && !ts_team_start(error))) {
+    if (!command || (command->distributed && !ts_comm_start(error))) {
         return TS_EXIT_FAILED;
     }
     ts_args args;
     bool parsed = ts_command_parse(command, count - 1, words + 1, arena, &args, error);
-    if (!ts_team_agree(parsed && ts_simd_check(error), error) ||
+    if (!ts_comm_agree(parsed && ts_simd_check(error), error) ||
         (command->distributed && !ts_check_same_arguments(&args, arena, error))) {
         return TS_EXIT_FAILED;
     }
-    if (args.help && ts_team().rank == 0) {
+    if (args.help && ts_comm().rank == 0) {
         ts_command_print_help(command);
     }
     args.json = json;
@@ -120,7 +120,7 @@ static void print_json(json_t *json, const ts_error *failure) {
 }
 
 static ts_exit finish(ts_exit status, json_t *json, ts_error *error) {
-    bool leads = ts_team().rank == 0;
+    bool leads = ts_comm().rank == 0;
     if (json && leads) {
         print_json(json, status == TS_EXIT_FAILED ? error : NULL);
     }
@@ -145,6 +145,6 @@ int main(int argc, char **argv) {
     ts_exit status = finish(run(argc - 1, argv + 1, json, &arena, &error), json, &error);
     json_decref(json);
     ts_arena_free(&arena);
-    ts_team_stop(status);
+    ts_comm_stop(status);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "sweep/merge.h"
 
-#include "cli/launch_flags.h"
+#include "cli/startup_flags.h"
 #include "core/json.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "cli/printing.h"
 
-#include "analysis/phrase.h"
+#include "analysis/summary/phrase.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -27,7 +27,7 @@ static void introduce(const ts_sweep_state *state) {
         return;
     }
     fprintf(stderr, "Sweeping %s on ", ts_show_counted(state->wanted, "case").text);
-    ts_print_team(state->ranks, state->jobs);
+    ts_print_ranks(state->ranks, state->jobs);
     if (state->resumed > 0) {
         fprintf(stderr, "; resuming after %s", ts_show_count(state->resumed).text);
     }

@@ -1,7 +1,7 @@
-#include "analysis/tolerance/explain.h"
-#include "analysis/tolerance/snippet.h"
-#include "cli/advising.h"
 #include "analysis/tolerance/json.h"
+#include "analysis/tolerance/snippet.h"
+#include "analysis/tolerance/text.h"
+#include "cli/tolerance_common.h"
 
 #include <stdio.h>
 

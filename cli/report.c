@@ -1,5 +1,5 @@
 #include "analysis/report/report.h"
-#include "cli/advising.h"
+#include "cli/tolerance_common.h"
 #include "core/json.h"
 #include "core/output_file.h"
 

@@ -1,4 +1,4 @@
-#include "sweep/selftest/selftest.h"
+#include "runner/selftest/selftest.h"
 
 #include "cli/command.h"
 #include "core/json.h"

@@ -1,5 +1,5 @@
-#include "analysis/summary_json.h"
-#include "cli/reading.h"
+#include "analysis/summary/summary_json.h"
+#include "cli/run_common.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 #include "sweep/sweep.h"
 
-#include "analysis/summary_json.h"
+#include "analysis/summary/summary_json.h"
 #include "cli/dry_run.h"
-#include "cli/launch_flags.h"
 #include "cli/progress.h"
-#include "sweep/driver/team.h"
+#include "cli/startup_flags.h"
+#include "sweep/mpi/comm.h"
 
 #include <stdio.h>
 
@@ -28,7 +28,7 @@ static bool read_shard(const char *text, ts_arena *arena, ts_sweep_settings *set
     return true;
 }
 
-static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings *launch,
+static bool read_flags(const ts_args *args, ts_arena *arena, ts_startup_settings *startup,
                        ts_sweep_settings *settings, ts_error *error) {
     const char *shard = ts_arg(args, "shard");
     *settings = (ts_sweep_settings){.output = ts_arg(args, "output")};
@@ -41,7 +41,7 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_launch_settings 
                        args->operands[0], ts_shell_word(arena, args->operands[0]));
     }
     settings->stale = ts_read_stale_policy(args, arena);
-    return ts_read_launch_flags(args, launch, error) &&
+    return ts_read_startup_flags(args, startup, error) &&
            ts_arg_share(args, "repeat", 0, 1, &settings->repeat, error) &&
            ts_arg_duration(args, "time", &settings->seconds, error) &&
            (!shard || read_shard(shard, arena, settings, error));
@@ -101,19 +101,19 @@ static ts_exit conclude(const ts_args *args, const ts_sweep_state *state, const 
     return ts_exit_after(state->stop, error);
 }
 
-static ts_exit sweep(const ts_args *args, ts_launch *launch, ts_sweep_settings settings,
+static ts_exit sweep(const ts_args *args, ts_startup *startup, ts_sweep_settings settings,
                      ts_arena *arena, ts_error *error) {
-    bool leads = ts_team().rank == 0;
+    bool leads = ts_comm().rank == 0;
     if (ts_arg(args, "dry-run")) {
-        return !leads || ts_print_dry_run(launch, args, arena, error) ? TS_EXIT_FINE
-                                                                      : TS_EXIT_FAILED;
+        return !leads || ts_print_dry_run(startup, args, arena, error) ? TS_EXIT_FINE
+                                                                       : TS_EXIT_FAILED;
     }
     ts_progress_view view = {.limit = settings.seconds};
     settings.watch = ts_progress_show;
     settings.context = &view;
     ts_sweep_state state;
     ts_catch_stop_signals();
-    bool fine = ts_sweep(launch, &settings, arena, &state, error);
+    bool fine = ts_sweep(startup, &settings, arena, &state, error);
     ts_progress_clear(&view);
     if (!fine) {
         return TS_EXIT_FAILED;
@@ -122,15 +122,15 @@ static ts_exit sweep(const ts_args *args, ts_launch *launch, ts_sweep_settings s
 }
 
 static ts_exit run(const ts_args *args, ts_arena *arena, ts_error *error) {
-    ts_launch_settings launch_settings;
+    ts_startup_settings startup_settings;
     ts_sweep_settings settings;
-    ts_launch launch = {0};
+    ts_startup startup = {0};
     ts_exit status = TS_EXIT_FAILED;
-    if (ts_team_agree(read_flags(args, arena, &launch_settings, &settings, error), error) &&
-        ts_launch_start(&launch_settings, arena, &launch, error)) {
-        status = sweep(args, &launch, settings, arena, error);
+    if (ts_comm_agree(read_flags(args, arena, &startup_settings, &settings, error), error) &&
+        ts_startup_start(&startup_settings, arena, &startup, error)) {
+        status = sweep(args, &startup, settings, arena, error);
     }
-    ts_launch_close(&launch);
+    ts_startup_close(&startup);
     return status;
 }
 
@@ -145,7 +145,7 @@ const ts_command ts_sweep_command = {
             {"output", "FILE", "where the results go; the same command resumes it", 'o'},
             {"cases", "N", "cases for each suite, in place of the config's"},
             {"time", "TIME", "stop after this long, such as 90s or 10m"},
-            TS_LAUNCH_FLAGS,
+            TS_STARTUP_FLAGS,
             {"shard", "I/N", "run only part I of N, for a job array; see `tolsweep merge`"},
             {"repeat", "SHARE", "run this share of the cases again on a second rank, and compare"},
             {"mix-builds", NULL, "resume although a kernel's code has changed"},

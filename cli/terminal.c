@@ -39,7 +39,7 @@ void ts_warn_of_no_locks(void) {
           stderr);
 }
 
-void ts_print_team(int ranks, int jobs) {
+void ts_print_ranks(int ranks, int jobs) {
     fprintf(stderr, "%s, %s", ts_show_counted(ranks, "rank").text,
             ts_show_counted(jobs, "job").text);
 }

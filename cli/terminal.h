@@ -19,6 +19,6 @@ double ts_next_log_time(double seconds);
 void ts_warn_of_no_locks(void);
 
 /* "4 ranks, 16 jobs", on stderr. */
-void ts_print_team(int ranks, int jobs);
+void ts_print_ranks(int ranks, int jobs);
 
 #endif

@@ -1,6 +1,7 @@
-/* The flags and operands of a command line. The Python package passes its options as such words too. */
-#ifndef TS_X_H
-#define TS_X_H
+/* The flags and operands of a command line. The Python package passes its options as such words
+ * too. */
+#ifndef TS_CORE_ARGS_H
+#define TS_CORE_ARGS_H
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -32,7 +33,7 @@ typedef struct ts_given {
 } ts_given;
 
 typedef struct ts_args {
-    const char *command; /* its name */
+    const char *command;  /* its name */
     const ts_flag *flags; /* that it takes: TS_MAX_FLAGS rows, of which the unused have no name */
     int operand_count;
     char **operands;
@@ -51,8 +52,8 @@ typedef struct ts_flag_table {
 ts_flag_table ts_all_flags(const ts_flag *flags);
 
 /* Fills all of `args` but `json` from the words after the command's name. */
-bool ts_args_parse(const char *command, const ts_flag *flags, int count, char **words, ts_arena *arena,
-                   ts_args *args, ts_error *error);
+bool ts_args_parse(const char *command, const ts_flag *flags, int count, char **words,
+                   ts_arena *arena, ts_args *args, ts_error *error);
 
 /* A flag's last value, "" for a switch, or NULL when it was not given. */
 const char *ts_arg(const ts_args *args, const char *name);

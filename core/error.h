@@ -7,7 +7,7 @@
 
 /* Whose fault a failure is. It decides the wording and the exit status. */
 typedef enum ts_fault {
-    TS_BAD_INPUT = 1, /* the user can mend it: a config, a flag, a file */
+    TS_BAD_INPUT = 1, /* the user can fix it: a config, a flag, a file */
     TS_SYSTEM,        /* the machine refused: a full disk, no driver, a lost process */
     TS_TOO_LITTLE,    /* nothing is wrong, but the data cannot support an answer */
     TS_INTERNAL       /* a bug in tolsweep */

@@ -1,12 +1,12 @@
-/* Moves tasks between the foreman and the jobs. In a repeatable run, reports are heard in the order
- * in which their tasks were made, and a task is made only when an older one is heard. What each
- * task knows is then fixed, whichever job is quicker. */
+/* Moves tasks between the scheduler and the jobs. In a repeatable run, reports are heard in the
+ * order in which their tasks were made, and a task is made only when an older one is heard. What
+ * each task knows is then fixed, whichever job is quicker. */
 #include "fuzz/fuzz.h"
 
+#include "cases/config/draw.h"
 #include "core/system.h"
-#include "fuzz/foreman.h"
-#include "sweep/config/draw.h"
-#include "sweep/driver/team.h"
+#include "fuzz/scheduler.h"
+#include "sweep/mpi/comm.h"
 
 /* A kill loses the search since the last save, but never a finding. */
 #define SAVE_SECONDS 2.0
@@ -28,7 +28,7 @@ typedef struct fuzzing {
     const ts_config *config;
 
     /* On rank 0. */
-    ts_foreman foreman;
+    ts_fuzz_scheduler scheduler;
     ts_buffer tasks; /* oldest first */
     double started, saved;
 } fuzzing;
@@ -51,13 +51,14 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
     const ts_task_order *order = (const ts_task_order *)item;
     const ts_suite *suite = &z->config->suites[order->suite];
     ts_bench bench = {suite,
-                      ts_lane_lineup(suite, order->kernel),
-                      {order->cause_count, (const ts_cause *)(order + 1)},
+                      ts_target_kernel_set(suite, order->kernel),
+                      {order->cause_count, (const ts_bucket *)(order + 1)},
                       job};
     ts_buffer report = {0};
     ts_arena_clear(&job->arena);
-    bool fine = order->finding == 0 ? ts_search(&bench, &order->round, &report, error)
-                                    : ts_study(&bench, &order->study, send_interim, &report, error);
+    bool fine = order->finding == 0
+                    ? ts_search(&bench, &order->round, &report, error)
+                    : ts_triage(&bench, &order->triage, send_interim, &report, error);
     if (fine) {
         send_report(job, &report, true);
     }
@@ -75,7 +76,7 @@ static task *task_at(const fuzzing *z, int index) {
 
 static bool make_task(fuzzing *z) {
     task made = {0};
-    if (!ts_foreman_next(&z->foreman, &made.order)) {
+    if (!ts_fuzz_scheduler_next(&z->scheduler, &made.order)) {
         return false;
     }
     *TS_PUSH(&z->tasks, task) = made;
@@ -84,19 +85,19 @@ static bool make_task(fuzzing *z) {
 
 /* Two for each job, so that one slow task does not leave the others idle at once. */
 static void fill_window(fuzzing *z) {
-    int jobs = z->foreman.state->jobs;
-    while (z->foreman.is_repeatable && task_count(z) < 2 * jobs - 1 && make_task(z)) {
+    int jobs = z->scheduler.state->jobs;
+    while (z->scheduler.is_repeatable && task_count(z) < 2 * jobs - 1 && make_task(z)) {
     }
 }
 
 static bool assign(void *context, ts_job_id job, ts_buffer *item) {
     fuzzing *z = context;
-    z->foreman.state->seconds = ts_now() - z->started;
+    z->scheduler.state->seconds = ts_now() - z->started;
     int index = 0;
     while (index < task_count(z) && task_at(z, index)->is_out) {
         index++;
     }
-    if (index == task_count(z) && (z->foreman.is_repeatable || !make_task(z))) {
+    if (index == task_count(z) && (z->scheduler.is_repeatable || !make_task(z))) {
         return false;
     }
     task *t = task_at(z, index);
@@ -113,7 +114,8 @@ static bool retire(fuzzing *z, int index, ts_error *error) {
     z->tasks.size -= sizeof t;
     memmove(task_at(z, index), task_at(z, index + 1), z->tasks.size - (size_t)index * sizeof t);
     bool fine = t.report.size == 0 ||
-                ts_foreman_hear(&z->foreman, TS_ITEMS(&t.order, ts_task_order), &t.report, error);
+                ts_fuzz_scheduler_handle_report(&z->scheduler, TS_ITEMS(&t.order, ts_task_order),
+                                                &t.report, error);
     ts_buffer_free(&t.order);
     ts_buffer_free(&t.report);
     return fine;
@@ -130,7 +132,7 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
     t->is_done = ((const report_tail *)(report + size))->is_last;
     ts_buffer_clear(&t->report);
     ts_buffer_append(&t->report, report, size);
-    if (!z->foreman.is_repeatable) {
+    if (!z->scheduler.is_repeatable) {
         return !t->is_done || retire(z, index, error);
     }
     while (task_count(z) > 0 && task_at(z, 0)->is_done) {
@@ -144,15 +146,15 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
 
 static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {
     fuzzing *z = context;
-    return ts_search_journal_add_code(&z->foreman.state->folder.journal, code, error);
+    return ts_search_journal_add_code(&z->scheduler.state->folder.journal, code, error);
 }
 
 static bool tick(void *context, bool *complete, ts_error *error) {
     fuzzing *z = context;
-    const ts_fuzz_settings *settings = z->foreman.settings;
-    ts_fuzz_state *state = z->foreman.state;
+    const ts_fuzz_settings *settings = z->scheduler.settings;
+    ts_fuzz_state *state = z->scheduler.state;
     state->seconds = ts_now() - z->started;
-    bool has_work = ts_foreman_has_work(&z->foreman) || task_count(z) > 0;
+    bool has_work = ts_fuzz_scheduler_has_work(&z->scheduler) || task_count(z) > 0;
     *complete = !has_work ||
                 (settings->seconds > 0 && state->seconds > settings->seconds + TS_SHRINKING_GRACE);
     if (settings->watch) {
@@ -161,75 +163,76 @@ static bool tick(void *context, bool *complete, ts_error *error) {
     if (ts_now() - z->saved < SAVE_SECONDS) {
         return true;
     }
-    bool fine = ts_foreman_save(&z->foreman, error);
+    bool fine = ts_fuzz_scheduler_save(&z->scheduler, error);
     z->saved = ts_now();
     return fine;
 }
 
 static bool finish(void *context, ts_stop why, ts_error *error) {
     fuzzing *z = context;
-    ts_fuzz_state *state = z->foreman.state;
-    double limit = z->foreman.settings->seconds;
+    ts_fuzz_state *state = z->scheduler.state;
+    double limit = z->scheduler.settings->seconds;
     state->stop = why == TS_COMPLETE && limit > 0 && state->seconds >= limit ? TS_OUT_OF_TIME : why;
     bool fine = true;
     while (fine && task_count(z) > 0) {
         const task *t = task_at(z, 0);
         const ts_task_order *order = TS_ITEMS(&t->order, ts_task_order);
-        if (t->is_out && !t->is_done && order->finding == 0 && state->stuck_lane < 0) {
-            state->stuck_lane = order->lane;
+        if (t->is_out && !t->is_done && order->finding == 0 && state->stuck_target < 0) {
+            state->stuck_target = order->target;
             state->stuck_seconds = ts_now() - t->started;
         }
         fine = retire(z, 0, error);
     }
-    return fine && ts_foreman_save(&z->foreman, error) &&
-           ts_folder_finish(&state->folder, &state->ledger, error);
+    return fine && ts_fuzz_scheduler_save(&z->scheduler, error) &&
+           ts_output_dir_finish(&state->folder, &state->search_state, error);
 }
 
-static bool open_folder(fuzzing *z, ts_launch *launch, ts_arena *arena, ts_error *error) {
-    const ts_fuzz_settings *settings = z->foreman.settings;
-    ts_fuzz_state *state = z->foreman.state;
-    state->ranks = ts_team().size;
-    state->jobs = launch->first_job[state->ranks];
-    state->ledger = ts_ledger_start(z->config, arena);
-    state->folder = (ts_folder){settings->output, settings->config_path,
-                                launch->pool.settings.device, &launch->origins[0]};
-    if (!ts_folder_open(&state->folder, launch, &settings->stale, &state->ledger, error)) {
+static bool open_folder(fuzzing *z, ts_startup *startup, ts_arena *arena, ts_error *error) {
+    const ts_fuzz_settings *settings = z->scheduler.settings;
+    ts_fuzz_state *state = z->scheduler.state;
+    state->ranks = ts_comm().size;
+    state->jobs = startup->first_job[state->ranks];
+    state->search_state = ts_search_state_start(z->config, arena);
+    state->folder = (ts_output_dir){settings->output, settings->config_path,
+                                    startup->pool.settings.device, &startup->origins[0]};
+    if (!ts_output_dir_open(&state->folder, startup, &settings->stale, &state->search_state,
+                            error)) {
         return false;
     }
-    state->cases = state->resumed = ts_ledger_coverage(&state->ledger).cases;
-    z->foreman.is_repeatable = state->ranks == 1 && settings->cases > 0;
-    z->foreman.promised = TS_ZEROS(arena, int64_t, state->ledger.lane_count);
+    state->cases = state->resumed = ts_search_state_coverage(&state->search_state).cases;
+    z->scheduler.is_repeatable = state->ranks == 1 && settings->cases > 0;
+    z->scheduler.promised = TS_ZEROS(arena, int64_t, state->search_state.target_count);
     z->started = z->saved = ts_now();
     fill_window(z);
-    return ts_foreman_save(&z->foreman, error);
+    return ts_fuzz_scheduler_save(&z->scheduler, error);
 }
 
-bool ts_fuzz(ts_launch *launch, const ts_fuzz_settings *settings, ts_arena *arena,
+bool ts_fuzz(ts_startup *startup, const ts_fuzz_settings *settings, ts_arena *arena,
              ts_fuzz_state *state, ts_error *error) {
-    for (int i = 0; i < launch->config.suite_count; i++) {
-        launch->config.suites[i].explores = true;
-        launch->config.suites[i].cases = 1; /* a sweep's sample size is no part of a search */
+    for (int i = 0; i < startup->config.suite_count; i++) {
+        startup->config.suites[i].explores = true;
+        startup->config.suites[i].cases = 1; /* a sweep's sample size is no part of a search */
     }
-    *state = (ts_fuzz_state){.folder.journal.frames.fd = -1, .stuck_lane = -1};
-    fuzzing z = {&launch->config, {settings, state}};
-    ts_work work = {&z, assign, receive, receive_code, tick, NULL, finish, perform};
+    *state = (ts_fuzz_state){.folder.journal.frames.fd = -1, .stuck_target = -1};
+    fuzzing z = {&startup->config, {settings, state}};
+    ts_dispatch_work work = {&z, assign, receive, receive_code, tick, NULL, finish, perform};
     bool fine = true;
-    for (int i = 0; fine && i < launch->config.suite_count; i++) {
-        fine = ts_suite_check_fit(&launch->config.suites[i], error);
+    for (int i = 0; fine && i < startup->config.suite_count; i++) {
+        fine = ts_suite_check_fit(&startup->config.suites[i], error);
     }
-    fine = ts_team_agree(fine && (ts_team().rank != 0 || open_folder(&z, launch, arena, error)),
+    fine = ts_comm_agree(fine && (ts_comm().rank != 0 || open_folder(&z, startup, arena, error)),
                          error) &&
-           ts_drive(&work, &launch->pool, &launch->code_log, launch->jobs, 0, error);
+           ts_drive(&work, &startup->pool, &startup->code_log, startup->jobs, 0, error);
     for (int i = 0; i < task_count(&z); i++) {
         ts_buffer_free(&task_at(&z, i)->order);
         ts_buffer_free(&task_at(&z, i)->report);
     }
     ts_buffer_free(&z.tasks);
-    ts_buffer_free(&z.foreman.dropped);
+    ts_buffer_free(&z.scheduler.dropped);
     return fine;
 }
 
 void ts_fuzz_free(ts_fuzz_state *state) {
-    ts_folder_close(&state->folder);
-    ts_ledger_free(&state->ledger);
+    ts_output_dir_close(&state->folder);
+    ts_search_state_free(&state->search_state);
 }

@@ -1,26 +1,26 @@
-/* A search over all ranks: rank 0 hands out rounds and studies, and keeps the ledger and the
+/* A search over all ranks: rank 0 hands out rounds and triages, and keeps the search state and the
  * folder. docs/fuzzing.md explains the whole. */
 #ifndef TS_FUZZ_FUZZ_H
 #define TS_FUZZ_FUZZ_H
 
-#include "fuzz/folder.h"
-#include "sweep/launch.h"
+#include "fuzz/output_dir.h"
+#include "sweep/startup.h"
 
 /* Pending shrinks get this long after the search's time is up. */
 #define TS_SHRINKING_GRACE 10.0
 
 typedef struct ts_fuzz_state {
-    ts_ledger ledger;
-    ts_folder folder;
+    ts_search_state search_state;
+    ts_output_dir folder;
     int ranks, jobs;
     int64_t resumed; /* cases that were there at the start */
     int64_t cases;   /* those too */
     double seconds;
-    bool is_searching; /* false once only studies are left */
+    bool is_searching; /* false once only triages are left */
 
     /* At the end. */
     ts_stop stop;
-    int stuck_lane;       /* whose round had not come back, or -1 */
+    int stuck_target;     /* whose round had not come back, or -1 */
     double stuck_seconds; /* since it was handed out */
 } ts_fuzz_state;
 
@@ -28,9 +28,9 @@ typedef struct ts_fuzz_settings {
     const char *output;
     const char *config_path;
     double seconds; /* of search; 0 for no limit */
-    int64_t cases;  /* for each lane; 0 for no limit */
+    int64_t cases;  /* for each target; 0 for no limit */
     bool climbs;
-    bool stops_at_first; /* finding of each lane */
+    bool stops_at_first; /* finding of each target */
     ts_stale_policy stale;
     /* Called on rank 0: at the start, and often afterwards. */
     void (*watch)(void *context, const ts_fuzz_state *state);
@@ -39,7 +39,7 @@ typedef struct ts_fuzz_settings {
 
 /* Every rank calls it. The state, and a failure after the start, reach rank 0 alone. Free the state
  * in either case. */
-bool ts_fuzz(ts_launch *launch, const ts_fuzz_settings *settings, ts_arena *arena,
+bool ts_fuzz(ts_startup *startup, const ts_fuzz_settings *settings, ts_arena *arena,
              ts_fuzz_state *state, ts_error *error);
 
 void ts_fuzz_free(ts_fuzz_state *state);

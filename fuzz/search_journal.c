@@ -1,8 +1,8 @@
 #include "fuzz/search_journal.h"
 
-#include "sweep/identity.h"
-#include "sweep/output.h"
 #include "core/kernel_name.h"
+#include "sweep/identity.h"
+#include "sweep/run_writer.h"
 
 #include <string.h>
 
@@ -12,9 +12,9 @@ enum {
 };
 
 /* The device, and the build of each outside kernel. */
-static const char *builds_line(const ts_launch *launch, ts_arena *arena) {
-    const ts_origin *origin = &launch->origins[0];
-    const char *line = ts_device_names[launch->pool.settings.device];
+static const char *builds_line(const ts_startup *startup, ts_arena *arena) {
+    const ts_origin *origin = &startup->origins[0];
+    const char *line = ts_device_names[startup->pool.settings.device];
     for (int i = 0; i < origin->kernels.count; i++) {
         const char *build = ts_origin_build(origin, origin->kernels.items[i]);
         line = build ? ts_arena_format(arena, "%s %s", line, build) : line;
@@ -49,43 +49,44 @@ static bool read_frame(void *context, uint32_t kind, int64_t offset, const ts_bu
                            &earlier->config, error);
 }
 
-static bool find_difference(const scanning *earlier, ts_launch *launch, const char **difference,
+static bool find_difference(const scanning *earlier, ts_startup *startup, const char **difference,
                             ts_error *error) {
     ts_arena *arena = &earlier->journal->arena;
     const char *device = ts_arena_copy_text(arena, earlier->builds, strcspn(earlier->builds, " "));
-    const char *changes = ts_run_difference(&earlier->config, device, &launch->config,
-                                            ts_device_names[launch->pool.settings.device], arena);
+    const char *changes = ts_run_difference(&earlier->config, device, &startup->config,
+                                            ts_device_names[startup->pool.settings.device], arena);
     if (changes) {
         *difference = ts_arena_format(arena, "another config: %s", changes);
         return true;
     }
-    if (!ts_find_code_changes(launch, &earlier->journal->code, arena, &changes, error)) {
+    if (!ts_find_code_changes(startup, &earlier->journal->code, arena, &changes, error)) {
         return false;
     }
-    if (!changes && strcmp(earlier->builds, builds_line(launch, arena)) != 0) {
+    if (!changes && strcmp(earlier->builds, builds_line(startup, arena)) != 0) {
         changes = "a kernel's file or library has changed";
     }
     *difference = changes ? ts_arena_format(arena, "other code: %s", changes) : NULL;
     return true;
 }
 
-bool ts_search_journal_open(ts_search_journal *journal, const char *path, ts_launch *launch,
+bool ts_search_journal_open(ts_search_journal *journal, const char *path, ts_startup *startup,
                             const char **difference, ts_error *error) {
     scanning earlier = {journal};
     *difference = NULL;
-    return ts_frames_lock(&journal->frames, path, TS_LOCK_PATIENCE_SECONDS, error) &&
-           ts_frames_scan(&journal->frames, read_frame, &earlier, error) &&
-           (!journal->has_search || find_difference(&earlier, launch, difference, error));
+    return ts_framed_log_lock(&journal->frames, path, TS_LOCK_PATIENCE_SECONDS, error) &&
+           ts_framed_log_scan(&journal->frames, read_frame, &earlier, error) &&
+           (!journal->has_search || find_difference(&earlier, startup, difference, error));
 }
 
-bool ts_search_journal_start(ts_search_journal *journal, const ts_launch *launch, ts_error *error) {
+bool ts_search_journal_start(ts_search_journal *journal, const ts_startup *startup,
+                             ts_error *error) {
     ts_arena *arena = &journal->arena;
-    const char *text = ts_arena_format(arena, "%s\n%s", builds_line(launch, arena),
-                                       ts_config_text(&launch->config, arena));
+    const char *text = ts_arena_format(arena, "%s\n%s", builds_line(startup, arena),
+                                       ts_config_text(&startup->config, arena));
     journal->frames.end = 0; /* the next frame then cuts the file there */
     journal->code = (ts_code_list){0};
-    return ts_frames_append(&journal->frames, CONFIG_FRAME, text, strlen(text), error) &&
-           ts_frames_sync(&journal->frames, error);
+    return ts_framed_log_append(&journal->frames, CONFIG_FRAME, text, strlen(text), error) &&
+           ts_framed_log_sync(&journal->frames, error);
 }
 
 bool ts_search_journal_add_code(ts_search_journal *journal, const ts_code_list *code,
@@ -100,13 +101,13 @@ bool ts_search_journal_add_code(ts_search_journal *journal, const ts_code_list *
     }
     ts_buffer bytes = {0};
     ts_code_pack(journal->code.items + known, journal->code.count - known, &bytes);
-    bool fine = ts_frames_append(&journal->frames, CODE_FRAME, bytes.data, bytes.size, error) &&
-                ts_frames_sync(&journal->frames, error);
+    bool fine = ts_framed_log_append(&journal->frames, CODE_FRAME, bytes.data, bytes.size, error) &&
+                ts_framed_log_sync(&journal->frames, error);
     ts_buffer_free(&bytes);
     return fine;
 }
 
 void ts_search_journal_close(ts_search_journal *journal) {
-    ts_frames_close(&journal->frames);
+    ts_framed_log_close(&journal->frames);
     ts_arena_free(&journal->arena);
 }

@@ -3,22 +3,23 @@
 #ifndef TS_FUZZ_SEARCH_JOURNAL_H
 #define TS_FUZZ_SEARCH_JOURNAL_H
 
-#include "analysis/frames.h"
-#include "sweep/launch.h"
+#include "core/framed_log.h"
+#include "sweep/startup.h"
 
 typedef struct ts_search_journal {
-    ts_frames frames;
+    ts_framed_log frames;
     bool has_search;
     ts_code_list code;
     ts_arena arena;
 } ts_search_journal;
 
 /* Takes the lock. Sets `difference` to how an earlier search differs from this one, or to NULL. */
-bool ts_search_journal_open(ts_search_journal *journal, const char *path, ts_launch *launch,
+bool ts_search_journal_open(ts_search_journal *journal, const char *path, ts_startup *startup,
                             const char **difference, ts_error *error);
 
 /* Forgets any earlier search, and records this one. */
-bool ts_search_journal_start(ts_search_journal *journal, const ts_launch *launch, ts_error *error);
+bool ts_search_journal_start(ts_search_journal *journal, const ts_startup *startup,
+                             ts_error *error);
 
 /* Records more code. It fails if that is not what the search so far is of. */
 bool ts_search_journal_add_code(ts_search_journal *journal, const ts_code_list *code,

@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    LONGEST_WORD = 64
+};
+
 bool ts_variants_parse(const char *name, const ts_kernel_entry *known, int count, unsigned *chosen,
                        ts_error *error) {
     *chosen = 0;

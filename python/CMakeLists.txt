@@ -7,12 +7,10 @@ install(DIRECTORY tolsweep DESTINATION ${TOLSWEEP_PRIVATE_DIR}/python PATTERN __
 
 # What the package calls to judge tensors in memory. It shares a process with the user's libraries,
 # so it exports only its own functions, and links neither HDF5 nor MPI.
-set(shared_with_judge command.c hearing.c hearing_json.c)
-list(TRANSFORM shared_with_judge PREPEND "${PROJECT_SOURCE_DIR}/cli/")
-add_library(tolsweep-python MODULE library.c ${shared_with_judge})
-target_link_libraries(tolsweep-python PRIVATE ts_sweep)
+add_library(tolsweep-python MODULE library.c)
+target_link_libraries(tolsweep-python PRIVATE ts_runner)
 target_link_options(tolsweep-python PRIVATE "LINKER:--as-needed"
-                    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/sweep/worker/python.map")
+                    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/kernels/worker/python.map")
 set_target_properties(tolsweep-python PROPERTIES PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY "${TOLSWEEP_PRIVATE_BUILD_DIR}")
 

@@ -1,8 +1,8 @@
 /* What tolsweep/_library.py calls: `tolsweep judge`, for tensors that are in memory. Each function
  * that can fail returns NULL or false, and leaves the reason in the session's error. */
-#include "cli/hearing.h"
+#include "cases/config/config.h"
 #include "core/json.h"
-#include "sweep/config/config.h"
+#include "runner/diagnose/judging.h"
 
 /* Kept between calls, so that a custom op's reference is loaded once. One thread at a time. */
 typedef struct ts_session {
@@ -39,7 +39,7 @@ bool ts_python_save(ts_session *session, const ts_given_case *given, const char 
 const char *ts_python_error(const ts_session *session);
 void ts_python_close(ts_session *session);
 
-static const ts_flag judge_flags[TS_MAX_FLAGS] = {TS_HEARING_FLAGS};
+static const ts_flag judge_flags[TS_MAX_FLAGS] = {TS_JUDGE_FLAGS};
 
 ts_session *ts_python_open(void) {
     ts_arena lasting = {0};
@@ -105,53 +105,54 @@ static bool gather(const ts_given_case *given, const ts_op *op, ts_arena *arena,
     return true;
 }
 
-static bool read_case(ts_session *session, const ts_given_case *given, ts_hearing *hearing) {
+static bool read_case(ts_session *session, const ts_given_case *given, ts_judging *judging) {
     ts_arena *arena = &session->arena;
     ts_error *error = &session->error;
     ts_arena_clear(arena);
     ts_args *args = TS_TAKE(arena, ts_args, 1);
-    *hearing = (ts_hearing){.command = "judge", .args = args, .arena = arena, .is_file = true};
-    if (!ts_args_parse("judge", judge_flags, (int)given->word_count, given->words, arena, args, error) ||
-        !ts_hearing_read_flags(hearing, error)) {
+    *judging = (ts_judging){.command = "judge", .args = args, .arena = arena, .is_file = true};
+    if (!ts_args_parse("judge", judge_flags, (int)given->word_count, given->words, arena, args,
+                       error) ||
+        !ts_judging_read_flags(judging, error)) {
         return false;
     }
     const ts_op *op;
     ts_safetensors tensors;
-    hearing->overrides.custom = &session->config.ops;
-    return ts_op_lookup(&session->config.ops, hearing->overrides.op, &op, error) &&
+    judging->overrides.custom = &session->config.ops;
+    return ts_op_lookup(&session->config.ops, judging->overrides.op, &op, error) &&
            gather(given, op, arena, &tensors, error) &&
-           ts_case_file_interpret(&tensors, &hearing->overrides, arena, &hearing->file, error);
+           ts_case_file_interpret(&tensors, &judging->overrides, arena, &judging->file, error);
 }
 
-static bool hear(ts_hearing *hearing, ts_error *error) {
-    ts_lineup lineup;
+static bool judge_outputs(ts_judging *judging, ts_error *error) {
+    ts_kernel_set kernel_set;
     bool has_output = false;
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
-        has_output |= hearing->file.outputs[i].present;
+        has_output |= judging->file.outputs[i].present;
     }
     return (has_output || ts_fail(error, TS_BAD_INPUT, "there is no output to judge")) &&
-           ts_hearing_lineup(hearing, &lineup, error) &&
-           ts_review_file(&hearing->pool, &lineup, &hearing->overrides, &hearing->file,
-                          hearing->arena, &hearing->review, error) &&
-           ts_hearing_study(hearing, error);
+           ts_judging_kernel_set(judging, &kernel_set, error) &&
+           ts_diagnose_file(&judging->pool, &kernel_set, &judging->overrides, &judging->file,
+                            judging->arena, &judging->diagnosis, error) &&
+           ts_judging_explain(judging, error);
 }
 
 /* The JSON lasts until the session's next call. */
 const char *ts_python_judge(ts_session *session, const ts_given_case *given) {
-    ts_hearing hearing;
-    if (!read_case(session, given, &hearing)) {
+    ts_judging judging;
+    if (!read_case(session, given, &judging)) {
         return NULL;
     }
-    hearing.pool = session->pool;
-    bool heard = hear(&hearing, &session->error);
-    session->pool = hearing.pool;
-    return heard ? ts_json_finish(ts_hearing_json(&hearing), &session->arena) : NULL;
+    judging.pool = session->pool;
+    bool judged = judge_outputs(&judging, &session->error);
+    session->pool = judging.pool;
+    return judged ? ts_json_finish(ts_judging_json(&judging), &session->arena) : NULL;
 }
 
 bool ts_python_save(ts_session *session, const ts_given_case *given, const char *path) {
-    ts_hearing hearing;
-    return ts_case_file_check_path(path, &session->error) && read_case(session, given, &hearing) &&
-           ts_case_file_write(path, &hearing.file.instance, hearing.file.outputs, NULL,
+    ts_judging judging;
+    return ts_case_file_check_path(path, &session->error) && read_case(session, given, &judging) &&
+           ts_case_file_write(path, &judging.file.instance, judging.file.outputs, NULL,
                               &session->error);
 }
 

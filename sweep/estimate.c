@@ -1,9 +1,9 @@
 #include "sweep/estimate.h"
 
+#include "cases/config/draw.h"
+#include "cases/footprint.h"
 #include "core/system.h"
-#include "sweep/case/memory.h"
-#include "sweep/compute.h"
-#include "sweep/config/draw.h"
+#include "sweep/batch.h"
 
 #include <math.h>
 
@@ -14,19 +14,19 @@ enum {
 
 #define TIMING_SECONDS 0.2
 
-bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_error *error) {
-    const ts_config *config = &launch->config;
+bool ts_estimate_suite(ts_startup *startup, int suite, ts_estimate *estimate, ts_error *error) {
+    const ts_config *config = &startup->config;
     const ts_suite *space = &config->suites[suite];
     *estimate = (ts_estimate){0};
     for (int64_t index = 0; index < ts_min(space->cases, DRAWS_FOR_MEMORY); index++) {
         ts_case recipe = ts_draw_case(config, suite, index);
         estimate->memory_bytes =
-            fmax(estimate->memory_bytes, ts_case_memory(&recipe, space->lineup.kernel_count));
+            fmax(estimate->memory_bytes, ts_case_memory(&recipe, space->kernel_set.kernel_count));
     }
     ts_arena lasting = {0};
     ts_arena scratch = {0};
-    ts_manifest manifest = ts_config_manifest(config, launch->pool.settings.device, &lasting);
-    ts_computer computer = {config, &manifest, &launch->pool, &scratch};
+    ts_manifest manifest = ts_config_manifest(config, startup->pool.settings.device, &lasting);
+    ts_batch_context batch_context = {config, &manifest, &startup->pool, &scratch};
     ts_buffer records = {0};
     int64_t findings = 0;
     int64_t most = ts_min(space->cases, MOST_TIMED);
@@ -36,7 +36,7 @@ bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_e
         /* Batches double, so that a slow kernel is not called 64 times. */
         ts_span span = {suite, 0, estimate->timed,
                         ts_min(estimate->timed + 1, most - estimate->timed)};
-        fine = ts_compute_batch(&computer, &span, &records, &findings, error);
+        fine = ts_compute_batch(&batch_context, &span, &records, &findings, error);
         estimate->timed = span.first;
     }
     double scale = (double)space->cases / (double)ts_max(estimate->timed, 1);

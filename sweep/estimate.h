@@ -2,7 +2,7 @@
 #ifndef TS_SWEEP_ESTIMATE_H
 #define TS_SWEEP_ESTIMATE_H
 
-#include "sweep/launch.h"
+#include "sweep/startup.h"
 
 typedef struct ts_estimate {
     int64_t timed;       /* cases that were run */
@@ -11,6 +11,6 @@ typedef struct ts_estimate {
     double disk_bytes;   /* of the journal; run.h5 is of about that size too */
 } ts_estimate;
 
-bool ts_estimate_suite(ts_launch *launch, int suite, ts_estimate *estimate, ts_error *error);
+bool ts_estimate_suite(ts_startup *startup, int suite, ts_estimate *estimate, ts_error *error);
 
 #endif

@@ -28,27 +28,28 @@ static const char *newly_imported(const ts_code_list *earlier, const ts_code_lis
     return NULL;
 }
 
-bool ts_find_code_changes(ts_launch *launch, const ts_code_list *earlier, ts_arena *arena,
+bool ts_find_code_changes(ts_startup *startup, const ts_code_list *earlier, ts_arena *arena,
                           const char **changes, ts_error *error) {
-    const char *imported = newly_imported(earlier, &launch->code, arena);
+    const char *imported = newly_imported(earlier, &startup->code, arena);
     for (int i = 0; i < earlier->count; i++) {
         const ts_code *code = &earlier->items[i];
-        if (!ts_code_find(&launch->code, code) && !ts_pool_log_again(&launch->pool, code, error)) {
+        if (!ts_code_find(&startup->code, code) &&
+            !ts_pool_log_again(&startup->pool, code, error)) {
             return false;
         }
     }
-    ts_code_list found = ts_code_log_read(&launch->code_log);
-    ts_code_add_all(&launch->code, &found, arena);
-    *changes = ts_code_changes(earlier, &launch->code, arena);
+    ts_code_list found = ts_code_log_read(&startup->code_log);
+    ts_code_add_all(&startup->code, &found, arena);
+    *changes = ts_code_changes(earlier, &startup->code, arena);
     *changes = *changes ? *changes : imported;
     return true;
 }
 
-const char *ts_code_newer_than(const ts_launch *launch, double stored_at, ts_arena *arena) {
-    for (int i = 0; i < launch->code.count; i++) {
-        const char *path = launch->code.items[i].path;
+const char *ts_code_newer_than(const ts_startup *startup, double stored_at, ts_arena *arena) {
+    for (int i = 0; i < startup->code.count; i++) {
+        const char *path = startup->code.items[i].path;
         const char *whole =
-            path[0] == '/' ? path : ts_arena_format(arena, "%s/%s", launch->config.folder, path);
+            path[0] == '/' ? path : ts_arena_format(arena, "%s/%s", startup->config.folder, path);
         if (ts_modified_at(whole) > stored_at) {
             return ts_arena_format(arena, "%s is newer than they are", path);
         }

@@ -3,16 +3,16 @@
 #ifndef TS_SWEEP_IDENTITY_H
 #define TS_SWEEP_IDENTITY_H
 
-#include "sweep/launch.h"
+#include "sweep/startup.h"
 
 /* On rank 0. Sets `changes` to what differs from the earlier code, in words, or else to NULL. Code
  * that only a call would load is looked up too, since a finished run makes no call. */
-bool ts_find_code_changes(ts_launch *launch, const ts_code_list *earlier, ts_arena *arena,
+bool ts_find_code_changes(ts_startup *startup, const ts_code_list *earlier, ts_arena *arena,
                           const char **changes, ts_error *error);
 
 /* For results that were stored with no list of their code: the loaded files that are newer than
  * `stored_at`, in seconds since 1970, or NULL. */
-const char *ts_code_newer_than(const ts_launch *launch, double stored_at, ts_arena *arena);
+const char *ts_code_newer_than(const ts_startup *startup, double stored_at, ts_arena *arena);
 
 /* Fails if code that a worker has just loaded is not what the results so far are of. */
 bool ts_check_code_unchanged(const ts_code_list *known, const ts_code_list *loaded,

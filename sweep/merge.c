@@ -1,8 +1,8 @@
 #include "sweep/merge.h"
 
-#include "analysis/run_file.h"
-#include "core/system.h"
+#include "analysis/store/run_file.h"
 #include "core/kernel_name.h"
+#include "core/system.h"
 
 typedef struct merging {
     char *const *paths;
@@ -12,7 +12,7 @@ typedef struct merging {
     ts_device device;
     ts_manifest *manifests; /* of each run */
     ts_output output;
-    int64_t absorbed;
+    int64_t imported;
 } merging;
 
 static bool read_manifest(merging *m, int which, ts_error *error) {
@@ -44,17 +44,17 @@ static bool check_kinship(merging *m, int which, ts_error *error) {
                                   m->paths[which], m->paths[0], difference);
 }
 
-static bool absorb_run(merging *m, int which, ts_error *error) {
+static bool import_run(merging *m, int which, ts_error *error) {
     ts_run_file run;
     bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error);
     if (fine) {
-        ts_absorber absorber = ts_absorb_start(&m->output, run.manifest);
-        fine = ts_absorb_finish(
-            &absorber, ts_run_file_walk(&run, TS_ALL_PARTS, ts_absorb_record, &absorber, error),
+        ts_importer importer = ts_import_start(&m->output, run.manifest);
+        fine = ts_import_finish(
+            &importer, ts_run_file_walk(&run, TS_ALL_PARTS, ts_import_record, &importer, error),
             error);
     }
     for (int i = 0; fine && i < run.manifest->suite_count; i++) {
-        m->absorbed += run.coverage[i].held;
+        m->imported += run.coverage[i].held;
     }
     ts_run_file_close(&run);
     return fine;
@@ -145,15 +145,15 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     }
     ts_buffer held = {0};
     ts_journal_spans(m->output.journal, &held);
-    m->absorbed = cases_in(&held);
+    m->imported = cases_in(&held);
     bool fine = true;
     for (int i = 0; fine && i < m->count; i++) {
-        fine = absorb_run(m, i, error);
+        fine = import_run(m, i, error);
     }
     ts_buffer_clear(&held);
     ts_journal_spans(m->output.journal, &held);
     merged->cases = cases_in(&held);
-    merged->duplicates = m->absorbed - merged->cases;
+    merged->duplicates = m->imported - merged->cases;
     find_gaps(m, &held, merged);
     ts_buffer_free(&held);
     ts_totals totals = {0};

@@ -2,7 +2,7 @@
 #ifndef TS_SWEEP_MERGE_H
 #define TS_SWEEP_MERGE_H
 
-#include "sweep/output.h"
+#include "sweep/run_writer.h"
 
 typedef struct ts_merged {
     const ts_suite_info *suites;

@@ -34,11 +34,11 @@ struct ts_queue {
     double longest_report;
 };
 
-typedef struct loan {
+typedef struct lease {
     ts_span rest;
-    double heard;   /* when the job last reported */
-    double vouched; /* when its rank was last known to be alive */
-} loan;
+    double heard;    /* when the job last reported */
+    double heard_at; /* when its rank was last known to be alive */
+} lease;
 
 /* Takes first .. end - 1 off a queue's debts, and returns how many were on them. */
 static int64_t strike(ts_queue *queue, int64_t first, int64_t end) {
@@ -90,8 +90,8 @@ static interval owed_from(const ts_queue *queue, int64_t from) {
 ts_schedule ts_schedule_start(const ts_span *wanted, int suite_count, const ts_buffer *held,
                               int jobs, ts_arena *arena) {
     ts_schedule schedule = {suite_count, TS_ZEROS(arena, ts_queue, suite_count), .jobs = jobs};
-    memset(ts_buffer_grow(&schedule.loans, (size_t)jobs * sizeof(loan)), 0,
-           (size_t)jobs * sizeof(loan));
+    memset(ts_buffer_grow(&schedule.leases, (size_t)jobs * sizeof(lease)), 0,
+           (size_t)jobs * sizeof(lease));
     for (int i = 0; i < suite_count; i++) {
         ts_queue *queue = &schedule.queues[i];
         queue->cursor = queue->first = wanted[i].first;
@@ -114,7 +114,7 @@ void ts_schedule_free(ts_schedule *schedule) {
     for (int i = 0; i < schedule->suite_count; i++) {
         ts_buffer_free(&schedule->queues[i].owed);
     }
-    ts_buffer_free(&schedule->loans);
+    ts_buffer_free(&schedule->leases);
 }
 
 static int64_t item_size(const ts_schedule *schedule, const ts_queue *queue) {
@@ -151,10 +151,10 @@ static bool next_fresh(ts_schedule *schedule, ts_span *item) {
     return true;
 }
 
-static bool is_stalled(const ts_schedule *schedule, const loan *held, double now) {
+static bool is_stalled(const ts_schedule *schedule, const lease *held, double now) {
     double patience =
         STALL_SECONDS + STALL_FACTOR * schedule->queues[held->rest.suite].longest_report;
-    if (now - held->vouched < patience) {
+    if (now - held->heard_at < patience) {
         patience += LIVING_SECONDS + LIVING_TIMEOUTS * schedule->timeout;
     }
     return held->rest.count > 0 && now - held->heard >= patience;
@@ -165,7 +165,7 @@ static bool next_overdue(ts_schedule *schedule, double now, ts_span *item) {
         return false;
     }
     for (int job = 0; job < schedule->jobs; job++) {
-        loan *held = &TS_ITEMS(&schedule->loans, loan)[job];
+        lease *held = &TS_ITEMS(&schedule->leases, lease)[job];
         const ts_queue *queue = &schedule->queues[held->rest.suite];
         if (!is_stalled(schedule, held, now)) {
             continue;
@@ -188,18 +188,18 @@ bool ts_schedule_next(ts_schedule *schedule, int job, double now, ts_span *item)
     if (!next_overdue(schedule, now, item) && !next_fresh(schedule, item)) {
         return false;
     }
-    TS_ITEMS(&schedule->loans, loan)[job] = (loan){*item, now, now};
+    TS_ITEMS(&schedule->leases, lease)[job] = (lease){*item, now, now};
     return true;
 }
 
-void ts_schedule_vouch(ts_schedule *schedule, int job, double now) {
-    TS_ITEMS(&schedule->loans, loan)[job].vouched = now;
+void ts_schedule_heartbeat(ts_schedule *schedule, int job, double now) {
+    TS_ITEMS(&schedule->leases, lease)[job].heard_at = now;
 }
 
 int64_t ts_schedule_credit(ts_schedule *schedule, int job, const ts_span *span, double seconds,
                            double now) {
     ts_queue *queue = &schedule->queues[span->suite];
-    loan *held = &TS_ITEMS(&schedule->loans, loan)[job];
+    lease *held = &TS_ITEMS(&schedule->leases, lease)[job];
     if (held->rest.count > 0) {
         held->rest.first += span->count;
         held->rest.count -= span->count;

@@ -3,14 +3,14 @@
 #ifndef TS_SWEEP_SCHEDULE_H
 #define TS_SWEEP_SCHEDULE_H
 
-#include "analysis/journal.h"
+#include "analysis/store/journal.h"
 
 typedef struct ts_queue ts_queue;
 
 typedef struct ts_schedule {
     int suite_count;
     ts_queue *queues;
-    ts_buffer loans;    /* the items that jobs hold */
+    ts_buffer leases;   /* the items that jobs hold */
     int jobs;           /* in all ranks */
     double timeout;     /* the longest that a kernel call may take; set by the caller */
     double next_search; /* for stalled jobs */
@@ -29,7 +29,7 @@ bool ts_schedule_next(ts_schedule *schedule, int job, double now, ts_span *item)
 
 /* Notes that the job's rank is alive. Its silence may then be a kernel that hangs, which another
  * job might not see, so it keeps its cases for long enough to report the timeout. */
-void ts_schedule_vouch(ts_schedule *schedule, int job, double now);
+void ts_schedule_heartbeat(ts_schedule *schedule, int job, double now);
 
 /* Notes cases that a job computed in `seconds`. Returns how many of them were still owed. */
 int64_t ts_schedule_credit(ts_schedule *schedule, int job, const ts_span *span, double seconds,

@@ -1,12 +1,12 @@
 #include "sweep/sweep.h"
 
 #include "core/system.h"
-#include "sweep/compute.h"
-#include "sweep/driver/team.h"
+#include "sweep/batch.h"
+#include "sweep/cross_check.h"
+#include "sweep/fail_fast.h"
 #include "sweep/identity.h"
-#include "sweep/repeat.h"
+#include "sweep/mpi/comm.h"
 #include "sweep/schedule.h"
-#include "sweep/vitals.h"
 
 #include <math.h>
 
@@ -33,7 +33,7 @@ typedef struct report_head {
 } report_head;
 
 typedef struct sweeping {
-    ts_launch *launch;
+    ts_startup *startup;
     const ts_sweep_settings *settings;
     ts_manifest manifest; /* the jobs' copy, which never changes */
 
@@ -42,7 +42,7 @@ typedef struct sweeping {
     ts_output output;
     ts_schedule schedule;
     ts_repeats repeats;
-    ts_vitals vitals;
+    ts_fail_fast fail_fast;
     int *origins; /* of each rank */
     double started, synced;
     bool gave_up;
@@ -50,8 +50,8 @@ typedef struct sweeping {
 } sweeping;
 
 /* Computes and reports the first of the cases, as many as make one report. */
-static bool report_fresh(const ts_computer *computer, ts_job *job, ts_span *rest, ts_buffer *report,
-                         ts_error *error) {
+static bool report_fresh(const ts_batch_context *batch_context, ts_job *job, ts_span *rest,
+                         ts_buffer *report, ts_error *error) {
     double start = ts_now();
     report_head head = {FRESH};
     ts_span span = *rest;
@@ -59,7 +59,7 @@ static bool report_fresh(const ts_computer *computer, ts_job *job, ts_span *rest
     ts_buffer_grow(report, sizeof head + sizeof span);
     bool fine;
     do {
-        fine = ts_compute_batch(computer, rest, report, &head.findings, error);
+        fine = ts_compute_batch(batch_context, rest, report, &head.findings, error);
         head.seconds = ts_now() - start;
     } while (fine && rest->count > 0 && head.seconds < REPORT_SECONDS &&
              report->size < LARGEST_REPORT && !ts_job_should_stop(job));
@@ -73,10 +73,10 @@ static bool report_fresh(const ts_computer *computer, ts_job *job, ts_span *rest
     return fine;
 }
 
-static bool report_repeat(const ts_computer *computer, ts_job *job, const char *here,
+static bool report_repeat(const ts_batch_context *batch_context, ts_job *job, const char *here,
                           const char *batch, size_t size, ts_buffer *report, ts_error *error) {
     *TS_PUSH(report, report_head) = (report_head){REPEAT};
-    if (!ts_repeat_batch(computer, here, batch, size, report, error)) {
+    if (!ts_repeat_batch(batch_context, here, batch, size, report, error)) {
         return false;
     }
     ts_phase_take(TS_ITEMS(report, report_head)->phases);
@@ -86,18 +86,18 @@ static bool report_repeat(const ts_computer *computer, ts_job *job, const char *
 
 static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
     const sweeping *s = context;
-    ts_computer computer = {&s->launch->config, &s->manifest, job->pool, &job->arena};
+    ts_batch_context batch_context = {&s->startup->config, &s->manifest, job->pool, &job->arena};
     const char *batch = item + sizeof(item_kind);
     ts_buffer report = {0};
     bool fine = true;
     if (*(const item_kind *)item == REPEAT) {
-        fine = report_repeat(&computer, job, s->launch->here, batch, size - sizeof(item_kind),
+        fine = report_repeat(&batch_context, job, s->startup->here, batch, size - sizeof(item_kind),
                              &report, error);
     } else {
         ts_span rest;
         memcpy(&rest, batch, sizeof rest);
         while (fine && rest.count > 0 && !ts_job_should_stop(job)) {
-            fine = report_fresh(&computer, job, &rest, &report, error);
+            fine = report_fresh(&batch_context, job, &rest, &report, error);
         }
     }
     ts_buffer_free(&report);
@@ -105,7 +105,7 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
 }
 
 static int number_of(const sweeping *s, ts_job_id job) {
-    return s->launch->first_job[job.rank] + job.number;
+    return s->startup->first_job[job.rank] + job.number;
 }
 
 static bool assign(void *context, ts_job_id job, ts_buffer *item) {
@@ -144,7 +144,8 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
         return head->findings == 0 || ts_journal_put_batch(s->output.journal, batch, size, error);
     }
     s->state->findings += head->findings;
-    s->gave_up = s->gave_up || !ts_vitals_check(&s->vitals, batch, size, head->seconds, &s->why);
+    s->gave_up =
+        s->gave_up || !ts_fail_fast_check(&s->fail_fast, batch, size, head->seconds, &s->why);
     ts_repeats_hold(&s->repeats, job.rank, head->seconds, &batch, &size);
     return size == sizeof *span || ts_journal_put_batch(s->output.journal, batch, size, error);
 }
@@ -182,8 +183,8 @@ static bool tick(void *context, bool *complete, ts_error *error) {
 static void pulse(void *context, int rank) {
     sweeping *s = context;
     double now = ts_now();
-    for (int job = s->launch->first_job[rank]; job < s->launch->first_job[rank + 1]; job++) {
-        ts_schedule_vouch(&s->schedule, job, now);
+    for (int job = s->startup->first_job[rank]; job < s->startup->first_job[rank + 1]; job++) {
+        ts_schedule_heartbeat(&s->schedule, job, now);
     }
 }
 
@@ -216,7 +217,8 @@ static void plan(sweeping *s, ts_arena *arena) {
     s->schedule = ts_schedule_start(wanted, count, &held, s->state->jobs, arena);
     s->schedule.owed = s->output.finished ? 0 : s->schedule.owed;
     for (int i = 0; i < count; i++) {
-        s->schedule.timeout = fmax(s->schedule.timeout, s->launch->config.suites[i].lineup.timeout);
+        s->schedule.timeout =
+            fmax(s->schedule.timeout, s->startup->config.suites[i].kernel_set.timeout);
     }
     ts_buffer_free(&held);
 }
@@ -225,24 +227,24 @@ static void plan(sweeping *s, ts_arena *arena) {
 static bool look_for_changes(sweeping *s, ts_arena *arena, ts_error *error) {
     const ts_manifest *earlier = &s->output.manifest;
     const char *changes;
-    if (!ts_find_code_changes(s->launch, &earlier->code, arena, &changes, error)) {
+    if (!ts_find_code_changes(s->startup, &earlier->code, arena, &changes, error)) {
         return false;
     }
-    for (int rank = 0; !changes && rank < ts_team().size; rank++) {
-        changes = ts_changed_build(earlier, &s->launch->origins[rank], arena);
+    for (int rank = 0; !changes && rank < ts_comm().size; rank++) {
+        changes = ts_changed_build(earlier, &s->startup->origins[rank], arena);
     }
     if (!changes && earlier->origin_count > 0 && earlier->code.count == 0) {
-        changes = ts_code_newer_than(s->launch, s->output.stored_at, arena);
+        changes = ts_code_newer_than(s->startup, s->output.stored_at, arena);
     }
     ts_output_note_changes(&s->output, changes);
     return true;
 }
 
 static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
-    const ts_launch *launch = s->launch;
-    int ranks = ts_team().size;
-    if (!ts_output_open(&s->output, s->settings->output, &launch->config,
-                        launch->pool.settings.device, arena, error)) {
+    const ts_startup *startup = s->startup;
+    int ranks = ts_comm().size;
+    if (!ts_output_open(&s->output, s->settings->output, &startup->config,
+                        startup->pool.settings.device, arena, error)) {
         return false;
     }
     const ts_stale_policy *policy = &s->settings->stale;
@@ -250,19 +252,19 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
         return false;
     }
     const char *replaced = s->output.stale;
-    if (!ts_output_settle_stale(&s->output, &launch->config, policy, error)) {
+    if (!ts_output_settle_stale(&s->output, &startup->config, policy, error)) {
         return false;
     }
-    ts_code_add_all(&s->output.manifest.code, &launch->code, arena);
+    ts_code_add_all(&s->output.manifest.code, &startup->code, arena);
     s->origins = TS_TAKE(arena, int, ranks);
     for (int rank = 0; rank < ranks; rank++) {
-        s->origins[rank] = ts_output_origin(&s->output, &launch->origins[rank]);
+        s->origins[rank] = ts_output_origin(&s->output, &startup->origins[rank]);
     }
     if (!s->output.finished && !ts_output_begin(&s->output, error)) {
         return false;
     }
     *s->state = (ts_sweep_state){.ranks = ranks,
-                                 .jobs = launch->first_job[ranks],
+                                 .jobs = startup->first_job[ranks],
                                  .damaged_bytes = ts_journal_damage(s->output.journal),
                                  .unlocked = ts_journal_is_unlocked(s->output.journal),
                                  .replaced = replaced != NULL,
@@ -270,7 +272,7 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
                                  .stop = s->output.finished ? TS_COMPLETE : TS_RUNNING};
     plan(s, arena);
     s->repeats = (ts_repeats){&s->manifest, s->settings->repeat, ranks == 1};
-    s->vitals = ts_vitals_start(&s->manifest, arena);
+    s->fail_fast = ts_fail_fast_start(&s->manifest, arena);
     s->state->wanted = s->schedule.wanted;
     s->state->resumed = s->schedule.wanted - s->schedule.owed;
     s->started = s->synced = ts_now();
@@ -281,21 +283,22 @@ static bool open_output(sweeping *s, ts_arena *arena, ts_error *error) {
 static bool is_finished_everywhere(const sweeping *s) {
     ts_buffer flag = {0};
     *TS_PUSH(&flag, bool) = s->output.finished;
-    ts_team_broadcast(&flag);
+    ts_comm_broadcast(&flag);
     bool finished = *TS_ITEMS(&flag, bool);
     ts_buffer_free(&flag);
     return finished;
 }
 
-bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *arena,
+bool ts_sweep(ts_startup *startup, const ts_sweep_settings *settings, ts_arena *arena,
               ts_sweep_state *state, ts_error *error) {
-    sweeping s = {launch, settings,
-                  ts_config_manifest(&launch->config, launch->pool.settings.device, arena), state};
-    ts_work work = {&s, assign, receive, receive_code, tick, pulse, finish, perform};
+    sweeping s = {startup, settings,
+                  ts_config_manifest(&startup->config, startup->pool.settings.device, arena),
+                  state};
+    ts_dispatch_work work = {&s, assign, receive, receive_code, tick, pulse, finish, perform};
     *state = (ts_sweep_state){0};
-    bool fine = ts_team_agree(ts_team().rank != 0 || open_output(&s, arena, error), error) &&
-                (is_finished_everywhere(&s) || ts_drive(&work, &launch->pool, &launch->code_log,
-                                                        launch->jobs, settings->seconds, error));
+    bool fine = ts_comm_agree(ts_comm().rank != 0 || open_output(&s, arena, error), error) &&
+                (is_finished_everywhere(&s) || ts_drive(&work, &startup->pool, &startup->code_log,
+                                                        startup->jobs, settings->seconds, error));
     if (!fine && s.output.journal && error->fault == TS_SYSTEM) {
         ts_error cause = *error;
         ts_error_set(error, TS_SYSTEM,

@@ -2,10 +2,10 @@
 #ifndef TS_SWEEP_SWEEP_H
 #define TS_SWEEP_SWEEP_H
 
-#include "sweep/driver/driver.h"
-#include "sweep/launch.h"
-#include "sweep/output.h"
-#include "sweep/phase.h"
+#include "runner/phase_timer.h"
+#include "sweep/mpi/dispatch.h"
+#include "sweep/run_writer.h"
+#include "sweep/startup.h"
 
 typedef struct ts_sweep_state {
     int ranks, jobs;  /* in all */
@@ -37,7 +37,7 @@ typedef struct ts_sweep_settings {
 } ts_sweep_settings;
 
 /* Every rank calls it. The state, and a failure after the start, reach rank 0 alone. */
-bool ts_sweep(ts_launch *launch, const ts_sweep_settings *settings, ts_arena *arena,
+bool ts_sweep(ts_startup *startup, const ts_sweep_settings *settings, ts_arena *arena,
               ts_sweep_state *state, ts_error *error);
 
 #endif

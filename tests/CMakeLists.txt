@@ -58,6 +58,8 @@ endfunction()
 tolsweep_c_tests(core ts_core)
 tolsweep_c_tests(ops ts_ops)
 tolsweep_c_tests(analysis ts_analysis)
+tolsweep_c_tests(cases ts_cases)
+tolsweep_bench(store store_speed.c ts_analysis)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS lists)

@@ -1,7 +1,7 @@
 #include "analysis/diff/diff.h"
 
 #include "analysis/diff/counterparts.h"
-#include "analysis/phrase.h"
+#include "analysis/summary/phrase.h"
 #include "kernels/ops/op.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef TS_ANALYSIS_DIFF_SERIES_H
 #define TS_ANALYSIS_DIFF_SERIES_H
 
-#include "analysis/settings.h"
-#include "analysis/verdict_count.h"
+#include "analysis/store/param_groups.h"
+#include "analysis/summary/verdict_count.h"
 
 static inline unsigned ts_verdict_mark(ts_verdict verdict) {
     return 1U << verdict;

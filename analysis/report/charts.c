@@ -70,7 +70,7 @@ static size_bin *bin_of(kernel_charts *kernel, int row, int64_t size, ts_arena *
 static void add_to_sizes(const ts_charts *charts, kernel_charts *kernel, const ts_record *record,
                          ts_answer answer) {
     const ts_suite_info *suite = &charts->manifest->suites[record->suite];
-    ts_sizes sizes = ts_sizes_of(suite, record);
+    ts_case_sizes sizes = ts_sizes_of(suite, record);
     ts_verdict verdict = ts_answer_worst(answer)->verdict;
     double logs[TS_MAX_OUTPUTS];
     for (int i = 0; i < answer.count; i++) {

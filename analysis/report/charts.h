@@ -2,7 +2,7 @@
 #ifndef TS_ANALYSIS_REPORT_CHARTS_H
 #define TS_ANALYSIS_REPORT_CHARTS_H
 
-#include "analysis/summary.h"
+#include "analysis/summary/summary.h"
 
 typedef struct ts_charts ts_charts;
 

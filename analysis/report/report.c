@@ -1,8 +1,8 @@
 #include "analysis/report/report.h"
 
-#include "analysis/summary_json.h"
 #include "analysis/report/charts.h"
 #include "analysis/report/sliders.h"
+#include "analysis/summary/summary_json.h"
 #include "analysis/tolerance/json.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_REPORT_REPORT_H
 #define TS_ANALYSIS_REPORT_REPORT_H
 
-#include "analysis/tolerance/power.h"
+#include "analysis/tolerance/detection.h"
 
 typedef struct ts_report {
     const char *page;

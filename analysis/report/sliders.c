@@ -97,7 +97,7 @@ static void add_case(const table *own, ts_case_errors errors, grid *counts) {
     counts->cases++;
     for (int r = 0; r < own->rtols.count; r++) {
         ts_rule rule = {.kind = TS_RULE_ALLCLOSE, .rtol = own->rtols.values[r]};
-        counts->counts[r][stop_for(&own->atols, ts_need(&rule, TS_KNOB_ATOL, errors))]++;
+        counts->counts[r][stop_for(&own->atols, ts_need(&rule, TS_RULE_PARAM_ATOL, errors))]++;
     }
 }
 

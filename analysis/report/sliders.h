@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_REPORT_SLIDERS_H
 #define TS_ANALYSIS_REPORT_SLIDERS_H
 
-#include "analysis/tolerance/power.h"
+#include "analysis/tolerance/detection.h"
 
 typedef struct ts_sliders ts_sliders;
 

@@ -3,8 +3,8 @@
 #ifndef TS_ANALYSIS_STORE_LAYOUT_H
 #define TS_ANALYSIS_STORE_LAYOUT_H
 
-#include "analysis/store.h"
 #include "analysis/store/column.h"
+#include "analysis/store/store.h"
 #include "core/params.h"
 
 /* A number that is stored as it lies in a ts_record or a ts_result. */

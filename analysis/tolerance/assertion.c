@@ -82,7 +82,7 @@ static tensor_names names_in(ts_syntax syntax, const ts_advice *advice) {
 
 static const char *letter_text(char letter, const ts_advice *advice, const tensor_names *names,
                                ts_arena *arena) {
-    static const char knob_letters[] = "ARFL"; /* in the order of ts_knob */
+    static const char rule_param_letters[] = "ARFL"; /* in the order of ts_rule_param */
     switch (letter) {
     case 'a':
         return names->actual;
@@ -95,8 +95,10 @@ static const char *letter_text(char letter, const ts_advice *advice, const tenso
     case 'N':
         return flags_of(advice) & TS_SHARED_NAN ? ", equal_nan=True" : "";
     default: {
-        ts_knob knob = (ts_knob)(strchr(knob_letters, letter) - knob_letters);
-        return ts_arena_format(arena, "%s", ts_show_real(ts_knob_value(&advice->rule, knob)).text);
+        ts_rule_param rule_param =
+            (ts_rule_param)(strchr(rule_param_letters, letter) - rule_param_letters);
+        return ts_arena_format(arena, "%s",
+                               ts_show_real(ts_rule_param_value(&advice->rule, rule_param)).text);
     }
     }
 }

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-ts_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record) {
-    ts_sizes sizes = {{0}};
+ts_case_sizes ts_sizes_of(const ts_suite_info *suite, const ts_record *record) {
+    ts_case_sizes sizes = {{0}};
     memcpy(sizes.of, record->dims, (size_t)suite->dims.count * sizeof(int64_t));
     sizes.of[suite->dims.count] = record->elements;
     return sizes;
@@ -19,7 +19,7 @@ int ts_octave_of(int64_t size) {
     return size <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)size - 1);
 }
 
-int ts_band_of(const ts_bands *bands, const ts_sizes *sizes) {
+int ts_band_of(const ts_bands *bands, const ts_case_sizes *sizes) {
     int band = 0;
     while (band + 1 < bands->count && sizes->of[bands->size] > bands->high[band]) {
         band++;

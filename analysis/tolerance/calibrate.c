@@ -3,8 +3,8 @@
 #include "analysis/stats/binomial.h"
 #include "analysis/stats/order.h"
 #include "analysis/tolerance/choose.h"
+#include "analysis/tolerance/detection.h"
 #include "analysis/tolerance/plan.h"
-#include "analysis/tolerance/power.h"
 
 #include <math.h>
 
@@ -12,7 +12,7 @@
 typedef struct needs {
     double *values; /* NULL where there is no such advice */
     ts_rule rule;   /* the advice's, less the headroom */
-    ts_knob knob;
+    ts_rule_param rule_param;
     double headroom;
     ts_expected expected;
 } needs;
@@ -51,8 +51,8 @@ static bool is_integer(const ts_advice *advice) {
     return advice->promises[0]->group->is_integer;
 }
 
-static ts_knob knob_of(const ts_calibration *calibration, const ts_advice *advice) {
-    return is_integer(advice) ? TS_KNOB_ATOL : calibration->knob;
+static ts_rule_param rule_param_of(const ts_calibration *calibration, const ts_advice *advice) {
+    return is_integer(advice) ? TS_RULE_PARAM_ATOL : calibration->rule_param;
 }
 
 /* Kernels share their cases. So in a shared tolerance, a case that sets atol for one group must
@@ -97,10 +97,10 @@ static ts_rule loosest_settled(const ts_rule *rule, const ts_advice *advice) {
             for (int k = 0; k < errors.count; k++) {
                 const ts_output_errors *output = &errors.outputs[k];
                 ts_rule own = ts_rule_settle(rule, output->dtype, output->metrics.elements);
-                for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
-                    double *value = ts_knob_of(&loosest, knob);
-                    if (ts_rule_has_knob(rule->kind, knob)) {
-                        *value = fmax(*value, ts_knob_value(&own, knob));
+                for (ts_rule_param rule_param = 0; rule_param < TS_RULE_PARAM_SCALE; rule_param++) {
+                    double *value = ts_rule_param_of(&loosest, rule_param);
+                    if (ts_rule_has_rule_param(rule->kind, rule_param)) {
+                        *value = fmax(*value, ts_rule_param_value(&own, rule_param));
                     }
                 }
             }
@@ -150,7 +150,7 @@ static double headroom_of(const ts_group *group, ts_rule_kind kind, ts_expected 
 static void start_gathering(const ts_calibration *calibration, ts_advice *advice, int kind,
                             gathering *groups, ts_arena *scratch) {
     fix_other_parameters(calibration, advice, scratch);
-    ts_knob knob = knob_of(calibration, advice);
+    ts_rule_param rule_param = rule_param_of(calibration, advice);
     for (int i = 0; i < advice->promise_count; i++) {
         ts_promise *promise = advice->promises[i];
         const ts_group *group = promise->group;
@@ -160,10 +160,11 @@ static void start_gathering(const ts_calibration *calibration, ts_advice *advice
         own->promise = promise;
         own->old_row =
             ts_listed_rule(&calibration->groups.run->manifest->suites[group->suite], &promise->old);
-        own->needs[kind] = (needs){
-            TS_TAKE(scratch, double, group->cases - promise->choosers),
-            knob == TS_KNOB_SCALE ? advice->rule : ts_rule_scaled(advice->rule, 1 / headroom), knob,
-            headroom, expected};
+        own->needs[kind] =
+            (needs){TS_TAKE(scratch, double, group->cases - promise->choosers),
+                    rule_param == TS_RULE_PARAM_SCALE ? advice->rule
+                                                      : ts_rule_scaled(advice->rule, 1 / headroom),
+                    rule_param, headroom, expected};
     }
 }
 
@@ -190,7 +191,8 @@ static double need_in_test(const needs *under, ts_case_errors errors) {
         return INFINITY;
     }
     ts_test_errors_room room;
-    return ts_need(&under->rule, under->knob, ts_errors_in_test(errors, under->expected, &room)) *
+    return ts_need(&under->rule, under->rule_param,
+                   ts_errors_in_test(errors, under->expected, &room)) *
            under->headroom;
 }
 
@@ -227,15 +229,16 @@ static ts_standing find_bound(const gathering *own, int kind, double confidence,
     return isinf(ts_round_up(*bound)) ? TS_NO_FINITE_TOLERANCE : TS_PROMISED;
 }
 
-static void set_free_parameter(ts_advice *advice, ts_knob free, double bound) {
-    if (free != TS_KNOB_SCALE) {
-        *ts_knob_of(&advice->rule, free) = ts_round_up(bound);
+static void set_free_parameter(ts_advice *advice, ts_rule_param free, double bound) {
+    if (free != TS_RULE_PARAM_SCALE) {
+        *ts_rule_param_of(&advice->rule, free) = ts_round_up(bound);
         return;
     }
     advice->scale = bound;
     advice->rule = ts_rule_scaled(advice->rule, bound);
-    for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
-        *ts_knob_of(&advice->rule, knob) = ts_round_up(ts_knob_value(&advice->rule, knob));
+    for (ts_rule_param rule_param = 0; rule_param < TS_RULE_PARAM_SCALE; rule_param++) {
+        *ts_rule_param_of(&advice->rule, rule_param) =
+            ts_round_up(ts_rule_param_value(&advice->rule, rule_param));
     }
 }
 
@@ -261,7 +264,7 @@ static void settle_advice(const ts_calibration *calibration, const gathering *gr
     if (advice->standing != TS_PROMISED) {
         return;
     }
-    set_free_parameter(advice, knob_of(calibration, advice), largest);
+    set_free_parameter(advice, rule_param_of(calibration, advice), largest);
     for (int i = 0; i < advice->promise_count; i++) {
         if (ts_output_passing_zeros(&advice->rule, advice->promises[i]->group).output >= 0) {
             lower_standing(advice, advice->promises[i], kind, TS_PASSES_ZEROS);
@@ -296,7 +299,7 @@ static bool set_tolerances(ts_calibration *calibration, ts_arena *scratch, ts_er
 bool ts_calibrate(ts_run_file *run, const ts_tolerance_request *request, ts_arena *arena,
                   ts_calibration *calibration, ts_error *error) {
     *calibration = (ts_calibration){.request = *request};
-    if (!ts_plan_knob(run, calibration, error) ||
+    if (!ts_plan_rule_param(run, calibration, error) ||
         !ts_groups_find(run, request->split, arena, &calibration->groups, error)) {
         return false;
     }

@@ -76,7 +76,7 @@ ts_expected ts_expected_of(const ts_groups *groups, const ts_advice *advice, con
 
 typedef struct ts_calibration {
     ts_tolerance_request request;
-    ts_knob knob; /* the parameter that the order statistic sets */
+    ts_rule_param rule_param; /* the parameter that the order statistic sets */
     bool chooses_rtol;
     ts_groups groups;
     int advice_count;

@@ -33,7 +33,7 @@ double ts_choosers_atol(ts_choosers choosers, const ts_rule *rule) {
     double needs[TS_KEPT_CASES];
     int count = 0;
     for (int i = 0; i < choosers.count; i++) {
-        needs[count] = ts_need(rule, TS_KNOB_ATOL, choosers.cases[i].errors);
+        needs[count] = ts_need(rule, TS_RULE_PARAM_ATOL, choosers.cases[i].errors);
         count += isfinite(needs[count]) != 0;
     }
     return count > 0 ? ts_quantile(needs, count, 1 - choosers.rate) : 0;

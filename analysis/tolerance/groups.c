@@ -92,7 +92,7 @@ static void for_each_member(const ts_groups *groups, const ts_record *record, me
     const ts_bands *bands = &groups->bands[record->suite];
     member at = {.record = record, .output = TS_ALL_OUTPUTS};
     if (bands->count > 1) {
-        ts_sizes sizes = ts_sizes_of(&groups->run->manifest->suites[record->suite], record);
+        ts_case_sizes sizes = ts_sizes_of(&groups->run->manifest->suites[record->suite], record);
         at.band = ts_band_of(bands, &sizes);
     }
     while (ts_next_answer(record, &at.answer)) {

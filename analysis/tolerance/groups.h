@@ -2,10 +2,10 @@
 #ifndef TS_ANALYSIS_TOLERANCE_GROUPS_H
 #define TS_ANALYSIS_TOLERANCE_GROUPS_H
 
-#include "analysis/settings.h"
+#include "analysis/store/param_groups.h"
+#include "analysis/summary/verdict_count.h"
 #include "analysis/tolerance/bands.h"
 #include "analysis/tolerance/need.h"
-#include "analysis/verdict_count.h"
 
 /* Cases are always split by the first three, and on request by the others. */
 typedef enum ts_facet {
@@ -37,7 +37,7 @@ enum {
 
 typedef struct ts_kept_case {
     int64_t index;
-    ts_sizes sizes;
+    ts_case_sizes sizes;
     ts_case_errors errors;
 } ts_kept_case;
 

@@ -47,7 +47,7 @@ ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *adv
     double needs[TS_KEPT_CASES];
     for (int i = 0; i < group->kept_count; i++) {
         ts_test_errors_room room;
-        needs[i] = ts_need(&advice->rule, TS_KNOB_SCALE,
+        needs[i] = ts_need(&advice->rule, TS_RULE_PARAM_SCALE,
                            ts_errors_in_test(group->kept[i].errors, expected, &room));
     }
     ts_growth best = {0};

@@ -1,10 +1,10 @@
 #include "analysis/tolerance/json.h"
 
-#include "analysis/summary_json.h"
-#include "analysis/tolerance/explain.h"
+#include "analysis/summary/summary_json.h"
 #include "analysis/tolerance/growth.h"
 #include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/snippet.h"
+#include "analysis/tolerance/text.h"
 
 #include <math.h>
 
@@ -15,11 +15,12 @@ static void put(json_t *object, const char *key, json_t *value) {
 /* atol and rtol are always there, and 0 in a rule that lacks them. */
 static void put_rule(json_t *object, const ts_rule *rule) {
     put(object, "rule", json_string(ts_rule_name(rule->kind)));
-    for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
-        if (ts_rule_has_knob(rule->kind, knob)) {
-            put(object, ts_knob_names[knob], ts_json_real(ts_knob_value(rule, knob)));
-        } else if (knob == TS_KNOB_ATOL || knob == TS_KNOB_RTOL) {
-            put(object, ts_knob_names[knob], json_real(0));
+    for (ts_rule_param rule_param = 0; rule_param < TS_RULE_PARAM_SCALE; rule_param++) {
+        if (ts_rule_has_rule_param(rule->kind, rule_param)) {
+            put(object, ts_rule_param_names[rule_param],
+                ts_json_real(ts_rule_param_value(rule, rule_param)));
+        } else if (rule_param == TS_RULE_PARAM_ATOL || rule_param == TS_RULE_PARAM_RTOL) {
+            put(object, ts_rule_param_names[rule_param], json_real(0));
         }
     }
 }
@@ -96,14 +97,15 @@ static json_t *group_json(const ts_calibration *calibration, const ts_promise *p
 /* The tolerance for a test whose expected value is a cast f32 reference, if there is one. */
 static void put_usual(json_t *object, const ts_calibration *calibration, const ts_advice *usual,
                       ts_arena *arena) {
-    static const char *const keys[TS_KNOB_SCALE] = {"usual_atol", "usual_rtol", "usual_factor",
-                                                    "usual_limit"};
+    static const char *const keys[TS_RULE_PARAM_SCALE] = {"usual_atol", "usual_rtol",
+                                                          "usual_factor", "usual_limit"};
     if (usual->expected != TS_EXPECTED_CAST || usual->standing != TS_PROMISED) {
         return;
     }
-    for (ts_knob knob = 0; knob < TS_KNOB_SCALE; knob++) {
-        if (ts_rule_has_knob(usual->rule.kind, knob)) {
-            put(object, keys[knob], ts_json_real(ts_knob_value(&usual->rule, knob)));
+    for (ts_rule_param rule_param = 0; rule_param < TS_RULE_PARAM_SCALE; rule_param++) {
+        if (ts_rule_has_rule_param(usual->rule.kind, rule_param)) {
+            put(object, keys[rule_param],
+                ts_json_real(ts_rule_param_value(&usual->rule, rule_param)));
         }
     }
     put(object, "usual_code", ts_json_text(ts_plain_snippet(calibration, usual, arena)));

@@ -1,8 +1,8 @@
 /* Tolerances as JSON, for --json and for the report. */
-#ifndef TS_X_H
-#define TS_X_H
+#ifndef TS_ANALYSIS_TOLERANCE_JSON_H
+#define TS_ANALYSIS_TOLERANCE_JSON_H
 
-#include "analysis/tolerance/power.h"
+#include "analysis/tolerance/detection.h"
 #include "core/json.h"
 
 /* Of `recommend`, or of `audit` when that was the request. Returns a new reference. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-const char *const ts_knob_names[TS_KNOB_SCALE] = {"atol", "rtol", "factor", "limit"};
+const char *const ts_rule_param_names[TS_RULE_PARAM_SCALE] = {"atol", "rtol", "factor", "limit"};
 
 ts_case_errors ts_case_errors_of(ts_answer answer, ts_output_errors *room) {
     ts_case_errors errors = {.outputs = room};
@@ -32,35 +32,35 @@ ts_case_errors ts_case_errors_copy(ts_case_errors errors, ts_arena *arena) {
     return copy;
 }
 
-double *ts_knob_of(ts_rule *rule, ts_knob knob) {
-    double *const knobs[] = {&rule->atol, &rule->rtol, &rule->factor, &rule->limit};
-    return knobs[knob];
+double *ts_rule_param_of(ts_rule *rule, ts_rule_param rule_param) {
+    double *const rule_params[] = {&rule->atol, &rule->rtol, &rule->factor, &rule->limit};
+    return rule_params[rule_param];
 }
 
-double ts_knob_value(const ts_rule *rule, ts_knob knob) {
+double ts_rule_param_value(const ts_rule *rule, ts_rule_param rule_param) {
     ts_rule copy = *rule;
-    return *ts_knob_of(&copy, knob);
+    return *ts_rule_param_of(&copy, rule_param);
 }
 
-bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob) {
+bool ts_rule_has_rule_param(ts_rule_kind kind, ts_rule_param rule_param) {
     enum {
-        ATOL = 1 << TS_KNOB_ATOL,
-        RTOL = 1 << TS_KNOB_RTOL,
-        FACTOR = 1 << TS_KNOB_FACTOR,
-        LIMIT = 1 << TS_KNOB_LIMIT
+        ATOL = 1 << TS_RULE_PARAM_ATOL,
+        RTOL = 1 << TS_RULE_PARAM_RTOL,
+        FACTOR = 1 << TS_RULE_PARAM_FACTOR,
+        LIMIT = 1 << TS_RULE_PARAM_LIMIT
     };
-    static const unsigned knobs[TS_RULE_KIND_COUNT] = {[TS_RULE_ALLCLOSE] = ATOL | RTOL,
-                                                       [TS_RULE_TORCH] = ATOL | RTOL,
-                                                       [TS_RULE_EITHER] = ATOL | RTOL,
-                                                       [TS_RULE_DECOMP] = ATOL,
-                                                       [TS_RULE_RATIO] = ATOL | FACTOR,
-                                                       [TS_RULE_RMSE] = ATOL | FACTOR,
-                                                       [TS_RULE_NMSE] = LIMIT};
-    return (knobs[kind] >> knob) & 1;
+    static const unsigned rule_params[TS_RULE_KIND_COUNT] = {[TS_RULE_ALLCLOSE] = ATOL | RTOL,
+                                                             [TS_RULE_TORCH] = ATOL | RTOL,
+                                                             [TS_RULE_EITHER] = ATOL | RTOL,
+                                                             [TS_RULE_DECOMP] = ATOL,
+                                                             [TS_RULE_RATIO] = ATOL | FACTOR,
+                                                             [TS_RULE_RMSE] = ATOL | FACTOR,
+                                                             [TS_RULE_NMSE] = LIMIT};
+    return (rule_params[kind] >> rule_param) & 1;
 }
 
 bool ts_rule_reads_hull(ts_rule_kind kind) {
-    return ts_rule_has_knob(kind, TS_KNOB_RTOL);
+    return ts_rule_has_rule_param(kind, TS_RULE_PARAM_RTOL);
 }
 
 bool ts_rule_has_need(const ts_rule *rule) {
@@ -100,14 +100,15 @@ static double height_at(const ts_output_errors *output, double ref) {
 }
 
 /* err <= atol + rtol * ref is a half-plane, so the vertices decide. */
-static double allclose_need(const ts_rule *rule, ts_knob knob, const ts_output_errors *output) {
-    if (knob == TS_KNOB_ATOL) {
+static double allclose_need(const ts_rule *rule, ts_rule_param rule_param,
+                            const ts_output_errors *output) {
+    if (rule_param == TS_RULE_PARAM_ATOL) {
         return ts_hull_atol(output->hull, output->hull_size, rule->rtol);
     }
     double need = 0;
     for (int i = 0; i < output->hull_size; i++) {
         ts_point point = output->hull[i];
-        need = larger(need, knob == TS_KNOB_RTOL
+        need = larger(need, rule_param == TS_RULE_PARAM_RTOL
                                 ? ratio_of(point.err - rule->atol, point.ref)
                                 : ratio_of(point.err, rule->atol + rule->rtol * point.ref));
     }
@@ -132,11 +133,12 @@ static double either_rtol(double atol, const ts_output_errors *output) {
 }
 
 /* err <= max(atol, rtol * ref) has a corner, where an edge can cross it between two vertices. */
-static double either_need(const ts_rule *rule, ts_knob knob, const ts_output_errors *output) {
-    if (knob == TS_KNOB_ATOL) {
+static double either_need(const ts_rule *rule, ts_rule_param rule_param,
+                          const ts_output_errors *output) {
+    if (rule_param == TS_RULE_PARAM_ATOL) {
         return ts_hull_either_atol(output->hull, output->hull_size, rule->rtol);
     }
-    if (knob == TS_KNOB_RTOL) {
+    if (rule_param == TS_RULE_PARAM_RTOL) {
         return either_rtol(rule->atol, output);
     }
     double corner = rule->rtol > 0 ? rule->atol / rule->rtol : INFINITY;
@@ -149,40 +151,42 @@ static double either_need(const ts_rule *rule, ts_knob knob, const ts_output_err
 }
 
 /* own <= factor * base + atol. decomp has no factor, so a scale multiplies its atol alone. */
-static double baseline_need(const ts_rule *rule, ts_knob knob, const ts_output_errors *output) {
+static double baseline_need(const ts_rule *rule, ts_rule_param rule_param,
+                            const ts_output_errors *output) {
     const ts_metrics *metrics = &output->metrics;
     double own = rule->kind == TS_RULE_RMSE ? metrics->rms_err : metrics->max_abs_err;
     double base = rule->kind == TS_RULE_RMSE ? metrics->base_rms_err : metrics->base_max_err;
     if (rule->kind == TS_RULE_DECOMP) {
-        return ratio_of(own - base, knob == TS_KNOB_ATOL ? 1 : rule->atol);
+        return ratio_of(own - base, rule_param == TS_RULE_PARAM_ATOL ? 1 : rule->atol);
     }
-    if (knob == TS_KNOB_ATOL) {
+    if (rule_param == TS_RULE_PARAM_ATOL) {
         return ratio_of(own - rule->factor * base, 1);
     }
-    return knob == TS_KNOB_FACTOR ? ratio_of(own - rule->atol, base)
-                                  : ratio_of(own, rule->factor * base + rule->atol);
+    return rule_param == TS_RULE_PARAM_FACTOR ? ratio_of(own - rule->atol, base)
+                                              : ratio_of(own, rule->factor * base + rule->atol);
 }
 
-static double output_need(const ts_rule *stated, ts_knob knob, const ts_output_errors *output) {
+static double output_need(const ts_rule *stated, ts_rule_param rule_param,
+                          const ts_output_errors *output) {
     bool weighs = ts_rule_needs_baseline(stated->kind);
     if (output->lost || (weighs ? output->metrics.nonfinite : output->metrics.unmatched) > 0) {
         return INFINITY;
     }
     ts_rule rule = ts_rule_settle(stated, output->dtype, output->metrics.elements);
     if (rule.kind == TS_RULE_NMSE) {
-        return ratio_of(output->metrics.nmse, knob == TS_KNOB_LIMIT ? 1 : rule.limit);
+        return ratio_of(output->metrics.nmse, rule_param == TS_RULE_PARAM_LIMIT ? 1 : rule.limit);
     }
     if (weighs) {
-        return baseline_need(&rule, knob, output);
+        return baseline_need(&rule, rule_param, output);
     }
-    return rule.kind == TS_RULE_EITHER ? either_need(&rule, knob, output)
-                                       : allclose_need(&rule, knob, output);
+    return rule.kind == TS_RULE_EITHER ? either_need(&rule, rule_param, output)
+                                       : allclose_need(&rule, rule_param, output);
 }
 
-double ts_need(const ts_rule *rule, ts_knob knob, ts_case_errors errors) {
+double ts_need(const ts_rule *rule, ts_rule_param rule_param, ts_case_errors errors) {
     double need = 0;
     for (int i = 0; i < errors.count; i++) {
-        need = larger(need, output_need(rule, knob, &errors.outputs[i]));
+        need = larger(need, output_need(rule, rule_param, &errors.outputs[i]));
     }
     return isnan(need) ? INFINITY : need;
 }

@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_TOLERANCE_NEED_H
 #define TS_ANALYSIS_TOLERANCE_NEED_H
 
-#include "analysis/run_file.h"
+#include "analysis/store/run_file.h"
 
 typedef struct ts_output_errors {
     int output;
@@ -30,20 +30,20 @@ ts_case_errors ts_case_errors_of(ts_answer answer, ts_output_errors *room);
 
 ts_case_errors ts_case_errors_copy(ts_case_errors errors, ts_arena *arena);
 
-typedef enum ts_knob {
-    TS_KNOB_ATOL,
-    TS_KNOB_RTOL,
-    TS_KNOB_FACTOR,
-    TS_KNOB_LIMIT,
-    TS_KNOB_SCALE /* a multiplier of all four: a case passes when it needs at most 1 */
-} ts_knob;
+typedef enum ts_rule_param {
+    TS_RULE_PARAM_ATOL,
+    TS_RULE_PARAM_RTOL,
+    TS_RULE_PARAM_FACTOR,
+    TS_RULE_PARAM_LIMIT,
+    TS_RULE_PARAM_SCALE /* a multiplier of all four: a case passes when it needs at most 1 */
+} ts_rule_param;
 
-extern const char *const ts_knob_names[TS_KNOB_SCALE];
+extern const char *const ts_rule_param_names[TS_RULE_PARAM_SCALE];
 
-/* Not of TS_KNOB_SCALE. */
-double *ts_knob_of(ts_rule *rule, ts_knob knob);
-double ts_knob_value(const ts_rule *rule, ts_knob knob);
-bool ts_rule_has_knob(ts_rule_kind kind, ts_knob knob);
+/* Not of TS_RULE_PARAM_SCALE. */
+double *ts_rule_param_of(ts_rule *rule, ts_rule_param rule_param);
+double ts_rule_param_value(const ts_rule *rule, ts_rule_param rule_param);
+bool ts_rule_has_rule_param(ts_rule_kind kind, ts_rule_param rule_param);
 
 /* allclose, torch and either: the rules with an atol and an rtol for every element. */
 bool ts_rule_reads_hull(ts_rule_kind kind);
@@ -52,10 +52,10 @@ bool ts_rule_reads_hull(ts_rule_kind kind);
 bool ts_rule_has_need(const ts_rule *rule);
 
 /* Unstated parameters have their usual values. Infinite when no value passes. */
-double ts_need(const ts_rule *rule, ts_knob knob, ts_case_errors errors);
+double ts_need(const ts_rule *rule, ts_rule_param rule_param, ts_case_errors errors);
 
 static inline bool ts_rule_fails(const ts_rule *rule, ts_case_errors errors) {
-    return ts_need(rule, TS_KNOB_SCALE, errors) > 1;
+    return ts_need(rule, TS_RULE_PARAM_SCALE, errors) > 1;
 }
 
 /* Multiplies each stated parameter. */

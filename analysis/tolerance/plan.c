@@ -1,8 +1,8 @@
 #include "analysis/tolerance/plan.h"
 
-#include "analysis/phrase.h"
 #include "analysis/stats/binomial.h"
 #include "analysis/stats/order.h"
+#include "analysis/summary/phrase.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -57,10 +57,11 @@ static bool some_suite_serves(const ts_run_file *run, const ts_rule *rule, ts_er
                    run->path, ts_rule_name(rule->kind), why);
 }
 
-bool ts_plan_knob(const ts_run_file *run, ts_calibration *calibration, ts_error *error) {
-    static const ts_knob preferred[] = {TS_KNOB_FACTOR, TS_KNOB_LIMIT, TS_KNOB_ATOL, TS_KNOB_RTOL};
+bool ts_plan_rule_param(const ts_run_file *run, ts_calibration *calibration, ts_error *error) {
+    static const ts_rule_param preferred[] = {TS_RULE_PARAM_FACTOR, TS_RULE_PARAM_LIMIT,
+                                              TS_RULE_PARAM_ATOL, TS_RULE_PARAM_RTOL};
     const ts_rule *rule = &calibration->request.rule;
-    calibration->knob = TS_KNOB_SCALE;
+    calibration->rule_param = TS_RULE_PARAM_SCALE;
     if (calibration->request.audit) {
         return some_suite_serves(run, rule, error);
     }
@@ -71,18 +72,18 @@ bool ts_plan_knob(const ts_run_file *run, ts_calibration *calibration, ts_error 
                        "gives its flake rate");
     }
     for (int i = TS_COUNT(preferred) - 1; i >= 0; i--) {
-        if (ts_rule_has_knob(rule->kind, preferred[i]) &&
-            isnan(ts_knob_value(rule, preferred[i]))) {
-            calibration->knob = preferred[i];
+        if (ts_rule_has_rule_param(rule->kind, preferred[i]) &&
+            isnan(ts_rule_param_value(rule, preferred[i]))) {
+            calibration->rule_param = preferred[i];
         }
     }
-    if (calibration->knob == TS_KNOB_SCALE) {
+    if (calibration->rule_param == TS_RULE_PARAM_SCALE) {
         return ts_fail(error, TS_BAD_INPUT,
                        "--rule states every parameter, so there is none to choose; leave one out, "
                        "or use `tolsweep audit`");
     }
-    calibration->chooses_rtol =
-        calibration->knob == TS_KNOB_ATOL && ts_rule_reads_hull(rule->kind) && isnan(rule->rtol);
+    calibration->chooses_rtol = calibration->rule_param == TS_RULE_PARAM_ATOL &&
+                                ts_rule_reads_hull(rule->kind) && isnan(rule->rtol);
     return some_suite_serves(run, rule, error);
 }
 

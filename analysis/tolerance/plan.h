@@ -5,8 +5,8 @@
 
 #include "analysis/tolerance/calibrate.h"
 
-/* Sets `knob` and `chooses_rtol` from the request, or says why the run cannot answer it. */
-bool ts_plan_knob(const ts_run_file *run, ts_calibration *calibration, ts_error *error);
+/* Sets `rule_param` and `chooses_rtol` from the request, or says why the run cannot answer it. */
+bool ts_plan_rule_param(const ts_run_file *run, ts_calibration *calibration, ts_error *error);
 
 /* Sets `advice` and `notes` from the groups. */
 void ts_plan_advice(ts_calibration *calibration, ts_arena *arena);

@@ -1,6 +1,6 @@
 #include "analysis/tolerance/scope.h"
 
-#include "analysis/phrase.h"
+#include "analysis/summary/phrase.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "analysis/tolerance/snippet.h"
 
 #include "analysis/tolerance/assertion.h"
-#include "analysis/tolerance/explain.h"
 #include "analysis/tolerance/scope.h"
-#include "analysis/tolerance/snippet_lines.h"
+#include "analysis/tolerance/snippet_tables.h"
+#include "analysis/tolerance/text.h"
 
 #include <string.h>
 

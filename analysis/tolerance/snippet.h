@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_TOLERANCE_SNIPPET_H
 #define TS_ANALYSIS_TOLERANCE_SNIPPET_H
 
-#include "analysis/tolerance/power.h"
+#include "analysis/tolerance/detection.h"
 
 typedef enum ts_syntax {
     TS_SYNTAX_TORCH,

@@ -57,7 +57,7 @@ const char *ts_cuda_model(const ts_cuda_card *card) {
     return NULL;
 }
 
-static ts_status launch_on_card(ts_call *call, const ts_launch *launch) {
+static ts_status launch_on_card(ts_call *call, const ts_kernel_launch *launch) {
     if (launch->blocks > INT32_MAX) {
         return ts_call_end(call, TS_DECLINED, "it needs more blocks than a CUDA grid has");
     }

@@ -13,7 +13,7 @@ typedef struct ts_cuda_device {
     ts_cuda_card card;
 } ts_cuda_device;
 
-/* Takes a card for this process, unless it has one. Fails, with the mend, where there is no module,
+/* Takes a card for this process, unless it has one. Fails, with the fix, where there is no module,
  * no driver, no card, or no code for the card. */
 bool ts_cuda_start(int local_rank, ts_error *error);
 

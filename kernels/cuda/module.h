@@ -3,11 +3,11 @@
  * stream on it, from one thread.
  *
  * Every CUDA call is checked. The first failure is kept, and from then on every function fails:
- * a context cannot be mended, so the worker reports `failure` and ends. */
+ * a context cannot be fixed, so the worker reports `failure` and ends. */
 #ifndef TS_KERNELS_CUDA_MODULE_H
 #define TS_KERNELS_CUDA_MODULE_H
 
-#include "kernels/fused/launch.h"
+#include "kernels/fused/primitives/launch.h"
 
 typedef struct ts_cuda_card {
     int index, count; /* among the cards that this process can see */
@@ -50,7 +50,7 @@ typedef struct ts_cuda_module {
     void *(*upload)(const void *host, size_t size, int calls);
     bool (*begin_call)(int call);
     void *(*scratch)(size_t bytes);
-    bool (*launch)(const ts_launch *launch);
+    bool (*launch)(const ts_kernel_launch *launch);
     bool (*end_call)(int call);
     /* Call it after a failure too: it may find that an earlier call was the cause. */
     bool (*wait)(void);

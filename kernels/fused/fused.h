@@ -3,7 +3,7 @@
 #ifndef TS_KERNELS_FUSED_FUSED_H
 #define TS_KERNELS_FUSED_FUSED_H
 
-#include "kernels/fused/launch.h"
+#include "kernels/fused/primitives/launch.h"
 #include "kernels/provider.h"
 #include "kernels/tensor_core/model.h"
 

@@ -25,7 +25,7 @@ ts_status ts_fused_run(const ts_fused *fused, ts_call *call) {
 void ts_plan_launch(ts_plan *plan, ts_fused_kernel kernel, int64_t blocks, int threads,
                     const void *parameters) {
     if (plan->status == TS_DONE && blocks > 0) {
-        ts_launch launch = {kernel, plan->wide, blocks, threads, parameters};
+        ts_kernel_launch launch = {kernel, plan->wide, blocks, threads, parameters};
         plan->status = plan->fused->launcher->launch(plan->call, &launch);
     }
 }

@@ -2,9 +2,9 @@
 #ifndef TS_KERNELS_FUSED_PLAN_H
 #define TS_KERNELS_FUSED_PLAN_H
 
+#include "core/op_operands.h"
 #include "core/tensor.h"
 #include "kernels/fused/fused.h"
-#include "kernels/operands.h"
 
 struct ts_plan {
     const ts_fused *fused;

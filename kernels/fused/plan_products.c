@@ -92,8 +92,8 @@ void ts_plan_scaled_matmul(ts_plan *plan) {
 
 /* `qkv` is q, k, v and the mask, in a row as both ops have them, and `lengths` both of those.
  * Operands of different dtypes have no storage dtype to round P to, so then nothing is rounded. */
-static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tensor *lengths,
-                             ts_dtype other_operand) {
+static ts_fused_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tensor *lengths,
+                                   ts_dtype other_operand) {
     const ts_option *options = plan->call->options;
     const ts_tensor *q = &qkv[TS_SDPA_Q];
     const ts_tensor *k = &qkv[TS_SDPA_K];
@@ -102,7 +102,7 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tenso
     int causal = (int)options[TS_SDPA_CAUSAL].value;
     int64_t window = (int64_t)options[TS_SDPA_WINDOW].value;
     int64_t reach = window > 0 ? window - 1 : q->shape[2] + k->shape[2];
-    return (ts_attention){
+    return (ts_fused_attention){
         .batch = q->shape[0],
         .heads = q->shape[1],
         .group = q->shape[1] / ts_max(k->shape[1], 1),
@@ -127,7 +127,7 @@ static ts_attention describe(ts_plan *plan, const ts_tensor *qkv, const ts_tenso
 }
 
 /* Gives each block room for the sums of one tile of queries, and says how many blocks there are. */
-static int64_t share_out(ts_plan *plan, ts_attention *p, int64_t pieces_of_work) {
+static int64_t share_out(ts_plan *plan, ts_fused_attention *p, int64_t pieces_of_work) {
     int64_t blocks = ts_min(pieces_of_work, plan->fused->launcher->resident_blocks);
     p->query_sums_size =
         ts_max(p->head_dim, p->v_head_dim) * ts_padded_length(ts_min(p->q_len, TS_SCORES_SIDE));
@@ -135,7 +135,7 @@ static int64_t share_out(ts_plan *plan, ts_attention *p, int64_t pieces_of_work)
     return blocks;
 }
 
-static void launch_forward(ts_plan *plan, ts_attention p, const ts_tensor *out,
+static void launch_forward(ts_plan *plan, ts_fused_attention p, const ts_tensor *out,
                            const ts_tensor *lse) {
     p.out = by_head(out);
     p.lse = ts_view_of(lse);
@@ -144,18 +144,19 @@ static void launch_forward(ts_plan *plan, ts_attention p, const ts_tensor *out,
 }
 
 void ts_plan_sdpa(ts_plan *plan) {
-    ts_attention p = describe(plan, plan->inputs, &plan->inputs[TS_SDPA_Q_LENGTHS],
-                              plan->inputs[TS_SDPA_Q].dtype);
+    ts_fused_attention p = describe(plan, plan->inputs, &plan->inputs[TS_SDPA_Q_LENGTHS],
+                                    plan->inputs[TS_SDPA_Q].dtype);
     launch_forward(plan, p, &plan->outputs[TS_SDPA_OUT], &plan->outputs[TS_SDPA_LSE]);
 }
 
 /* Rounding to the storage dtype is in order only for a value that is declared to have it. */
-static ts_dtype rounding_for(const ts_plan *plan, const ts_attention *p, const ts_tensor *value) {
+static ts_dtype rounding_for(const ts_plan *plan, const ts_fused_attention *p,
+                             const ts_tensor *value) {
     return value->dtype == p->storage ? p->storage : ts_plan_real(plan);
 }
 
 /* Runs the forward pass for whichever saved results are absent, as autograd would have. */
-static void find_saved_results(ts_plan *plan, ts_attention *p) {
+static void find_saved_results(ts_plan *plan, ts_fused_attention *p) {
     const ts_tensor *out = &plan->inputs[TS_SDPAB_OUT];
     const ts_tensor *lse = &plan->inputs[TS_SDPAB_LSE];
     p->out = by_head(out);
@@ -176,7 +177,7 @@ void ts_plan_sdpa_backward(ts_plan *plan) {
     const ts_tensor *dk = &plan->outputs[TS_SDPAB_DK];
     const ts_tensor *dv = &plan->outputs[TS_SDPAB_DV];
     ts_dtype real = ts_plan_real(plan);
-    ts_attention forward =
+    ts_fused_attention forward =
         describe(plan, &plan->inputs[TS_SDPAB_Q], &plan->inputs[TS_SDPAB_Q_LENGTHS], dout->dtype);
     find_saved_results(plan, &forward);
     int64_t blocks = share_out(plan, &forward, forward.batch * dk->shape[1]);

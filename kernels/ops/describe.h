@@ -2,7 +2,7 @@
 #ifndef TS_KERNELS_OPS_DESCRIBE_H
 #define TS_KERNELS_OPS_DESCRIBE_H
 
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/ops/op.h"
 
 #include <math.h>

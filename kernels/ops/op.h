@@ -1,5 +1,5 @@
 /* An op is a mathematical operation: its operands, dims and options as data, with functions for
- * its fp64 reference and its error scale. A problem is one instance of it. Nothing outside an op's
+ * its fp64 reference and its error bound. A problem is one instance of it. Nothing outside an op's
  * own file needs to know which op it has. */
 #ifndef TS_KERNELS_OPS_OP_H
 #define TS_KERNELS_OPS_OP_H
@@ -12,7 +12,7 @@ typedef struct ts_dim {
     int64_t low, high; /* drawn from when a suite does not name it */
     bool optional;     /* a case may leave it out, and its axis with it */
     /* Or, if this names another dim, its axis stays and has that dim's length. Such a dim is absent
-     * from an outline that does not ask for it, and never from a problem. */
+     * from a spec that does not ask for it, and never from a problem. */
     const char *follows;
     /* In a custom op. No input has an axis of this dim alone, so a case file states its length. */
     bool is_stated;
@@ -53,7 +53,7 @@ typedef struct ts_operand {
     bool is_integer;      /* in a custom op; it then always has `integer_dtype` */
     ts_dtype integer_dtype;
     unsigned below; /* for a custom op's codes, the dims whose product they stay under, or 0 */
-    bool is_extra;  /* see sweep/pool/extras.h */
+    bool is_extra;  /* see runner/pool/optional_features.h */
 } ts_operand;
 
 /* Whether its default dtype is the op's `quantised_dtype`, and not the case's. */
@@ -80,7 +80,7 @@ typedef struct ts_option_spec {
     const char *choices[TS_MAX_CHOICES];
     int unusual_count; /* numbers worth trying besides the default, for search */
     double unusual[TS_MAX_CHOICES];
-    bool is_extra; /* see sweep/pool/extras.h; search mostly leaves it at its default */
+    bool is_extra; /* see runner/pool/optional_features.h; search mostly leaves it at its default */
 } ts_option_spec;
 
 typedef struct ts_op ts_op;
@@ -99,16 +99,16 @@ typedef struct ts_problem {
 } ts_problem;
 
 typedef struct ts_reference ts_reference;
-struct ts_scale_request; /* see scale.h */
+struct ts_bound_request; /* see scale.h */
 
-typedef void ts_scale_fn(const ts_problem *problem, const ts_reference *reference,
-                         const struct ts_scale_request *request, ts_arena *arena);
+typedef void ts_bound_fn(const ts_problem *problem, const ts_reference *reference,
+                         const struct ts_bound_request *request, ts_arena *arena);
 
 /* The exact answer, dense, for each present output. */
 struct ts_reference {
     double *values[TS_MAX_OUTPUTS];
-    const void *kept; /* whatever the op keeps in the arena for its error scale */
-    ts_scale_fn *estimate; /* for a custom op, which has no bound of its own; or else NULL */
+    const void *kept;      /* whatever the op keeps in the arena for its error bound */
+    ts_bound_fn *estimate; /* for a custom op, which has no bound of its own; or else NULL */
 };
 
 /* Each list ends at its first row with no name. */
@@ -145,7 +145,7 @@ struct ts_op {
     void (*reference)(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 
     /* How far a correct kernel may lie from the reference. */
-    ts_scale_fn *scale;
+    ts_bound_fn *scale;
 
     /* Only for an op with quantised inputs: the default dtype of one of those or of a scale, and
      * the relative L2 distance from the reference to the answer for the unquantised values. */
@@ -188,7 +188,7 @@ bool ts_option_parse(const ts_option_spec *option, const char *text, double *val
 ts_shown ts_option_show(const ts_option_spec *option, double value);
 
 /* All that fixes a problem but its values. */
-typedef struct ts_outline {
+typedef struct ts_problem_spec {
     const ts_op *op;
     ts_dtype dtype;
     int64_t dims[TS_MAX_DIMS];
@@ -200,24 +200,24 @@ typedef struct ts_outline {
     /* For a mask: a bit for each axis that has length 1, and how many leading axes it lacks. */
     unsigned unit_axes[TS_MAX_INPUTS];
     int missing_axes[TS_MAX_INPUTS];
-} ts_outline;
+} ts_problem_spec;
 
 enum {
     TS_DEFAULT_DTYPE = -1
 };
 
 /* The op's defaults, with each required dim at its lowest and each optional one absent. */
-ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype);
+ts_problem_spec ts_problem_spec_start(const ts_op *op, ts_dtype dtype);
 
 /* About its multiply-adds: the product of its dims. One that can follow another stands beside it in
  * the work, so only the longer counts. */
-double ts_outline_work(const ts_outline *outline);
+double ts_problem_spec_work(const ts_problem_spec *spec);
 
 /* Sets every shape, stride and dtype, and settles the problem. No tensor has data yet. */
-void ts_problem_shape(ts_problem *problem, const ts_outline *outline);
+void ts_problem_shape(ts_problem *problem, const ts_problem_spec *spec);
 
-/* Whether the op admits the outline's options and dtypes. */
-bool ts_outline_check(const ts_outline *outline, ts_error *error);
+/* Whether the op admits the spec's options and dtypes. */
+bool ts_problem_spec_check(const ts_problem_spec *spec, ts_error *error);
 
 /* Whether the op admits a problem, and its inputs have a meaning. */
 bool ts_problem_check(const ts_problem *problem, ts_error *error);
@@ -236,7 +236,7 @@ typedef struct ts_solving {
 void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 
 /* Allocates the answer from the arena, and computes it. Not for a custom op, which has no
- * `reference` here: see sweep/custom/reference.h. */
+ * `reference` here: see runner/custom/reference.h. */
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 
 #endif

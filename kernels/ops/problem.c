@@ -93,32 +93,32 @@ ts_shown ts_option_show(const ts_option_spec *option, double value) {
     return shown;
 }
 
-ts_outline ts_outline_start(const ts_op *op, ts_dtype dtype) {
-    ts_outline outline = {.op = op, .dtype = dtype};
+ts_problem_spec ts_problem_spec_start(const ts_op *op, ts_dtype dtype) {
+    ts_problem_spec spec = {.op = op, .dtype = dtype};
     for (int i = 0; i < TS_MAX_DIMS; i++) {
-        outline.dims[i] = op->dims[i].name && !op->dims[i].optional ? op->dims[i].low : TS_ABSENT;
+        spec.dims[i] = op->dims[i].name && !op->dims[i].optional ? op->dims[i].low : TS_ABSENT;
     }
     for (int i = 0; i < TS_MAX_OPTIONS; i++) {
-        outline.options[i] = op->options[i].usual;
+        spec.options[i] = op->options[i].usual;
     }
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
-        outline.input_dtypes[i] = TS_DEFAULT_DTYPE;
-        outline.absent |= (unsigned)(op->inputs[i].presence == TS_ON_REQUEST) << i;
+        spec.input_dtypes[i] = TS_DEFAULT_DTYPE;
+        spec.absent |= (unsigned)(op->inputs[i].presence == TS_ON_REQUEST) << i;
     }
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
-        outline.output_dtypes[i] = TS_DEFAULT_DTYPE;
+        spec.output_dtypes[i] = TS_DEFAULT_DTYPE;
     }
-    return outline;
+    return spec;
 }
 
-double ts_outline_work(const ts_outline *outline) {
-    const ts_op *op = outline->op;
+double ts_problem_spec_work(const ts_problem_spec *spec) {
+    const ts_op *op = spec->op;
     double work = 1;
     for (int i = 0; i < TS_MAX_DIMS; i++) {
         const char *follows = op->dims[i].follows;
-        int64_t beside = follows ? outline->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)] : 1;
+        int64_t beside = follows ? spec->dims[ts_name_find(TS_ALL_NAMES(op->dims), follows)] : 1;
         if (!op->dims[i].only_limits) {
-            work *= fmax(1, (double)outline->dims[i] / (double)ts_max(beside, 1));
+            work *= fmax(1, (double)spec->dims[i] / (double)ts_max(beside, 1));
         }
     }
     return work;
@@ -131,8 +131,9 @@ static ts_dtype dtype_of_role(ts_role role, ts_dtype storage) {
     return role == TS_STATISTIC && storage != TS_F64 ? TS_F32 : storage;
 }
 
-static ts_dtype dtype_of_operand(const ts_outline *outline, const ts_operand *operand, int stated) {
-    const ts_op *op = outline->op;
+static ts_dtype dtype_of_operand(const ts_problem_spec *spec, const ts_operand *operand,
+                                 int stated) {
+    const ts_op *op = spec->op;
     if (stated != TS_DEFAULT_DTYPE) {
         return (ts_dtype)stated;
     }
@@ -140,20 +141,20 @@ static ts_dtype dtype_of_operand(const ts_outline *outline, const ts_operand *op
         return operand->integer_dtype;
     }
     if (ts_operand_is_quantised(operand)) {
-        return op->quantised_dtype(outline->options, operand);
+        return op->quantised_dtype(spec->options, operand);
     }
     if (!operand->dtype_of) {
-        return dtype_of_role(operand->role, outline->dtype);
+        return dtype_of_role(operand->role, spec->dtype);
     }
     int input = ts_name_find(TS_ALL_NAMES(op->inputs), operand->dtype_of);
     if (input >= 0) {
         /* A kernel cannot see the dtype of an operand that it is not given. */
-        bool is_absent = outline->absent >> input & 1;
-        return dtype_of_operand(outline, &op->inputs[input],
-                                is_absent ? TS_DEFAULT_DTYPE : outline->input_dtypes[input]);
+        bool is_absent = spec->absent >> input & 1;
+        return dtype_of_operand(spec, &op->inputs[input],
+                                is_absent ? TS_DEFAULT_DTYPE : spec->input_dtypes[input]);
     }
     int output = ts_name_find(TS_ALL_NAMES(op->outputs), operand->dtype_of);
-    return dtype_of_operand(outline, &op->outputs[output], outline->output_dtypes[output]);
+    return dtype_of_operand(spec, &op->outputs[output], spec->output_dtypes[output]);
 }
 
 static int64_t axis_length(unsigned axis, const int64_t *dims) {
@@ -192,24 +193,23 @@ static void mirror_dims(ts_problem *problem) {
     }
 }
 
-void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
-    const ts_op *op = outline->op;
+void ts_problem_shape(ts_problem *problem, const ts_problem_spec *spec) {
+    const ts_op *op = spec->op;
     problem->op = op;
-    problem->dtype = outline->dtype;
+    problem->dtype = spec->dtype;
     for (int i = 0; i < TS_MAX_DIMS; i++) {
-        problem->dims[i] = outline->dims[ts_dim_source(op, outline->dims, i)];
+        problem->dims[i] = spec->dims[ts_dim_source(op, spec->dims, i)];
     }
-    memcpy(problem->options, outline->options, sizeof problem->options);
+    memcpy(problem->options, spec->options, sizeof problem->options);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_operand *operand = &op->inputs[i];
         ts_tensor *input = &problem->inputs[i];
         input->present = 0;
         problem->unquantised[i] = NULL;
         if (operand->name) {
-            shape_tensor(input, problem->dims, operand, outline->unit_axes[i],
-                         outline->missing_axes[i]);
-            input->dtype = dtype_of_operand(outline, operand, outline->input_dtypes[i]);
-            input->present = !(outline->absent >> i & 1);
+            shape_tensor(input, problem->dims, operand, spec->unit_axes[i], spec->missing_axes[i]);
+            input->dtype = dtype_of_operand(spec, operand, spec->input_dtypes[i]);
+            input->present = !(spec->absent >> i & 1);
         }
     }
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
@@ -218,7 +218,7 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
         output->present = 0;
         if (operand->name) {
             shape_tensor(output, problem->dims, operand, 0, 0);
-            output->dtype = dtype_of_operand(outline, operand, outline->output_dtypes[i]);
+            output->dtype = dtype_of_operand(spec, operand, spec->output_dtypes[i]);
         }
     }
     mirror_dims(problem);
@@ -227,13 +227,13 @@ void ts_problem_shape(ts_problem *problem, const ts_outline *outline) {
     }
 }
 
-bool ts_outline_check(const ts_outline *outline, ts_error *error) {
-    if (!outline->op->admits) {
+bool ts_problem_spec_check(const ts_problem_spec *spec, ts_error *error) {
+    if (!spec->op->admits) {
         return true;
     }
     ts_problem problem;
-    ts_problem_shape(&problem, outline);
-    return outline->op->admits(&problem, error);
+    ts_problem_shape(&problem, spec);
+    return spec->op->admits(&problem, error);
 }
 
 bool ts_problem_check(const ts_problem *problem, ts_error *error) {

@@ -1,6 +1,6 @@
 #include "kernels/ops/quantise.h"
 
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The sum of each row. */
 #include "kernels/ops/describe.h"
-#include "kernels/ops/runs.h"
-#include "kernels/ops/scale.h"
+#include "kernels/ops/error_bound.h"
+#include "kernels/ops/math/vector.h"
 
 static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
     const ts_tensor *x = &problem->inputs[TS_ROW_X];
@@ -19,7 +19,7 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
 }
 
 static void scale(const ts_problem *problem, const ts_reference *reference,
-                  const ts_scale_request *request, ts_arena *arena) {
+                  const ts_bound_request *request, ts_arena *arena) {
     const ts_tensor *x = &problem->inputs[TS_ROW_X];
     int64_t cols = problem->dims[TS_DIM_COLS];
     ts_summing summing = ts_summing_plain(&request->rounding, cols);
@@ -34,8 +34,8 @@ static void scale(const ts_problem *problem, const ts_reference *reference,
             magnitude += ts_run_sum_abs(run, count);
             squares += ts_run_dot(run, run, count);
         }
-        ts_scale_give(request, TS_ROW_Y, row,
-                      ts_scale_of_sum(&request->rounding, summing, reference->values[TS_ROW_Y][row],
+        ts_bound_give(request, TS_ROW_Y, row,
+                      ts_bound_of_sum(&request->rounding, summing, reference->values[TS_ROW_Y][row],
                                       magnitude, squares));
     }
 }

@@ -1,5 +1,5 @@
 /* Defects in which keys a query meets, and in the soft cap on their scores. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/planted/defect.h"
 
 /* Divides by the number of KV heads where it should by the group size. */

@@ -1,6 +1,6 @@
 /* Defects in how inputs are addressed and outputs stored. Each hands the correct decomposition
  * what the faulty kernel would have read, or spoils what it wrote. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/planted/defect.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Defects in how `scaled_matmul` reads its scales and its fp4 elements. Each hands the correct
  * decomposition one input as the faulty kernel would have read it. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/planted/defect.h"
 
 /* The value that is found for element (row, col). */

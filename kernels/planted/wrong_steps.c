@@ -1,12 +1,12 @@
 /* Defects in sums, products and statistics. */
 #include "kernels/planted/defect.h"
 
-static ts_moments one_pass_moments(ts_work *work, const double *x, int64_t n) {
+static ts_unfused_moments one_pass_moments(ts_work *work, const double *x, int64_t n) {
     ts_arithmetic in = work->in;
     double mean = divide(in, ts_step_sum(work, x, n), (double)n);
     double mean_square = divide(in, ts_step_dot(work, x, x, n), (double)n);
     double variance = subtract(in, mean_square, multiply(in, mean, mean));
-    return (ts_moments){mean, multiply(in, variance, (double)n)};
+    return (ts_unfused_moments){mean, multiply(in, variance, (double)n)};
 }
 
 void ts_plant_one_pass_variance(ts_recipe *recipe) {
@@ -64,7 +64,7 @@ static double narrow_sum(ts_work *work, const double *terms, int64_t n) {
     return narrow_dot(work, terms, NULL, n);
 }
 
-static ts_moments narrow_moments(ts_work *work, const double *x, int64_t n) {
+static ts_unfused_moments narrow_moments(ts_work *work, const double *x, int64_t n) {
     return storage_is_narrow(work) ? ts_two_pass_moments(work, x, n) : ts_step_moments(work, x, n);
 }
 
@@ -126,7 +126,7 @@ static double tiled_dot(ts_work *work, const double *a, const double *b, int64_t
     return ts_step_dot(work, a, b, ts_whole_tiles(n));
 }
 
-static ts_moments tiled_moments(ts_work *work, const double *x, int64_t n) {
+static ts_unfused_moments tiled_moments(ts_work *work, const double *x, int64_t n) {
     return ts_whole_tiles(n) < n ? ts_two_pass_moments(work, x, n) : ts_step_moments(work, x, n);
 }
 

@@ -1,5 +1,5 @@
 /* sdpa and its backward, a query head at a time, with the whole score matrix in memory. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/unfused/ops.h"
 
 typedef struct attention {

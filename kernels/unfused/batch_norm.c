@@ -1,6 +1,6 @@
 /* batch_norm and its backward, a channel at a time. */
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/normalise.h"
 
 /* [n, c, ...] seen as [c, n, ...], so that each channel is one line. */

@@ -1,5 +1,5 @@
 /* cross_entropy and its backward, a row at a time. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/unfused/ops.h"
 
 /* The inputs and the option that both ops have. */

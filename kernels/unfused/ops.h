@@ -82,8 +82,8 @@ void ts_unfused_matmul(ts_work *work);
 void ts_unfused_scaled_matmul(ts_work *work);
 
 /* statistics.c */
-ts_moments ts_step_moments(ts_work *work, const double *x, int64_t n);
-ts_moments ts_two_pass_moments(ts_work *work, const double *x, int64_t n);
+ts_unfused_moments ts_step_moments(ts_work *work, const double *x, int64_t n);
+ts_unfused_moments ts_two_pass_moments(ts_work *work, const double *x, int64_t n);
 double ts_step_squares(ts_work *work, const double *x, int64_t n);
 double ts_step_variance(ts_work *work, double squares, int64_t n, double correction);
 double ts_step_rstd(ts_work *work, double variance, double eps);

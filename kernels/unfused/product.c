@@ -1,7 +1,7 @@
 /* Matrix products, and the op `matmul`. */
 #include "core/float_bits.h"
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
 
 enum {

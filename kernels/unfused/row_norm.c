@@ -1,8 +1,8 @@
 /* layer_norm, rms_norm, group_norm and their backwards. Each normalises runs of x that are
  * consecutive in row-major order: the first two are group norms with one group, whose channels
  * hold one element each. */
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/normalise.h"
 
 /* x is [samples, groups, channels, inner], and a line is its last two axes. */

@@ -1,5 +1,5 @@
 /* `scaled_matmul` as a framework emulates it: dequantise both operands, and multiply them. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "kernels/unfused/ops.h"
 
 /* `side` is TS_SCALED_A or TS_SCALED_B. An axis of scales that has length 1 is shared. */

@@ -1,6 +1,6 @@
 /* softmax, log_softmax and softmax_backward, a row at a time. */
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
 
 /* A NaN wins, so that a row of NaN is not taken for a row of -inf. */

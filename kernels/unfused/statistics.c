@@ -1,6 +1,6 @@
 /* Means and variances, by Welford's update or by two passes, and the op `var_mean`. */
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
 
 enum {
@@ -11,25 +11,27 @@ enum {
 };
 
 /* Welford: takes in x as the count-th value. */
-static inline ts_moments update(ts_arithmetic in, ts_moments so_far, double x, int64_t count) {
+static inline ts_unfused_moments update(ts_arithmetic in, ts_unfused_moments so_far, double x,
+                                        int64_t count) {
     double delta = subtract(in, x, so_far.mean);
     double mean = add(in, so_far.mean, divide(in, delta, (double)count));
-    return (ts_moments){mean, multiply_add(in, delta, subtract(in, x, mean), so_far.squares)};
+    return (ts_unfused_moments){mean,
+                                multiply_add(in, delta, subtract(in, x, mean), so_far.squares)};
 }
 
 /* Chan: the moments of two runs together. */
-static ts_moments merge(ts_arithmetic in, ts_moments a, int64_t a_count, ts_moments b,
-                        int64_t b_count) {
+static ts_unfused_moments merge(ts_arithmetic in, ts_unfused_moments a, int64_t a_count,
+                                ts_unfused_moments b, int64_t b_count) {
     double delta = subtract(in, b.mean, a.mean);
     double share = divide(in, (double)b_count, (double)(a_count + b_count));
     double weight = multiply(in, (double)a_count, share);
     double within = add(in, a.squares, b.squares);
-    return (ts_moments){multiply_add(in, delta, share, a.mean),
-                        multiply_add(in, multiply(in, delta, weight), delta, within)};
+    return (ts_unfused_moments){multiply_add(in, delta, share, a.mean),
+                                multiply_add(in, multiply(in, delta, weight), delta, within)};
 }
 
-static ts_moments in_sequence(ts_arithmetic in, const double *x, int64_t n) {
-    ts_moments moments = {0, 0};
+static ts_unfused_moments in_sequence(ts_arithmetic in, const double *x, int64_t n) {
+    ts_unfused_moments moments = {0, 0};
     for (int64_t i = 0; i < n; i++) {
         moments = update(in, moments, x[i], i + 1);
     }
@@ -40,7 +42,7 @@ static inline void update_lanes_loop(ts_arithmetic in, const double *x, int64_t 
                                      double *restrict means, double *restrict squares) {
     for (int64_t round = 0; round < rounds; round++) {
         for (int lane = 0; lane < lanes; lane++) {
-            ts_moments so_far = {means[lane], squares[lane]};
+            ts_unfused_moments so_far = {means[lane], squares[lane]};
             so_far = update(in, so_far, x[round * lanes + lane], round + 1);
             means[lane] = so_far.mean;
             squares[lane] = so_far.squares;
@@ -53,15 +55,15 @@ TS_VECTORISED(update_lanes, update_lanes_loop,
                double *squares),
               (in, x, rounds, lanes, means, squares))
 
-static ts_moments in_lanes(ts_arithmetic in, const double *x, int64_t n) {
+static ts_unfused_moments in_lanes(ts_arithmetic in, const double *x, int64_t n) {
     int lanes = n / MANY_LANES < MANY_LANES ? FEW_LANES : MANY_LANES;
     double means[MANY_LANES] = {0};
     double squares[MANY_LANES] = {0};
     int64_t rounds = n / lanes;
     update_lanes(in, x, rounds, lanes, means, squares);
-    ts_moments moments = {means[0], squares[0]};
+    ts_unfused_moments moments = {means[0], squares[0]};
     for (int lane = 1; lane < lanes; lane++) {
-        ts_moments next = {means[lane], squares[lane]};
+        ts_unfused_moments next = {means[lane], squares[lane]};
         moments = merge(in, moments, lane * rounds, next, rounds);
     }
     for (int64_t i = rounds * lanes; i < n; i++) {
@@ -70,7 +72,7 @@ static ts_moments in_lanes(ts_arithmetic in, const double *x, int64_t n) {
     return moments;
 }
 
-static ts_moments in_parts(const ts_work *work, const double *x, int64_t n, int depth) {
+static ts_unfused_moments in_parts(const ts_work *work, const double *x, int64_t n, int depth) {
     int64_t cut = ts_first_part(work->style->order, n, depth);
     if (cut == n) {
         return in_sequence(work->in, x, n);
@@ -90,14 +92,14 @@ TS_VECTORISED(centre, centre_loop,
               (ts_arithmetic in, const double *x, double mean, double *to, int64_t n),
               (in, x, mean, to, n))
 
-ts_moments ts_two_pass_moments(ts_work *work, const double *x, int64_t n) {
+ts_unfused_moments ts_two_pass_moments(ts_work *work, const double *x, int64_t n) {
     double mean = divide(work->in, work->steps->sum(work, x, n), (double)n);
     double *centred = ts_work_room(work, TS_ROOM_CENTRED, n);
     centre(work->in, x, mean, centred, n);
-    return (ts_moments){mean, work->steps->dot(work, centred, centred, n)};
+    return (ts_unfused_moments){mean, work->steps->dot(work, centred, centred, n)};
 }
 
-ts_moments ts_step_moments(ts_work *work, const double *x, int64_t n) {
+ts_unfused_moments ts_step_moments(ts_work *work, const double *x, int64_t n) {
     if (work->style->two_pass || n == 0) {
         return ts_two_pass_moments(work, x, n);
     }
@@ -127,8 +129,8 @@ double ts_step_kept(ts_work *work, double statistic) {
 
 ts_statistics ts_line_statistics(ts_work *work, const double *x, int64_t n, bool centred) {
     const ts_steps *steps = work->steps;
-    ts_moments moments =
-        centred ? steps->moments(work, x, n) : (ts_moments){0, steps->squares(work, x, n)};
+    ts_unfused_moments moments =
+        centred ? steps->moments(work, x, n) : (ts_unfused_moments){0, steps->squares(work, x, n)};
     double variance = steps->variance(work, moments.squares, n, 0);
     double rstd = steps->rstd(work, variance, work->call->options[TS_NORM_EPS].value);
     return (ts_statistics){steps->kept(work, moments.mean), steps->kept(work, rstd)};
@@ -146,7 +148,7 @@ void ts_unfused_var_mean(ts_work *work) {
     double *mean = ts_work_take(work, rows);
     for (int64_t row = 0; row < rows; row++) {
         ts_line_read(xs, row, cols, x);
-        ts_moments moments = work->steps->moments(work, x, cols);
+        ts_unfused_moments moments = work->steps->moments(work, x, cols);
         mean[row] = moments.mean;
         var[row] = work->steps->variance(work, moments.squares, cols, correction);
     }

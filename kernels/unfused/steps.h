@@ -43,10 +43,10 @@ typedef struct ts_grid {
     int64_t row_step, col_step;
 } ts_grid;
 
-typedef struct ts_moments {
+typedef struct ts_unfused_moments {
     double mean;
     double squares; /* S (x - mean)^2 */
-} ts_moments;
+} ts_unfused_moments;
 
 typedef struct ts_normaliser {
     double max;
@@ -87,7 +87,7 @@ typedef struct ts_steps {
     /* d += a b, for a dense d. */
     void (*product)(ts_work *work, ts_grid d, ts_grid a, ts_grid b);
 
-    ts_moments (*moments)(ts_work *work, const double *x, int64_t n);
+    ts_unfused_moments (*moments)(ts_work *work, const double *x, int64_t n);
     double (*squares)(ts_work *work, const double *x, int64_t n); /* S x^2 */
     double (*variance)(ts_work *work, double squares, int64_t n, double correction);
     double (*rstd)(ts_work *work, double variance, double eps);

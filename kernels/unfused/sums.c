@@ -1,6 +1,6 @@
 /* Sums and dot products in each order of addition, and the op `sum`. */
+#include "core/op_operands.h"
 #include "core/simd.h"
-#include "kernels/operands.h"
 #include "kernels/unfused/ops.h"
 
 enum {

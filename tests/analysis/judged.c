@@ -1,6 +1,6 @@
 #include "tests/analysis/judged.h"
 
-#include "analysis/lean.h"
+#include "analysis/measure/bias_test.h"
 #include "tests/support/check.h"
 
 judged judged_start(const ts_problem *problem, ts_arena *arena) {
@@ -31,7 +31,7 @@ static void list_inexact(ts_observed *observed, const double *reference, ts_aren
     }
 }
 
-static double excess_over(const ts_account *account, double unit) {
+static double excess_over(const ts_element_verdict *account, double unit) {
     if (account->verdict == TS_UNJUDGED || account->excess == 0) {
         return 0;
     }
@@ -39,18 +39,18 @@ static double excess_over(const ts_account *account, double unit) {
 }
 
 static bool accounts_lean(const judged *j, const ts_observed *observed,
-                          const ts_account *accounts) {
+                          const ts_element_verdict *accounts) {
     if (observed->inexact_count == 0) {
         return false;
     }
     ts_rounding rounding = ts_rounding_settle(&j->problem, &j->precision);
-    ts_lean lean = ts_lean_start(&rounding, &observed->tensor);
-    for (const ts_account *a = accounts; a < accounts + observed->inexact_count; a++) {
+    ts_bias_test lean = ts_bias_test_start(&rounding, &observed->tensor);
+    for (const ts_element_verdict *a = accounts; a < accounts + observed->inexact_count; a++) {
         double ulp = ts_ulp(observed->tensor.dtype, a->reference);
-        double outward = ts_lean_of(a->actual, a->reference, ulp, a->excess, a->sigma);
-        ts_lean_add(&lean, &a->index, &outward, 1);
+        double outward = ts_bias_test_of(a->actual, a->reference, ulp, a->excess, a->sigma);
+        ts_bias_test_add(&lean, &a->index, &outward, 1);
     }
-    return ts_lean_is_bias(&lean, &observed->tensor);
+    return ts_bias_test_finds_bias(&lean, &observed->tensor);
 }
 
 /* Attention leaves out the W of a small excess, which then has no part in `bound_share`. */
@@ -60,7 +60,7 @@ static bool gives_whole_scales(const ts_op *op) {
 
 static void compare_with_accounts(const judged *j, int output, ts_arena *arena) {
     const ts_observed *observed = &j->observed[output];
-    const ts_account *accounts =
+    const ts_element_verdict *accounts =
         ts_judge_elements(&j->problem, &j->reference, &j->precision, output, observed, arena);
     ts_verdict of_elements = TS_OK;
     double score = 0;

@@ -2,7 +2,7 @@
 #ifndef TS_TESTS_ANALYSIS_JUDGED_H
 #define TS_TESTS_ANALYSIS_JUDGED_H
 
-#include "analysis/verdict.h"
+#include "analysis/measure/verdict.h"
 
 typedef struct judged {
     ts_problem problem;

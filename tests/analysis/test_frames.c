@@ -1,5 +1,5 @@
 /* The journal's file, cut at every length and damaged at every byte. */
-#include "analysis/frames.h"
+#include "core/framed_log.h"
 #include "core/system.h"
 #include "tests/support/check.h"
 
@@ -32,20 +32,20 @@ static bool note(void *context, uint32_t kind, int64_t offset, const ts_buffer *
     return true;
 }
 
-static void append(ts_frames *frames, uint32_t number) {
+static void append(ts_framed_log *frames, uint32_t number) {
     ts_error error = {0};
     ts_buffer payload = {0};
     fill_payload(number, &payload);
-    CHECK_OK(ts_frames_append(frames, number, payload.data, payload.size, &error));
+    CHECK_OK(ts_framed_log_append(frames, number, payload.data, payload.size, &error));
     ts_buffer_free(&payload);
 }
 
 /* Returns a bit for each frame that is there. */
-static unsigned open_and_scan(ts_frames *frames) {
+static unsigned open_and_scan(ts_framed_log *frames) {
     ts_error error = {0};
     unsigned seen = 0;
-    CHECK_OK(ts_frames_lock(frames, path, 0, &error));
-    CHECK_OK(ts_frames_scan(frames, note, &seen, &error));
+    CHECK_OK(ts_framed_log_lock(frames, path, 0, &error));
+    CHECK_OK(ts_framed_log_scan(frames, note, &seen, &error));
     return seen;
 }
 
@@ -59,13 +59,13 @@ static void write_bytes(const char *bytes, size_t size) {
 static int write_frames(void **state) {
     (void)state;
     close(mkstemp(path));
-    ts_frames frames;
+    ts_framed_log frames;
     open_and_scan(&frames);
     for (uint32_t i = 0; i < FRAMES; i++) {
         append(&frames, i);
         ends[i] = (size_t)frames.end;
     }
-    ts_frames_close(&frames);
+    ts_framed_log_close(&frames);
     ts_error error;
     return !ts_read_file(path, 1 << 20, &whole, &error);
 }
@@ -83,13 +83,13 @@ TEST(a_cut_keeps_every_whole_frame_and_appending_goes_on) {
             expected |= (unsigned)(ends[i] <= length) << i;
         }
         write_bytes(whole.data, length);
-        ts_frames frames;
+        ts_framed_log frames;
         assert_int_equal(open_and_scan(&frames), expected);
         append(&frames, FRAMES);
-        ts_frames_close(&frames);
+        ts_framed_log_close(&frames);
         assert_int_equal(open_and_scan(&frames), expected | 1U << FRAMES);
         assert_int_equal(frames.damaged, 0);
-        ts_frames_close(&frames);
+        ts_framed_log_close(&frames);
     }
 }
 
@@ -99,23 +99,23 @@ TEST(a_damaged_byte_costs_only_its_own_frame) {
         whole.data[at] ^= 0x10;
         write_bytes(whole.data, whole.size);
         whole.data[at] ^= 0x10;
-        ts_frames frames;
+        ts_framed_log frames;
         assert_int_equal(open_and_scan(&frames), ((1U << FRAMES) - 1) & ~(1U << frame));
         size_t size = ends[frame] - (frame > 0 ? ends[frame - 1] : 0);
         assert_int_equal(frames.damaged, frame == FRAMES - 1 ? 0 : size);
-        ts_frames_close(&frames);
+        ts_framed_log_close(&frames);
     }
 }
 
 TEST(a_second_writer_and_a_strangers_file_are_refused) {
     ts_error error = {0};
-    ts_frames first;
-    ts_frames second;
+    ts_framed_log first;
+    ts_framed_log second;
     write_bytes("my notes", 8);
-    CHECK_OK(ts_frames_lock(&first, path, 0, &error));
-    CHECK_FAILS(ts_frames_lock(&second, path, 0, &error), "another run is writing");
-    CHECK_FAILS(ts_frames_scan(&first, note, NULL, &error), "not a tolsweep journal");
-    ts_frames_close(&first);
+    CHECK_OK(ts_framed_log_lock(&first, path, 0, &error));
+    CHECK_FAILS(ts_framed_log_lock(&second, path, 0, &error), "another run is writing");
+    CHECK_FAILS(ts_framed_log_scan(&first, note, NULL, &error), "not a tolsweep journal");
+    ts_framed_log_close(&first);
 }
 
 int main(void) {

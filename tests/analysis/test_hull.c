@@ -1,5 +1,5 @@
 /* The hull against a search of all the points. */
-#include "analysis/hull.h"
+#include "analysis/measure/hull.h"
 #include "core/random.h"
 #include "core/simd.h"
 #include "tests/support/check.h"
@@ -51,7 +51,7 @@ static ts_hull hull_on(ts_simd path, const cloud *c) {
     return hull;
 }
 
-/* The sieve has a body for each path, and all must lead to the same points. */
+/* The filter has a body for each path, and all must lead to the same points. */
 static ts_hull hull_of(const cloud *c) {
     ts_hull hull = hull_on(TS_SIMD_PORTABLE, c);
     for (ts_simd path = TS_SIMD_PORTABLE + 1; path < TS_SIMD_COUNT; path++) {

@@ -1,7 +1,7 @@
 /* What docs/journal.md promises about journals that a later release wrote. */
-#include "analysis/frames.h"
-#include "analysis/journal.h"
-#include "analysis/record.h"
+#include "analysis/store/journal.h"
+#include "analysis/store/record.h"
+#include "core/framed_log.h"
 #include "core/system.h"
 #include "tests/support/check.h"
 
@@ -32,12 +32,12 @@ static void write_later_journal(int version) {
     ts_record_pack(&(ts_record){.input_hash = 42}, &suite, &batch);
     ts_buffer_print(&batch, "more");
 
-    ts_frames frames;
-    CHECK_OK(ts_frames_lock(&frames, path, 0, &error));
-    CHECK_OK(ts_frames_append(&frames, MANIFEST, text, strlen(text), &error));
-    CHECK_OK(ts_frames_append(&frames, UNKNOWN, text, strlen(text), &error));
-    CHECK_OK(ts_frames_append(&frames, BATCH, batch.data, batch.size, &error));
-    ts_frames_close(&frames);
+    ts_framed_log frames;
+    CHECK_OK(ts_framed_log_lock(&frames, path, 0, &error));
+    CHECK_OK(ts_framed_log_append(&frames, MANIFEST, text, strlen(text), &error));
+    CHECK_OK(ts_framed_log_append(&frames, UNKNOWN, text, strlen(text), &error));
+    CHECK_OK(ts_framed_log_append(&frames, BATCH, batch.data, batch.size, &error));
+    ts_framed_log_close(&frames);
     ts_buffer_free(&batch);
 }
 

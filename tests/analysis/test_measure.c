@@ -1,5 +1,5 @@
 /* The metrics against their plain formulas, and each rule on both sides of its limit. */
-#include "analysis/measure.h"
+#include "analysis/measure/measure.h"
 #include "core/random.h"
 #include "core/simd.h"
 #include "tests/support/check.h"

@@ -1,20 +1,20 @@
 /* The verdict on answers whose rightness is known: real wrong answers, each edge rule, and errors
  * of a chosen size. */
 #include "core/simd.h"
-#include "kernels/ops/scale.h"
+#include "kernels/ops/error_bound.h"
 #include "tests/analysis/judged.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
 
 static ts_arena arena;
 
-#define OUTLINE(op, dtype, ...) \
-    outline_of(op, dtype, (const int64_t[]){__VA_ARGS__}, TS_COUNT(((int64_t[]){__VA_ARGS__})))
+#define SPEC(op, dtype, ...) \
+    spec_of(op, dtype, (const int64_t[]){__VA_ARGS__}, TS_COUNT(((int64_t[]){__VA_ARGS__})))
 
-static ts_outline outline_of(const char *op, ts_dtype dtype, const int64_t *dims, int count) {
-    ts_outline outline = ts_outline_start(op_named(op), dtype);
-    memcpy(outline.dims, dims, (size_t)count * sizeof *dims);
-    return outline;
+static ts_problem_spec spec_of(const char *op, ts_dtype dtype, const int64_t *dims, int count) {
+    ts_problem_spec spec = ts_problem_spec_start(op_named(op), dtype);
+    memcpy(spec.dims, dims, (size_t)count * sizeof *dims);
+    return spec;
 }
 
 /* The verdict when one element is `value`, and all others are correctly rounded. */
@@ -29,8 +29,8 @@ static ts_verdict verdict_on(const ts_problem *problem, int output, int64_t inde
 
 /* The next six are wrong answers of PyTorch 2.13 on a CPU, each with the right one. */
 TEST(pytorch_reads_a_strided_weight_as_dense) {
-    ts_outline outline = OUTLINE("batch_norm_backward", TS_F32, 3, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("batch_norm_backward", TS_F32, 3, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORMB_X], 0, 0, 1, 1, 3, 3);
     FILL(problem.inputs[TS_NORMB_DY], 1, 1, 0, 0, 0, 0);
     FILL(problem.inputs[TS_NORMB_WEIGHT], 1, 2);
@@ -43,9 +43,9 @@ TEST(pytorch_reads_a_strided_weight_as_dense) {
 }
 
 TEST(pytorch_rounds_a_mean_to_bf16) {
-    ts_outline outline = OUTLINE("batch_norm", TS_BF16, 2, 1);
-    outline.absent = 1U << TS_NORM_WEIGHT | 1U << TS_NORM_BIAS;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("batch_norm", TS_BF16, 2, 1);
+    spec.absent = 1U << TS_NORM_WEIGHT | 1U << TS_NORM_BIAS;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORM_X], 100, 100.5);
     EXPECT("bug", TS_NORM_Y, 0, 0);
     EXPECT("bug", TS_NORM_Y, 1, 1.414);
@@ -59,8 +59,8 @@ TEST(pytorch_rounds_a_mean_to_bf16) {
 }
 
 TEST(pytorch_sums_dbias_in_bf16) {
-    ts_outline outline = OUTLINE("layer_norm_backward", TS_BF16, 1024, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("layer_norm_backward", TS_BF16, 1024, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORMB_X], 1, -1);
     FILL(problem.inputs[TS_NORMB_DY], 1);
     FILL(problem.inputs[TS_NORMB_WEIGHT], 1);
@@ -70,10 +70,10 @@ TEST(pytorch_sums_dbias_in_bf16) {
 }
 
 TEST(pytorch_scales_a_causal_mask_by_minus_one) {
-    ts_outline outline = OUTLINE("sdpa", TS_F32, 1, 1, 1, 2, 2, 1);
-    outline.options[TS_SDPA_SCALE] = -1;
-    outline.options[TS_SDPA_CAUSAL] = TS_CAUSAL_TOP_LEFT;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sdpa", TS_F32, 1, 1, 1, 2, 2, 1);
+    spec.options[TS_SDPA_SCALE] = -1;
+    spec.options[TS_SDPA_CAUSAL] = TS_CAUSAL_TOP_LEFT;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPA_Q], 1);
     FILL(problem.inputs[TS_SDPA_K], 1);
     FILL(problem.inputs[TS_SDPA_V], 1, 3);
@@ -83,17 +83,17 @@ TEST(pytorch_scales_a_causal_mask_by_minus_one) {
 }
 
 TEST(pytorch_sums_heads_in_bf16) {
-    ts_outline outline = OUTLINE("sdpa_backward", TS_BF16, 1, 1, 512, 1, 1, 1);
-    outline.options[TS_SDPA_SAVED] = TS_SAVED_RECOMPUTED;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sdpa_backward", TS_BF16, 1, 1, 512, 1, 1, 1);
+    spec.options[TS_SDPA_SAVED] = TS_SAVED_RECOMPUTED;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPAB_DOUT], 1);
     EXPECT("bug", TS_SDPAB_DV, 0, 256);
     EXPECT("ok", TS_SDPAB_DV, 0, 512);
 }
 
 TEST(pytorch_totals_losses_in_f16) {
-    ts_outline outline = OUTLINE("cross_entropy", TS_F16, 4096, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("cross_entropy", TS_F16, 4096, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_XENT_X], 0, 20);
     EXPECT("bug", TS_XENT_LOSS, 0, INFINITY);
     EXPECT("ok", TS_XENT_LOSS, 0, 20);
@@ -101,8 +101,8 @@ TEST(pytorch_totals_losses_in_f16) {
 
 /* pytorch/pytorch#116092: the CUDA kernel gives the bits b7d3, and the decomposition b7d4. */
 TEST(the_two_sample_batch_norm_is_rounding) {
-    ts_outline outline = OUTLINE("batch_norm_backward", TS_BF16, 2, 1);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("batch_norm_backward", TS_BF16, 2, 1);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORMB_DY], -0.546875, 0.78125);
     FILL(problem.inputs[TS_NORMB_X], -1.5234375, -4.1875);
     FILL(problem.inputs[TS_NORMB_WEIGHT], 8.8125);
@@ -114,7 +114,7 @@ TEST(the_two_sample_batch_norm_is_rounding) {
 
     judged j = judged_start(&problem, &arena);
     ts_observed first = {j.observed[0].tensor, 1, (int64_t[]){0}};
-    ts_account account =
+    ts_element_verdict account =
         *ts_judge_elements(&problem, &j.reference, &j.precision, 0, &first, &arena);
     assert_true(fabs(account.reference + 2.5122352846032697e-05) < 1e-14);
     assert_true(account.magnitude > 3e5 * fabs(account.reference));
@@ -122,8 +122,8 @@ TEST(the_two_sample_batch_norm_is_rounding) {
 
 /* For 1,000 ones, sigma is 1000 sqrt(1001) u and W is 1004000 u, with u = 2^-24. */
 TEST(the_three_verdicts_lie_at_six_sigma_and_at_the_bound) {
-    ts_outline outline = OUTLINE("sum", TS_F32, 1, 1000);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sum", TS_F32, 1, 1000);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_ROW_X], 1);
     EXPECT("ok", 0, 0, 1000 + 185000 * 0x1p-24);
     EXPECT("suspect", 0, 0, 1000 + 195000 * 0x1p-24);
@@ -137,8 +137,8 @@ TEST(the_three_verdicts_lie_at_six_sigma_and_at_the_bound) {
 }
 
 static ts_problem sum_of_two(ts_dtype dtype, double a, double b) {
-    ts_outline outline = OUTLINE("sum", dtype, 1, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sum", dtype, 1, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_ROW_X], a, b);
     return problem;
 }
@@ -185,17 +185,17 @@ TEST(underflow_may_flush_and_overflow_is_unjudged) {
 
 /* Welford's method gives these a variance of 0, which takes rstd to the very end of its bound. */
 TEST(a_variance_that_rounds_to_zero_is_no_bug) {
-    ts_outline outline = OUTLINE("layer_norm", TS_F32, 1, 4);
-    outline.options[TS_NORM_EPS] = 1e-12;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("layer_norm", TS_F32, 1, 4);
+    spec.options[TS_NORM_EPS] = 1e-12;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORM_X], 12582912, 12582912, 12582912, 12582913);
     EXPECT("suspect", TS_NORM_RSTD, 0, 1000000);
     EXPECT("bug", TS_NORM_RSTD, 0, 1000001);
 }
 
 TEST(a_nonfinite_input_must_arrive_and_spares_other_rows) {
-    ts_outline outline = OUTLINE("sum", TS_F32, 2, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sum", TS_F32, 2, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_ROW_X], INFINITY, 1, 2, 3);
     EXPECT("ok", 0, 0, NAN);
     EXPECT("bug", 0, 0, 1);
@@ -203,8 +203,8 @@ TEST(a_nonfinite_input_must_arrive_and_spares_other_rows) {
 }
 
 TEST(a_logit_of_minus_infinity_is_ordinary) {
-    ts_outline outline = OUTLINE("log_softmax", TS_F32, 1, 2);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("log_softmax", TS_F32, 1, 2);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_ROW_X], -INFINITY, 1);
     EXPECT("bug", 0, 0, NAN);
     EXPECT("bug", 0, 0, -1e30);
@@ -213,9 +213,9 @@ TEST(a_logit_of_minus_infinity_is_ordinary) {
 
 /* One query, and two keys of width 1. */
 static ts_problem two_keys(double k, double v, double mask0, double mask1) {
-    ts_outline outline = OUTLINE("sdpa", TS_F32, 1, 1, 1, 1, 2, 1);
-    outline.absent &= ~(1U << TS_SDPA_MASK);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("sdpa", TS_F32, 1, 1, 1, 1, 2, 1);
+    spec.absent &= ~(1U << TS_SDPA_MASK);
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPA_Q], 1);
     FILL(problem.inputs[TS_SDPA_K], 1, k);
     FILL(problem.inputs[TS_SDPA_V], 3, v);
@@ -245,9 +245,9 @@ TEST(attention_has_edge_rules_of_its_own) {
 }
 
 TEST(a_subnormal_operand_counts_as_normal_on_tensor_cores) {
-    ts_outline outline = OUTLINE("matmul", TS_F16, 1, 1, 1, 2);
-    outline.output_dtypes[TS_MATMUL_D] = TS_F32;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = SPEC("matmul", TS_F16, 1, 1, 1, 2);
+    spec.output_dtypes[TS_MATMUL_D] = TS_F32;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_MATMUL_A], 0x1p-24, 0x1p-14);
     FILL(problem.inputs[TS_MATMUL_B], 0x1p15, 0x1p-10);
     judged j = judged_start(&problem, &arena);
@@ -259,8 +259,8 @@ TEST(a_subnormal_operand_counts_as_normal_on_tensor_cores) {
 
 TEST(a_truncated_attention_output_is_biased) {
     ts_random random = ts_random_start(1, 0);
-    ts_outline outline = OUTLINE("sdpa", TS_BF16, 1, 1, 1, 64, 64, 32);
-    ts_problem problem = random_problem(&outline, 0, &random, &arena);
+    ts_problem_spec spec = SPEC("sdpa", TS_BF16, 1, 1, 1, 64, 64, 32);
+    ts_problem problem = random_problem(&spec, 0, &random, &arena);
     judged j = judged_start(&problem, &arena);
     const ts_tensor *out = &j.observed[TS_SDPA_OUT].tensor;
     for (int64_t i = 0; i < ts_tensor_count(out); i++) {
@@ -273,12 +273,12 @@ TEST(a_truncated_attention_output_is_biased) {
 
 /* Moves `moved` elements of `out` away from zero by some sigmas, but within W. It takes them column
  * by column, so the rows lean alike, and the mean alone decides. */
-static bool is_biased(judged *j, const ts_account *accounts, double sigmas, int64_t moved) {
+static bool is_biased(judged *j, const ts_element_verdict *accounts, double sigmas, int64_t moved) {
     const ts_tensor *out = &j->observed[TS_SDPA_OUT].tensor;
     int64_t cols = out->shape[out->rank - 1];
     int64_t rows = ts_tensor_count(out) / cols;
     for (int64_t i = 0; i < rows * cols; i++) {
-        const ts_account *a = &accounts[i];
+        const ts_element_verdict *a = &accounts[i];
         double step = copysign(fmin(fabs(sigmas) * a->sigma, 0.99 * a->bound), sigmas);
         double outward = i % cols * rows + i / cols < moved ? step : 0;
         ts_tensor_set(out, i, a->reference + copysign(1, a->reference) * outward);
@@ -291,8 +291,8 @@ static bool is_biased(judged *j, const ts_account *accounts, double sigmas, int6
  * judged_verdict holds ts_judge to the accounts on both. */
 static void cross_the_threshold_of_bias(ts_dtype dtype, double sigmas) {
     ts_random random = ts_random_start(4, dtype);
-    ts_outline outline = OUTLINE("sdpa", dtype, 1, 1, 1, 64, 128, 16);
-    ts_problem problem = random_problem(&outline, 0, &random, &arena);
+    ts_problem_spec spec = SPEC("sdpa", dtype, 1, 1, 1, 64, 128, 16);
+    ts_problem problem = random_problem(&spec, 0, &random, &arena);
     judged j = judged_start(&problem, &arena);
     int64_t count = ts_tensor_count(&problem.outputs[TS_SDPA_OUT]);
     int64_t *indices = TS_TAKE(&arena, int64_t, count);
@@ -300,7 +300,7 @@ static void cross_the_threshold_of_bias(ts_dtype dtype, double sigmas) {
         indices[i] = i;
     }
     ts_observed all = {j.observed[TS_SDPA_OUT].tensor, count, indices};
-    const ts_account *accounts =
+    const ts_element_verdict *accounts =
         ts_judge_elements(&problem, &j.reference, &j.precision, TS_SDPA_OUT, &all, &arena);
     int64_t unbiased = 0;
     int64_t biased = count;
@@ -348,9 +348,9 @@ TEST(every_op_passes_an_ulp_and_fails_a_tenth) {
     ts_random random = ts_random_start(2, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int round = 0; round < 8; round++) {
-            ts_outline outline = random_outline(*op, dtypes[round % 4], 4, 12, &random);
-            ts_problem problem = random_problem(&outline, 0, &random, &arena);
-            double ulp = outline.dtype == TS_F64 ? 0x1p-52 : 0x1p-24;
+            ts_problem_spec spec = random_spec(*op, dtypes[round % 4], 4, 12, &random);
+            ts_problem problem = random_problem(&spec, 0, &random, &arena);
+            double ulp = spec.dtype == TS_F64 ? 0x1p-52 : 0x1p-24;
             assert_int_equal(verdict_on_scaled(&problem, 1 + ulp), TS_OK);
             for (int bits = 20; bits > 4; bits--) {
                 verdict_on_scaled(&problem, 1 + ldexp(1, -bits));
@@ -365,9 +365,9 @@ TEST(outputs_of_empty_reductions_are_judged) {
     ts_random random = ts_random_start(3, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int dim = 0; dim < ts_op_dim_count(*op); dim++) {
-            ts_outline outline = random_outline(*op, TS_F32, 2, 3, &random);
-            outline.dims[dim] = 0;
-            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            ts_problem_spec spec = random_spec(*op, TS_F32, 2, 3, &random);
+            spec.dims[dim] = 0;
+            ts_problem problem = random_problem(&spec, 0, &random, &arena);
             for (int i = 0; i < ts_op_output_count(*op); i++) {
                 bool is_lse = strcmp((*op)->outputs[i].name, "lse") == 0;
                 if (problem.outputs[i].present && ts_tensor_count(&problem.outputs[i]) > 0 &&

@@ -40,12 +40,12 @@ static judged judge_file(const char *path) {
     header head;
     CHECK_OK(ts_read_file(path, 1 << 24, &file, &error));
     memcpy(&head, file.data, sizeof head);
-    ts_outline outline = ts_outline_start(op_named("matmul"), dtypes[head.operands]);
-    outline.dims[dim_at(outline.op, "batch")] = head.samples;
-    outline.dims[dim_at(outline.op, "k")] = head.k;
-    outline.absent = 0;
-    outline.output_dtypes[TS_MATMUL_D] = (int)dtypes[head.accumulator];
-    ts_problem problem = empty_problem(&outline, &test_arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("matmul"), dtypes[head.operands]);
+    spec.dims[dim_at(spec.op, "batch")] = head.samples;
+    spec.dims[dim_at(spec.op, "k")] = head.k;
+    spec.absent = 0;
+    spec.output_dtypes[TS_MATMUL_D] = (int)dtypes[head.accumulator];
+    ts_problem problem = empty_problem(&spec, &test_arena);
     size_t offset = sizeof head;
     for (int input = TS_MATMUL_A; input <= TS_MATMUL_C; input++) {
         offset = read_field(&file, offset, &problem.inputs[input]);
@@ -56,7 +56,7 @@ static judged judge_file(const char *path) {
     if (dtypes[head.accumulator] == TS_F16) {
         CHECK_OK(ts_precision_set(&j.precision, "accumulator", "f16", &error));
     }
-    j.precision.truncating = outline.dtype == TS_F32 ? TS_YES : TS_UNSTATED;
+    j.precision.truncating = spec.dtype == TS_F32 ? TS_YES : TS_UNSTATED;
     CHECK(judged_verdict(&j, &test_arena) == TS_OK, "%s is not ok", path);
     return j;
 }
@@ -78,17 +78,17 @@ TEST(every_result_measured_on_a_gpu_is_ok) {
 }
 
 TEST(the_grouped_query_backward_is_rounding_under_the_default_precision) {
-    ts_outline outline = ts_outline_start(op_named("sdpa_backward"), TS_BF16);
-    memcpy(outline.dims, (int64_t[]){2, 2, 8, 128, 128, 64}, 6 * sizeof(int64_t));
-    outline.options[TS_SDPA_SCALE] = 0.25;
-    outline.absent &= ~(1U << TS_SDPAB_MASK);
-    ts_problem problem = empty_problem(&outline, &test_arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("sdpa_backward"), TS_BF16);
+    memcpy(spec.dims, (int64_t[]){2, 2, 8, 128, 128, 64}, 6 * sizeof(int64_t));
+    spec.options[TS_SDPA_SCALE] = 0.25;
+    spec.absent &= ~(1U << TS_SDPAB_MASK);
+    ts_problem problem = empty_problem(&spec, &test_arena);
     ts_safetensors file;
     ts_error error;
     CHECK_OK(read_safetensors(grouped_query, &test_arena, &file, &error));
     for (int i = 0; i <= TS_SDPAB_LSE; i++) {
-        int row = find_tensor(&file, outline.op->inputs[i].name);
-        CHECK(row >= 0, "the file has no %s", outline.op->inputs[i].name);
+        int row = find_tensor(&file, spec.op->inputs[i].name);
+        CHECK(row >= 0, "the file has no %s", spec.op->inputs[i].name);
         problem.inputs[i] = file.tensors[row];
     }
     static const char *const kernels[] = {"fused+p-rounded", "unfused"};

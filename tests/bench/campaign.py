@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
-sys.path += [str(TESTS), str(TESTS / "results")]
+sys.path += [str(TESTS), str(TESTS / "analysis")]
 
 
 def parser_for(description):

@@ -6,10 +6,10 @@
  *   - a kernel that declares tf32 or a narrow accumulator is left out, as they cannot be told so;
  *   - so is a case whose rounded answer holds a NaN, which they fail on purpose;
  *   - a defect counts only where it changes the output of `unfused`, the baseline. */
-#include "sweep/config/draw.h"
+#include "cases/config/draw.h"
+#include "cases/make/make.h"
+#include "runner/assess.h"
 #include "tests/planted/triggers.h"
-#include "sweep/case/make.h"
-#include "sweep/assess.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -43,13 +43,13 @@ typedef struct bench {
     ts_pool pool;
     ts_arena lasting, arena;
     ts_error error;
-    ts_lineup lineup; /* the op's kernels, against the baseline */
-    ts_lineup torch;  /* no kernels, against the rounded reference */
+    ts_kernel_set kernel_set; /* the op's kernels, against the baseline */
+    ts_kernel_set torch;      /* no kernels, against the rounded reference */
 } bench;
 
-static bool add_rule(ts_lineup *lineup, const char *text, ts_error *error) {
+static bool add_rule(ts_kernel_set *kernel_set, const char *text, ts_error *error) {
     ts_rule rule;
-    return ts_rule_parse(text, &rule, error) && ts_lineup_add_rule(lineup, &rule, error);
+    return ts_rule_parse(text, &rule, error) && ts_kernel_set_add_rule(kernel_set, &rule, error);
 }
 
 static bool start_op(bench *b, const ts_op *op) {
@@ -58,10 +58,10 @@ static bool start_op(bench *b, const ts_op *op) {
     if (!ts_pool_list(&b->pool, op, &b->lasting, &entries, &count, &b->error)) {
         return false;
     }
-    b->torch = b->lineup = ts_lineup_start(op);
+    b->torch = b->kernel_set = ts_kernel_set_start(op);
     b->torch.against = "rounded";
-    b->lineup.against = BASELINE;
-    b->lineup.kernels = TS_TAKE(&b->lasting, const char *, count);
+    b->kernel_set.against = BASELINE;
+    b->kernel_set.kernels = TS_TAKE(&b->lasting, const char *, count);
     for (int i = 0; i < count; i++) {
         ts_open_kernel *kernel;
         if (!ts_pool_open(&b->pool, entries[i].name, op, &kernel, &b->error)) {
@@ -70,11 +70,12 @@ static bool start_op(bench *b, const ts_op *op) {
         const ts_precision *declared = &kernel->facts.precision;
         if (strcmp(kernel->name, BASELINE) != 0 && declared->tf32 != TS_YES &&
             declared->accumulator_bits == 0) {
-            b->lineup.kernels[b->lineup.kernel_count++] = entries[i].name;
+            b->kernel_set.kernels[b->kernel_set.kernel_count++] = entries[i].name;
         }
     }
-    return add_rule(&b->torch, "torch", &b->error) && add_rule(&b->lineup, "ratio", &b->error) &&
-           add_rule(&b->lineup, "ratio,atol=1e-5", &b->error);
+    return add_rule(&b->torch, "torch", &b->error) &&
+           add_rule(&b->kernel_set, "ratio", &b->error) &&
+           add_rule(&b->kernel_set, "ratio,atol=1e-5", &b->error);
 }
 
 static bool fails(const ts_outcome *outcome, int rule) {
@@ -98,10 +99,11 @@ static bool answer_has_nan(const ts_trial *trial) {
     return false;
 }
 
-static void count_trial(bench *b, const ts_lineup *lineup, const ts_trial *trial, tallies *into) {
-    for (int i = 0, count = answer_has_nan(trial) ? 0 : lineup->kernel_count; i < count; i++) {
+static void count_trial(bench *b, const ts_kernel_set *kernel_set, const ts_trial *trial,
+                        tallies *into) {
+    for (int i = 0, count = answer_has_nan(trial) ? 0 : kernel_set->kernel_count; i < count; i++) {
         const ts_outcome *outcome = &trial->outcomes[i];
-        bool is_defective = is_planted(lineup->kernels[i]);
+        bool is_defective = is_planted(kernel_set->kernels[i]);
         if (outcome->status != TS_OK ||
             (is_defective && !outcomes_differ(trial, outcome, trial->baseline))) {
             continue;
@@ -121,25 +123,26 @@ static void count_trial(bench *b, const ts_lineup *lineup, const ts_trial *trial
 
 /* Each defect on its own trigger, beside every correct kernel. */
 static bool run_triggers(bench *b, tallies *into) {
-    ts_lineup lineup = b->lineup;
-    lineup.kernels = TS_TAKE(&b->lasting, const char *, b->lineup.kernel_count);
-    lineup.kernel_count = 1;
-    for (int i = 0; i < b->lineup.kernel_count; i++) {
-        if (!is_planted(b->lineup.kernels[i])) {
-            lineup.kernels[lineup.kernel_count++] = b->lineup.kernels[i];
+    ts_kernel_set kernel_set = b->kernel_set;
+    kernel_set.kernels = TS_TAKE(&b->lasting, const char *, b->kernel_set.kernel_count);
+    kernel_set.kernel_count = 1;
+    for (int i = 0; i < b->kernel_set.kernel_count; i++) {
+        if (!is_planted(b->kernel_set.kernels[i])) {
+            kernel_set.kernels[kernel_set.kernel_count++] = b->kernel_set.kernels[i];
         }
     }
-    for (int i = 0; i < b->lineup.kernel_count; i++) {
-        lineup.kernels[0] = b->lineup.kernels[i];
-        for (int run = 0; is_planted(lineup.kernels[0]) && run < 3 * TS_COUNT(dtypes); run++) {
+    for (int i = 0; i < b->kernel_set.kernel_count; i++) {
+        kernel_set.kernels[0] = b->kernel_set.kernels[i];
+        for (int run = 0; is_planted(kernel_set.kernels[0]) && run < 3 * TS_COUNT(dtypes); run++) {
             ts_arena_clear(&b->arena);
             ts_dtype dtype = dtypes[run % TS_COUNT(dtypes)];
-            const char *text = trigger_text(lineup.kernels[0], lineup.op, dtype, run, &b->arena);
+            const char *text =
+                trigger_text(kernel_set.kernels[0], kernel_set.op, dtype, run, &b->arena);
             ts_trial trial;
-            if (!run_text(&b->pool, &lineup, text, &b->arena, &trial, &b->error)) {
+            if (!run_text(&b->pool, &kernel_set, text, &b->arena, &trial, &b->error)) {
                 return false;
             }
-            count_trial(b, &lineup, &trial, into);
+            count_trial(b, &kernel_set, &trial, into);
         }
     }
     return true;
@@ -148,7 +151,7 @@ static bool run_triggers(bench *b, tallies *into) {
 static bool run_drawn(bench *b, const char *settings, int64_t cases, tallies *into) {
     const char *text = ts_arena_format(
         &b->lasting, "{suites: [{op: %s, kernels: [fused], dtype: [f32, f16, bf16], %s}]}",
-        b->lineup.op->name, settings);
+        b->kernel_set.op->name, settings);
     ts_config config;
     if (!ts_config_parse("bench", text, strlen(text), &b->lasting, &config, &b->error)) {
         return false;
@@ -158,10 +161,10 @@ static bool run_drawn(bench *b, const char *settings, int64_t cases, tallies *in
         ts_case recipe = ts_draw_case(&config, 0, index);
         ts_trial trial = {0};
         if (!ts_case_make(&recipe, &b->arena, &trial.instance, &b->error) ||
-            !ts_run_trials(&b->pool, &b->lineup, &trial, 1, &b->arena, &b->error)) {
+            !ts_run_trials(&b->pool, &b->kernel_set, &trial, 1, &b->arena, &b->error)) {
             return false;
         }
-        count_trial(b, &b->lineup, &trial, into);
+        count_trial(b, &b->kernel_set, &trial, into);
     }
     return true;
 }

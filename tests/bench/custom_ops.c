@@ -1,15 +1,15 @@
-/* How the estimated error scale of a custom op compares with the analytic one. Every built-in
+/* How the estimated error bound of a custom op compares with the analytic one. Every built-in
  * kernel runs on each suite's cases, and each output is judged twice: as the suite's op, and as the
  * config's op my_OP. Prints a line of JSON for each suite, and each disagreement that matters to
  * stderr.
  *
  * usage: bench_custom_ops tests/custom/again.yaml CASES [SEED] */
+#include "cases/config/config.h"
+#include "cases/config/draw.h"
+#include "cases/make/make.h"
 #include "core/json.h"
-#include "sweep/config/config.h"
-#include "sweep/config/draw.h"
-#include "sweep/review/review.h"
-#include "sweep/case/make.h"
-#include "sweep/assess.h"
+#include "runner/assess.h"
+#include "runner/diagnose/diagnosis.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ typedef int64_t verdict_counts[TS_CRASH];
 
 typedef struct campaign {
     ts_pool pool;
-    ts_lineup built_in, custom;
+    ts_kernel_set built_in, custom;
     ts_arena arena;
     ts_error error;
     const char *case_text;
@@ -91,13 +91,13 @@ static bool run_case(campaign *c, const ts_case *recipe, bool is_normal) {
 static bool line_up(campaign *c, const ts_config *config, const ts_op *op, ts_arena *arena) {
     const ts_op *custom;
     const ts_kernel_entry *entries;
-    c->built_in = ts_lineup_start(op);
+    c->built_in = ts_kernel_set_start(op);
     if (!ts_op_lookup(&config->ops, ts_arena_format(arena, "my_%s", op->name), &custom,
                       &c->error) ||
         !ts_pool_list(&c->pool, op, arena, &entries, &c->built_in.kernel_count, &c->error)) {
         return false;
     }
-    c->custom = ts_lineup_start(custom);
+    c->custom = ts_kernel_set_start(custom);
     c->built_in.kernels = TS_TAKE(arena, const char *, c->built_in.kernel_count);
     for (int k = 0; k < c->built_in.kernel_count; k++) {
         c->built_in.kernels[k] = entries[k].name;
@@ -117,7 +117,7 @@ static bool run_suite(const ts_config *config, int suite, int64_t cases, ts_aren
                       ts_error *error) {
     const ts_suite *space = &config->suites[suite];
     campaign c = {0};
-    bool fine = line_up(&c, config, space->lineup.op, arena);
+    bool fine = line_up(&c, config, space->kernel_set.op, arena);
     for (int64_t index = 0; fine && index < cases; index++) {
         ts_case recipe = ts_draw_case(config, suite, index);
         fine = run_case(&c, &recipe, space->all_inputs.count == 0);

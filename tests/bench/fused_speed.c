@@ -61,14 +61,14 @@ static void measure(const workload *load) {
     CHECK_OK(ts_op_find(load->op, &op, &error));
     CHECK_OK(ts_kernel_open(&(ts_kernel_request){load->kernel, load->op, TS_CPU}, &test_arena,
                             &kernel, &error));
-    ts_outline outline = ts_outline_start(op, load->dtype);
+    ts_problem_spec spec = ts_problem_spec_start(op, load->dtype);
     int64_t work = ts_max(load->products, 1);
     for (int i = 0; i < ts_op_dim_count(op) && !op->dims[i].follows; i++) {
-        outline.dims[i] = load->dims[i];
+        spec.dims[i] = load->dims[i];
         work *= ts_max(load->dims[i], 1);
     }
     ts_random random = ts_random_start(1, 0);
-    ts_problem problem = fill_problem(&outline, &random);
+    ts_problem problem = fill_problem(&spec, &random);
     operands it = dense_operands(&problem);
     double seconds = best_seconds(&kernel, load->op, &it, 1 + 2000000 / (work + 500));
     printf("%-20s %-19s %-5s %-22s %9s  ", load->op, load->kernel, ts_formats[load->dtype].name,

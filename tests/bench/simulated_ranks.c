@@ -4,8 +4,8 @@
  *
  * $SIMULATED_SECONDS is the time of one case. */
 #include "core/system.h"
-#include "sweep/compute.h"
-#include "sweep/output.h"
+#include "sweep/batch.h"
+#include "sweep/run_writer.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -24,12 +24,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ts_buffer record;
 static clock_t began;
 
-bool __wrap_ts_compute_batch(const ts_computer *computer, ts_span *span, ts_buffer *records,
-                             int64_t *findings, ts_error *error) {
+bool __wrap_ts_compute_batch(const ts_batch_context *batch_context, ts_span *span,
+                             ts_buffer *records, int64_t *findings, ts_error *error) {
     ts_span one = {span->suite, 0, span->first, 1};
     pthread_mutex_lock(&lock);
     bool fine =
-        record.size > 0 || __real_ts_compute_batch(computer, &one, &record, findings, error);
+        record.size > 0 || __real_ts_compute_batch(batch_context, &one, &record, findings, error);
     pthread_mutex_unlock(&lock);
 
     const char *setting = getenv("SIMULATED_SECONDS");

@@ -1,6 +1,6 @@
 /* The CPU time that run.h5 costs to read and to write, for each result.
  * usage: bench_store RUN.h5 COPY.h5 */
-#include "analysis/store.h"
+#include "analysis/store/store.h"
 
 #include <stdio.h>
 #include <time.h>

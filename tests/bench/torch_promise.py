@@ -15,7 +15,7 @@ from pathlib import Path
 import campaign
 import torch
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "results"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "analysis"))
 import pasted
 
 RATE = 1e-2

@@ -5,9 +5,9 @@
  *   wild, ordinary   Runs CASES cases of each op on KERNEL, or else on the correct built-in
  *                    kernels in turn. Prints each false alarm, and exits 1 if any is a finding.
  *   reach            Finds the smallest relative error in an output that is a `bug`. */
-#include "sweep/config/draw.h"
-#include "sweep/runner.h"
-#include "sweep/case/make.h"
+#include "cases/config/draw.h"
+#include "cases/make/make.h"
+#include "runner/runner.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -56,10 +56,10 @@ typedef struct tally {
 
 static void show_worst_element(const ts_trial *trial, const ts_outcome *outcome, int output) {
     const ts_observed *observed = &outcome->outputs[output];
-    const ts_account *accounts = ts_judge_elements(&trial->instance.problem, &trial->reference,
-                                                   &outcome->precision, output, observed, &arena);
-    const ts_account *worst = NULL;
-    for (const ts_account *a = accounts; a < accounts + observed->inexact_count; a++) {
+    const ts_element_verdict *accounts = ts_judge_elements(
+        &trial->instance.problem, &trial->reference, &outcome->precision, output, observed, &arena);
+    const ts_element_verdict *worst = NULL;
+    for (const ts_element_verdict *a = accounts; a < accounts + observed->inexact_count; a++) {
         if (a->verdict == outcome->verdict &&
             (!worst || a->excess / a->bound > worst->excess / worst->bound)) {
             worst = a;
@@ -78,7 +78,7 @@ static void show_alarm(const ts_case *recipe, const char *kernel, const ts_trial
            kernel);
     for (const ts_result *r = outcome->results; r < outcome->results + outcome->result_count; r++) {
         if (r->verdict == outcome->verdict) {
-            printf("  %s: %s %s\n", recipe->outline.op->outputs[r->output].name,
+            printf("  %s: %s %s\n", recipe->spec.op->outputs[r->output].name,
                    ts_verdicts[r->verdict].name, ts_reasons[r->reason].name);
         }
         if (r->verdict == outcome->verdict && outcome->status == TS_OK) {
@@ -91,7 +91,7 @@ static void count_outcome(tally *t, const ts_case *recipe, const char *kernel,
                           const ts_trial *trial, const ts_outcome *outcome) {
     t->calls[outcome->verdict]++;
     t->judged += outcome->verdict != TS_UNSUPPORTED;
-    for (int i = 0; outcome->status == TS_OK && i < ts_op_output_count(recipe->outline.op); i++) {
+    for (int i = 0; outcome->status == TS_OK && i < ts_op_output_count(recipe->spec.op); i++) {
         t->score = fmax(t->score, outcome->judgements[i].score);
         t->bound_share = fmax(t->bound_share, outcome->judgements[i].bound_share);
     }
@@ -121,17 +121,17 @@ static ts_buffer correct_kernels(const ts_op *op, bool is_ordinary) {
     return names;
 }
 
-static void run_batch(const ts_config *config, const ts_lineup *lineup, int64_t first, int count,
-                      tally *t) {
+static void run_batch(const ts_config *config, const ts_kernel_set *kernel_set, int64_t first,
+                      int count, tally *t) {
     ts_case recipes[BATCH];
     ts_trial trials[BATCH] = {0};
     for (int i = 0; i < count; i++) {
         recipes[i] = ts_draw_case(config, 0, first + i);
         require(ts_case_make(&recipes[i], &arena, &trials[i].instance, &error));
     }
-    require(ts_run_trials(&pool, lineup, trials, count, &arena, &error));
+    require(ts_run_trials(&pool, kernel_set, trials, count, &arena, &error));
     for (int i = 0; i < count; i++) {
-        count_outcome(t, &recipes[i], lineup->kernels[0], &trials[i], trials[i].outcomes);
+        count_outcome(t, &recipes[i], kernel_set->kernels[0], &trials[i], trials[i].outcomes);
     }
     ts_arena_clear(&arena);
 }
@@ -142,14 +142,14 @@ static int64_t count_false_alarms(const ts_op *op, const char *space, int64_t ca
     ts_config config = config_of(op, space, seed);
     ts_buffer names = correct_kernels(op, space == ordinary);
 
-    ts_lineup lineup = ts_lineup_start(op);
-    lineup.kernel_count = 1;
+    ts_kernel_set kernel_set = ts_kernel_set_start(op);
+    kernel_set.kernel_count = 1;
     tally t = {.is_strict = space == ordinary};
     /* A case that its kernel declines, for a dtype that a card lacks, does not count. */
     for (int64_t batch = 0; t.judged < cases && batch < cases; batch++) {
         int64_t turn = batch % ts_max(TS_LENGTH(&names, const char *), 1);
-        lineup.kernels = TS_ITEMS(&names, const char *) + turn;
-        run_batch(&config, &lineup, batch * BATCH, (int)ts_min(BATCH, cases - t.judged), &t);
+        kernel_set.kernels = TS_ITEMS(&names, const char *) + turn;
+        run_batch(&config, &kernel_set, batch * BATCH, (int)ts_min(BATCH, cases - t.judged), &t);
     }
     int64_t findings =
         t.calls[TS_BUG] + t.calls[TS_CRASH] + t.calls[TS_TIMEOUT] + t.calls[TS_ERROR];

@@ -1,7 +1,7 @@
 /* nvcc's PTX of every fused kernel, interpreted, against the host's build of the same source. */
+#include "core/op_operands.h"
 #include "core/system.h"
 #include "kernels/fused/fused.h"
-#include "kernels/operands.h"
 #include "tests/cuda/ptx/ptx.h"
 #include "tests/fused/problems.h"
 
@@ -35,7 +35,7 @@ static void use_ptx(int architecture) {
     }
 }
 
-static ts_status interpret(ts_call *call, const ts_launch *launch) {
+static ts_status interpret(ts_call *call, const ts_kernel_launch *launch) {
     const ptx_kernel **kernel = &device.kernels[launch->wide][launch->kernel];
     if (!*kernel) {
         const char *name = ts_arena_format(&device.arena, "ts_%s_f%d", kernel_names[launch->kernel],
@@ -130,34 +130,35 @@ static void add_extremes(const ts_problem *problem, ts_random *random) {
     }
 }
 
-static void check(const char *kernel, const ts_outline *outline, bool extreme, ts_random *random) {
-    ts_problem problem = fill_problem(outline, random);
+static void check(const char *kernel, const ts_problem_spec *spec, bool extreme,
+                  ts_random *random) {
+    ts_problem problem = fill_problem(spec, random);
     if (extreme) {
         add_extremes(&problem, random);
     }
     operands given = scattered_operands(&problem, random);
-    CHECK(agrees(kernel, outline->op->name, &given), "%s on %s: %s", kernel, show_problem(&problem),
+    CHECK(agrees(kernel, spec->op->name, &given), "%s on %s: %s", kernel, show_problem(&problem),
           device.error.message);
     ts_arena_clear(&test_arena);
 }
 
 /* Attention costs about a tile's work for each head, however small the head is. */
-static ts_outline affordable_outline(const ts_op *op, ts_dtype dtype, ts_random *random) {
+static ts_problem_spec affordable_spec(const ts_op *op, ts_dtype dtype, ts_random *random) {
     for (;;) {
-        ts_outline outline = draw_outline(op, dtype, random);
+        ts_problem_spec spec = draw_spec(op, dtype, random);
         bool is_attention = strncmp(op->name, "sdpa", 4) == 0;
-        int64_t heads = is_attention ? outline.dims[0] * outline.dims[1] * outline.dims[2] : 1;
-        if (ts_outline_work(&outline) <= 12000 && heads <= 6) {
-            return outline;
+        int64_t heads = is_attention ? spec.dims[0] * spec.dims[1] * spec.dims[2] : 1;
+        if (ts_problem_spec_work(&spec) <= 12000 && heads <= 6) {
+            return spec;
         }
     }
 }
 
 /* Some kernels run only under an op's default options, which a few draws may miss. */
 static void check_defaults(const ts_op *op, ts_dtype dtype, ts_random *random) {
-    ts_outline outline = affordable_outline(op, dtype, random);
-    memcpy(outline.options, ts_outline_start(op, dtype).options, sizeof outline.options);
-    check("fused", &outline, false, random);
+    ts_problem_spec spec = affordable_spec(op, dtype, random);
+    memcpy(spec.options, ts_problem_spec_start(op, dtype).options, sizeof spec.options);
+    check("fused", &spec, false, random);
 }
 
 static void check_every_op(int rounds, uint64_t seed) {
@@ -167,8 +168,8 @@ static void check_every_op(int rounds, uint64_t seed) {
         check_defaults(ts_ops[i], TS_F64, &random);
         for (int round = 0; round < rounds; round++) {
             for (ts_dtype dtype = 0; dtype < TS_I64; dtype++) {
-                ts_outline outline = affordable_outline(ts_ops[i], dtype, &random);
-                check(round % 2 ? "fused+h100" : "fused", &outline, round % 3 == 2, &random);
+                ts_problem_spec spec = affordable_spec(ts_ops[i], dtype, &random);
+                check(round % 2 ? "fused+h100" : "fused", &spec, round % 3 == 2, &random);
             }
         }
     }
@@ -178,17 +179,17 @@ static void check_every_op(int rounds, uint64_t seed) {
 }
 
 /* The op's last dims have these lengths, and the others are as few as can be. */
-static ts_outline outline_with(const char *name, ts_dtype dtype, int count, const int64_t *last) {
-    ts_outline outline = ts_outline_start(op_named(name), dtype);
-    int first = ts_op_dim_count(outline.op) - count;
+static ts_problem_spec spec_with(const char *name, ts_dtype dtype, int count, const int64_t *last) {
+    ts_problem_spec spec = ts_problem_spec_start(op_named(name), dtype);
+    int first = ts_op_dim_count(spec.op) - count;
     for (int i = 0; i < first + count; i++) {
-        outline.dims[i] = i < first ? ts_min(outline.dims[i], 1) : last[i - first];
+        spec.dims[i] = i < first ? ts_min(spec.dims[i], 1) : last[i - first];
     }
-    return outline;
+    return spec;
 }
 
-#define OUTLINE(name, dtype, ...) \
-    outline_with(name, dtype, TS_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
+#define SPEC(name, dtype, ...) \
+    spec_with(name, dtype, TS_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
 
 static const struct {
     const char *kernel;
@@ -213,17 +214,17 @@ static void check_products(int first, int step) {
     for (int i = first; i < TS_COUNT(products); i += step) {
         ts_random random = ts_random_start(2, (uint64_t)i);
         ts_dtype dtype = products[i].dtype;
-        ts_outline outlines[] = {
-            OUTLINE("matmul", dtype, 65, 9, 65),
-            OUTLINE("matmul", dtype, 17, 65, 33),
-            OUTLINE("sdpa", dtype, 33, 33, i % 2 ? 65 : 7, i % 3 ? TS_ABSENT : 66),
-            OUTLINE("sdpa_backward", dtype, 2, 33, 33, 5, TS_ABSENT),
-            OUTLINE("sdpa_backward", dtype, 3, 9, 65, i % 3 ? TS_ABSENT : 7),
-            OUTLINE("sdpa_backward", dtype, 3, 9, 7, 65),
+        ts_problem_spec specs[] = {
+            SPEC("matmul", dtype, 65, 9, 65),
+            SPEC("matmul", dtype, 17, 65, 33),
+            SPEC("sdpa", dtype, 33, 33, i % 2 ? 65 : 7, i % 3 ? TS_ABSENT : 66),
+            SPEC("sdpa_backward", dtype, 2, 33, 33, 5, TS_ABSENT),
+            SPEC("sdpa_backward", dtype, 3, 9, 65, i % 3 ? TS_ABSENT : 7),
+            SPEC("sdpa_backward", dtype, 3, 9, 7, 65),
         };
-        for (int j = 0; j < TS_COUNT(outlines); j++) {
-            outlines[j].output_dtypes[0] = dtype == TS_F64 ? TS_F64 : TS_F32;
-            check(products[i].kernel, &outlines[j], false, &random);
+        for (int j = 0; j < TS_COUNT(specs); j++) {
+            specs[j].output_dtypes[0] = dtype == TS_F64 ? TS_F64 : TS_F32;
+            check(products[i].kernel, &specs[j], false, &random);
         }
     }
 }
@@ -232,11 +233,11 @@ static void check_products(int first, int step) {
 static void check_scalings(void) {
     for (int scaling = 0; scaling <= TS_SCALING_NVFP4; scaling++) {
         ts_random random = ts_random_start(4, (uint64_t)scaling);
-        ts_outline outline =
-            OUTLINE("scaled_matmul", TS_F32, scaling % 2 ? 33 : 5, scaling % 2 ? 5 : 33, 65);
-        outline.options[TS_SCALED_SCALING] = scaling;
-        check("fused+h100", &outline, false, &random);
-        check("fused", &outline, true, &random);
+        ts_problem_spec spec =
+            SPEC("scaled_matmul", TS_F32, scaling % 2 ? 33 : 5, scaling % 2 ? 5 : 33, 65);
+        spec.options[TS_SCALED_SCALING] = scaling;
+        check("fused+h100", &spec, false, &random);
+        check("fused", &spec, true, &random);
     }
 }
 
@@ -244,13 +245,13 @@ static void check_scalings(void) {
 static void check_narrowed_attention(void) {
     ts_random random = ts_random_start(4, 0);
     for (int i = 0; i < 6; i++) {
-        ts_outline outline = OUTLINE(i % 2 ? "sdpa" : "sdpa_backward", i < 2 ? TS_F64 : TS_BF16, 2,
-                                     1, 1, 70, 100, 3, 5);
-        outline.absent = 0;
-        outline.options[TS_SDPA_CAUSAL] = i % 3;
-        outline.options[TS_SDPA_WINDOW] = 9;
-        outline.options[TS_SDPA_SOFTCAP] = i == 2 ? 0 : 1.5;
-        check(i < 4 ? "fused" : "fused+h100", &outline, false, &random);
+        ts_problem_spec spec = SPEC(i % 2 ? "sdpa" : "sdpa_backward", i < 2 ? TS_F64 : TS_BF16, 2,
+                                    1, 1, 70, 100, 3, 5);
+        spec.absent = 0;
+        spec.options[TS_SDPA_CAUSAL] = i % 3;
+        spec.options[TS_SDPA_WINDOW] = 9;
+        spec.options[TS_SDPA_SOFTCAP] = i == 2 ? 0 : 1.5;
+        check(i < 4 ? "fused" : "fused+h100", &spec, false, &random);
     }
 }
 
@@ -271,11 +272,11 @@ TEST(so_does_the_ptx_for_blackwell) {
     check_narrowed_attention();
 }
 
-static bool mutant_agrees(const char *kernel, ts_outline outline) {
+static bool mutant_agrees(const char *kernel, ts_problem_spec spec) {
     ts_random random = ts_random_start(3, 0);
-    ts_problem problem = fill_problem(&outline, &random);
+    ts_problem problem = fill_problem(&spec, &random);
     operands given = dense_operands(&problem);
-    return agrees(kernel, outline.op->name, &given);
+    return agrees(kernel, spec.op->name, &given);
 }
 
 /* Makes a comment of the kernel's nth barrier. False if it has no such one. */
@@ -299,7 +300,7 @@ TEST(a_missing_barrier_is_caught) {
     int count = 0;
     int caught = 0;
     for (; remove_barrier(".entry ts_softmax_f32(", count); count++) {
-        bool same = mutant_agrees("fused", OUTLINE("softmax", TS_F32, 1, 300));
+        bool same = mutant_agrees("fused", SPEC("softmax", TS_F32, 1, 300));
         caught += !same && strstr(device.error.message, "a race in shared memory");
     }
     CHECK(count >= 3 && caught == count - 1, "%d of %d were caught", caught, count);
@@ -327,8 +328,7 @@ static void exchange_registers(const char *instruction) {
 TEST(a_wrong_fragment_layout_is_caught) {
     for (int i = 0; products[i].instruction; i++) {
         exchange_registers(products[i].instruction);
-        bool same =
-            mutant_agrees(products[i].kernel, OUTLINE("matmul", products[i].dtype, 16, 8, 32));
+        bool same = mutant_agrees(products[i].kernel, SPEC("matmul", products[i].dtype, 16, 8, 32));
         CHECK(!same && strstr(device.error.message, "differs"), "%s", products[i].instruction);
     }
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from cli.case_files import save
+from cases.case_files import save
 from providers.outcomes import python_with, rows
 
 ENV = python_with("numpy")

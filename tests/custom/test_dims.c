@@ -1,5 +1,5 @@
 /* What a declaration's dims mean to the search. */
-#include "sweep/custom/declaration.h"
+#include "cases/config/custom_op.h"
 #include "tests/support/check.h"
 
 /* Counted as work, a limit of 8,192 would keep a search from ever growing a case. */
@@ -13,8 +13,8 @@ TEST(a_dim_that_only_limits_codes_is_no_work) {
     ts_custom_ops ops;
     CHECK_OK(ts_yaml_parse("test", text, strlen(text), &arena, &root, &error));
     CHECK_OK(ts_custom_ops_read(root, ".", &arena, &ops, &error));
-    ts_outline outline = ts_outline_start(ops.items[0], TS_F32);
-    assert_true(ts_outline_work(&outline) == 15);
+    ts_problem_spec spec = ts_problem_spec_start(ops.items[0], TS_F32);
+    assert_true(ts_problem_spec_work(&spec) == 15);
     ts_arena_free(&arena);
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli.case_files import save
+from cases.case_files import save
 from fuzz.searches import run_script, search
 from providers.outcomes import python_with, rows
 

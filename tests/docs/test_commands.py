@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ["core", "kernels", "analysis", "sweep", "fuzz", "cli", "python"]
+FOLDERS = ["core", "kernels", "analysis", "cases", "runner", "sweep", "fuzz", "cli", "python"]
 # Their keys are data, and no fields.
 MAPS = {"verdicts", "element_verdicts", "phase_seconds", "answered", "longest"}
 

@@ -2,8 +2,8 @@
 #ifndef TS_TESTS_FUSED_CALLS_H
 #define TS_TESTS_FUSED_CALLS_H
 
+#include "core/op_operands.h"
 #include "core/tensor.h"
-#include "kernels/operands.h"
 #include "kernels/provider.h"
 #include "tests/support/check.h"
 

@@ -17,15 +17,15 @@ static int64_t draw_length(ts_random *random) {
     return lengths[ts_random_between(random, 0, TS_COUNT(lengths) - 1)];
 }
 
-static void draw_dims(ts_outline *outline, ts_random *random) {
-    const ts_op *op = outline->op;
+static void draw_dims(ts_problem_spec *spec, ts_random *random) {
+    const ts_op *op = spec->op;
     do {
         for (int i = 0; i < ts_op_dim_count(op); i++) {
             bool absent = op->dims[i].optional && ts_random_chance(random, 0.5);
             bool is_groups = strcmp(op->dims[i].name, "groups") == 0;
-            outline->dims[i] = absent ? TS_ABSENT : ts_max(draw_length(random), is_groups);
+            spec->dims[i] = absent ? TS_ABSENT : ts_max(draw_length(random), is_groups);
         }
-    } while (ts_outline_work(outline) > MOST_WORK);
+    } while (ts_problem_spec_work(spec) > MOST_WORK);
 }
 
 static double draw_option(const ts_option_spec *option, ts_random *random) {
@@ -43,28 +43,27 @@ static double draw_option(const ts_option_spec *option, ts_random *random) {
     return choice < option->unusual_count ? option->unusual[choice] : option->usual;
 }
 
-ts_outline draw_outline(const ts_op *op, ts_dtype dtype, ts_random *random) {
-    ts_outline outline = ts_outline_start(op, dtype);
-    draw_dims(&outline, random);
+ts_problem_spec draw_spec(const ts_op *op, ts_dtype dtype, ts_random *random) {
+    ts_problem_spec spec = ts_problem_spec_start(op, dtype);
+    draw_dims(&spec, random);
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        outline.options[i] = draw_option(&op->options[i], random);
+        spec.options[i] = draw_option(&op->options[i], random);
     }
-    outline.absent = 0;
+    spec.absent = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         bool optional = op->inputs[i].presence != TS_REQUIRED;
         bool is_whole = op->inputs[i].role == TS_TARGET;
-        outline.absent |= (unsigned)(optional && ts_random_chance(random, is_whole ? 0.6 : 0.4))
-                          << i;
+        spec.absent |= (unsigned)(optional && ts_random_chance(random, is_whole ? 0.6 : 0.4)) << i;
         if (op->inputs[i].role == TS_MASK) {
-            outline.unit_axes[i] = ts_random_chance(random, 0.5) ? ts_random_bits(random) & 15 : 0;
-            outline.missing_axes[i] = (int)ts_random_between(random, 0, 2);
+            spec.unit_axes[i] = ts_random_chance(random, 0.5) ? ts_random_bits(random) & 15 : 0;
+            spec.missing_axes[i] = (int)ts_random_between(random, 0, 2);
         }
         if (optional && !is_whole && op->inputs[i].role != TS_SCALE && dtype != TS_F64 &&
             ts_random_chance(random, 0.3)) {
-            outline.input_dtypes[i] = TS_F32;
+            spec.input_dtypes[i] = TS_F32;
         }
     }
-    return outline;
+    return spec;
 }
 
 static void fill_input(const ts_tensor *input, ts_role role, ts_random *random) {
@@ -76,10 +75,10 @@ static void fill_input(const ts_tensor *input, ts_role role, ts_random *random) 
     }
 }
 
-ts_problem fill_problem(const ts_outline *outline, ts_random *random) {
-    const ts_op *op = outline->op;
+ts_problem fill_problem(const ts_problem_spec *spec, ts_random *random) {
+    const ts_op *op = spec->op;
     ts_problem problem;
-    ts_problem_shape(&problem, outline);
+    ts_problem_shape(&problem, spec);
     unsigned derived = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         ts_tensor *input = &problem.inputs[i];

@@ -7,10 +7,10 @@
 #include "tests/fused/calls.h"
 
 /* Awkward lengths (0, 1, odd, one past a tile), any options, and any optional operands. */
-ts_outline draw_outline(const ts_op *op, ts_dtype dtype, ts_random *random);
+ts_problem_spec draw_spec(const ts_op *op, ts_dtype dtype, ts_random *random);
 
 /* Inputs lie in (-2, 2), and masks hold -inf too. */
-ts_problem fill_problem(const ts_outline *outline, ts_random *random);
+ts_problem fill_problem(const ts_problem_spec *spec, ts_random *random);
 
 /* The problem's inputs, with fresh dense outputs. */
 operands dense_operands(const ts_problem *problem);

@@ -1,10 +1,11 @@
-/* The tests of kernels/fused/real.h against MPFR, for the width that the including file chose. */
+/* The tests of kernels/fused/primitives/real.h against MPFR, for the width that the including file
+ * chose. */
 #ifndef TS_TESTS_FUSED_REAL_ACCURACY_H
 #define TS_TESTS_FUSED_REAL_ACCURACY_H
 
 #include "core/dtype.h"
 #include "core/random.h"
-#include "kernels/fused/phases.h"
+#include "kernels/fused/primitives/phases.h"
 #include "tests/support/check.h"
 
 #include <mpfr.h>

@@ -27,8 +27,8 @@ static void check_output(const ts_problem *problem, int output, const ts_tensor 
 static void check_op(const char *kernel, const ts_op *op, ts_dtype dtype, int cases, double slack) {
     ts_random random = ts_random_start(dtype, strlen(op->name));
     for (int i = 0; i < cases; i++) {
-        ts_outline outline = draw_outline(op, dtype, &random);
-        ts_problem problem = fill_problem(&outline, &random);
+        ts_problem_spec spec = draw_spec(op, dtype, &random);
+        ts_problem problem = fill_problem(&spec, &random);
         ts_reference reference;
         ts_problem_solve(&problem, &reference, &test_arena);
         operands it = dense_operands(&problem);

@@ -34,8 +34,8 @@ typedef void comparison(const char *kernel, const ts_problem *problem, ts_random
 static void compare_op(comparison *compare, const char *kernel, const ts_op *op, ts_dtype dtype) {
     ts_random random = ts_random_start(dtype + strlen(kernel), strlen(op->name));
     for (int i = 0; i < 5; i++) {
-        ts_outline outline = draw_outline(op, dtype, &random);
-        ts_problem problem = fill_problem(&outline, &random);
+        ts_problem_spec spec = draw_spec(op, dtype, &random);
+        ts_problem problem = fill_problem(&spec, &random);
         spoil(&problem, &random);
         compare(kernel, &problem, &random);
         ts_arena_clear(&test_arena);

@@ -5,7 +5,7 @@ static bool open_kernel(const char *name, const char *op, ts_kernel *kernel, ts_
     return ts_kernel_open(&(ts_kernel_request){name, op, TS_CPU}, &test_arena, kernel, error);
 }
 
-TEST(bad_names_say_how_to_mend_them) {
+TEST(bad_names_say_how_to_fix_them) {
     ts_error error;
     ts_kernel kernel;
     CHECK_FAILS(open_kernel("fused+h10", "matmul", &kernel, &error), "did you mean \"h100\"");
@@ -92,7 +92,7 @@ TEST(every_listed_kernel_opens_and_the_plain_one_is_first) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(bad_names_say_how_to_mend_them),
+        cmocka_unit_test(bad_names_say_how_to_fix_them),
         cmocka_unit_test(variants_declare_their_roundings),
         cmocka_unit_test(each_pair_gets_its_own_arithmetic_or_is_declined),
         cmocka_unit_test(every_listed_kernel_opens_and_the_plain_one_is_first),

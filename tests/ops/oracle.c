@@ -1,6 +1,6 @@
 #include "tests/ops/oracle.h"
 
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "tests/ops/oracle_parts.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"

@@ -1,5 +1,5 @@
 /* The oracle's attention, a query at a time. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "tests/ops/oracle_parts.h"
 
 static bool is_hidden(int64_t sequence, int64_t i, int64_t j) {

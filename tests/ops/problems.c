@@ -28,36 +28,36 @@ static double random_option(const ts_option_spec *option, ts_random *random) {
     return value == 0 && strcmp(option->name, "eps") == 0 ? option->usual : value;
 }
 
-ts_outline random_outline(const ts_op *op, ts_dtype dtype, int64_t low, int64_t high,
-                          ts_random *random) {
-    ts_outline outline = ts_outline_start(op, dtype);
+ts_problem_spec random_spec(const ts_op *op, ts_dtype dtype, int64_t low, int64_t high,
+                            ts_random *random) {
+    ts_problem_spec spec = ts_problem_spec_start(op, dtype);
     for (int i = 0; i < ts_op_dim_count(op); i++) {
         bool absent = op->dims[i].optional && ts_random_chance(random, 0.5);
         int64_t most = ts_max(low, ts_min(high, op->dims[i].high));
-        outline.dims[i] = absent ? TS_ABSENT : ts_random_between(random, low, most);
+        spec.dims[i] = absent ? TS_ABSENT : ts_random_between(random, low, most);
     }
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        outline.options[i] = random_option(&op->options[i], random);
+        spec.options[i] = random_option(&op->options[i], random);
     }
-    outline.absent = 0;
+    spec.absent = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         double share = op->inputs[i].role == TS_TARGET ? 0.6 : 0.3;
         bool absent = op->inputs[i].presence != TS_REQUIRED && ts_random_chance(random, share);
-        outline.absent |= (unsigned)absent << i;
+        spec.absent |= (unsigned)absent << i;
         if (op->inputs[i].role == TS_MASK && !ts_formats[dtype].has_infinity) {
-            outline.input_dtypes[i] = TS_F32;
+            spec.input_dtypes[i] = TS_F32;
         }
         if (op->inputs[i].role == TS_MASK && ts_random_chance(random, 0.6)) {
-            outline.unit_axes[i] = (unsigned)ts_random_between(random, 0, 15);
-            outline.missing_axes[i] = (int)ts_random_between(random, 0, 2);
+            spec.unit_axes[i] = (unsigned)ts_random_between(random, 0, 15);
+            spec.missing_axes[i] = (int)ts_random_between(random, 0, 2);
         }
     }
-    return outline;
+    return spec;
 }
 
-ts_problem empty_problem(const ts_outline *outline, ts_arena *arena) {
+ts_problem empty_problem(const ts_problem_spec *spec, ts_arena *arena) {
     ts_problem problem;
-    ts_problem_shape(&problem, outline);
+    ts_problem_shape(&problem, spec);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         if (problem.inputs[i].present) {
             problem.inputs[i].data = TS_ZEROS(arena, char, ts_tensor_bytes(&problem.inputs[i]));
@@ -80,14 +80,14 @@ static double random_value(ts_role role, double offset, ts_random *random) {
     return role == TS_DATA || role == TS_LOGITS ? offset + value : value;
 }
 
-ts_problem random_problem(const ts_outline *outline, double offset, ts_random *random,
+ts_problem random_problem(const ts_problem_spec *spec, double offset, ts_random *random,
                           ts_arena *arena) {
-    ts_problem problem = empty_problem(outline, arena);
+    ts_problem problem = empty_problem(spec, arena);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_tensor *input = &problem.inputs[i];
         for (int64_t at = 0; input->present && at < ts_tensor_count(input); at++) {
             ts_store(input->dtype, input->data, at,
-                     random_value(outline->op->inputs[i].role, offset, random));
+                     random_value(spec->op->inputs[i].role, offset, random));
         }
     }
     derive_inputs(&problem, ts_random_bits(random), arena);

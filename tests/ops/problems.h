@@ -2,8 +2,8 @@
 #ifndef TS_TESTS_OPS_PROBLEMS_H
 #define TS_TESTS_OPS_PROBLEMS_H
 
+#include "core/op_operands.h"
 #include "core/random.h"
-#include "kernels/operands.h"
 #include "kernels/ops/op.h"
 
 const ts_op *op_named(const char *name);
@@ -13,14 +13,14 @@ int dim_at(const ts_op *op, const char *name);
 int option_at(const ts_op *op, const char *name);
 
 /* Dims in low..high, with any options and operands. eps is never 0. */
-ts_outline random_outline(const ts_op *op, ts_dtype dtype, int64_t low, int64_t high,
-                          ts_random *random);
+ts_problem_spec random_spec(const ts_op *op, ts_dtype dtype, int64_t low, int64_t high,
+                            ts_random *random);
 
 /* Shapes a problem, and gives its inputs zeros. */
-ts_problem empty_problem(const ts_outline *outline, ts_arena *arena);
+ts_problem empty_problem(const ts_problem_spec *spec, ts_arena *arena);
 
 /* Values within about 3 of zero, or of `offset` for data and logits; then the derived inputs. */
-ts_problem random_problem(const ts_outline *outline, double offset, ts_random *random,
+ts_problem random_problem(const ts_problem_spec *spec, double offset, ts_random *random,
                           ts_arena *arena);
 
 void derive_inputs(const ts_problem *problem, uint64_t seed, ts_arena *arena);

@@ -38,20 +38,20 @@ typedef struct pair {
 
 /* The two share their inputs' memory. The backward op's saved results are the derived ones. */
 static pair random_pair(const char *name, int64_t high, ts_random *random) {
-    ts_outline outline = random_outline(op_named(name), TS_F64, 2, high, random);
-    pair p = {random_problem(&outline, 0, random, &arena)};
+    ts_problem_spec spec = random_spec(op_named(name), TS_F64, 2, high, random);
+    pair p = {random_problem(&spec, 0, random, &arena)};
     ts_problem_solve(&p.forward, &p.results, &arena);
     const ts_op *op = op_named(ts_arena_format(&arena, "%s_backward", name));
-    ts_outline back = ts_outline_start(op, TS_F64);
-    memcpy(back.dims, outline.dims, sizeof back.dims);
-    memcpy(back.options, outline.options, sizeof back.options);
+    ts_problem_spec back = ts_problem_spec_start(op, TS_F64);
+    memcpy(back.dims, spec.dims, sizeof back.dims);
+    memcpy(back.options, spec.options, sizeof back.options);
     if (option_at(op, "saved") >= 0) {
         back.options[option_at(op, "saved")] = ts_random_chance(random, 0.5);
     }
     p.backward = random_problem(&back, 0, random, &arena);
     unsigned saved = 0;
     for (int i = 0; i < ts_op_input_count(op); i++) {
-        int shared = input_at(outline.op, op->inputs[i].name);
+        int shared = input_at(spec.op, op->inputs[i].name);
         if (shared >= 0) {
             p.backward.inputs[i] = p.forward.inputs[shared];
         }
@@ -154,8 +154,8 @@ TEST(derived_results_are_the_forward_reference) {
 
 TEST(derived_probabilities_sum_to_one) {
     ts_random random = ts_random_start(3, 0);
-    ts_outline outline = random_outline(op_named("softmax_backward"), TS_F64, 100, 100, &random);
-    ts_problem problem = random_problem(&outline, 0, &random, &arena);
+    ts_problem_spec spec = random_spec(op_named("softmax_backward"), TS_F64, 100, 100, &random);
+    ts_problem problem = random_problem(&spec, 0, &random, &arena);
     for (int64_t row = 0; row < 100; row++) {
         double sum = 0;
         for (int64_t col = 0; col < 100; col++) {
@@ -169,11 +169,11 @@ TEST(derived_targets_are_valid_and_some_are_ignored) {
     ts_random random = ts_random_start(4, 0);
     int64_t ignored = 0;
     for (int round = 0; round < 40; round++) {
-        ts_outline outline = random_outline(op_named("cross_entropy"), TS_F32, 10, 10, &random);
-        outline.options[TS_XENT_IGNORE_INDEX] = -100;
-        ts_problem problem = random_problem(&outline, 0, &random, &arena);
+        ts_problem_spec spec = random_spec(op_named("cross_entropy"), TS_F32, 10, 10, &random);
+        spec.options[TS_XENT_IGNORE_INDEX] = -100;
+        ts_problem problem = random_problem(&spec, 0, &random, &arena);
         ts_error error;
-        CHECK_OK(outline.op->check(&problem, &error));
+        CHECK_OK(spec.op->check(&problem, &error));
         for (int64_t row = 0; row < 10; row++) {
             ignored += ts_tensor_get(&problem.inputs[TS_XENT_TARGET], row) == -100;
         }

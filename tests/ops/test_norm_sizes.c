@@ -1,29 +1,29 @@
 /* The short way to the scales of a norm's gradients, from the sizes that its reference keeps,
  * against the long way, element by element. */
 #include "core/simd.h"
-#include "kernels/ops/norm.h"
-#include "kernels/ops/runs.h"
-#include "kernels/ops/scale.h"
+#include "kernels/ops/error_bound.h"
+#include "kernels/ops/math/vector.h"
+#include "kernels/ops/norm/reference.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
 
 static ts_arena arena;
 
 typedef struct all_scales {
-    ts_scale *of[TS_MAX_OUTPUTS];
+    ts_error_bound *of[TS_MAX_OUTPUTS];
 } all_scales;
 
-static void keep(void *context, const ts_scales *scales) {
+static void keep(void *context, const ts_error_bounds *scales) {
     const all_scales *all = context;
     for (int i = 0; i < scales->count; i++) {
-        all->of[scales->output][scales->indices[i]] = ts_scales_at(scales, i);
+        all->of[scales->output][scales->indices[i]] = ts_error_bounds_at(scales, i);
     }
 }
 
 static all_scales scales_of(const ts_problem *problem, const ts_reference *reference,
                             ts_rounding rounding) {
     all_scales all = {0};
-    ts_scale_request request = {rounding, .needs_bounds = true, .receive = keep, .context = &all};
+    ts_bound_request request = {rounding, .needs_bounds = true, .receive = keep, .context = &all};
     for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
         int64_t count = ts_tensor_count(&problem->outputs[output]);
         int64_t *indices = TS_TAKE(&arena, int64_t, count);
@@ -31,9 +31,9 @@ static all_scales scales_of(const ts_problem *problem, const ts_reference *refer
             indices[i] = i;
         }
         request.wanted[output] = (ts_wanted){count, indices};
-        all.of[output] = TS_ZEROS(&arena, ts_scale, count);
+        all.of[output] = TS_ZEROS(&arena, ts_error_bound, count);
     }
-    ts_scale_ask(problem, reference, &request, &arena);
+    ts_bound_ask(problem, reference, &request, &arena);
     return all;
 }
 
@@ -52,8 +52,8 @@ static void compare_ways(const ts_problem *problem, ts_rounding rounding) {
     all_scales long_way = scales_of(problem, &reference, rounding);
     for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
         for (int64_t i = 0; i < ts_tensor_count(&problem->outputs[output]); i++) {
-            ts_scale s = short_way.of[output][i];
-            ts_scale l = long_way.of[output][i];
+            ts_error_bound s = short_way.of[output][i];
+            ts_error_bound l = long_way.of[output][i];
             CHECK(is_near(s.variance, l.variance) && is_near(s.bound, l.bound) &&
                       is_near(s.magnitude, l.magnitude) && s.edges == l.edges,
                   "groups of %d, %s[%d]: variance %a for %a, W %a for %a, magnitude %a for %a",
@@ -64,11 +64,11 @@ static void compare_ways(const ts_problem *problem, ts_rounding rounding) {
 }
 
 static void check_groups_of(int64_t n, bool training, ts_random *random) {
-    ts_outline outline = ts_outline_start(op_named("batch_norm_backward"), TS_F32);
-    outline.dims[dim_at(outline.op, "n")] = n;
-    outline.dims[dim_at(outline.op, "c")] = 3;
-    outline.options[TS_NORM_TRAINING] = training;
-    ts_problem problem = random_problem(&outline, -1, random, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("batch_norm_backward"), TS_F32);
+    spec.dims[dim_at(spec.op, "n")] = n;
+    spec.dims[dim_at(spec.op, "c")] = 3;
+    spec.options[TS_NORM_TRAINING] = training;
+    ts_problem problem = random_problem(&spec, -1, random, &arena);
     ts_rounding rounding = ts_rounding_settle(&problem, &(ts_precision){0});
     compare_ways(&problem, rounding);
     /* The largest elements and the sum of a count only in multiples of eta, too small to see. */

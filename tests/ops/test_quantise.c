@@ -1,5 +1,5 @@
 /* How scaled_matmul makes its inputs. Each expected value is worked from the format's rule. */
-#include "kernels/operands.h"
+#include "core/op_operands.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
 
@@ -11,17 +11,17 @@ static ts_arena arena;
 
 /* One row of a, from `values`, times a column of ones with scales of 1. */
 static ts_problem quantised(int scaling, int elements, int64_t k, const float *values) {
-    ts_outline outline = ts_outline_start(op_named("scaled_matmul"), TS_F32);
-    outline.dims[dim_at(outline.op, "k")] = k;
-    outline.options[TS_SCALED_SCALING] = scaling;
-    outline.input_dtypes[TS_SCALED_A] = elements;
-    outline.absent = 1U << TS_SCALED_B_GLOBAL;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("scaled_matmul"), TS_F32);
+    spec.dims[dim_at(spec.op, "k")] = k;
+    spec.options[TS_SCALED_SCALING] = scaling;
+    spec.input_dtypes[TS_SCALED_A] = elements;
+    spec.absent = 1U << TS_SCALED_B_GLOBAL;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SCALED_B], 1);
     FILL(problem.inputs[TS_SCALED_B_SCALE], 1);
     problem.unquantised[TS_SCALED_A] = values;
     unsigned global = (unsigned)problem.inputs[TS_SCALED_A_GLOBAL].present << TS_SCALED_A_GLOBAL;
-    outline.op->derive(&problem, 1U << TS_SCALED_A_SCALE | global, 0, &arena);
+    spec.op->derive(&problem, 1U << TS_SCALED_A_SCALE | global, 0, &arena);
     return problem;
 }
 

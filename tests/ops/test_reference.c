@@ -1,6 +1,6 @@
 /* The references against MPFR, on every SIMD path, and on empty tensors. */
 #include "core/simd.h"
-#include "kernels/ops/attention.h"
+#include "kernels/ops/attention/reference.h"
 #include "tests/ops/oracle.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
@@ -34,8 +34,8 @@ TEST(every_op_matches_mpfr_in_every_dtype) {
     ts_random random = ts_random_start(1, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int round = 0; round < 60; round++) {
-            ts_outline outline = random_outline(*op, (ts_dtype)(round % TS_I64), 1, 6, &random);
-            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            ts_problem_spec spec = random_spec(*op, (ts_dtype)(round % TS_I64), 1, 6, &random);
+            ts_problem problem = random_problem(&spec, 0, &random, &arena);
             check_against_mpfr(&problem, 1e-13);
         }
     }
@@ -46,9 +46,9 @@ TEST(long_axes_match_mpfr) {
     ts_random random = ts_random_start(2, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int dim = 0; dim < ts_op_dim_count(*op); dim++) {
-            ts_outline outline = random_outline(*op, TS_F32, 2, 2, &random);
-            outline.dims[dim] = (*op)->multiplies_matrices ? 261 : 2051;
-            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            ts_problem_spec spec = random_spec(*op, TS_F32, 2, 2, &random);
+            spec.dims[dim] = (*op)->multiplies_matrices ? 261 : 2051;
+            ts_problem problem = random_problem(&spec, 0, &random, &arena);
             check_against_mpfr(&problem, 1e-13);
         }
     }
@@ -59,11 +59,11 @@ TEST(every_scaling_matches_mpfr_across_its_blocks) {
     static const int64_t shapes[][3] = {{3, 4, 33}, {2, 3, 300}, {260, 2, 47}};
     ts_random random = ts_random_start(8, 0);
     for (int round = 0; round < (TS_SCALING_NVFP4 + 1) * TS_COUNT(shapes); round++) {
-        ts_outline outline = ts_outline_start(op_named("scaled_matmul"), TS_F32);
+        ts_problem_spec spec = ts_problem_spec_start(op_named("scaled_matmul"), TS_F32);
         int scaling = round / TS_COUNT(shapes);
-        outline.options[TS_SCALED_SCALING] = scaling;
-        memcpy(outline.dims, shapes[round % TS_COUNT(shapes)], sizeof shapes[0]);
-        ts_problem problem = random_problem(&outline, 0, &random, &arena);
+        spec.options[TS_SCALED_SCALING] = scaling;
+        memcpy(spec.dims, shapes[round % TS_COUNT(shapes)], sizeof shapes[0]);
+        ts_problem problem = random_problem(&spec, 0, &random, &arena);
         for (int i = TS_SCALED_A_SCALE; i <= TS_SCALED_B_GLOBAL; i++) {
             const ts_tensor *scales = &problem.inputs[i];
             for (int64_t at = 0; scales->present && at < ts_tensor_count(scales); at++) {
@@ -79,8 +79,8 @@ TEST(an_offset_of_1e7_spreads_costs_no_accuracy) {
     ts_random random = ts_random_start(3, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int round = 0; !(*op)->multiplies_matrices && round < 12; round++) {
-            ts_outline outline = random_outline(*op, TS_F64, 3, 7, &random);
-            ts_problem problem = random_problem(&outline, 1e7, &random, &arena);
+            ts_problem_spec spec = random_spec(*op, TS_F64, 3, 7, &random);
+            ts_problem problem = random_problem(&spec, 1e7, &random, &arena);
             check_against_mpfr(&problem, 1e-13);
         }
     }
@@ -93,8 +93,8 @@ TEST(nonfinite_logits_and_data_go_where_mpfr_takes_them) {
     static const double specials[] = {NAN, INFINITY, -INFINITY};
     ts_random random = ts_random_start(4, 0);
     for (int round = 0; round < 12 * TS_COUNT(names); round++) {
-        ts_outline outline = random_outline(op_named(names[round / 12]), TS_F32, 2, 6, &random);
-        ts_problem problem = random_problem(&outline, 0, &random, &arena);
+        ts_problem_spec spec = random_spec(op_named(names[round / 12]), TS_F32, 2, 6, &random);
+        ts_problem problem = random_problem(&spec, 0, &random, &arena);
         int64_t at = ts_random_between(&random, 0, ts_tensor_count(&problem.inputs[0]) - 1);
         ts_tensor_set(&problem.inputs[0], at, specials[round % 3]);
         check_against_mpfr(&problem, 1e-13);
@@ -102,10 +102,10 @@ TEST(nonfinite_logits_and_data_go_where_mpfr_takes_them) {
 }
 
 TEST(a_hidden_key_does_not_reach_the_output) {
-    ts_outline outline = ts_outline_start(op_named("sdpa"), TS_F32);
-    outline.dims[dim_at(outline.op, "q_len")] = outline.dims[dim_at(outline.op, "kv_len")] = 3;
-    outline.options[TS_SDPA_CAUSAL] = TS_CAUSAL_TOP_LEFT;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("sdpa"), TS_F32);
+    spec.dims[dim_at(spec.op, "q_len")] = spec.dims[dim_at(spec.op, "kv_len")] = 3;
+    spec.options[TS_SDPA_CAUSAL] = TS_CAUSAL_TOP_LEFT;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPA_K], 0, 0, NAN);
     FILL(problem.inputs[TS_SDPA_V], 5, INFINITY, 1);
     ts_reference reference;
@@ -116,9 +116,9 @@ TEST(a_hidden_key_does_not_reach_the_output) {
 
 /* With one key every P is 1, so a query head's share of dV is its dO. */
 TEST(the_reference_keeps_the_squares_of_all_the_heads_shares) {
-    ts_outline outline = ts_outline_start(op_named("sdpa_backward"), TS_F32);
-    outline.dims[TS_DIM_GROUP] = 3;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("sdpa_backward"), TS_F32);
+    spec.dims[TS_DIM_GROUP] = 3;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPAB_DOUT], 2, -3, 5);
     ts_reference reference;
     ts_problem_solve(&problem, &reference, &arena);
@@ -128,12 +128,12 @@ TEST(the_reference_keeps_the_squares_of_all_the_heads_shares) {
 
 /* With equal scores, the rows of an identity v show which keys each query sees. */
 static void check_sight(int causal, int window, int queries, int keys, const char *wanted) {
-    ts_outline outline = ts_outline_start(op_named("sdpa"), TS_F32);
-    memcpy(outline.dims, (int64_t[]){1, 1, 1, 4, 5, 1, 5}, 7 * sizeof(int64_t));
-    outline.options[TS_SDPA_CAUSAL] = causal;
-    outline.options[TS_SDPA_WINDOW] = window;
-    outline.absent = 1U << TS_SDPA_MASK;
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("sdpa"), TS_F32);
+    memcpy(spec.dims, (int64_t[]){1, 1, 1, 4, 5, 1, 5}, 7 * sizeof(int64_t));
+    spec.options[TS_SDPA_CAUSAL] = causal;
+    spec.options[TS_SDPA_WINDOW] = window;
+    spec.absent = 1U << TS_SDPA_MASK;
+    ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_SDPA_V], 1, 0, 0, 0, 0, 0);
     FILL(problem.inputs[TS_SDPA_Q_LENGTHS], queries);
     FILL(problem.inputs[TS_SDPA_KV_LENGTHS], keys);
@@ -159,9 +159,9 @@ TEST(empty_tensors_are_ordinary) {
     ts_random random = ts_random_start(5, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int round = 0; round < 4 * ts_op_dim_count(*op); round++) {
-            ts_outline outline = random_outline(*op, TS_BF16, 1, 3, &random);
-            outline.dims[round / 4] = 0;
-            ts_problem problem = random_problem(&outline, 0, &random, &arena);
+            ts_problem_spec spec = random_spec(*op, TS_BF16, 1, 3, &random);
+            spec.dims[round / 4] = 0;
+            ts_problem problem = random_problem(&spec, 0, &random, &arena);
             check_against_mpfr(&problem, 1e-13);
         }
     }
@@ -172,13 +172,13 @@ static void check_same_bits(const void *a, const void *b, size_t size, const ts_
           ts_simd_name(ts_simd_path));
 }
 
-static void check_path(const ts_outline *outline, ts_simd path) {
+static void check_path(const ts_problem_spec *spec, ts_simd path) {
     ts_problem problems[2];
     ts_reference references[2];
     for (int i = 0; i < 2; i++) {
         ts_random random = ts_random_start(7, 0);
         ts_simd_force(i == 0 ? TS_SIMD_PORTABLE : path);
-        problems[i] = random_problem(outline, 3, &random, &arena);
+        problems[i] = random_problem(spec, 3, &random, &arena);
         ts_problem_solve(&problems[i], &references[i], &arena);
     }
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
@@ -199,10 +199,10 @@ TEST(every_simd_path_derives_and_solves_to_the_same_bits) {
     ts_random random = ts_random_start(6, 0);
     for (const ts_op *const *op = ts_ops; *op; op++) {
         for (int round = 0; round < 6; round++) {
-            ts_outline outline = random_outline(*op, TS_F64, 2, 70, &random);
+            ts_problem_spec spec = random_spec(*op, TS_F64, 2, 70, &random);
             for (int path = 0; path < TS_SIMD_COUNT; path++) {
                 if (ts_simd_available((ts_simd)path)) {
-                    check_path(&outline, (ts_simd)path);
+                    check_path(&spec, (ts_simd)path);
                 }
             }
         }
@@ -211,13 +211,13 @@ TEST(every_simd_path_derives_and_solves_to_the_same_bits) {
 }
 
 TEST(a_target_past_the_last_class_is_refused) {
-    ts_outline outline = ts_outline_start(op_named("cross_entropy"), TS_F32);
-    ts_problem problem = empty_problem(&outline, &arena);
+    ts_problem_spec spec = ts_problem_spec_start(op_named("cross_entropy"), TS_F32);
+    ts_problem problem = empty_problem(&spec, &arena);
     ts_error error;
     FILL(problem.inputs[TS_XENT_TARGET], -100);
-    CHECK_OK(outline.op->check(&problem, &error));
+    CHECK_OK(spec.op->check(&problem, &error));
     FILL(problem.inputs[TS_XENT_TARGET], 2);
-    CHECK_FAILS(outline.op->check(&problem, &error), "target[0] is 2, but x has 2 classes");
+    CHECK_FAILS(spec.op->check(&problem, &error), "target[0] is 2, but x has 2 classes");
 }
 
 int main(void) {

@@ -2,8 +2,8 @@
 #include "core/dtype.h"
 #include "core/random.h"
 #include "core/simd.h"
-#include "kernels/ops/product.h"
-#include "kernels/ops/runs.h"
+#include "kernels/ops/math/gemm.h"
+#include "kernels/ops/math/vector.h"
 #include "tests/support/check.h"
 
 #include <mpfr.h>
@@ -122,7 +122,7 @@ TEST(a_long_sum_does_not_drift) {
     assert_true(fabs(ts_run_sum(x, COUNT) / (0.1 * COUNT) - 1) < 22 * 0x1p-53);
 }
 
-/* The formula of product.h, for one element. */
+/* The formula of gemm.h, for one element. */
 static double plain_product(unsigned form, const int64_t size[3], const double *a, const double *b,
                             int64_t at, double c) {
     int64_t m = size[0];

@@ -1,6 +1,6 @@
-/* The error scales against runs in which every rounding is random: sigma and W must cover those
+/* The error bounds against runs in which every rounding is random: sigma and W must cover those
  * errors, and sigma must not be far above them. */
-#include "kernels/ops/scale.h"
+#include "kernels/ops/error_bound.h"
 #include "tests/ops/oracle.h"
 #include "tests/ops/problems.h"
 #include "tests/support/check.h"
@@ -14,7 +14,7 @@ typedef struct comparison {
     int64_t given, asked;
 } comparison;
 
-static void compare_element(comparison *c, int output, int64_t index, const ts_scale *scale) {
+static void compare_element(comparison *c, int output, int64_t index, const ts_error_bound *scale) {
     double exact = c->exact.values[output][index];
     double error = fabs(c->noisy.values[output][index] - exact);
     c->given++;
@@ -31,9 +31,9 @@ static void compare_element(comparison *c, int output, int64_t index, const ts_s
     c->count[output]++;
 }
 
-static void compare(void *context, const ts_scales *scales) {
+static void compare(void *context, const ts_error_bounds *scales) {
     for (int i = 0; i < scales->count; i++) {
-        ts_scale scale = ts_scales_at(scales, i);
+        ts_error_bound scale = ts_error_bounds_at(scales, i);
         compare_element(context, scales->output, scales->indices[i], &scale);
     }
 }
@@ -43,7 +43,7 @@ static void compare_all(const ts_problem *problem, oracle_noise noise, compariso
     c->noisy = oracle_solve(problem, noise, &arena);
     /* The noise is f32's, and fp8 would otherwise be allowed its narrow accumulator. */
     ts_precision precision = {.accumulator_bits = 23, .truncating = TS_NO};
-    ts_scale_request request = {ts_rounding_settle(problem, &precision), .needs_bounds = true,
+    ts_bound_request request = {ts_rounding_settle(problem, &precision), .needs_bounds = true,
                                 .receive = compare, .context = c};
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         int64_t count = c->exact.values[output] ? ts_tensor_count(&problem->outputs[output]) : 0;
@@ -54,7 +54,7 @@ static void compare_all(const ts_problem *problem, oracle_noise noise, compariso
         request.wanted[output] = (ts_wanted){count, indices};
         c->asked += count;
     }
-    ts_scale_ask(problem, &c->exact, &request, &arena);
+    ts_bound_ask(problem, &c->exact, &request, &arena);
     assert_int_equal(c->given, c->asked);
     ts_arena_clear(&arena);
 }
@@ -65,9 +65,8 @@ static void check_op(const ts_op *op, ts_dtype dtype) {
     ts_random random = ts_random_start(1, dtype);
     comparison c = {0};
     for (int round = 0; round < 30; round++) {
-        ts_outline outline =
-            random_outline(op, dtype, 1, op->multiplies_matrices ? 9 : 24, &random);
-        ts_problem problem = random_problem(&outline, round % 3 == 0 ? 2 : 0, &random, &arena);
+        ts_problem_spec spec = random_spec(op, dtype, 1, op->multiplies_matrices ? 9 : 24, &random);
+        ts_problem problem = random_problem(&spec, round % 3 == 0 ? 2 : 0, &random, &arena);
         oracle_noise noise = {0x1p-24, ts_narrowing_to(dtype, true).u, ts_random_bits(&random)};
         compare_all(&problem, noise, &c);
     }
@@ -93,9 +92,9 @@ TEST(scales_fit_attention_with_narrow_intermediates) {
 }
 
 static ts_rounding settled(const char *op, ts_dtype dtype, ts_precision precision) {
-    ts_outline outline = ts_outline_start(op_named(op), dtype);
+    ts_problem_spec spec = ts_problem_spec_start(op_named(op), dtype);
     ts_problem problem;
-    ts_problem_shape(&problem, &outline);
+    ts_problem_shape(&problem, &spec);
     return ts_rounding_settle(&problem, &precision);
 }
 

@@ -1,6 +1,6 @@
 /* A case file that is accepted holds a problem that its op can solve. Only safetensors are tried,
  * since the other formats are converted to it. */
-#include "sweep/case_file/case_file.h"
+#include "cases/file/case_file.h"
 
 #include "tests/parsers/target.h"
 

@@ -1,7 +1,7 @@
 /* A case text that is accepted gives a case whose own text gives the same inputs. */
-#include "sweep/case/case.h"
+#include "cases/case.h"
+#include "cases/make/make.h"
 #include "tests/parsers/target.h"
-#include "sweep/case/make.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ts_arena arena = {0};
@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ts_instance first;
     if (ts_case_parse(ts_arena_copy_text(&arena, (const char *)data, size), NULL, &recipe,
                       &error) &&
-        ts_outline_bytes(&recipe.outline) < SMALL_CASE_BYTES &&
+        ts_problem_spec_bytes(&recipe.spec) < SMALL_CASE_BYTES &&
         ts_case_make(&recipe, &arena, &first, &error)) {
         const char *text = ts_case_text(&recipe, &arena);
         ts_instance second;

@@ -1,5 +1,5 @@
 /* A config that is accepted can be drawn from, and reads back the same once it is written out. */
-#include "sweep/config/draw.h"
+#include "cases/config/draw.h"
 #include "tests/parsers/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

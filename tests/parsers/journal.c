@@ -1,8 +1,8 @@
 /* Any journal is read or refused. Checksums would stop every mutation at the door, so the input is
  * also read as the payloads of whole frames. */
-#include "analysis/journal.h"
+#include "analysis/store/journal.h"
 
-#include "analysis/frames.h"
+#include "core/framed_log.h"
 #include "tests/parsers/target.h"
 
 enum {
@@ -33,18 +33,18 @@ static void read_journal(const char *run) {
 
 static void write_with_true_checksums(const char *path, const uint8_t *data, size_t size) {
     ts_error error;
-    ts_frames frames;
-    require(ts_frames_lock(&frames, path, 0, &error), error.message);
+    ts_framed_log frames;
+    require(ts_framed_log_lock(&frames, path, 0, &error), error.message);
     for (size_t at = 0; at + HEAD_SIZE <= size;) {
         uint32_t length;
         memcpy(&length, data + at + SIZE_AT, sizeof length);
         length = (uint32_t)ts_min(length, (int64_t)(size - at - HEAD_SIZE));
-        require(
-            ts_frames_append(&frames, data[at + KIND_AT], data + at + HEAD_SIZE, length, &error),
-            error.message);
+        require(ts_framed_log_append(&frames, data[at + KIND_AT], data + at + HEAD_SIZE, length,
+                                     &error),
+                error.message);
         at += HEAD_SIZE + length;
     }
-    ts_frames_close(&frames);
+    ts_framed_log_close(&frames);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -16,11 +16,11 @@ static ts_error error;
 static ts_trial run_beside_unfused(const char *kernel, const char *text) {
     const ts_op *op;
     CHECK_OK(ts_op_find(ts_arena_copy_text(&arena, text, strcspn(text, " ")), &op, &error));
-    ts_lineup lineup = ts_lineup_start(op);
-    lineup.kernel_count = 2;
-    lineup.kernels = (const char *[]){kernel, "unfused"};
+    ts_kernel_set kernel_set = ts_kernel_set_start(op);
+    kernel_set.kernel_count = 2;
+    kernel_set.kernels = (const char *[]){kernel, "unfused"};
     ts_trial trial;
-    CHECK_OK(run_text(&pool, &lineup, text, &arena, &trial, &error));
+    CHECK_OK(run_text(&pool, &kernel_set, text, &arena, &trial, &error));
     CHECK(trial.outcomes[1].verdict == TS_OK, "unfused is %s on %s",
           ts_verdicts[trial.outcomes[1].verdict].name, text);
     return trial;

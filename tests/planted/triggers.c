@@ -1,7 +1,7 @@
 #include "tests/planted/triggers.h"
 
-#include "sweep/review/likeness.h"
-#include "sweep/case/make.h"
+#include "cases/make/make.h"
+#include "runner/diagnose/similarity.h"
 
 #include <inttypes.h>
 
@@ -181,18 +181,18 @@ const char *trigger_text(const char *kernel, const ts_op *op, ts_dtype dtype, ui
     return NULL;
 }
 
-bool run_text(ts_pool *pool, const ts_lineup *lineup, const char *text, ts_arena *arena,
+bool run_text(ts_pool *pool, const ts_kernel_set *kernel_set, const char *text, ts_arena *arena,
               ts_trial *trial, ts_error *error) {
     ts_case recipe;
     *trial = (ts_trial){.twice = true};
     return (ts_case_parse(text, NULL, &recipe, error) &&
             ts_case_make(&recipe, arena, &trial->instance, error) &&
-            ts_run_trials(pool, lineup, trial, 1, arena, error)) ||
+            ts_run_trials(pool, kernel_set, trial, 1, arena, error)) ||
            ts_fail_in(error, "%s", text);
 }
 
 bool outcomes_differ(const ts_trial *trial, const ts_outcome *a, const ts_outcome *b) {
     ts_tensor others[TS_MAX_OUTPUTS];
     ts_outcome_tensors(b, others);
-    return ts_likeness_of(a, others, &trial->reference).differing > 0;
+    return ts_similarity_of(a, others, &trial->reference).differing > 0;
 }

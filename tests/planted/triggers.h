@@ -3,7 +3,7 @@
 #ifndef TS_TESTS_PLANTED_TRIGGERS_H
 #define TS_TESTS_PLANTED_TRIGGERS_H
 
-#include "sweep/runner.h"
+#include "runner/runner.h"
 
 enum {
     FLOAT_DTYPES = TS_E5M2 + 1
@@ -13,8 +13,8 @@ enum {
 const char *trigger_text(const char *kernel, const ts_op *op, ts_dtype dtype, uint64_t seed,
                          ts_arena *arena);
 
-/* Makes a case from its text and runs a lineup on it, twice, as `replay` does. */
-bool run_text(ts_pool *pool, const ts_lineup *lineup, const char *text, ts_arena *arena,
+/* Makes a case from its text and runs a kernel set on it, twice, as `replay` does. */
+bool run_text(ts_pool *pool, const ts_kernel_set *kernel_set, const char *text, ts_arena *arena,
               ts_trial *trial, ts_error *error);
 
 bool is_planted(const char *kernel);

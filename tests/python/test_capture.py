@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli.case_files import load
+from cases.case_files import load
 from conftest import BUILD
 from providers.outcomes import python_with, rows
 

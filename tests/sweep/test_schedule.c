@@ -107,7 +107,7 @@ static double time_of_relief(double alive_until) {
     while (!ts_schedule_next(&s.schedule, 1, s.now, &s.held[1])) {
         CHECK(++s.now < 1e4, "it never does");
         if (s.now <= alive_until) {
-            ts_schedule_vouch(&s.schedule, 0, s.now);
+            ts_schedule_heartbeat(&s.schedule, 0, s.now);
         }
     }
     end();

@@ -1,6 +1,6 @@
 /* Every variant of `unfused`, on drawn cases and on empty ones, through the workers. */
+#include "cases/config/draw.h"
 #include "core/simd.h"
-#include "sweep/config/draw.h"
 #include "tests/planted/triggers.h"
 #include "tests/support/check.h"
 
@@ -9,19 +9,19 @@ static ts_arena lasting, arena;
 static ts_error error;
 
 /* An op's kernels whose names begin so. */
-static ts_lineup lineup_of(const ts_op *op, const char *family) {
+static ts_kernel_set kernel_set_of(const ts_op *op, const char *family) {
     const ts_kernel_entry *entries;
     int count;
     CHECK_OK(ts_pool_list(&pool, op, &lasting, &entries, &count, &error));
-    ts_lineup lineup = ts_lineup_start(op);
-    lineup.kernels = TS_TAKE(&lasting, const char *, count);
+    ts_kernel_set kernel_set = ts_kernel_set_start(op);
+    kernel_set.kernels = TS_TAKE(&lasting, const char *, count);
     for (int i = 0; i < count; i++) {
         if (strncmp(entries[i].name, family, strlen(family)) == 0) {
-            lineup.kernels[lineup.kernel_count++] = entries[i].name;
+            kernel_set.kernels[kernel_set.kernel_count++] = entries[i].name;
         }
     }
-    assert_true(lineup.kernel_count > 1);
-    return lineup;
+    assert_true(kernel_set.kernel_count > 1);
+    return kernel_set;
 }
 
 static const char *draw(const ts_op *op, const char *space, int index) {
@@ -34,24 +34,24 @@ static const char *draw(const ts_op *op, const char *space, int index) {
     return ts_case_text(&recipe, &arena);
 }
 
-static ts_trial run(ts_pool *workers, const ts_lineup *lineup, const char *text) {
+static ts_trial run(ts_pool *workers, const ts_kernel_set *kernel_set, const char *text) {
     ts_trial trial;
-    CHECK_OK(run_text(workers, lineup, text, &arena, &trial, &error));
+    CHECK_OK(run_text(workers, kernel_set, text, &arena, &trial, &error));
     return trial;
 }
 
 TEST(no_variant_is_a_finding_on_wild_cases) {
     for (int op = 0; ts_ops[op]; op++) {
-        ts_lineup lineup = lineup_of(ts_ops[op], "unfused");
+        ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
         for (int index = 0; index < 25; index++) {
             ts_arena_clear(&arena);
             const char *text = draw(ts_ops[op], "unstated: wild", index);
-            ts_trial trial = run(&pool, &lineup, text);
-            for (int i = 0; i < lineup.kernel_count; i++) {
+            ts_trial trial = run(&pool, &kernel_set, text);
+            for (int i = 0; i < kernel_set.kernel_count; i++) {
                 const ts_outcome *outcome = &trial.outcomes[i];
                 CHECK(outcome->status == TS_OK && outcome->verdict != TS_BUG &&
                           !(outcome->results[0].flags & TS_NONDETERMINISTIC),
-                      "%s is %s on %s", lineup.kernels[i], ts_verdicts[outcome->verdict].name,
+                      "%s is %s on %s", kernel_set.kernels[i], ts_verdicts[outcome->verdict].name,
                       text);
             }
         }
@@ -61,22 +61,22 @@ TEST(no_variant_is_a_finding_on_wild_cases) {
 /* Otherwise it would be a false candidate for --explain, and no test of the verdict. */
 TEST(each_listed_variant_changes_some_bit) {
     for (int op = 0; ts_ops[op]; op++) {
-        ts_lineup lineup = lineup_of(ts_ops[op], "unfused");
+        ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
         bool saves = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "saved") >= 0;
         bool caps = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "softcap") >= 0;
-        uint32_t unchanged = (1U << lineup.kernel_count) - 2;
+        uint32_t unchanged = (1U << kernel_set.kernel_count) - 2;
         for (int index = 0; unchanged && index < 200; index++) {
             ts_arena_clear(&arena);
             const char *text = draw(ts_ops[op], "dtype: [f32, bf16]", index);
             text = ts_arena_format(&arena, "%s%s%s", text, saves ? " saved=recomputed" : "",
                                    caps && index % 2 ? " softcap=5" : "");
-            ts_trial trial = run(&pool, &lineup, text);
-            for (int i = 1; i < lineup.kernel_count; i++) {
+            ts_trial trial = run(&pool, &kernel_set, text);
+            for (int i = 1; i < kernel_set.kernel_count; i++) {
                 unchanged &=
                     ~((uint32_t)outcomes_differ(&trial, trial.outcomes, trial.outcomes + i) << i);
             }
         }
-        CHECK(!unchanged, "%s changes nothing in %s", lineup.kernels[__builtin_ctz(unchanged)],
+        CHECK(!unchanged, "%s changes nothing in %s", kernel_set.kernels[__builtin_ctz(unchanged)],
               ts_ops[op]->name);
     }
 }
@@ -90,13 +90,13 @@ TEST(every_simd_path_gives_the_same_bits) {
         setenv("TOLSWEEP_SIMD", ts_simd_name(path), 1); /* read by the new pool's worker */
         for (int op = 0; ts_ops[op]; op++) {
             ts_arena_clear(&arena);
-            ts_lineup lineup = lineup_of(ts_ops[op], "unfused");
+            ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
             const char *text = draw(ts_ops[op], "dtype: f32", 0);
-            ts_trial usual = run(&pool, &lineup, text);
-            ts_trial other = run(&forced, &lineup, text);
-            for (int i = 0; i < lineup.kernel_count; i++) {
+            ts_trial usual = run(&pool, &kernel_set, text);
+            ts_trial other = run(&forced, &kernel_set, text);
+            for (int i = 0; i < kernel_set.kernel_count; i++) {
                 CHECK(!outcomes_differ(&usual, &usual.outcomes[i], &other.outcomes[i]), "%s on %s",
-                      lineup.kernels[i], text);
+                      kernel_set.kernels[i], text);
             }
         }
         ts_pool_close(&forced);
@@ -107,8 +107,8 @@ TEST(every_simd_path_gives_the_same_bits) {
 TEST(any_dim_may_be_zero) {
     for (int op = 0; ts_ops[op]; op++) {
         const ts_dim *dims = ts_ops[op]->dims;
-        ts_lineup correct = lineup_of(ts_ops[op], "unfused");
-        ts_lineup planted = lineup_of(ts_ops[op], "planted");
+        ts_kernel_set correct = kernel_set_of(ts_ops[op], "unfused");
+        ts_kernel_set planted = kernel_set_of(ts_ops[op], "planted");
         for (int empty = 0; empty < ts_op_dim_count(ts_ops[op]); empty++) {
             ts_arena_clear(&arena);
             const char *text = ts_ops[op]->name;

@@ -2,7 +2,7 @@
 #ifndef TS_KERNELS_CUDA_MODULE_ENTRIES_H
 #define TS_KERNELS_CUDA_MODULE_ENTRIES_H
 
-#include "kernels/fused/launch.h"
+#include "kernels/fused/primitives/launch.h"
 
 #ifdef __cplusplus
 extern "C" {

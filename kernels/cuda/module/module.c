@@ -135,7 +135,7 @@ static bool launch_entry(const void *entry, int64_t blocks, int threads, void **
                          "launch a kernel");
 }
 
-static bool launch(const ts_launch *it) {
+static bool launch(const ts_kernel_launch *it) {
     const void *entry = (it->wide ? ts_cuda_entries_f64 : ts_cuda_entries_f32)[it->kernel];
     return launch_entry(entry, it->blocks, it->threads, (void *[]){(void *)it->parameters});
 }

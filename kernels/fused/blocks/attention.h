@@ -40,7 +40,7 @@ TS_BLOCK_CODE void advance_softmax(tile scores, per_thread top, per_thread total
 }
 
 /* O^T = shrink O^T + V^T P^T */
-TS_BLOCK_CODE void add_values(const ts_attention *p, const region *r, tile weights,
+TS_BLOCK_CODE void add_values(const ts_fused_attention *p, const region *r, tile weights,
                               per_thread shrink, real *sums, real *v_room) {
     for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
         tile sum = query_sum(p->v_head_dim, r, sums, d);
@@ -57,7 +57,7 @@ TS_BLOCK_CODE void add_values(const ts_attention *p, const region *r, tile weigh
 }
 
 /* A query that sees no key has total = 0, and gets out = 0 and lse = -inf. */
-TS_BLOCK_CODE void finish_queries(const ts_attention *p, const region *r, per_thread top,
+TS_BLOCK_CODE void finish_queries(const ts_fused_attention *p, const region *r, per_thread top,
                                   per_thread total, real *sums) {
     for (int64_t d = 0; d < p->v_head_dim; d += TILE_SIDE) {
         tile sum = query_sum(p->v_head_dim, r, sums, d);
@@ -78,7 +78,7 @@ TS_BLOCK_CODE void finish_queries(const ts_attention *p, const region *r, per_th
     }
 }
 
-TS_BLOCK_CODE void attend(const ts_attention *p, region r, real *sums) {
+TS_BLOCK_CODE void attend(const ts_fused_attention *p, region r, real *sums) {
     TS_SHARED real q_room[SLICE_AREA], spare_room[SLICE_AREA], scores_room[SCORES_AREA];
     per_thread top, total, shrink;
     /* Finite, so that a score of -inf never meets another. */
@@ -98,7 +98,7 @@ TS_BLOCK_CODE void attend(const ts_attention *p, region r, real *sums) {
     finish_queries(p, &r, top, total, sums);
 }
 
-TS_BLOCK_CODE void attention_block(ts_thread_block block, const ts_attention *p) {
+TS_BLOCK_CODE void attention_block(ts_thread_block block, const ts_fused_attention *p) {
     real *sums = (real *)p->query_sums + block.index * p->query_sums_size;
     int64_t tiles = ts_pieces(p->q_len, TS_SCORES_SIDE);
     for (int64_t i = block.index; i < p->batch * p->heads * tiles; i += block.count) {

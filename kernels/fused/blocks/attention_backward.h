@@ -20,7 +20,7 @@ typedef struct gradient_rooms {
 
 /* One tile of a sum shaped like k or v. Its tiles lie one after another, whole, though a region may
  * stop short of a tile's last keys. */
-TS_BLOCK_CODE tile key_sum(const ts_attention *p, int64_t dim, const region *r, real *sums,
+TS_BLOCK_CODE tile key_sum(const ts_fused_attention *p, int64_t dim, const region *r, real *sums,
                            int64_t d) {
     int whole = piece_length(r->key, TS_SCORES_SIDE, p->kv_len);
     return tile_in(sums + r->key * ts_padded_length(dim) + d * whole, r->keys,
@@ -90,7 +90,7 @@ TS_BLOCK_CODE void apply_slopes(tile ds, tile slopes) {
 
 TS_BLOCK_CODE void add_gradients(const ts_attention_backward *p, const region *r, tile weights,
                                  tile ds, gradient_rooms sums, real *spare_room) {
-    const ts_attention *f = &p->forward;
+    const ts_fused_attention *f = &p->forward;
     for (int64_t d = 0; d < f->v_head_dim; d += TILE_SIDE) {
         tile dout = tile_in(spare_room, r->queries, slice_length(f->v_head_dim, d));
         tile_load(dout, query_rows(&p->dout, r, d));
@@ -114,7 +114,7 @@ TS_BLOCK_CODE void differentiate_queries(const ts_attention_backward *p, region 
                                          gradient_rooms sums) {
     TS_SHARED real q_room[SLICE_AREA], dout_room[SLICE_AREA], spare_room[SLICE_AREA];
     TS_SHARED real weights_room[SCORES_AREA], ds_room[SCORES_AREA], slopes_room[SCORES_AREA];
-    const ts_attention *f = &p->forward;
+    const ts_fused_attention *f = &p->forward;
     per_thread lse, delta;
     load_run(&f->lse, (r.batch * f->heads + r.head) * f->q_len + r.query, r.queries, lse);
     compute_delta(p, &r, delta, dout_room, spare_room);
@@ -171,7 +171,7 @@ TS_BLOCK_CODE void step_key_tile(key_step step, const ts_attention_backward *p, 
 
 TS_BLOCK_CODE void step_key_sums(key_step step, const ts_attention_backward *p, int64_t batch,
                                  int64_t kv_head, gradient_rooms sums) {
-    const ts_attention *f = &p->forward;
+    const ts_fused_attention *f = &p->forward;
     region r = {batch, 0, kv_head, 0, 0, 0, 0, 0, 0, 0, 0};
     for (; r.key < f->kv_len; r.key += TS_SCORES_SIDE) {
         r.keys = piece_length(r.key, TS_SCORES_SIDE, f->kv_len);
@@ -187,7 +187,7 @@ TS_BLOCK_CODE void step_key_sums(key_step step, const ts_attention_backward *p, 
 }
 
 TS_BLOCK_CODE void attention_backward_block(ts_thread_block block, const ts_attention_backward *p) {
-    const ts_attention *f = &p->forward;
+    const ts_fused_attention *f = &p->forward;
     int64_t size = p->key_sums_size;
     real *own = (real *)p->key_sums + block.index * TS_KEY_SUM_COUNT * size;
     gradient_rooms sums = {(real *)f->query_sums + block.index * f->query_sums_size, own,

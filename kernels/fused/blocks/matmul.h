@@ -3,7 +3,7 @@
 #ifndef TS_KERNELS_FUSED_BLOCKS_MATMUL_H
 #define TS_KERNELS_FUSED_BLOCKS_MATMUL_H
 
-#include "kernels/fused/tiles.h"
+#include "kernels/fused/primitives/tiles.h"
 
 TS_BLOCK_CODE void matmul_block(ts_thread_block block, const ts_matmul_parameters *p) {
     TS_SHARED real a_room[TILE_SIDE * TILE_SIDE];

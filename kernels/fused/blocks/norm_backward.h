@@ -9,7 +9,7 @@
 #ifndef TS_KERNELS_FUSED_BLOCKS_NORM_BACKWARD_H
 #define TS_KERNELS_FUSED_BLOCKS_NORM_BACKWARD_H
 
-#include "kernels/fused/phases.h"
+#include "kernels/fused/primitives/phases.h"
 
 TS_BLOCK_CODE void load_g(const ts_norm_backward_parameters *p, int64_t first, int count,
                           per_thread g) {

@@ -4,7 +4,7 @@
 #ifndef TS_KERNELS_FUSED_BLOCKS_SCALED_MATMUL_H
 #define TS_KERNELS_FUSED_BLOCKS_SCALED_MATMUL_H
 
-#include "kernels/fused/tiles.h"
+#include "kernels/fused/primitives/tiles.h"
 
 /* sums = a b, over first .. end - 1 of k. */
 TS_BLOCK_CODE void add_unscaled(const ts_scaled_matmul_parameters *p, tile sums, int64_t row,

@@ -6,7 +6,7 @@
 #ifndef TS_KERNELS_FUSED_BLOCKS_SCORES_H
 #define TS_KERNELS_FUSED_BLOCKS_SCORES_H
 
-#include "kernels/fused/tiles.h"
+#include "kernels/fused/primitives/tiles.h"
 
 enum {
     SCORES_AREA = TS_SCORES_SIDE * TS_SCORES_SIDE,
@@ -33,7 +33,8 @@ TS_BLOCK_CODE int64_t length_of(const ts_view *lengths, int64_t batch, int64_t p
 }
 
 /* Its keys start on a whole tile, as their sums in the backward pass do. */
-TS_BLOCK_CODE region region_at(const ts_attention *p, int64_t batch, int64_t head, int64_t query) {
+TS_BLOCK_CODE region region_at(const ts_fused_attention *p, int64_t batch, int64_t head,
+                               int64_t query) {
     int64_t q_length = length_of(&p->q_lengths, batch, p->q_len);
     int64_t kv_length = length_of(&p->kv_lengths, batch, p->kv_len);
     int64_t diagonal = p->bottom_right ? kv_length - q_length : 0;
@@ -72,8 +73,8 @@ TS_BLOCK_CODE tile query_sum(int64_t dim, const region *r, real *sums, int64_t d
 
 /* into = (keys' rows) (queries' rows)^T, as in K Q^T and V dO^T. `query_room` is kept from one
  * region's keys to the next, so a single slice is loaded only once. */
-TS_BLOCK_CODE void multiply_rows(const ts_attention *p, const region *r, int64_t dim, tile into,
-                                 const ts_matrices *by_key, real *key_room,
+TS_BLOCK_CODE void multiply_rows(const ts_fused_attention *p, const region *r, int64_t dim,
+                                 tile into, const ts_matrices *by_key, real *key_room,
                                  const ts_matrices *by_query, real *query_room) {
     tile_clear(into);
     for (int64_t d = 0; d < dim; d += TILE_SIDE) {
@@ -89,7 +90,7 @@ TS_BLOCK_CODE void multiply_rows(const ts_attention *p, const region *r, int64_t
 
 /* Writes q k, or under a cap t = tanh(scale q k / cap). No barrier follows this or finish_scores:
  * until there is one, each thread may use only its own query's column. */
-TS_BLOCK_CODE void begin_scores(const ts_attention *p, const region *r, tile scores,
+TS_BLOCK_CODE void begin_scores(const ts_fused_attention *p, const region *r, tile scores,
                                 real *spare_room, real *q_room) {
     multiply_rows(p, r, p->head_dim, scores, &p->k, spare_room, &p->q, q_room);
     real scale = (real)p->scale;
@@ -103,7 +104,7 @@ TS_BLOCK_CODE void begin_scores(const ts_attention *p, const region *r, tile sco
 }
 
 /* s = scale q k + mask, or cap t + mask, or -inf for a key out of sight. */
-TS_BLOCK_CODE void finish_scores(const ts_attention *p, const region *r, tile scores,
+TS_BLOCK_CODE void finish_scores(const ts_fused_attention *p, const region *r, tile scores,
                                  real *spare_room) {
     tile mask = tile_in(spare_room, r->keys, r->queries);
     bool masked = p->mask.present;

@@ -2,7 +2,7 @@
 #ifndef TS_KERNELS_FUSED_BLOCKS_SUM_H
 #define TS_KERNELS_FUSED_BLOCKS_SUM_H
 
-#include "kernels/fused/phases.h"
+#include "kernels/fused/primitives/phases.h"
 
 /* The sum of x - shift over the `cols` elements from `start`. */
 TS_BLOCK_CODE real row_sum(ts_thread_block block, const ts_view *view, int64_t start, int64_t cols,

@@ -1,7 +1,7 @@
 /* Attention, as the graphs that oneDNN knows how to fuse. Scores and sums are f32, and P and dS are
  * rounded to the storage dtype before their products. Grouped heads get an axis of their own. */
+#include "core/op_operands.h"
 #include "kernels/onednn/module/graph.h"
-#include "kernels/operands.h"
 
 #include <math.h>
 

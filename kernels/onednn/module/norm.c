@@ -1,7 +1,7 @@
 /* The norms. oneDNN saves a variance where the ops have rstd = 1 / sqrt(variance + eps), so this
  * file converts between the two, in fp64. */
+#include "core/op_operands.h"
 #include "kernels/onednn/module/norm_plan.h"
-#include "kernels/operands.h"
 
 #include <math.h>
 

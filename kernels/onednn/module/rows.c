@@ -1,6 +1,6 @@
 /* Softmax, sums and products. */
+#include "core/op_operands.h"
 #include "kernels/onednn/module/job.h"
-#include "kernels/operands.h"
 
 static dnnl_primitive_desc_t plan_softmax(ts_dnnl_job *job, dnnl_alg_kind_t kind, ts_dnnl_layout x,
                                           ts_dnnl_layout y) {

@@ -1,1 +1,1 @@
-"""The process that converts .npz and .pt files to safetensors for sweep/archive/loader.c."""
+"""The process that converts .npz and .pt files to safetensors for cases/file/loader.c."""

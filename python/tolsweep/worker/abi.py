@@ -1,4 +1,4 @@
-"""The structs of <tolsweep/kernel.h> and sweep/worker/python.c, as Python sees them."""
+"""The structs of <tolsweep/kernel.h> and kernels/worker/python.c, as Python sees them."""
 
 from __future__ import annotations
 

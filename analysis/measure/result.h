@@ -1,0 +1,140 @@
+/* What tolsweep keeps of a case: one small result for each kernel and output, never a tensor. */
+#ifndef TS_ANALYSIS_MEASURE_RESULT_H
+#define TS_ANALYSIS_MEASURE_RESULT_H
+
+#include "analysis/measure/hull.h"
+#include "analysis/measure/rule.h"
+
+/* Journals store these numbers: add at the end. */
+typedef enum ts_verdict {
+    TS_OK,
+    TS_SUSPECT,
+    TS_BUG,
+    TS_UNJUDGED,
+    TS_CRASH, /* from here on there was no output to measure */
+    TS_TIMEOUT,
+    TS_ERROR,
+    TS_UNSUPPORTED,
+    TS_VERDICT_COUNT
+} ts_verdict;
+
+/* Why a verdict is not `ok`. Journals store these numbers too. */
+typedef enum ts_reason {
+    TS_NO_REASON,
+    TS_PAST_BOUND, /* bug */
+    TS_MISPLACED_NONFINITE,
+    TS_UNWRITTEN,
+    TS_WROTE_OUTSIDE,
+    TS_CHANGED_INPUT,
+    TS_PAST_SIGMA, /* suspect */
+    TS_BIASED,
+    TS_OUT_OF_RANGE, /* unjudged */
+    TS_ILL_CONDITIONED,
+    TS_NONFINITE_INPUT,
+    TS_NO_SCALE,
+    TS_REASON_COUNT
+} ts_reason;
+
+typedef struct ts_term {
+    const char *name;    /* in files and JSON */
+    const char *meaning; /* for people */
+} ts_term;
+
+extern const ts_term ts_verdicts[TS_VERDICT_COUNT];
+extern const ts_term ts_reasons[TS_REASON_COUNT];
+
+/* What to tell people of a result that has the flag TS_ESTIMATED_SCALE. */
+extern const char ts_estimate_notice[];
+
+/* And of one that has TS_SAMPLED. */
+extern const char ts_sample_notice[];
+
+static inline bool ts_verdict_is_measured(ts_verdict verdict) {
+    return verdict < TS_CRASH;
+}
+
+/* bug, crash, timeout and error; when strict, suspect and unjudged too. */
+bool ts_verdict_is_finding(ts_verdict verdict, bool strict);
+
+/* The one that a user should hear of first. */
+ts_verdict ts_verdict_worse(ts_verdict a, ts_verdict b);
+
+/* Bits of ts_result.flags. */
+enum {
+    TS_NONDETERMINISTIC = 1, /* a second call gave other bits */
+    TS_DID_NOT_REPEAT = 2,   /* it failed in a batch, and not when run alone */
+    TS_ESTIMATED_SCALE = 4,  /* the op has no analytic bound */
+    TS_NO_COMPARISON = 8,    /* the `against` kernel gave no such output: no hull, no rules */
+    TS_SHARED_NAN = 16,      /* both sides hold a NaN in one place: torch needs equal_nan=True */
+    TS_REPEATED = 32,        /* a second rank computed it too */
+    TS_SAMPLED = 64,         /* only some rows were measured and judged */
+    TS_WRONG_BASELINE = 128, /* the `against` kernel has a bug in this case */
+    TS_SHARED_INFINITY = 256 /* both sides hold it in one place, so a test must not subtract them */
+};
+
+typedef struct ts_rule_outcome {
+    bool pass;
+    /* Elements that miss. A rule on the whole output counts 1 when it fails. */
+    int64_t mismatches;
+    /* The largest |actual - expected|. For benchdnn, over the failing elements, as it prints it.
+     * For a rule on the whole output, the quantity on the left of its inequality. */
+    double max_diff;
+} ts_rule_outcome;
+
+/* Errors are over the elements where both sides are finite. With no output they are NAN. */
+typedef struct ts_metrics {
+    int64_t elements;
+
+    /* Against the fp64 reference. */
+    double max_abs_err;
+    double rms_err;
+    double bias;         /* the mean of error * sign(reference): negative is toward zero */
+    int64_t worst_index; /* of max_abs_err */
+    int64_t nonfinite;   /* elements whose NaN or infinity is not the rounded reference's */
+    float max_rel_err;
+    float max_ulp_err;
+    float rel_l2;
+    float exact_share; /* correctly rounded */
+
+    /* Against the suite's `against`, as are the hull and the rules. */
+    int64_t unmatched;   /* elements that no tolerance passes: a lone NaN or infinity */
+    double mean_ref;     /* of |expected| */
+    double max_ref;      /* of |expected| */
+    double nmse;         /* sum (actual - expected)^2 / sum actual^2 */
+    double base_max_err; /* the `against` kernel's own max_abs_err; NAN when that is no kernel */
+    double base_rms_err;
+} ts_metrics;
+
+typedef struct ts_result {
+    int kernel; /* a row of the suite's kernels */
+    int output; /* a row of the op's outputs */
+    ts_dtype dtype;
+    ts_verdict verdict;
+    ts_reason reason;
+    unsigned flags;
+    uint64_t output_hash;
+    float seconds; /* of the whole call, so the same in each of its outputs' results */
+    float score;   /* the largest excess over its sigma */
+    ts_metrics metrics;
+    ts_hull hull;
+    ts_rule_outcome rules[TS_MAX_RULES]; /* one for each of the suite's rules */
+    const char *message;                 /* why there is no output, a note, or NULL */
+} ts_result;
+
+/* One case, with its results in order of kernel, then output. */
+typedef struct ts_record {
+    int suite;
+    int origin; /* a row of the manifest's origins: who computed it */
+    int64_t index;
+    uint64_t input_hash;
+    ts_dtype dtype;
+    int64_t elements; /* of the largest input */
+    int64_t dims[TS_MAX_DIMS];
+    double options[TS_MAX_OPTIONS];
+    float quantisation_error; /* relative L2; NAN where the case has none */
+    int result_count;
+    ts_result *results;
+    int setting; /* a row of the suite's, or 0 if it has none */
+} ts_record;
+
+#endif

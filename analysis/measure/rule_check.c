@@ -1,0 +1,123 @@
+#include "analysis/measure/rule_check.h"
+
+#include "core/float_bits.h"
+#include "core/simd.h"
+
+#include <float.h>
+#include <math.h>
+
+ts_rule_check ts_rule_check_start(const ts_rule *rule, ts_dtype dtype, int64_t elements) {
+    return (ts_rule_check){.rule = ts_rule_settle(rule, dtype, elements), .dtype = dtype};
+}
+
+/* Elements that are not finite have zeros in the tile, and are counted from the tally. */
+static inline void count_misses_loop(const ts_rule *rule, const ts_error_tile *tile,
+                                     int64_t *misses) {
+    double atol = rule->atol;
+    double rtol = rule->rtol;
+    bool either = rule->kind == TS_RULE_EITHER;
+    int64_t count = 0;
+    for (int i = 0; i < tile->count; i++) {
+        double relative = rtol * tile->magnitude[i];
+        double larger = relative > atol ? relative : atol;
+        count += tile->error[i] > (either ? larger : atol + relative);
+    }
+    *misses += count;
+}
+
+TS_VECTORISED(count_misses, count_misses_loop,
+              (const ts_rule *rule, const ts_error_tile *tile, int64_t *misses),
+              (rule, tile, misses))
+
+static void add_benchdnn(ts_rule_check *check, const ts_error_tile *tile) {
+    double expected[TS_TILE];
+    ts_round_run(check->dtype, tile->expected, tile->count, expected);
+    for (int i = 0; i < tile->count; i++) {
+        double a = tile->actual[i];
+        double e = expected[i];
+        double diff = fabs(e - a);
+        if (!isfinite(diff)) {
+            check->unmatched += !(a == e || (isnan(a) && isnan(e)));
+            continue;
+        }
+        check->sum_sq_diff += diff * diff;
+        check->sum_sq_expected += e * e;
+        if (diff > check->rule.atol &&
+            diff / (fabs(e) > FLT_MIN ? fabs(e) : 1) > check->rule.rtol) {
+            check->mismatches++;
+            check->max_failing_diff = fmax(check->max_failing_diff, diff);
+        }
+    }
+}
+
+/* Whether the tile's maxima alone show that no element misses. An ulp is at most this share of the
+ * magnitude, or of the smallest normal number. */
+static bool passes_plainly(const ts_rule_check *check, const ts_error_tile *tile) {
+    const ts_format *format = &ts_formats[check->dtype];
+    double share = tile->sums.max_ulps / (double)(1LL << format->fraction_bits) * (1 + 0x1p-50);
+    return tile->sums.max_err <= check->rule.atol ||
+           (format->size < sizeof(double) && share <= check->rule.rtol &&
+            share * ts_power_of_two(format->min_exponent) <= check->rule.atol);
+}
+
+void ts_rule_check_add(ts_rule_check *check, const ts_error_tile *tile) {
+    ts_rule_kind kind = check->rule.kind;
+    bool is_elementwise =
+        kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH || kind == TS_RULE_EITHER;
+    if (kind == TS_RULE_BENCHDNN) {
+        add_benchdnn(check, tile);
+    } else if (is_elementwise && !passes_plainly(check, tile)) {
+        count_misses(&check->rule, tile, &check->mismatches);
+    }
+}
+
+void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later) {
+    check->mismatches += later->mismatches;
+    check->unmatched += later->unmatched;
+    check->max_failing_diff = fmax(check->max_failing_diff, later->max_failing_diff);
+    check->sum_sq_diff += later->sum_sq_diff;
+    check->sum_sq_expected += later->sum_sq_expected;
+}
+
+static ts_rule_outcome finish_benchdnn(const ts_rule_check *check) {
+    bool close_in_norm =
+        sqrt(check->sum_sq_diff) <= check->rule.limit * sqrt(check->sum_sq_expected);
+    bool forgiven = (double)check->mismatches <= check->rule.allow && close_in_norm;
+    return (ts_rule_outcome){check->unmatched == 0 && (check->mismatches == 0 || forgiven),
+                             check->mismatches + check->unmatched, check->max_failing_diff};
+}
+
+static ts_rule_outcome finish_elementwise(const ts_rule_check *check, const ts_tally *tally,
+                                          int64_t elements) {
+    /* torch.testing alone fails a NaN that both sides hold. */
+    int64_t hopeless =
+        tally->unmatched + (check->rule.kind == TS_RULE_TORCH ? tally->shared_nans : 0);
+    double allowed = check->rule.allow * (check->rule.allow < 1 ? (double)elements : 1);
+    return (ts_rule_outcome){hopeless == 0 && (double)check->mismatches <= allowed,
+                             check->mismatches + hopeless, tally->sums.max_err};
+}
+
+static ts_rule_outcome whole_output(double quantity, double limit, int64_t hopeless) {
+    bool pass = hopeless == 0 && quantity <= limit;
+    return (ts_rule_outcome){pass, !pass, quantity};
+}
+
+ts_rule_outcome ts_rule_check_finish(const ts_rule_check *check, const ts_tally *tally,
+                                     const ts_metrics *metrics) {
+    const ts_rule *rule = &check->rule;
+    switch (rule->kind) {
+    case TS_RULE_DECOMP:
+    case TS_RULE_RATIO:
+        return whole_output(metrics->max_abs_err, rule->factor * metrics->base_max_err + rule->atol,
+                            metrics->nonfinite);
+    case TS_RULE_RMSE:
+        return whole_output(metrics->rms_err, rule->factor * metrics->base_rms_err + rule->atol,
+                            metrics->nonfinite);
+    case TS_RULE_NMSE:
+        return whole_output(metrics->nmse, rule->limit, metrics->unmatched);
+    case TS_RULE_BENCHDNN:
+        return finish_benchdnn(check);
+    default:
+        return finish_elementwise(check, tally, metrics->elements);
+    }
+}

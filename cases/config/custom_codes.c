@@ -1,0 +1,56 @@
+#include "cases/config/custom_codes.h"
+
+#include "core/random.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct span {
+    double low, high; /* inclusive */
+} span;
+
+static span span_of(const ts_problem *problem, int input) {
+    const ts_operand *operand = &problem->op->inputs[input];
+    const ts_format *format = &ts_formats[operand->integer_dtype];
+    double limit = 1;
+    for (unsigned dims = operand->below; dims; dims &= dims - 1) {
+        limit *= (double)problem->dims[__builtin_ctz(dims)];
+    }
+    /* 2^53 itself may be a larger integer, rounded. */
+    span held = {fmax(format->lowest, 1 - 0x1p53), fmin(format->largest, 0x1p53 - 1)};
+    return operand->below ? (span){0, fmin(limit - 1, held.high)} : held;
+}
+
+void ts_codes_draw(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
+    (void)arena;
+    for (; which; which &= which - 1) {
+        int input = __builtin_ctz(which);
+        const ts_tensor *codes = &problem->inputs[input];
+        span valid = span_of(problem, input);
+        int64_t low = (int64_t)fmax(valid.low, INT32_MIN);
+        int64_t high = ts_max(low, (int64_t)fmin(valid.high, INT32_MAX));
+        ts_random random = ts_random_start(seed, (uint64_t)input);
+        for (int64_t i = 0, count = ts_tensor_count(codes); i < count; i++) {
+            ts_store(codes->dtype, codes->data, i, (double)ts_random_between(&random, low, high));
+        }
+    }
+}
+
+bool ts_codes_check(const ts_problem *problem, ts_error *error) {
+    for (int input = 0; input < ts_op_input_count(problem->op); input++) {
+        const ts_tensor *codes = &problem->inputs[input];
+        if (!problem->op->inputs[input].is_integer) {
+            continue;
+        }
+        span valid = span_of(problem, input);
+        for (int64_t i = 0, count = ts_tensor_count(codes); i < count; i++) {
+            double code = ts_load(codes->dtype, codes->data, i);
+            if (code < valid.low || code > valid.high) {
+                return ts_fail(error, TS_BAD_INPUT,
+                               "element %" PRId64 " of %s is %.0f; expected %.0f..%.0f", i,
+                               codes->name, code, valid.low, valid.high);
+            }
+        }
+    }
+    return true;
+}

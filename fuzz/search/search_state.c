@@ -1,0 +1,236 @@
+#include "fuzz/search/search_state.h"
+
+#include "fuzz/search/severity.h"
+
+#include <stdio.h>
+
+ts_search_state ts_search_state_start(const ts_config *config, ts_arena *arena) {
+    ts_search_state search_state = {config};
+    for (int suite = 0; suite < config->suite_count; suite++) {
+        search_state.target_count += config->suites[suite].kernel_set.kernel_count;
+    }
+    search_state.targets = TS_ZEROS(arena, ts_target, search_state.target_count);
+    ts_target *target = search_state.targets;
+    for (int suite = 0; suite < config->suite_count; suite++) {
+        for (int kernel = 0; kernel < config->suites[suite].kernel_set.kernel_count;
+             kernel++, target++) {
+            target->suite = suite;
+            target->kernel = kernel;
+        }
+    }
+    return search_state;
+}
+
+void ts_search_state_free(ts_search_state *search_state) {
+    ts_buffer_free(&search_state->findings);
+}
+
+void ts_search_state_bind(ts_search_state *search_state) {
+    for (int target = 0; target < search_state->target_count; target++) {
+        for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+            search_state->targets[target].coverage.suspects[i].fuzz_case.recipe.spec.op =
+                ts_target_suite(search_state, target)->kernel_set.op;
+        }
+    }
+    for (int i = 0; i < ts_search_state_length(search_state); i++) {
+        ts_finding *finding = ts_finding_at(search_state, i);
+        ts_failure_bind(&finding->failure,
+                        ts_target_suite(search_state, finding->target)->kernel_set.op);
+    }
+}
+
+int ts_listed_count(const ts_search_state *search_state) {
+    int count = 0;
+    for (int i = 0; i < ts_search_state_length(search_state); i++) {
+        count += ts_finding_is_listed(ts_finding_at(search_state, i));
+    }
+    return count;
+}
+
+bool ts_finding_is_graver(const ts_finding *a, const ts_finding *b) {
+    return ts_severity(&a->failure.signature) > ts_severity(&b->failure.signature);
+}
+
+const ts_finding **ts_listed_findings(const ts_search_state *search_state, ts_arena *arena) {
+    const ts_finding **list =
+        ts_arena_zeros(arena, (size_t)ts_search_state_length(search_state) + 1, sizeof(void *));
+    int count = 0;
+    for (int i = 0; i < ts_search_state_length(search_state); i++) {
+        const ts_finding *finding = ts_finding_at(search_state, i);
+        if (!ts_finding_is_listed(finding)) {
+            continue;
+        }
+        int place = count++;
+        for (; place > 0 && ts_finding_is_graver(finding, list[place - 1]); place--) {
+            list[place] = list[place - 1];
+        }
+        list[place] = finding;
+    }
+    return list;
+}
+
+ts_finding *ts_finding_numbered(const ts_search_state *search_state, int number) {
+    for (int i = 0; i < ts_search_state_length(search_state); i++) {
+        if (ts_finding_at(search_state, i)->number == number) {
+            return ts_finding_at(search_state, i);
+        }
+    }
+    return NULL;
+}
+
+ts_finding *ts_search_state_add(ts_search_state *search_state, int target,
+                                const ts_failure *failure) {
+    int number = 1;
+    while (ts_finding_numbered(search_state, number)) {
+        number++;
+    }
+    ts_finding *finding = TS_PUSH(&search_state->findings, ts_finding);
+    *finding =
+        (ts_finding){number, .target = target, .failure = *failure, .failures = !failure->is_audit};
+    finding->first_elements = ts_fuzz_case_elements(&failure->fuzz_case);
+    return finding;
+}
+
+void ts_search_state_remove(ts_search_state *search_state, int number) {
+    ts_finding *finding = ts_finding_numbered(search_state, number);
+    ts_finding *end = ts_finding_at(search_state, ts_search_state_length(search_state));
+    memmove(finding, finding + 1, (size_t)(end - finding - 1) * sizeof *finding);
+    search_state->findings.size -= sizeof *finding;
+}
+
+int ts_target_waiting(const ts_search_state *search_state, int target,
+                      const ts_signature *signature) {
+    int count = 0;
+    for (int i = 0; i < ts_search_state_length(search_state); i++) {
+        const ts_finding *finding = ts_finding_at(search_state, i);
+        count += finding->target == target && finding->stage == TS_SIGHTED &&
+                 (!signature || ts_signatures_are_akin(&finding->failure.signature, signature));
+    }
+    return count;
+}
+
+ts_finding *ts_search_state_explain(const ts_search_state *search_state, int target,
+                                    const ts_failure *failure) {
+    ts_problem problem;
+    ts_problem_shape(&problem, &failure->fuzz_case.recipe.spec);
+    for (int i = 0; i < search_state->targets[target].cause_count; i++) {
+        const ts_bucket *cause = &search_state->targets[target].causes[i];
+        if (ts_bucket_accounts_for(cause, &failure->signature, &failure->fuzz_case, &problem)) {
+            return ts_finding_numbered(search_state, cause->finding);
+        }
+    }
+    return NULL;
+}
+
+static bool says_the_same(const ts_bucket *a, const ts_bucket *b) {
+    return a->finding == b->finding && a->signature.reason == b->signature.reason &&
+           !ts_is_clearly_larger(b->signature.size, a->signature.size) &&
+           a->signature.rule == b->signature.rule && ts_conditions_equal(&a->needs, &b->needs);
+}
+
+/* Causes keep their places, since rounds in flight count their hits by place. */
+static void add_cause(ts_target *target, const ts_bucket *cause) {
+    int place = target->cause_count;
+    ts_bucket merged = *cause;
+    for (int i = 0; i < target->cause_count; i++) {
+        ts_bucket *known = &target->causes[i];
+        if (known->finding == cause->finding) {
+            known->is_first = known->is_first && !cause->is_first;
+            known->reach |= cause->reach;
+            merged.reach |= known->reach;
+        }
+        if (says_the_same(known, cause)) {
+            place = i;
+            merged.signature.outputs = known->signature.outputs |= cause->signature.outputs;
+        }
+    }
+    for (int i = 0; cause->is_first && place == TS_MAX_CAUSES && i < TS_MAX_CAUSES; i++) {
+        place = target->causes[i].is_first ? place : i;
+    }
+    bool is_new = place == target->cause_count;
+    if (place < TS_MAX_CAUSES && (is_new || cause->is_first)) {
+        target->causes[place] = merged;
+        target->cause_count += is_new;
+    }
+}
+
+static void note_other_trigger(ts_finding *finding, const char *needs) {
+    bool is_known = !needs[0] || strcmp(needs, finding->needs) == 0;
+    for (int i = 0; i < TS_OTHER_TRIGGERS && !is_known; i++) {
+        if (!finding->other_triggers[i][0]) {
+            snprintf(finding->other_triggers[i], TS_NOTE_SIZE, "%s", needs);
+        }
+        is_known = strcmp(needs, finding->other_triggers[i]) == 0;
+    }
+}
+
+/* The trigger of the case that is replaced stays on record, and the new one is told only once. */
+static void replace_needs(ts_finding *finding, const char *needs) {
+    ts_finding old = *finding;
+    snprintf(finding->needs, sizeof finding->needs, "%s", needs);
+    memset(finding->other_triggers, 0, sizeof finding->other_triggers);
+    note_other_trigger(finding, old.needs);
+    for (int i = 0; i < TS_OTHER_TRIGGERS; i++) {
+        const char *rest = ts_after(old.other_triggers[i], needs);
+        if (!rest || !ts_after(rest, " (in ")) {
+            note_other_trigger(finding, old.other_triggers[i]);
+        }
+    }
+}
+
+static void adopt(ts_finding *finding, const ts_triage_report *report, const ts_failure *seen,
+                  const char *needs) {
+    finding->stage = TS_SHRUNK;
+    finding->repeats = report->repeats;
+    replace_needs(finding, needs);
+    if (seen) {
+        int64_t found_after = finding->failure.found_after;
+        finding->failure = *seen;
+        finding->failure.found_after = found_after;
+    }
+}
+
+ts_finding *ts_search_state_conclude(ts_search_state *search_state, int number,
+                                     const ts_triage_report *report, const ts_failure *seen) {
+    ts_finding *triaged = ts_finding_numbered(search_state, number);
+    ts_target *target = &search_state->targets[triaged->target];
+    ts_bucket cause = report->cause;
+    if (cause.finding == 0 && !seen && triaged->failure.is_audit) {
+        ts_search_state_remove(search_state,
+                               number); /* a known cause accounts for it, and no more is known */
+        return NULL;
+    }
+    ts_buffer text = {0};
+    if (seen) {
+        ts_conditions_print(&cause.needs, &seen->fuzz_case, &text);
+    }
+    cause.is_first = cause.finding == 0 || report->is_better;
+    cause.finding = cause.finding == 0 ? number : cause.finding;
+    add_cause(target, &cause);
+    if (cause.finding != number) {
+        ts_finding_numbered(search_state, cause.finding)->failures += triaged->failures;
+        ts_search_state_remove(search_state, number);
+    }
+    ts_finding *finding = ts_finding_numbered(search_state, cause.finding);
+    if (cause.is_first) {
+        adopt(finding, report, seen, ts_buffer_text(&text));
+        finding->failures = ts_max(finding->failures, 1);
+    } else if (finding) {
+        if (text.size > 0 && cause.signature.verdict == TS_BUG &&
+            !(finding->failure.signature.outputs >> cause.signature.output & 1)) {
+            const ts_op *op = ts_target_suite(search_state, finding->target)->kernel_set.op;
+            ts_buffer_print(&text, " (in %s)", op->outputs[cause.signature.output].name);
+        }
+        note_other_trigger(finding, ts_buffer_text(&text));
+    }
+    ts_buffer_free(&text);
+    return cause.is_first && seen ? finding : NULL;
+}
+
+ts_coverage ts_search_state_coverage(const ts_search_state *search_state) {
+    ts_coverage all = {0};
+    for (int i = 0; i < search_state->target_count; i++) {
+        ts_coverage_merge(&all, &search_state->targets[i].coverage);
+    }
+    return all;
+}

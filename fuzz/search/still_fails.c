@@ -1,0 +1,149 @@
+#include "fuzz/search/still_fails.h"
+
+#include "cases/config/wild.h"
+#include "core/system.h"
+#include "fuzz/search/severity.h"
+#include "runner/assess.h"
+#include "runner/runner.h"
+
+#include <math.h>
+
+/* The tries of one ts_probe_any cost about this much work, for each kind of reroll. */
+static const double REROLL_WORK[] = {
+    [TS_OTHER_SEEDS] = 8000, [TS_PLAIN_FILLS] = 10000, [TS_WILD_FILLS] = 40000};
+
+bool ts_probe_is_spent(const ts_probe *probe) {
+    return probe->broken || probe->questions_left <= 0 || ts_now() > probe->deadline ||
+           ts_job_should_stop(probe->job);
+}
+
+static bool is_large_enough(const ts_probe *probe, const ts_trial *trial, int output) {
+    return probe->least_size == 0 ||
+           ts_error_size(trial, ts_outcome_result(&trial->outcomes[0], output),
+                         &probe->job->arena) >= probe->least_size;
+}
+
+static bool recurs(const ts_probe *probe, const ts_trial *trial, unsigned *outputs) {
+    if (ts_signature_recurs(probe->kernel_set, trial, &probe->signature, outputs) &&
+        is_large_enough(probe, trial, probe->signature.output)) {
+        return true;
+    }
+    ts_signature other;
+    return probe->is_lenient &&
+           ts_signature_read(probe->kernel_set, trial, 0, &probe->job->arena, &other) &&
+           ts_signatures_are_akin(&other, &probe->signature) && other.size >= probe->least_size;
+}
+
+/* An output that failed under a layout which shrinking has since removed may be another fault's. */
+static void note_outputs(ts_probe *probe, const ts_fuzz_case *fuzz_case, const ts_problem *problem,
+                         unsigned outputs) {
+    unsigned strided = 0;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        strided |= (unsigned)ts_case_is_strided(&fuzz_case->recipe, problem, i) << i;
+    }
+    probe->outputs = outputs | (strided == probe->strided ? probe->outputs : 0);
+    probe->strided = strided;
+}
+
+bool ts_probe_call(ts_probe *probe, const ts_fuzz_case *fuzz_case) {
+    ts_arena *arena = &probe->job->arena;
+    ts_mark mark = ts_arena_mark(arena);
+    ts_trial trial = {0};
+    ts_error refusal;
+    unsigned outputs = 0;
+    bool fails = false;
+    if (!probe->broken && ts_fuzz_case_make(fuzz_case, arena, &trial.instance, &refusal)) {
+        probe->work += ts_case_work(&fuzz_case->recipe);
+        probe->broken =
+            !ts_run_trials(probe->pool, probe->kernel_set, &trial, 1, arena, probe->error);
+        probe->answers += !probe->broken && trial.outcomes[0].status != TS_UNSUPPORTED;
+        fails = !probe->broken && recurs(probe, &trial, &outputs);
+    }
+    if (fails) {
+        note_outputs(probe, fuzz_case, &trial.instance.problem, outputs);
+    }
+    if (fails && probe->seen) {
+        ts_signature signature = probe->signature;
+        signature.outputs = outputs;
+        ts_buffer_clear(probe->seen);
+        ts_failure_add(probe->kernel_set, &trial, fuzz_case, &signature, arena, probe->seen);
+    }
+    ts_arena_rewind(arena, mark);
+    return fails;
+}
+
+static void restart(ts_probe *probe) {
+    ts_pool_close(probe->pool);
+    if (probe->predecessor) {
+        ts_probe unheard = *probe;
+        unheard.seen = NULL;
+        ts_probe_call(&unheard, probe->predecessor);
+        probe->broken = unheard.broken;
+    }
+}
+
+bool ts_probe_fails(ts_probe *probe, const ts_fuzz_case *fuzz_case) {
+    if (ts_probe_is_spent(probe) || !ts_space_holds(probe->suite, fuzz_case)) {
+        return false;
+    }
+    probe->questions_left--;
+    if (probe->restarts) {
+        restart(probe);
+    }
+    for (int call = 0; call < probe->calls && ts_now() <= probe->deadline; call++) {
+        if (ts_probe_call(probe, fuzz_case)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+ts_fill ts_fill_for(const ts_op *op, int input, ts_fill fill) {
+    fill.sign = op->inputs[input].role == TS_VARIANCE ? TS_POSITIVE : fill.sign;
+    return fill;
+}
+
+/* An input that holds a NaN or an infinity keeps its fill, since nothing finite stands for that. */
+static void refill(const ts_suite *suite, bool wild, ts_random *random, ts_fuzz_case *fuzz_case) {
+    static const ts_fill plain[] = {{TS_NORMAL, 0, 1}, {TS_NORMAL, 0, 1}, {TS_UNIFORM, 0, 1}};
+    static const ts_wildness tame = {0};
+    const ts_op *op = suite->kernel_set.op;
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        if (!ts_space_is_free(suite, i) || ts_fuzz_case_has_nonfinite(fuzz_case, i) ||
+            ts_random_chance(random, 0.25)) {
+            continue;
+        }
+        ts_case drawn = fuzz_case->recipe;
+        drawn.fills[i] = ts_fill_for(op, i, TS_PICK(random, plain));
+        if (wild) {
+            ts_wild_input(&tame, i, random, &drawn);
+        }
+        if (drawn.fills[i].where == TS_NOWHERE || isfinite(drawn.fills[i].special)) {
+            ts_fuzz_case_refill(fuzz_case, i, &drawn.fills[i]);
+        }
+    }
+}
+
+bool ts_probe_any(ts_probe *probe, ts_fuzz_case *fuzz_case, ts_reroll reroll) {
+    if (!ts_space_holds(probe->suite, fuzz_case)) {
+        return false;
+    }
+    if (ts_probe_fails(probe, fuzz_case)) {
+        return true;
+    }
+    bool is_dear = probe->restarts || probe->calls > 1;
+    double tries = REROLL_WORK[reroll] / ts_case_work(&fuzz_case->recipe) / (is_dear ? 8 : 1);
+    ts_random random = ts_random_start(fuzz_case->recipe.seed, (uint64_t)probe->questions_left);
+    for (int i = 1; i <= tries && !ts_probe_is_spent(probe); i++) {
+        ts_fuzz_case other = *fuzz_case;
+        ts_space_reseed(probe->suite, (uint64_t)i, &other);
+        if (reroll != TS_OTHER_SEEDS && i % 2 == 0 && i > 4) {
+            refill(probe->suite, reroll == TS_WILD_FILLS && i > 16, &random, &other);
+        }
+        if (ts_probe_fails(probe, &other)) {
+            *fuzz_case = other;
+            return true;
+        }
+    }
+    return false;
+}

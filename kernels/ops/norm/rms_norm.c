@@ -1,0 +1,45 @@
+/* RMS norm: a layer norm that is not centred, and has no bias. */
+#include "kernels/ops/describe.h"
+#include "kernels/ops/norm/reference.h"
+
+static ts_norm layout(const ts_problem *problem) {
+    ts_norm norm = ts_norm_of_rows(problem);
+    norm.centred = false;
+    return norm;
+}
+
+static const ts_norm_family family = {layout};
+
+const ts_op ts_rms_norm = {
+    .name = "rms_norm",
+    .summary = "divides each row by its root mean square",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_DATA}, {"weight", TS_EACH_COL, TS_PARAMETER, TS_USUAL}},
+    .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}, {"rstd", TS_EACH_ROW, TS_STATISTIC}},
+    .options = {TS_EPS_OPTION},
+    .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
+    .family = &family,
+    .reference = ts_norm_forward,
+    .scale = ts_norm_forward_scale,
+};
+
+const ts_op ts_rms_norm_backward = {
+    .name = "rms_norm_backward",
+    .summary = "the gradients of rms_norm",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"dy", TS_EACH_ELEMENT, TS_GRADIENT},
+               {"x", TS_EACH_ELEMENT, TS_DATA},
+               {"weight", TS_EACH_COL, TS_PARAMETER, TS_USUAL},
+               {"rstd", TS_EACH_ROW, TS_STATISTIC}},
+    .outputs = {{"dx", TS_EACH_ELEMENT, .dtype_of = "x"},
+                {"dweight", TS_EACH_COL, .dtype_of = "weight"}},
+    .options = {TS_EPS_OPTION, TS_SAVED_OPTION},
+    .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
+    .family = &family,
+    .settle = ts_norm_settle_saved,
+    .derive = ts_norm_derive,
+    .reference = ts_norm_backward,
+    .scale = ts_norm_backward_scale,
+};

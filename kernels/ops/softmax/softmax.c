@@ -1,0 +1,95 @@
+/* softmax and log_softmax of each row. logits.h has the formulas. */
+#include "core/parallel.h"
+#include "kernels/ops/describe.h"
+#include "kernels/ops/math/vector.h"
+#include "kernels/ops/softmax/logits.h"
+
+static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena *arena) {
+    const ts_solving *s = context;
+    int64_t cols = s->problem->dims[TS_DIM_COLS];
+    const ts_tensor *x = &s->problem->inputs[TS_ROW_X];
+    bool takes_log = s->problem->op == &ts_log_softmax;
+    double *work = TS_TAKE(arena, double, cols);
+    for (int64_t row = first; row < end; row++) {
+        double *y = s->reference->values[TS_ROW_Y] + row * cols;
+        if (takes_log) {
+            ts_logits_load(x, row, cols, y);
+            ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
+        } else {
+            /* y is not in the cache yet, and the exponentials hide the wait for it. */
+            ts_load_f64(x->dtype, x->data, row * cols, cols, work);
+            ts_logits_softmax(work, ts_run_max(work, cols), cols, y);
+        }
+    }
+}
+
+static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
+    ts_share_out(problem->dims[TS_DIM_ROWS], problem->dims[TS_DIM_COLS], solve_rows,
+                 &(ts_solving){problem, reference}, arena);
+}
+
+static ts_error_bound scale_of_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
+                                 double p) {
+    double eta = rounding->eta;
+    double exponent = p == 0 ? 0 : e->L + e->loaded + 4 * rounding->u * fabs(z);
+    double variance = p == 0 ? 0 : p * p * (e->V + ts_square(rounding->u * z));
+    double growth = exponent <= 1 ? exponent + exponent * exponent : expm1(exponent);
+    return (ts_error_bound){variance + eta * eta, p * growth + 2 * eta, p, e->edges};
+}
+
+/* A logit of -inf gives exactly that, and one near it may overflow when max is taken from it. */
+static ts_error_bound scale_of_log_p(const ts_rounding *rounding, const ts_logit_errors *e,
+                                     double z, double y) {
+    if (z == -INFINITY) {
+        return (ts_error_bound){.magnitude = INFINITY, .edges = e->edges};
+    }
+    return (ts_error_bound){e->V + 2 * ts_square(rounding->u * y),
+                            e->L + e->loaded + 4 * rounding->u * fabs(y), fabs(y),
+                            e->edges | ts_edge_of_size(rounding, fabs(z))};
+}
+
+static void scale(const ts_problem *problem, const ts_reference *reference,
+                  const ts_bound_request *request, ts_arena *arena) {
+    const ts_rounding *rounding = &request->rounding;
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    double *z = TS_TAKE(arena, double, cols);
+    double *work = TS_TAKE(arena, double, cols);
+    for (ts_wanted rest = request->wanted[TS_ROW_Y]; rest.count > 0;) {
+        int64_t row = rest.indices[0] / cols;
+        ts_wanted wanted = ts_wanted_take(&rest, (row + 1) * cols);
+        ts_logit_errors e =
+            ts_logit_errors_of(rounding, &problem->inputs[TS_ROW_X], row, cols, z, work);
+        for (int64_t i = 0; i < wanted.count; i++) {
+            int64_t index = wanted.indices[i];
+            double y = reference->values[TS_ROW_Y][index];
+            ts_bound_give(request, TS_ROW_Y, index,
+                          problem->op == &ts_softmax
+                              ? scale_of_p(rounding, &e, z[index - row * cols], y)
+                              : scale_of_log_p(rounding, &e, z[index - row * cols], y));
+        }
+    }
+}
+
+const ts_op ts_softmax = {
+    .name = "softmax",
+    .summary = "the softmax of each row",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
+    .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
+    .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
+    .reference = solve,
+    .scale = scale,
+};
+
+const ts_op ts_log_softmax = {
+    .name = "log_softmax",
+    .summary = "the logarithm of the softmax of each row",
+    .dims = TS_ROW_DIMS,
+    .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
+    .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
+    .folds_rows = true,
+    .independent_dims = TS_AXIS(TS_DIM_ROWS),
+    .reference = solve,
+    .scale = scale,
+};

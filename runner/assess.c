@@ -1,0 +1,131 @@
+#include "runner/assess.h"
+
+#include "cases/sample.h"
+#include "runner/custom/reference.h"
+#include "runner/phase_timer.h"
+
+#include <math.h>
+
+const ts_result *ts_outcome_result(const ts_outcome *outcome, int output) {
+    for (int i = 0; i < outcome->result_count; i++) {
+        if (outcome->results[i].output == output) {
+            return &outcome->results[i];
+        }
+    }
+    return NULL;
+}
+
+static ts_comparison comparison_for(const ts_kernel_set *kernel_set, ts_against against,
+                                    const ts_trial *trial, const ts_outcome *outcome, int output) {
+    ts_comparison comparison = {.reference = trial->reference.values[output],
+                                .against = against,
+                                .rule_count = kernel_set->rule_count,
+                                .rules = kernel_set->rules};
+    const ts_outcome *baseline = trial->baseline ? trial->baseline : outcome;
+    if (against == TS_AGAINST_KERNEL && baseline->status == TS_OK &&
+        baseline->outputs[output].tensor.present) {
+        comparison.baseline = &baseline->outputs[output].tensor;
+        const ts_result *theirs = trial->baseline ? ts_outcome_result(baseline, output) : NULL;
+        comparison.baseline_metrics = theirs ? &theirs->metrics : NULL;
+    }
+    return comparison;
+}
+
+static void measure_outputs(const ts_kernel_set *kernel_set, const ts_trial *trial, int kernel,
+                            ts_outcome *outcome, ts_arena *arena) {
+    const ts_problem *problem = &trial->instance.problem;
+    ts_against against = ts_kernel_set_against(kernel_set);
+    bool returned = outcome->status == TS_OK;
+    outcome->results = TS_TAKE(arena, ts_result, ts_op_output_count(problem->op));
+    outcome->result_count = 0;
+    outcome->has_nan = false;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (!(returned ? outcome->outputs[i].tensor.present : problem->outputs[i].present)) {
+            continue;
+        }
+        ts_result *result = &outcome->results[outcome->result_count++];
+        result->kernel = kernel;
+        result->output = i;
+        result->verdict = outcome->status;
+        result->reason = TS_NO_REASON;
+        result->seconds = (float)outcome->seconds;
+        result->score = NAN;
+        result->message = outcome->message;
+        if (returned) {
+            ts_comparison comparison = comparison_for(kernel_set, against, trial, outcome, i);
+            outcome->has_nan |= ts_measure(&comparison, &outcome->outputs[i], result, arena);
+        } else {
+            ts_measure_nothing(&problem->outputs[i], kernel_set->rule_count, result);
+        }
+        result->flags |= trial->instance.sample ? TS_SAMPLED : 0;
+    }
+}
+
+void ts_assess(const ts_kernel_set *kernel_set, const ts_trial *trial, int kernel,
+               ts_outcome *outcome, ts_arena *arena) {
+    ts_phase_enter(TS_PHASE_MEASURE);
+    const ts_user_reference *user = ts_user_reference_of(trial);
+    if (user && user->declined) {
+        *outcome = (ts_outcome){TS_UNSUPPORTED, user->declined, NAN, outcome->precision};
+    }
+    measure_outputs(kernel_set, trial, kernel, outcome, arena);
+    outcome->verdict = outcome->status;
+    if (outcome->status != TS_OK) {
+        return;
+    }
+    ts_phase_enter(TS_PHASE_VERDICT);
+    ts_judge(&trial->instance.problem, &trial->reference, &outcome->precision, outcome->outputs,
+             outcome->judgements, arena);
+    bool baseline_is_wrong =
+        trial->baseline && trial->baseline != outcome && trial->baseline->verdict == TS_BUG;
+    for (int i = 0; i < outcome->result_count; i++) {
+        ts_result *result = &outcome->results[i];
+        const ts_judgement *judgement = &outcome->judgements[result->output];
+        ts_reason fault = outcome->faults[result->output];
+        result->verdict = fault ? TS_BUG : judgement->verdict;
+        result->reason = fault ? fault : judgement->reason;
+        result->message = fault ? result->message : NULL;
+        result->score = (float)judgement->score;
+        result->flags |= user ? TS_ESTIMATED_SCALE : 0;
+        result->flags |= baseline_is_wrong ? TS_WRONG_BASELINE : 0;
+        outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
+    }
+}
+
+bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
+    const ts_user_reference *user = ts_user_reference_of(trial);
+    if (user && user->breakdown->fault) {
+        *error = *user->breakdown;
+        return false;
+    }
+    return true;
+}
+
+ts_record ts_trial_record(const ts_kernel_set *kernel_set, const ts_trial *trial, ts_arena *arena) {
+    const ts_problem *problem = ts_whole_problem(&trial->instance);
+    ts_record record = {.input_hash = ts_instance_hash(&trial->instance),
+                        .dtype = problem->dtype,
+                        .elements = ts_instance_elements(&trial->instance),
+                        .result_count = trial->outcomes[0].result_count,
+                        .results = trial->outcomes[0].results};
+    memcpy(record.dims, problem->dims, sizeof record.dims);
+    memcpy(record.options, problem->options, sizeof record.options);
+    record.quantisation_error = (float)ts_quantisation_error(problem, &trial->reference, arena);
+    if (kernel_set->kernel_count == 1 && !trial->instance.sample) {
+        return record;
+    }
+    record.results = TS_TAKE(arena, ts_result, kernel_set->kernel_count * TS_MAX_OUTPUTS);
+    record.result_count = 0;
+    for (int kernel = 0; kernel < kernel_set->kernel_count; kernel++) {
+        const ts_outcome *outcome = &trial->outcomes[kernel];
+        memcpy(record.results + record.result_count, outcome->results,
+               (size_t)outcome->result_count * sizeof(ts_result));
+        record.result_count += outcome->result_count;
+    }
+    for (int i = 0; trial->instance.sample && i < record.result_count; i++) {
+        ts_result *result = &record.results[i];
+        result->metrics.worst_index =
+            ts_whole_index(&trial->instance, result->output, result->metrics.worst_index);
+    }
+    return record;
+}

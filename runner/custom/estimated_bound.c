@@ -1,0 +1,286 @@
+/* docs/custom-ops.md has these formulas, under the same names. A rough estimate of sigma, from a
+ * few probes, clears most cases. Only where it does not is the fine one made, with W. Every other
+ * verdict than `ok` rests on the fine one. */
+#include "runner/custom/estimated_bound.h"
+
+#include "kernels/ops/math/vector.h"
+#include "runner/custom/perturb.h"
+
+enum {
+    ROUGH_PROBES = 6,
+    FINE_PROBES = 10,
+    OTHER_ROUNDINGS = 16 /* allowed to the steps around the longest sum */
+};
+
+/* What holds for all of a case's elements. */
+typedef struct allowance {
+    const ts_rounding *rounding;
+    ts_summing summing;     /* n, g and a */
+    ts_narrowing narrowing; /* um, of an intermediate that is held in the storage dtype */
+    bool narrows;           /* that is declared, so it is usual and not merely possible */
+    double reach;           /* X: the largest input but for logits, and at least 1 */
+    unsigned edges;
+} allowance;
+
+/* What holds for all of one output's. */
+typedef struct output_facts {
+    double largest; /* Y: the largest finite |y| */
+    double single;  /* E: the reference's largest error in f32, scaled to the accumulator */
+    double hidden;  /* H: the largest such error that moving the inputs does not account for */
+} output_facts;
+
+static bool has_stray_nonfinite(const ts_tensor *input, ts_role role) {
+    const double *x = input->data;
+    for (int64_t i = 0, count = ts_tensor_count(input); i < count; i++) {
+        if (ts_is_stray(x[i], role)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static allowance allow(const ts_problem *problem, const ts_prober *p, const ts_estimates *known) {
+    const ts_rounding *rounding = &known->rounding;
+    int64_t chain = ts_longest_chain(problem, known->separable);
+    ts_rounding deeper = *rounding;
+    deeper.depth = ts_min(rounding->depth, chain) + OTHER_ROUNDINGS;
+    /* Nobody holds intermediates in fp8; a kernel with such operands may hold them in bf16. */
+    size_t size = ts_formats[problem->dtype].size;
+    allowance all = {rounding, ts_summing_products(&deeper, chain + OTHER_ROUNDINGS),
+                     ts_narrowing_to(size == 1 ? TS_BF16 : problem->dtype, size <= 2),
+                     rounding->rounded & TS_ROUNDED_INTERMEDIATES, 1};
+    double product = 1;
+    for (int i = 0; i < p->inputs; i++) {
+        ts_role role = problem->op->inputs[i].role;
+        bool is_factor = role != TS_LOGITS && role != TS_TARGET;
+        double largest = !is_factor ? 1 : fmax(1, ts_largest_finite(&p->wide.inputs[i]));
+        all.reach = fmax(all.reach, largest);
+        product *= largest;
+        all.edges |= has_stray_nonfinite(&p->wide.inputs[i], role) ? TS_EDGE_MAY_SPOIL : 0;
+    }
+    /* A term may have a factor from each input, and one of them squared. */
+    if (4 * all.summing.n * product * all.reach >= rounding->range ||
+        (all.narrows && ts_square(all.reach) >= all.narrowing.largest)) {
+        all.edges |= TS_EDGE_RANGE;
+    }
+    return all;
+}
+
+/* The relative error that a correct kernel usually makes of each term. */
+static double usual_step(const allowance *all) {
+    return sqrt(all->summing.a + (all->narrows ? ts_square(all->narrowing.u) : 0));
+}
+
+static double variance_of(const allowance *all, double y, double S2) {
+    double underflow = all->rounding->eta + (all->narrows ? all->narrowing.tiny : 0);
+    return ts_square(usual_step(all)) * (y * y + S2) + ts_square(2 * underflow * all->reach);
+}
+
+static void estimate_roughly(const ts_problem *problem, const ts_reference *reference,
+                             ts_estimates *known, ts_arena *arena) {
+    ts_prober p = ts_prober_start(problem, reference, &known->rounding, arena);
+    known->separable = ts_probe_separable(&p);
+    allowance all = allow(problem, &p, known);
+    ts_sensed S2 = ts_probe_squares(&p, usual_step(&all), 0, ROUGH_PROBES);
+    for (int i = 0; i < p.outputs; i++) {
+        for (int64_t j = 0; j < p.counts[i]; j++) {
+            double variance = variance_of(&all, reference->values[i][j], S2.of[i][j]);
+            bool is_unknown = p.failed || !isfinite(variance) || problem->op->outputs[i].is_integer;
+            known->rough[i][j] = is_unknown ? NAN : variance;
+        }
+    }
+    known->has_rough = true;
+}
+
+/* All that the probes found for one element. */
+typedef struct element {
+    double y;
+    double S;      /* the root of the sum of its terms' squares */
+    double spread; /* the sum of their magnitudes, over S */
+    double swing, bend;
+    double single; /* its error in f32 */
+    double rough;
+} element;
+
+static output_facts study_output(const allowance *all, const double *y, const double *S,
+                                 const double *single, int64_t count) {
+    output_facts facts = {.largest = ts_run_max_finite(y, count)};
+    double f32_underflow = all->summing.n * 0x1p-126 * ts_square(all->reach);
+    for (int64_t j = 0; j < count; j++) {
+        double error = (single[j] - f32_underflow) * all->rounding->u / 0x1p-24;
+        if (isfinite(error) && error > 0) {
+            bool is_hidden = ts_square(error / 3) > variance_of(all, y[j], ts_square(S[j]));
+            facts.single = fmax(facts.single, error);
+            facts.hidden = fmax(facts.hidden, is_hidden ? error : 0);
+        }
+    }
+    return facts;
+}
+
+/* The last terms are for underflow, and for cancellation against a constant in the fp64 of the
+ * reference itself. */
+static double bound_of(const allowance *all, const output_facts *facts, const element *e,
+                       double T) {
+    double n = all->summing.n;
+    double um = all->narrowing.u;
+    double outputs = fabs(e->y) + facts->largest;
+    return all->summing.g * (outputs + T) + 2 * um * outputs + fmax(2 * e->swing, 3 * um * e->S) +
+           4 * facts->single + n * facts->hidden + 4 * all->narrowing.tiny * all->reach +
+           2 * n * (all->rounding->eta * all->reach + 0x1p-53) * all->reach;
+}
+
+static ts_error_bound scale_of(const allowance *all, const output_facts *facts, const element *e) {
+    if (!isfinite(e->y)) {
+        unsigned why = all->edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : TS_EDGE_RANGE;
+        return (ts_error_bound){NAN, INFINITY, NAN, TS_EDGE_SPOILED | why};
+    }
+    /* T is three times its estimate, within what Cauchy and Schwarz allow. */
+    double T = e->S * fmax(2, fmin(3 * e->spread, 4 * sqrt(all->summing.n)));
+    ts_error_bound scale = {variance_of(all, e->y, ts_square(e->S)) + ts_square(2 * facts->hidden),
+                            bound_of(all, facts, e, T), NAN, all->edges};
+    /* What the rough estimate clears, this one must clear too. */
+    scale.variance = fmax(scale.variance, e->rough / 4);
+    scale.bound = fmax(scale.bound, 6 * sqrt(scale.variance));
+    if (isinf(e->single) || !(fabs(e->y) + T < all->rounding->range)) {
+        scale.edges |= TS_EDGE_RANGE;
+    }
+    /* Where rounding moves the inputs out of the linear range, no sample finds the worst case. */
+    if (e->bend > 8 * all->summing.g * fabs(e->y) + all->rounding->eta) {
+        scale.edges |= TS_EDGE_ILL_CONDITIONED;
+    }
+    if (!isfinite(e->S + e->swing)) {
+        scale = (ts_error_bound){e->rough, e->rough >= 0 ? 6 * sqrt(e->rough) : INFINITY, NAN,
+                                 all->edges | TS_EDGE_ILL_CONDITIONED};
+    }
+    return scale;
+}
+
+typedef struct responses {
+    ts_sensed S, swing, bend;
+} responses;
+
+static responses sense(ts_prober *p, const allowance *all) {
+    responses r = {ts_probe_squares(p, usual_step(all), ROUGH_PROBES, FINE_PROBES)};
+    r.swing = ts_probe_swing(p, all->summing.g + all->narrowing.u);
+    r.bend = ts_probe_bend(p, all->summing.g);
+    for (int i = 0; i < p->outputs; i++) {
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            r.S.of[i][j] = sqrt(r.S.of[i][j]);
+        }
+    }
+    return r;
+}
+
+/* The reference may refuse the doubled shape. Then there is only the case's own to go by. */
+static void add_doubled(const ts_problem *problem, const ts_prober *p, const allowance *all,
+                        unsigned separable, const responses *r) {
+    ts_problem doubled;
+    if (p->failed || !ts_double_short_dims(problem, separable, &doubled, p->arena)) {
+        return;
+    }
+    ts_reference reference = {.kept = p->reference->kept};
+    ts_prober twin = ts_prober_start(&doubled, &reference, all->rounding, p->arena);
+    twin.failed = !ts_user_reference_ask(reference.kept, &twin.wide, &reference, p->arena);
+    responses theirs = sense(&twin, all);
+    if (!twin.failed) {
+        ts_sensed_raise(p, &r->S, &twin, &theirs.S);
+        ts_sensed_raise(p, &r->swing, &twin, &theirs.swing);
+        ts_sensed_raise(p, &r->bend, &twin, &theirs.bend);
+    }
+}
+
+static bool has_float_input(const ts_op *op) {
+    bool found = false;
+    for (int i = 0; i < ts_op_input_count(op); i++) {
+        found |= !op->inputs[i].is_integer;
+    }
+    return found;
+}
+
+/* An integer is exact unless rounding can tip it. One that the accumulator's own roundings tip by 1
+ * may be off by 1. Any other that can be tipped has no bound: an argmax may land anywhere. */
+static ts_error_bound scale_of_integer(unsigned edges, double near, double far) {
+    edges |= edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : 0; /* no integer shows a NaN */
+    edges |= near > 0 || far > 0 ? TS_EDGE_ILL_CONDITIONED : 0;
+    return (ts_error_bound){near == 1 ? 1 : 0, near == 1 ? 1 : 0, NAN, edges};
+}
+
+static void estimate_integers(ts_prober *p, const allowance *all, const ts_estimates *known) {
+    const ts_op *op = p->wide.op;
+    bool rounds = has_float_input(op);
+    ts_sensed near = {0};
+    ts_sensed far = {0};
+    for (int i = 0; i < p->outputs; i++) {
+        if (!op->outputs[i].is_integer) {
+            continue;
+        }
+        if (rounds && !near.of[i]) {
+            double floor = 4 * (all->rounding->eta + all->narrowing.tiny);
+            near = ts_probe_tipping(p, all->summing.g, 0, false);
+            far = ts_probe_tipping(p, 4 * (all->summing.g + all->narrowing.u), floor,
+                                   all->rounding->u > 0x1p-30);
+        }
+        unsigned edges = p->failed ? TS_EDGE_UNKNOWN : all->edges;
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            known->fine[i][j] = rounds ? scale_of_integer(edges, near.of[i][j], far.of[i][j])
+                                       : scale_of_integer(0, 0, 0);
+        }
+    }
+}
+
+static void estimate_finely(const ts_problem *problem, const ts_reference *reference,
+                            ts_estimates *known, ts_arena *arena) {
+    ts_prober p = ts_prober_start(problem, reference, &known->rounding, arena);
+    allowance all = allow(problem, &p, known);
+    responses r = sense(&p, &all);
+    add_doubled(problem, &p, &all, known->separable, &r);
+    ts_sensed spread = ts_probe_magnitudes(&p, &r.S);
+    ts_sensed single = ts_probe_f32(&p);
+    ts_sensed spoiled = all.edges & TS_EDGE_MAY_SPOIL ? ts_probe_spoiled(&p) : (ts_sensed){0};
+    for (int i = 0; i < p.outputs; i++) {
+        const double *y = reference->values[i];
+        output_facts facts = study_output(&all, y, r.S.of[i], single.of[i], p.counts[i]);
+        for (int64_t j = 0; j < p.counts[i]; j++) {
+            element e = {y[j],
+                         r.S.of[i][j],
+                         spread.of[i][j],
+                         r.swing.of[i][j],
+                         r.bend.of[i][j],
+                         single.of[i][j],
+                         known->rough[i][j]};
+            ts_error_bound none = {e.rough, INFINITY, NAN, TS_EDGE_UNKNOWN};
+            known->fine[i][j] = p.failed ? none : scale_of(&all, &facts, &e);
+            known->fine[i][j].edges |= spoiled.of[i] && spoiled.of[i][j] > 0 ? TS_EDGE_DISPUTED : 0;
+        }
+    }
+    estimate_integers(&p, &all, known);
+    known->has_fine = true;
+}
+
+static bool same_rounding(const ts_rounding *a, const ts_rounding *b) {
+    return a->u == b->u && a->u_product == b->u_product && a->cut == b->cut &&
+           a->truncating == b->truncating && a->depth == b->depth && a->rounded == b->rounded &&
+           a->eta == b->eta && a->range == b->range;
+}
+
+void ts_estimated_bound(const ts_problem *problem, const ts_reference *reference,
+                        const ts_bound_request *request, ts_arena *arena) {
+    ts_estimates *known = ((const ts_user_reference *)reference->kept)->estimates;
+    if (!known->has_rough || !same_rounding(&known->rounding, &request->rounding)) {
+        ts_mark mark = ts_arena_mark(arena);
+        known->rounding = request->rounding;
+        known->has_fine = false;
+        estimate_roughly(problem, reference, known, arena);
+        ts_arena_rewind(arena, mark);
+    }
+    if (request->needs_bounds && !known->has_fine) {
+        estimate_finely(problem, reference, known, arena);
+    }
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        for (int64_t k = 0; k < request->wanted[i].count; k++) {
+            int64_t j = request->wanted[i].indices[k];
+            ts_error_bound rough = {known->rough[i][j], .is_partial = true};
+            ts_bound_give(request, i, j, request->needs_bounds ? known->fine[i][j] : rough);
+        }
+    }
+}

@@ -1,0 +1,331 @@
+#include "sweep/run_writer.h"
+
+#include "analysis/store/record.h"
+#include "analysis/summary/verdict_count.h"
+#include "core/framed_log.h"
+#include "core/output_file.h"
+#include "core/system.h"
+#include "sweep/identity.h"
+
+#include <math.h>
+#include <sys/stat.h>
+
+enum {
+    LARGEST_BATCH = 4 << 20
+};
+
+bool ts_config_of_run(const ts_manifest *manifest, const char *name, ts_arena *arena,
+                      ts_config *config, ts_error *error) {
+    return ts_config_parse(ts_arena_format(arena, "the config in %s", name), manifest->config,
+                           strlen(manifest->config), arena, config, error);
+}
+
+const char *ts_run_difference(const ts_config *earlier, const char *earlier_device,
+                              const ts_config *now, const char *device, ts_arena *arena) {
+    if (strcmp(earlier_device, device) != 0) {
+        return ts_arena_format(arena, "the device was %s, and is now %s", earlier_device, device);
+    }
+    return ts_config_difference(earlier, now, arena);
+}
+
+/* Fails if the earlier run cannot be told to be the same or another. */
+static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
+                                 const ts_config *config, ts_error *error) {
+    ts_arena *arena = output->arena;
+    ts_config before;
+    if (!ts_config_of_run(earlier, file, arena, &before, error)) {
+        return false;
+    }
+    const char *difference =
+        ts_run_difference(&before, earlier->device, config, output->manifest.device, arena);
+    if (difference && !output->stale) {
+        output->stale =
+            ts_arena_format(arena, "%s holds a run of another config: %s.", file, difference);
+    }
+    output->stored_at = fmax(output->stored_at, ts_modified_at(file));
+    return output->stale || ts_manifest_check_records(earlier, &output->manifest, error) ||
+           ts_fail_in(error, "%s", file);
+}
+
+static ts_words copy_words(const ts_words *words, ts_arena *arena) {
+    ts_words copy = {words->count, TS_TAKE(arena, const char *, words->count)};
+    for (int i = 0; i < words->count; i++) {
+        copy.items[i] = ts_valid_utf8(arena, words->items[i]);
+    }
+    return copy;
+}
+
+static int add_origin(ts_output *output, const ts_origin *origin) {
+    ts_manifest *manifest = &output->manifest;
+    ts_arena *arena = output->arena;
+    int count = manifest->origin_count;
+    /* The array has room up to the next power of two. */
+    if ((count & (count - 1)) == 0) {
+        ts_origin *grown = TS_TAKE(arena, ts_origin, ts_max(2 * (int64_t)count, 1));
+        for (int i = 0; i < count; i++) {
+            grown[i] = manifest->origins[i];
+        }
+        manifest->origins = grown;
+    }
+    manifest->origins[count] =
+        (ts_origin){ts_valid_utf8(arena, origin->host), ts_valid_utf8(arena, origin->device),
+                    ts_valid_utf8(arena, origin->details), copy_words(&origin->kernels, arena),
+                    copy_words(&origin->versions, arena)};
+    return manifest->origin_count++;
+}
+
+int ts_output_origin(ts_output *output, const ts_origin *origin) {
+    for (int i = 0; i < output->manifest.origin_count; i++) {
+        const ts_origin *known = &output->manifest.origins[i];
+        if (strcmp(known->host, origin->host) == 0 && strcmp(known->device, origin->device) == 0 &&
+            strcmp(known->details, origin->details) == 0 &&
+            ts_words_equal(known->kernels, origin->kernels) &&
+            ts_words_equal(known->versions, origin->versions)) {
+            return i;
+        }
+    }
+    return add_origin(output, origin);
+}
+
+void ts_output_add_origins(ts_output *output, const ts_manifest *theirs) {
+    for (int i = 0; i < theirs->origin_count; i++) {
+        ts_output_origin(output, &theirs->origins[i]);
+    }
+    ts_code_add_all(&output->manifest.code, &theirs->code, output->arena);
+}
+
+ts_importer ts_import_start(ts_output *output, const ts_manifest *theirs) {
+    ts_importer importer = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
+    for (int i = 0; i < theirs->origin_count; i++) {
+        importer.origins[i] = ts_output_origin(output, &theirs->origins[i]);
+    }
+    return importer;
+}
+
+static bool flush_batch(ts_importer *a, ts_error *error) {
+    bool fine = a->batch.size == 0 ||
+                ts_journal_put_batch(a->output->journal, a->batch.data, a->batch.size, error);
+    ts_buffer_clear(&a->batch);
+    return fine;
+}
+
+bool ts_import_record(void *importer, const ts_record *record, ts_error *error) {
+    ts_importer *a = importer;
+    int origin = a->origins[record->origin];
+    const ts_span *span = TS_ITEMS(&a->batch, ts_span);
+    bool continues = a->batch.size > 0 && a->batch.size < LARGEST_BATCH &&
+                     span->suite == record->suite && span->origin == origin &&
+                     span->first + span->count == record->index;
+    if (!continues) {
+        if (!flush_batch(a, error)) {
+            return false;
+        }
+        *TS_PUSH(&a->batch, ts_span) = (ts_span){record->suite, origin, record->index, 0};
+    }
+    TS_ITEMS(&a->batch, ts_span)->count++;
+    ts_record_pack(record, &a->output->manifest.suites[record->suite], &a->batch);
+    return true;
+}
+
+bool ts_import_finish(ts_importer *importer, bool fine, ts_error *error) {
+    fine = fine && flush_batch(importer, error);
+    ts_buffer_free(&importer->batch);
+    return fine;
+}
+
+/* Imports the cases that the journal lacks. Both are in order. */
+typedef struct topping_up {
+    ts_importer importer;
+    ts_buffer held; /* of ts_span */
+    int64_t next;   /* the first of them that does not end before the record in hand */
+} topping_up;
+
+static bool import_if_missing(void *context, const ts_record *record, ts_error *error) {
+    topping_up *t = context;
+    for (; t->next < TS_LENGTH(&t->held, ts_span); t->next++) {
+        const ts_span *span = &TS_ITEMS(&t->held, ts_span)[t->next];
+        if (span->suite == record->suite && record->index < span->first + span->count) {
+            return record->index >= span->first || ts_import_record(&t->importer, record, error);
+        }
+        if (span->suite > record->suite) {
+            break;
+        }
+    }
+    return ts_import_record(&t->importer, record, error);
+}
+
+static bool import_stored(ts_output *output, ts_store_reader *run, ts_error *error) {
+    topping_up t = {ts_import_start(output, ts_store_manifest(run))};
+    ts_journal_spans(output->journal, &t.held);
+    bool fine =
+        ts_import_finish(&t.importer, ts_store_walk(run, import_if_missing, &t, error), error);
+    ts_buffer_free(&t.held);
+    return fine;
+}
+
+static bool holds_every_case(const ts_output *output, const ts_store_reader *run) {
+    bool every = true;
+    for (int i = 0; i < output->manifest.suite_count; i++) {
+        every = every && ts_store_case_count(run, i) == output->manifest.suites[i].cases;
+    }
+    return every;
+}
+
+static bool count_record(void *context, const ts_record *record, ts_error *error) {
+    (void)error;
+    ts_totals *totals = context;
+    totals->cases++;
+    for (ts_answer answer = {0}; ts_next_answer(record, &answer);) {
+        totals->verdicts[ts_answer_worst(answer)->verdict]++;
+    }
+    return true;
+}
+
+/* Even beside a journal, run.h5 may hold more: it can have been copied from elsewhere. */
+static bool load_stored_run(ts_output *output, const ts_config *config, ts_error *error) {
+    ts_store_reader *run = ts_store_open(output->path, error);
+    if (!run) {
+        return ts_fail_in(error, "the output exists, and will not be overwritten");
+    }
+    bool fine = compare_with_earlier(output, output->path, ts_store_manifest(run), config, error);
+    const ts_manifest *journalled = ts_journal_manifest(output->journal);
+    if (fine && journalled && !output->stale &&
+        !ts_manifest_continues(journalled, ts_store_manifest(run))) {
+        output->stale = ts_arena_format(output->arena, "%s and its journal are of different code.",
+                                        output->path);
+    }
+    if (fine && !output->stale) {
+        output->finished = !ts_journal_manifest(output->journal) && holds_every_case(output, run);
+        ts_output_add_origins(output, ts_store_manifest(run));
+        fine =
+            !output->finished || ts_store_walk_parts(run, 0, count_record, &output->totals, error);
+    }
+    output->stored = run;
+    return fine;
+}
+
+bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
+                    ts_arena *arena, ts_error *error) {
+    *output =
+        (ts_output){path, arena, device, .manifest = ts_config_manifest(config, device, arena)};
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return ts_fail(error, TS_BAD_INPUT, "the output %s is not a file; name one, such as run.h5",
+                       path);
+    }
+    output->journal = ts_journal_lock(path, TS_LOCK_PATIENCE_SECONDS, error);
+    if (!output->journal) {
+        return false;
+    }
+    const ts_manifest *earlier = ts_journal_manifest(output->journal);
+    if (!earlier) {
+        ts_journal_clear(output->journal);
+    } else if (!compare_with_earlier(output, ts_journal_path(path, arena), earlier, config,
+                                     error)) {
+        return false;
+    }
+    for (int i = 0; earlier && i < earlier->origin_count; i++) {
+        add_origin(output, &earlier->origins[i]);
+    }
+    if (earlier) {
+        ts_code_add_all(&output->manifest.code, &earlier->code, arena);
+    }
+    /* An empty file is only a name that someone reserved. */
+    return stat(path, &status) != 0 || status.st_size == 0 ||
+           load_stored_run(output, config, error);
+}
+
+void ts_output_note_changes(ts_output *output, const char *changes) {
+    if (changes && !output->stale) {
+        output->stale =
+            ts_arena_format(output->arena,
+                            "%s holds results of other code: %s. If the kernels compute "
+                            "the same, add --mix-builds.",
+                            output->path, changes);
+    }
+}
+
+static void close_stored(ts_output *output) {
+    if (output->stored) {
+        ts_store_close(output->stored);
+        output->stored = NULL;
+    }
+}
+
+/* run.h5 becomes an empty file, so that the new run has its mode and its link. */
+static bool discard(ts_output *output, const ts_config *config, ts_error *error) {
+    bool has_file = output->stored != NULL;
+    close_stored(output);
+    *output = (ts_output){output->path, output->arena, output->device, output->journal,
+                          .manifest = ts_config_manifest(config, output->device, output->arena)};
+    return (!has_file || ts_write_file(output->path, "", 0, error)) &&
+           ts_journal_discard(output->journal, error);
+}
+
+bool ts_output_settle_stale(ts_output *output, const ts_config *config,
+                            const ts_stale_policy *policy, ts_error *error) {
+    if (!output->stale) {
+        return true;
+    }
+    return policy->replaces ? discard(output, config, error)
+                            : ts_fail_stale(output->stale, policy->afresh, error);
+}
+
+bool ts_output_add_code(ts_output *output, const ts_code_list *code, ts_error *error) {
+    int known = output->manifest.code.count;
+    ts_code_add_all(&output->manifest.code, code, output->arena);
+    return output->manifest.code.count == known ||
+           ts_journal_put_manifest(output->journal, &output->manifest, error);
+}
+
+bool ts_output_begin(ts_output *output, ts_error *error) {
+    ts_journal *journal = output->journal;
+    /* A journal that is already the truth learns the origins before any batch names them. In one
+     * that is not, what was imported must be on the disk before a manifest says that it is. */
+    bool is_truth = ts_journal_manifest(journal) != NULL;
+    bool fine = (!is_truth || ts_journal_put_manifest(journal, &output->manifest, error)) &&
+                (!output->stored || import_stored(output, output->stored, error)) &&
+                ts_journal_sync(journal, error) &&
+                (is_truth || ts_journal_put_manifest(journal, &output->manifest, error));
+    close_stored(output);
+    return fine;
+}
+
+typedef struct exporting {
+    ts_store_writer *writer;
+    ts_totals *totals;
+} exporting;
+
+static bool export_record(void *context, const ts_record *record, ts_error *error) {
+    exporting *e = context;
+    return count_record(e->totals, record, error) && ts_store_append(e->writer, record, error);
+}
+
+bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {
+    *totals = (ts_totals){0};
+    exporting e = {ts_store_create(output->path, &output->manifest, error), totals};
+    if (!e.writer) {
+        return false;
+    }
+    if (!ts_journal_walk(output->journal, export_record, &e, error)) {
+        ts_store_abandon(e.writer);
+        return false;
+    }
+    if (!ts_store_commit(e.writer, error)) {
+        return false;
+    }
+    totals->conflicts = ts_journal_conflicts(output->journal);
+    ts_journal_remove(output->journal);
+    ts_journal_close(output->journal);
+    output->journal = NULL;
+    return true;
+}
+
+void ts_output_close(ts_output *output) {
+    close_stored(output);
+    if (output->journal && !ts_journal_manifest(output->journal)) {
+        ts_journal_remove(output->journal);
+    }
+    ts_journal_close(output->journal);
+    output->journal = NULL;
+}
