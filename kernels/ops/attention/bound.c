@@ -1,4 +1,4 @@
-/* The errors of attention's scores, probabilities and O, which both ops need. */
+/* The errors of attention's scores, P and lse, which both ops need. */
 #include "kernels/ops/attention/bound.h"
 
 #include "core/float_bits.h"
@@ -6,13 +6,28 @@
 #include "core/simd.h"
 #include "kernels/ops/math/vector.h"
 
+/* These count errors in units of u. */
+static const double exponent_roundings = 4; /* the mask, two for a change of base, and s - max */
+static const double exp_worst = 16;         /* a fast exp, and the division that normalises P */
+static const double exp_usual = 2;          /* a good exp, such as rescales an online softmax */
+static const double cap_roundings = 6;      /* the division by the cap, and a change of base */
+static const double tanh_worst = 8;         /* of 1 - 2 / (exp(2y) + 1), however small t is */
+static const double tanh_usual = 2;
+
+/* The relative error of a GPU's tanh instruction. W allows its documented bound. */
+static const double instruction_worst = 0x1p-11;
+static const double instruction_usual = 0x1p-16;
+
+/* A vector exp that multiplies by 2^(n - 1), and then doubles, flushes up to twice eta. */
+static const double exp_flushes = 2;
+
 /* The variances take exp as linear, which it is only while its argument's sigma is this small. */
 static const double linear_limit = 0.125;
 
 ts_operand_magnitudes ts_sizes_start(const ts_tile_errors *t, int64_t rows, int64_t dim,
                                      ts_arena *arena) {
     int64_t count = rows * dim;
-    return (ts_operand_magnitudes){dim, TS_TAKE(arena, double, t->bounds ? count : 0),
+    return (ts_operand_magnitudes){dim, TS_TAKE(arena, double, t->needs_bounds ? count : 0),
                                    TS_TAKE(arena, double, count), TS_TAKE(arena, double, rows)};
 }
 
@@ -21,7 +36,7 @@ void ts_sizes_measure(const ts_tile_errors *t, ts_dtype dtype, const double *x, 
     int64_t dim = sizes->dim;
     int64_t count = rows * dim;
     ts_operand_sizes(t->rounding, dtype, x, count, true, sizes->squared);
-    if (t->bounds) {
+    if (t->needs_bounds) {
         ts_operand_sizes(t->rounding, dtype, x, count, false, sizes->abs);
     }
     for (int64_t row = 0; row < rows; row++) {
@@ -46,11 +61,12 @@ void ts_sum_squared_terms(const ts_tile_errors *t, const ts_operand_magnitudes *
     }
 }
 
-/* A running sum may be multiplied at every key, besides being added to. */
-static double rescaling_error(const ts_rounding *rounding, int64_t keys) {
-    ts_rounding to_nearest = *rounding;
+/* (A10) Online softmax may multiply a running sum at every key, besides adding to it. */
+static void bound_denominator(ts_tile_errors *t, int64_t keys) {
+    ts_rounding to_nearest = *t->rounding;
     to_nearest.truncating = false;
-    return ts_summing_plain(&to_nearest, keys).g;
+    t->rescaling = ts_summing_plain(&to_nearest, keys).g;
+    t->W_denominator = t->denominator.g + t->rescaling + (double)keys * t->rounding->eta;
 }
 
 void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
@@ -65,7 +81,7 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     *t = (ts_tile_errors){.attention = *attention,
                           .tile = ts_tile_start(attention, arena),
                           .rounding = rounding,
-                          .bounds = request->needs_bounds,
+                          .needs_bounds = request->needs_bounds,
                           .over_dim = ts_summing_products(rounding, dim),
                           .over_v_dim = ts_summing_products(rounding, v_dim),
                           .over_keys = ts_summing_products(rounding, keys),
@@ -77,15 +93,14 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
                           .kv_head = -1};
     t->p_least =
         rounding->truncating && t->p_narrowing.u > 0 ? t->p_narrowing.tiny / t->p_narrowing.u : 0;
-    t->rescaling = rescaling_error(rounding, keys);
-    t->W_denominator = t->denominator.g + t->rescaling + (double)keys * rounding->eta;
+    bound_denominator(t, keys);
     t->q = ts_sizes_start(t, rows, dim, arena);
     t->k = ts_sizes_start(t, keys, dim, arena);
     t->v = ts_sizes_start(t, keys, v_dim, arena);
     t->rho = TS_TAKE(arena, double, (rows * keys));
-    t->e = TS_TAKE(arena, double, t->bounds ? (rows * keys) : 0);
+    t->e = TS_TAKE(arena, double, t->needs_bounds ? (rows * keys) : 0);
     t->Vt = TS_TAKE(arena, double, attention->cap > 0 ? (rows * keys) : 0);
-    t->Wt = TS_TAKE(arena, double, attention->cap > 0 && t->bounds ? (rows * keys) : 0);
+    t->Wt = TS_TAKE(arena, double, attention->cap > 0 && t->needs_bounds ? (rows * keys) : 0);
     t->Vl = TS_TAKE(arena, double, rows);
     t->Wl = TS_TAKE(arena, double, rows);
     t->shared = TS_TAKE(arena, double, rows);
@@ -98,39 +113,7 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     }
 }
 
-/* On entry rho holds S (q k)^2, and `mask` the row's mask. */
-TS_INLINE void rho_loop(const ts_tile_errors *t, int64_t row, double *restrict rho) {
-    const ts_attention_tile *tile = &t->tile;
-    const double *s = tile->s + row * tile->width;
-    const double *mask = tile->mask;
-    double u2 = ts_square(t->rounding->u);
-    double a = t->over_dim.a;
-    double scale2 = ts_square(t->attention.scale);
-    double max = tile->max[row];
-    for (int64_t j = 0, width = tile->width; j < width; j++) {
-        double products = ts_square(s[j] - mask[j]) + scale2 * rho[j];
-        double value = a * products + u2 * (s[j] * s[j] + ts_square(s[j] - max) + 4);
-        rho[j] = s[j] == -INFINITY ? 0 : value;
-    }
-}
-
-TS_VECTORISED(work_out_rho, rho_loop, (const ts_tile_errors *t, int64_t row, double *rho),
-              (t, row, rho))
-
-/* The same under a cap, where the products' error comes through tanh. */
-static void work_out_capped_rho(ts_tile_errors *t, int64_t row) {
-    const ts_attention_tile *tile = &t->tile;
-    double u2 = ts_square(t->rounding->u);
-    ts_variance_of_tanh(t, row);
-    for (int64_t i = row * tile->width; i < (row + 1) * tile->width; i++) {
-        double s = tile->s[i];
-        double value = ts_square(t->attention.cap) * t->Vt[i] +
-                       u2 * (s * s + ts_square(s - tile->max[row]) + 4);
-        t->rho[i] = s == -INFINITY ? 0 : value;
-    }
-}
-
-/* The most that a score, or a factor of one, can be. */
+/* (A2) The most that a score, or a factor of one, can be. The 2 leaves room for s - max. */
 static double score_size(const ts_tile_errors *t, int64_t row) {
     int64_t dim = t->attention.dim;
     double largest_q = ts_run_max_finite(t->tile.q + row * dim, dim);
@@ -138,61 +121,141 @@ static double score_size(const ts_tile_errors *t, int64_t row) {
            ts_cap_gain(&t->attention);
 }
 
-/* The part of E that all of a row's keys have. Online softmax may rescale a term at every key, each
- * time by an exponential that is wrong by 2u. */
+/* (A3) C, the part of E that all of a row's keys have. */
 static double common_exponent_error(const ts_tile_errors *t, int64_t row) {
-    const ts_rounding *rounding = t->rounding;
-    double steps = (double)ts_min(t->attention.kv_len, rounding->depth);
-    return rounding->u * (4 * fabs(t->tile.max[row]) + 2 * steps + 16) +
-           rounding->eta * score_size(t, row);
+    double steps = (double)ts_min(t->attention.kv_len, t->rounding->depth);
+    double units = exponent_roundings * fabs(t->tile.max[row]) + exp_usual * steps + exp_worst;
+    return t->rounding->u * units + t->rounding->eta * score_size(t, row);
 }
 
-/* What a backward op adds to every exponent by taking P from an lse. */
-static double lse_exponent_error(const ts_tile_errors *t, int64_t row) {
-    double share = 4 * t->rounding->u + t->lse_narrowing.u;
-    return t->attention.dout ? share * fabs(t->tile.lse[row]) + t->lse_narrowing.tiny : 0;
+/* Only a kernel that rounds P at least as coarsely is taken to use the tanh instruction. */
+static bool may_use_instruction(const ts_tile_errors *t) {
+    return t->p_narrowing.u >= instruction_worst;
 }
 
-/* P expm1(x), where P = exp(log_p) may have underflowed. */
-static double grown(double p, double log_p, double x) {
+/* (A4) tanh is steepest at the end of y +- Wy that is nearer 0, and never moves by more than 2. */
+static double bound_of_tanh(const ts_tile_errors *t, int64_t at, double qk_abs) {
+    double u = t->rounding->u;
+    double cap = t->attention.cap;
+    double relative = may_use_instruction(t) ? instruction_worst : 0;
+    double y = fabs(t->tile.x[at]) / cap;
+    double Wy = t->over_dim.g * fabs(t->attention.scale) * qk_abs / cap + cap_roundings * u * y;
+    double moved = fmin(2, Wy / ts_square(cosh(fmax(0, y - Wy))));
+    return moved + relative * (fabs(t->tile.t[at]) + moved) + tanh_worst * u;
+}
+
+/* (A5) Writes E for each key of a row, and Wt under a cap. qk_abs is the row's S|q k|. */
+static void bound_exponents(ts_tile_errors *t, int64_t row, const double *qk_abs, double *E) {
+    const ts_attention_tile *tile = &t->tile;
+    double C = common_exponent_error(t, row);
+    double share = exponent_roundings * t->rounding->u;
+    for (int64_t j = 0, at = row * tile->width; j < tile->width; j++, at++) {
+        double of_products = t->over_dim.g * fabs(t->attention.scale) * qk_abs[j];
+        if (t->attention.cap > 0) {
+            t->Wt[at] = bound_of_tanh(t, at, qk_abs[j]);
+            of_products = t->attention.cap * t->Wt[at];
+        }
+        E[j] = of_products + C + share * fabs(tile->s[at]) + share * fabs(tile->mask[j]);
+    }
+}
+
+/* (A6) The 2 u^2 are for multiplying by the scale and dividing by the cap. */
+static inline double variance_of_tanh(const ts_tile_errors *t, int64_t at, double qk_squares) {
+    double u2 = ts_square(t->rounding->u);
+    double relative = may_use_instruction(t) ? ts_square(instruction_usual) : 0;
+    double x2 = ts_square(t->tile.x[at]);
+    double Vx = t->over_dim.a * (x2 + ts_square(t->attention.scale) * qk_squares) + 2 * u2 * x2;
+    return ts_square(t->tile.slope[at] / t->attention.cap) * Vx +
+           relative * ts_square(t->tile.t[at]) + ts_square(tanh_usual) * u2;
+}
+
+/* (A7) */
+static inline double variance_of_exponent(double of_products, double u, double s, double max) {
+    double rho = of_products + u * u * (s * s + ts_square(s - max) + ts_square(exp_usual));
+    return s == -INFINITY ? 0 : rho;
+}
+
+/* Writes a row's rho, and Vt under a cap. qk_squares is the row's S (q k)^2. */
+TS_INLINE void rho_loop(const ts_tile_errors *t, int64_t row, const double *qk_squares,
+                        double *restrict Vt, double *restrict rho) {
+    int64_t width = t->tile.width;
+    const double *s = t->tile.s + row * width;
+    const double *mask = t->tile.mask;
+    double u = t->rounding->u;
+    double max = t->tile.max[row];
+    double scale2 = ts_square(t->attention.scale);
+    if (t->attention.cap > 0) {
+        for (int64_t j = 0, at = row * width; j < width; j++, at++) {
+            Vt[at] = variance_of_tanh(t, at, qk_squares[j]);
+            rho[at] = variance_of_exponent(ts_square(t->attention.cap) * Vt[at], u, s[j], max);
+        }
+        return;
+    }
+    for (int64_t j = 0; j < width; j++) {
+        double of_products = ts_sum_variance(t->over_dim, s[j] - mask[j], scale2 * qk_squares[j]);
+        rho[row * width + j] = variance_of_exponent(of_products, u, s[j], max);
+    }
+}
+
+TS_VECTORISED(work_out_rho, rho_loop,
+              (const ts_tile_errors *t, int64_t row, const double *qk_squares, double *Vt,
+               double *rho),
+              (t, row, qk_squares, Vt, rho))
+
+/* (A8) At least P expm1(x), where P = exp(log_p) may have underflowed. */
+static double growth(double p, double log_p, double x) {
     return x <= 1 ? p * (x + x * x) : exp(log_p + x) - p;
 }
 
-/* On entry e holds S|q k|. A score's error E changes the denominator by at most exp(B). */
-static void bound_row(ts_tile_errors *t, int64_t row, double sum_p) {
-    const ts_attention_tile *tile = &t->tile;
-    const double *s = tile->s + row * tile->width;
-    const double *p = tile->p + row * tile->width;
-    double *e = t->e + row * tile->width;
-    double lse = tile->lse[row];
-    double common = common_exponent_error(t, row);
-    double growth = 0;
-    bool is_capped = t->attention.cap > 0;
-    if (is_capped) {
-        ts_bound_of_tanh(t, row);
-    }
-    for (int64_t j = 0; j < tile->width; j++) {
-        if (s[j] != -INFINITY) {
-            double of_products = is_capped ? t->attention.cap * t->Wt[row * tile->width + j]
-                                           : t->over_dim.g * fabs(t->attention.scale) * e[j];
-            e[j] = of_products + common + 4 * t->rounding->u * fabs(s[j]) +
-                   4 * t->rounding->u * fabs(tile->mask[j]);
-            growth += grown(p[j], s[j] - lse, e[j]);
+/* (A9) B: the exponents' errors change the denominator by a factor of at most exp(B). */
+static double bound_of_log_sum(const ts_attention_tile *tile, int64_t row, const double *E,
+                               double sum_p) {
+    double sum = 0;
+    for (int64_t j = 0, at = row * tile->width; j < tile->width; j++, at++) {
+        if (tile->s[at] != -INFINITY) {
+            sum += growth(tile->p[at], tile->s[at] - tile->lse[row], E[j]);
         }
     }
-    double B = log1p(growth / sum_p);
-    t->Wl[row] = B + t->W_denominator + 4 * t->rounding->u * fabs(lse);
+    return log1p(sum / sum_p);
+}
+
+/* (A11) */
+static double bound_of_lse(const ts_tile_errors *t, int64_t row, double B) {
+    return B + t->W_denominator + exponent_roundings * t->rounding->u * fabs(t->tile.lse[row]);
+}
+
+/* (A12) What a backward op adds to every exponent by taking P from an lse. */
+static double lse_exponent_error(const ts_tile_errors *t, int64_t row) {
+    double share = exponent_roundings * t->rounding->u + t->lse_narrowing.u;
+    return t->attention.dout ? share * fabs(t->tile.lse[row]) + t->lse_narrowing.tiny : 0;
+}
+
+/* (A13) Writes a row's e. */
+static void bound_p(ts_tile_errors *t, int64_t row, const double *E, double B) {
+    const ts_attention_tile *tile = &t->tile;
     double of_lse = t->attention.dout ? B + t->W_denominator : B;
-    double shift = (t->attention.lse ? 0 : of_lse) + lse_exponent_error(t, row);
-    /* A vector exp that scales by 2^(n - 1), and then doubles, flushes up to twice eta. */
-    double flushed = 2 * t->rounding->eta;
-    for (int64_t j = 0; j < tile->width; j++) {
-        e[j] = s[j] == -INFINITY ? 0 : grown(p[j], s[j] - lse, e[j] + shift) + flushed;
+    double H = (t->attention.lse ? 0 : of_lse) + lse_exponent_error(t, row);
+    double lse = tile->lse[row];
+    double flushed = exp_flushes * t->rounding->eta;
+    for (int64_t j = 0, at = row * tile->width; j < tile->width; j++, at++) {
+        double s = tile->s[at];
+        t->e[at] = s == -INFINITY ? 0 : growth(tile->p[at], s - lse, E[j] + H) + flushed;
     }
-    if (!(B + t->W_denominator + lse_exponent_error(t, row) <= 1) &&
-        !(t->edges[row] & TS_EDGE_DISPUTED) && !isnan(sum_p)) {
-        t->edges[row] |= TS_EDGE_ILL_CONDITIONED;
-    }
+}
+
+/* (A14) It weights rho by P and not P^2, since a row's scores can all err together. */
+static double variance_of_lse(const ts_tile_errors *t, int64_t row, double sum_p) {
+    int64_t width = t->tile.width;
+    double lse = t->tile.lse[row];
+    double of_rounding = ts_square(t->rounding->u * lse) + ts_square(t->lse_narrowing.u * lse) +
+                         ts_square(t->lse_narrowing.tiny);
+    double of_scores = ts_run_dot(t->tile.p + row * width, t->rho + row * width, width) / sum_p;
+    return of_rounding + (of_scores + (t->attention.lse ? 0 : t->denominator.a));
+}
+
+/* (A15) Whether the denominator can be wrong by a factor of more than exp(1). */
+static bool is_ill_conditioned(const ts_tile_errors *t, int64_t row, double B) {
+    return !(B + t->W_denominator + lse_exponent_error(t, row) <= 1);
 }
 
 static bool has_infinity(const double *x, int64_t count) {
@@ -215,47 +278,44 @@ static unsigned nonfinite_edges(const ts_tile_errors *t, int64_t row, double sum
     return TS_EDGE_SPOILED | (infinite ? TS_EDGE_DISPUTED : 0);
 }
 
-static void errors_of_row(ts_tile_errors *t, int64_t row) {
+/* The arrays are the row's S (q k)^2 and S|q k|. */
+static void errors_of_row(ts_tile_errors *t, int64_t row, const double *qk_squares,
+                          const double *qk_abs) {
     const ts_attention_tile *tile = &t->tile;
-    const double *p = tile->p + row * tile->width;
-    double *rho = t->rho + row * tile->width;
-    double sum_p = ts_run_sum(p, tile->width);
+    double sum_p = ts_run_sum(tile->p + row * tile->width, tile->width);
     bool is_empty = tile->max[row] == -INFINITY && sum_p == 0;
     ts_tile_load_mask(&t->attention, tile, row);
-    if (t->attention.cap > 0) {
-        work_out_capped_rho(t, row);
-    } else {
-        work_out_rho(t, row, rho);
-    }
+    work_out_rho(t, row, qk_squares, t->Vt, t->rho);
+    t->Vl[row] = is_empty ? 0 : variance_of_lse(t, row, sum_p);
+    t->shared[row] = t->Vl[row] <= ts_square(linear_limit) ? t->Vl[row] : NAN;
     t->edges[row] = 0;
-    if (t->bounds) {
-        t->edges[row] =
-            nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
-    }
-    if (is_empty) {
-        t->Vl[row] = t->Wl[row] = t->shared[row] = 0;
-        if (t->bounds) {
-            memset(t->e + row * tile->width, 0, (size_t)tile->width * sizeof *t->e);
-        }
+    if (!t->needs_bounds) {
         return;
     }
-    double lse = tile->lse[row];
-    t->Vl[row] = ts_square(t->rounding->u * lse) + ts_square(t->lse_narrowing.u * lse) +
-                 ts_square(t->lse_narrowing.tiny);
-    /* Like keys have like errors, and all of a row's scores share the cutting of its q. */
-    t->Vl[row] +=
-        ts_run_dot(p, rho, tile->width) / sum_p + (t->attention.lse ? 0 : t->denominator.a);
-    t->shared[row] = t->Vl[row] <= ts_square(linear_limit) ? t->Vl[row] : NAN;
-    if (t->bounds) {
-        bound_row(t, row, sum_p);
-        t->edges[row] |= fabs(lse) >= t->lse_narrowing.largest ? TS_EDGE_RANGE : 0;
+    t->edges[row] =
+        nonfinite_edges(t, row, sum_p) | ts_edge_past(score_size(t, row), t->rounding->range);
+    if (is_empty) {
+        t->Wl[row] = 0;
+        ts_run_clear(t->e + row * tile->width, tile->width);
+        return;
     }
+    double *E = t->work[2];
+    bound_exponents(t, row, qk_abs, E);
+    double B = bound_of_log_sum(tile, row, E, sum_p);
+    t->Wl[row] = bound_of_lse(t, row, B);
+    bound_p(t, row, E, B);
+    if (is_ill_conditioned(t, row, B) && !(t->edges[row] & TS_EDGE_DISPUTED) && !isnan(sum_p)) {
+        t->edges[row] |= TS_EDGE_ILL_CONDITIONED;
+    }
+    t->edges[row] |= fabs(tile->lse[row]) >= t->lse_narrowing.largest ? TS_EDGE_RANGE : 0;
 }
 
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first) {
     const ts_attention *attention = &t->attention;
     ts_attention_tile *tile = &t->tile;
     int64_t dim = attention->dim;
+    double *qk_squares = t->work[0];
+    double *qk_abs = t->work[1];
     ts_tile_scores(attention, tile, head, first);
     if (t->kv_head != tile->kv_head) {
         t->kv_head = tile->kv_head;
@@ -264,118 +324,13 @@ void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first) {
     }
     ts_sizes_measure(t, attention->q->dtype, tile->q, tile->rows, &t->q);
     double largest = attention->scale * t->q.largest * t->k.largest;
-    bool is_lost =
-        ts_is_lost_beside(t->over_dim.a * (double)dim * largest * largest, t->p_narrowing);
-    ts_sum_squared_terms(t, &t->q, &t->k, is_lost, t->rho);
-    if (t->bounds) {
-        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.abs, t->k.abs, t->e);
+    bool is_negligible =
+        ts_is_negligible_beside(t->over_dim.a * (double)dim * largest * largest, t->p_narrowing);
+    ts_sum_squared_terms(t, &t->q, &t->k, is_negligible, qk_squares);
+    if (t->needs_bounds) {
+        ts_product(TS_B_TRANSPOSED, tile->rows, tile->width, dim, t->q.abs, t->k.abs, qk_abs);
     }
     for (int64_t row = 0; row < tile->rows; row++) {
-        errors_of_row(t, row);
-    }
-}
-
-/* The weights of V^2 and of V in VO. */
-TS_INLINE void weights_loop(const ts_tile_errors *t, double *restrict of_square,
-                            double *restrict of_v) {
-    const double *p = t->tile.p;
-    const double *rho = t->rho;
-    double relative = ts_square(t->p_narrowing.u) + t->over_keys.a;
-    double eta = t->rounding->eta;
-    /* In fp8 a long row's normalised P all underflow, and O is 0. W allows that, but it is usual
-     * only to round exp(s - max). */
-    bool is_fp8 = t->p_narrowing.u >= 0x1p-4;
-    for (int64_t row = 0, width = t->tile.width; row < t->tile.rows; row++) {
-        double tiny = t->p_narrowing.tiny * (is_fp8 ? ts_run_max_abs(p + row * width, width) : 1);
-        for (int64_t i = row * width; i < (row + 1) * width; i++) {
-            double underflow = ts_underflow(tiny, p[i]) + (rho[i] == 0 ? 0 : eta);
-            of_v[i] = p[i] * p[i] * rho[i];
-            of_square[i] = of_v[i] + p[i] * p[i] * relative + underflow * underflow;
-        }
-    }
-}
-
-TS_VECTORISED(work_out_weights, weights_loop,
-              (const ts_tile_errors *t, double *of_square, double *of_v), (t, of_square, of_v))
-
-/* An error in one score moves O toward that key's V, which gives S P^2 rho (V - O)^2. Equal
- * probabilities all round the same way, which gives the half of um O. */
-TS_INLINE void vo_loop(const ts_tile_errors *t, const double *of_v, const double *pull,
-                       double *restrict VO) {
-    const ts_attention_tile *tile = &t->tile;
-    const double *o = tile->o;
-    double relative = t->over_keys.a + t->denominator.a + ts_square(t->p_narrowing.u / 2);
-    for (int64_t row = 0, v_dim = t->attention.v_dim; row < tile->rows; row++) {
-        double weight = ts_run_sum(of_v + row * tile->width, tile->width);
-        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
-        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
-            VO[i] += (weight + relative) * o[i] * o[i] - 2 * o[i] * pull[i] + floor;
-        }
-    }
-}
-
-TS_VECTORISED(finish_vo, vo_loop,
-              (const ts_tile_errors *t, const double *of_v, const double *pull, double *VO),
-              (t, of_v, pull, VO))
-
-static void variance_of_o(ts_tile_errors *t) {
-    const ts_attention_tile *tile = &t->tile;
-    int64_t v_dim = t->attention.v_dim;
-    double *pull = t->work[2];
-    work_out_weights(t, t->work[0], t->work[1]);
-    ts_product(0, tile->rows, v_dim, tile->width, t->work[0], t->v.squared, t->VO);
-    bool is_lost = ts_is_lost_beside(ts_run_max(t->Vl, tile->rows), t->p_narrowing);
-    ts_product(0, tile->rows, v_dim, is_lost ? 0 : tile->width, t->work[1], tile->v, pull);
-    finish_vo(t, t->work[1], pull, t->VO);
-}
-
-double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p) {
-    ts_narrowing to = t->p_narrowing;
-    double rounding = to.u * p + ts_underflow(to.tiny, p);
-    double aligned = t->p_least > 0 ? ts_underflow(t->p_least, p / to.u) : 0;
-    return rounding + summing.g * (p + rounding > aligned ? p + rounding : aligned);
-}
-
-TS_INLINE void pull_loop(const ts_tile_errors *t, int64_t row, double *restrict WO) {
-    const ts_attention_tile *tile = &t->tile;
-    int64_t v_dim = t->attention.v_dim;
-    const double *o = tile->o + row * v_dim;
-    for (int64_t j = 0; j < tile->width; j++) {
-        double e = t->e[row * tile->width + j];
-        const double *v = tile->v + j * v_dim;
-        for (int64_t i = 0; i < v_dim; i++) {
-            WO[i] += e * fabs(v[i] - o[i]);
-        }
-    }
-}
-
-TS_VECTORISED(add_pull, pull_loop, (const ts_tile_errors *t, int64_t row, double *WO), (t, row, WO))
-
-/* A flushed P is lost to the denominator and the numerator apart, so its eta counts twice. */
-static void bound_o(ts_tile_errors *t) {
-    const ts_attention_tile *tile = &t->tile;
-    int64_t v_dim = t->attention.v_dim;
-    double eta = t->rounding->eta;
-    for (int64_t i = 0; i < tile->rows * tile->width; i++) {
-        double p = tile->p[i] + t->e[i];
-        t->work[0][i] =
-            ts_p_operand_bound(t, t->over_keys, p) + t->rescaling * p + (p == 0 ? 0 : eta);
-    }
-    ts_product(0, tile->rows, v_dim, tile->width, t->work[0], t->v.abs, t->WO);
-    ts_product(0, tile->rows, v_dim, tile->width, tile->p, t->v.abs, t->magnitude);
-
-    double common = expm1(t->W_denominator);
-    for (int64_t row = 0; row < tile->rows; row++) {
-        add_pull(t, row, t->WO + row * v_dim);
-        for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
-            t->WO[i] += common * (fabs(tile->o[i]) + t->WO[i]) + (t->over_keys.n + 4) * eta;
-        }
-    }
-}
-
-void ts_tile_errors_of_o(ts_tile_errors *t) {
-    variance_of_o(t);
-    if (t->bounds) {
-        bound_o(t);
+        errors_of_row(t, row, qk_squares + row * tile->width, qk_abs + row * tile->width);
     }
 }

@@ -103,6 +103,6 @@ typedef struct ts_head_squares {
     double *dk, *dv;
 } ts_head_squares;
 
-ts_bound_fn ts_attention_forward_scale, ts_attention_backward_scale;
+ts_bound_fn ts_attention_forward_bound, ts_attention_backward_bound;
 
 #endif
