@@ -1,5 +1,5 @@
-/* The short way to the scales of a norm's gradients, from the sizes that its reference keeps,
- * against the long way, element by element. */
+/* The bounds of a norm's gradients from the group sums that its reference keeps, (N18) of
+ * docs/bounds-norms.md, against the same bounds worked out element by element, (N17). */
 #include "core/simd.h"
 #include "kernels/ops/error_bound.h"
 #include "kernels/ops/math/vector.h"
@@ -9,20 +9,20 @@
 
 static ts_arena arena;
 
-typedef struct all_scales {
+typedef struct all_bounds {
     ts_error_bound *of[TS_MAX_OUTPUTS];
-} all_scales;
+} all_bounds;
 
-static void keep(void *context, const ts_error_bounds *scales) {
-    const all_scales *all = context;
-    for (int i = 0; i < scales->count; i++) {
-        all->of[scales->output][scales->indices[i]] = ts_error_bounds_at(scales, i);
+static void keep(void *context, const ts_error_bounds *bounds) {
+    const all_bounds *all = context;
+    for (int i = 0; i < bounds->count; i++) {
+        all->of[bounds->output][bounds->indices[i]] = ts_error_bounds_at(bounds, i);
     }
 }
 
-static all_scales scales_of(const ts_problem *problem, const ts_reference *reference,
+static all_bounds bounds_of(const ts_problem *problem, const ts_reference *reference,
                             ts_rounding rounding) {
-    all_scales all = {0};
+    all_bounds all = {0};
     ts_bound_request request = {rounding, .needs_bounds = true, .receive = keep, .context = &all};
     for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
         int64_t count = ts_tensor_count(&problem->outputs[output]);
@@ -45,15 +45,15 @@ static void compare_ways(const ts_problem *problem, ts_rounding rounding) {
     ts_reference reference;
     ts_problem_solve(problem, &reference, &arena);
     const ts_kept_groups *kept = reference.kept;
-    assert_non_null(kept->sizes);
-    all_scales short_way = scales_of(problem, &reference, rounding);
-    ts_kept_groups without_sizes = {kept->moments};
-    reference.kept = &without_sizes;
-    all_scales long_way = scales_of(problem, &reference, rounding);
+    assert_non_null(kept->sums);
+    all_bounds from_sums = bounds_of(problem, &reference, rounding);
+    ts_kept_groups without_sums = {kept->moments};
+    reference.kept = &without_sums;
+    all_bounds from_elements = bounds_of(problem, &reference, rounding);
     for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
         for (int64_t i = 0; i < ts_tensor_count(&problem->outputs[output]); i++) {
-            ts_error_bound s = short_way.of[output][i];
-            ts_error_bound l = long_way.of[output][i];
+            ts_error_bound s = from_sums.of[output][i];
+            ts_error_bound l = from_elements.of[output][i];
             CHECK(is_near(s.variance, l.variance) && is_near(s.bound, l.bound) &&
                       is_near(s.magnitude, l.magnitude) && s.edges == l.edges,
                   "groups of %d, %s[%d]: variance %a for %a, W %a for %a, magnitude %a for %a",
@@ -71,14 +71,14 @@ static void check_groups_of(int64_t n, bool training, ts_random *random) {
     ts_problem problem = random_problem(&spec, -1, random, &arena);
     ts_rounding rounding = ts_rounding_settle(&problem, &(ts_precision){0});
     compare_ways(&problem, rounding);
-    /* The largest elements and the sum of a count only in multiples of eta, too small to see. */
+    /* largest_dy, largest_x and the sum of a only multiply eta, so make eta large enough to see. */
     rounding.eta = rounding.u;
     compare_ways(&problem, rounding);
     ts_arena_clear(&arena);
 }
 
-/* Under one vector, exactly one, one and a rest, and a second piece that is under one. */
-TEST(the_kept_sizes_give_the_scales_that_the_elements_do) {
+/* Under one vector, exactly one, one and a rest, and a second chunk that is under one. */
+TEST(the_kept_sums_give_the_bounds_that_the_elements_do) {
     static const int64_t lengths[] = {5, 8, 13, TS_RUN + 3};
     for (ts_simd path = 0; path < TS_SIMD_COUNT; path++) {
         ts_random random = ts_random_start(1, 0);
@@ -92,7 +92,7 @@ TEST(the_kept_sizes_give_the_scales_that_the_elements_do) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_kept_sizes_give_the_scales_that_the_elements_do),
+        cmocka_unit_test(the_kept_sums_give_the_bounds_that_the_elements_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,44 +1,62 @@
-/* The errors of a norm's gradients. c is mean(G h). */
+/* The errors of a norm's gradients. c is mean(G h), and the bracket is G - mean(G) - h c. */
 #include "core/float_bits.h"
 #include "core/op_operands.h"
 #include "core/simd.h"
 #include "kernels/ops/math/vector.h"
 #include "kernels/ops/norm/bound.h"
 
+enum {
+    G_ROUNDINGS = 4,         /* dy w, two subtractions, and one to spare */
+    DX_ROUNDINGS = 4,        /* r w, the product with the bracket, and converting r and w */
+    FROZEN_DX_ROUNDINGS = 6, /* two products, converting their three factors, and one to spare */
+    DX_UNDERFLOWS = 8        /* an allowance: twice y's, for a formula twice as long */
+};
+
+/* What the bounds need to know of a group's G and x. A 2 marks a sum of squares. */
+typedef struct gradient_measures {
+    double mean_abs_G, mean_abs_Ga;
+    double G2, Ga2;
+    double largest_dy, largest_x;
+} gradient_measures;
+
 /* What the elements of dx in one group share. */
 typedef struct group_errors {
     ts_moment_errors moments;
+    gradient_measures measures;
     double W_mean_G, V_mean_G;
     double Wc, Vc;
-    double r_share, r_variance; /* the bound and the variance of r, relative to it */
-    double mean_abs_G, mean_abs_Ga;
-    double largest_dy, largest_a;
+    double relative_Wr, relative_Vr;
+    double size; /* (N14) */
 } group_errors;
 
-typedef struct backward_scales {
+typedef struct backward_context {
     ts_norm norm;
     const ts_rounding *rounding;
     const ts_moments *moments;
     ts_moment_narrowing narrowing;
-    ts_piece piece;
+    ts_chunk chunk;
     double largest_w;
-    const ts_group_sizes *sizes; /* of each group; NULL where they do not serve */
-} backward_scales;
+    const ts_group_sums *group_sums; /* NULL if the reference kept none */
+} backward_context;
 
-/* The short way to a group's sums, or NULL. It regroups products, so it is only for numbers that
- * are all finite, and far from the ends of fp64's range. */
-static const ts_group_sizes *sizes_of(const backward_scales *s, int64_t group,
+/* The sums that the reference kept for a group, or NULL if its elements must be read again. Using
+ * them regroups products, which is safe only for finite numbers far from fp64's limits. */
+static const ts_group_sums *kept_sums(const backward_context *s, int64_t group,
                                       const ts_moment_errors *e) {
-    if (!s->sizes || !isfinite(e->Wm + e->Vm + e->Wr + e->Vr + e->R) ||
+    if (!s->group_sums || !isfinite(e->Wm + e->Vm + e->Wr + e->Vr + e->R) ||
         !isfinite(ts_group_weight(&s->norm, group))) {
         return NULL;
     }
-    const ts_group_sizes *sizes = &s->sizes[group];
-    return isfinite(sizes->a + sizes->dy_a2 + sizes->dy2) ? sizes : NULL;
+    const ts_group_sums *S = &s->group_sums[group];
+    return isfinite(S->a + S->dy_a2 + S->dy2) ? S : NULL;
 }
 
-static ts_moment_errors moment_errors(backward_scales *s, int64_t group) {
-    return ts_moment_errors_of(&s->norm, s->rounding, &s->narrowing, &s->piece, group,
+static inline double relative_variance(double Vr, double r) {
+    return Vr == 0 ? 0 : Vr / r / r;
+}
+
+static ts_moment_errors moment_errors(backward_context *s, int64_t group) {
+    return ts_moment_errors_of(&s->norm, s->rounding, &s->narrowing, &s->chunk, group,
                                &s->moments[group]);
 }
 
@@ -51,80 +69,80 @@ TS_INLINE void times_a_loop(const double *x, double m, int64_t count, double *va
 TS_VECTORISED(times_a, times_a_loop, (const double *x, double m, int64_t count, double *values),
               (x, m, count, values))
 
-/* The sums of the squares of G and of G a. */
-typedef struct squares {
-    double G, Ga;
-} squares;
-
-static squares measure_gradients(backward_scales *s, int64_t group, group_errors *e) {
+static gradient_measures measure_gradients(backward_context *s, int64_t group,
+                                           const ts_moment_errors *e) {
     double n = (double)s->norm.n;
-    const ts_group_sizes *sizes = sizes_of(s, group, &e->moments);
-    if (sizes) {
+    const ts_group_sums *S = kept_sums(s, group, e);
+    if (S) {
         double w = fabs(ts_group_weight(&s->norm, group));
-        e->mean_abs_G = w * sizes->dy / n;
-        e->mean_abs_Ga = w * sizes->dy_a / n;
-        e->largest_dy = sizes->largest_dy;
-        e->largest_a = sizes->largest_x;
-        return (squares){w * w * sizes->dy2, w * w * sizes->dy_a2};
+        return (gradient_measures){w * S->dy / n,    w * S->dy_a / n, w * w * S->dy2,
+                                   w * w * S->dy_a2, S->largest_dy,   S->largest_x};
     }
-    ts_piece *piece = &s->piece;
-    squares sums = {0};
-    for (int64_t at = 0; ts_piece_load(&s->norm, piece, group, at); at += piece->count) {
-        double *G = piece->work;
-        ts_run_multiply(piece->dy, ts_piece_weights(&s->norm, piece), piece->count, G);
-        e->mean_abs_G += ts_run_sum_abs(G, piece->count) / n;
-        sums.G += ts_run_dot(G, G, piece->count);
-        times_a(piece->x, s->moments[group].mean, piece->count, G);
-        e->mean_abs_Ga += ts_run_sum_abs(G, piece->count) / n;
-        sums.Ga += ts_run_dot(G, G, piece->count);
-        e->largest_dy = fmax(e->largest_dy, ts_run_max_abs(piece->dy, piece->count));
-        e->largest_a = fmax(e->largest_a, ts_run_max_abs(piece->x, piece->count));
+    ts_chunk *chunk = &s->chunk;
+    gradient_measures of = {0};
+    for (int64_t at = 0; ts_chunk_load(&s->norm, chunk, group, at); at += chunk->count) {
+        double *G = chunk->work;
+        ts_run_multiply(chunk->dy, ts_chunk_weights(&s->norm, chunk), chunk->count, G);
+        of.mean_abs_G += ts_run_sum_abs(G, chunk->count) / n;
+        of.G2 += ts_run_dot(G, G, chunk->count);
+        double *Ga = G; /* overwrites it */
+        times_a(chunk->x, s->moments[group].mean, chunk->count, Ga);
+        of.mean_abs_Ga += ts_run_sum_abs(Ga, chunk->count) / n;
+        of.Ga2 += ts_run_dot(Ga, Ga, chunk->count);
+        of.largest_dy = fmax(of.largest_dy, ts_run_max_abs(chunk->dy, chunk->count));
+        of.largest_x = fmax(of.largest_x, ts_run_max_abs(chunk->x, chunk->count));
     }
-    return sums;
+    return of;
 }
 
-/* The errors of m and r are common to the group, so they move c by r mean(G) and by c times
- * themselves, and not by sums of magnitudes. */
-static void bound_sums(backward_scales *s, int64_t group, group_errors *e) {
-    const ts_moments *moments = &s->moments[group];
-    ts_summing sum = ts_summing_plain(s->rounding, s->norm.n);
-    double n = (double)s->norm.n;
-    squares S2 = measure_gradients(s, group, e);
+/* (N11) mean(G). */
+static void bound_mean_G(ts_summing sum, const ts_moments *moments, group_errors *e) {
+    e->W_mean_G = sum.g * e->measures.mean_abs_G;
+    e->V_mean_G = ts_sum_variance(sum, fabs(moments->mean_G), e->measures.G2 / sum.n / sum.n);
+}
+
+/* (N12) c. Every term has the same error in m and in r, so those errors multiply the signed sums
+ * mean(G) and c, and not sums of magnitudes. */
+static void bound_c(ts_summing sum, double u, const ts_moments *moments, group_errors *e) {
     const ts_moment_errors *m = &e->moments;
+    const gradient_measures *of = &e->measures;
     double r = fabs(moments->rstd);
     double mean_G = fabs(moments->mean_G);
     double c = fabs(moments->mean_Gh);
-    e->r_share = m->Wr == 0 ? 0 : m->Wr / r;
-    e->r_variance = m->Vr == 0 ? 0 : m->Vr / r / r;
-    e->largest_a += fabs(moments->mean) + m->Wm;
-    if (s->norm.centred) {
-        e->W_mean_G = sum.g * e->mean_abs_G;
-        e->V_mean_G = ts_sum_variance(sum, mean_G, S2.G / n / n);
-    }
     e->Wc = mean_G * m->Wm * m->R + (m->Wr == 0 ? 0 : c * m->Wr / r) +
-            (sum.g + 4 * s->rounding->u) * m->R * (e->mean_abs_Ga + m->Wm * e->mean_abs_G);
-    e->Vc = ts_square(mean_G * r) * m->Vm +
-            ts_sum_variance(sum, c + mean_G * fabs(moments->mean) * r, S2.Ga * ts_square(r / n));
+            (sum.g + TS_H_ROUNDINGS * u) * m->R * (of->mean_abs_Ga + m->Wm * of->mean_abs_G);
+    e->Vc =
+        ts_square(mean_G * r) * m->Vm +
+        ts_sum_variance(sum, c + mean_G * fabs(moments->mean) * r, of->Ga2 * ts_square(r / sum.n));
 }
 
-static ts_error_bound scale_of_frozen_dx(const backward_scales *s, const ts_norm_elements *elements,
-                                         int i, double dx, const ts_moment_errors *e) {
-    double u = s->rounding->u;
-    double dy = fabs(elements->dy[i]);
-    double w = fabs(elements->w[i]);
-    double size = (1 + dy) * (1 + w) * (1 + e->R);
-    double floor = 4 * s->rounding->eta * size;
-    return (ts_error_bound){ts_square(dy * w) * e->Vr + 4 * ts_square(u * dx) + ts_square(floor),
-                            dy * w * (e->Wr + 6 * u * e->R) + floor, fabs(dx),
-                            e->edges | ts_edge_of_size(s->rounding, size)};
+/* (N13) The bracket, for an element with |G|, d and a. */
+static ts_error_bound bound_of_bracket(double u, double G, double d, double a,
+                                       const ts_moments *moments, const group_errors *e) {
+    double r = fabs(moments->rstd);
+    double c = fabs(moments->mean_Gh);
+    double h = fabs(d) * r;
+    double H = ts_h_bound(&e->moments, u, a, d);
+    return (ts_error_bound){
+        .variance = u * u * (G * G + ts_square(moments->mean_G)) + e->V_mean_G +
+                    ts_square(c * r) * (e->moments.Vm + TS_H_ROUNDINGS * ts_square(u * a)) +
+                    h * h * e->Vc,
+        .bound = G_ROUNDINGS * u * G + e->W_mean_G + H * (c + e->Wc) + h * e->Wc};
 }
 
-/* dx = r (G - mean(G) - h c). Kernels multiply dy, w, x twice and r three times in every order, so
- * `size` is the most that an intermediate, or the factor that follows an underflow, can be. */
-static ts_error_bound scale_of_dx(const backward_scales *s, const ts_norm_elements *elements, int i,
-                                  double dx, const ts_moments *moments, const group_errors *e) {
-    const ts_norm *norm = &s->norm;
-    const ts_moment_errors *m = &e->moments;
+/* (N14) A bound on every product in dx, and on every factor that can multiply an underflow. Kernels
+ * multiply dy, w, x twice and r three times, in any order. */
+static double size_of_dx(double largest_w, double mean, const group_errors *e) {
+    double R = e->moments.R;
+    double largest_a = e->measures.largest_x + (fabs(mean) + e->moments.Wm);
+    return (1 + e->measures.largest_dy) * (1 + largest_w) * ts_square(1 + largest_a) *
+           ts_square(1 + R) * (1 + R);
+}
+
+/* (N15) dx, which is r times the bracket. `size` ignores NaNs, so the edge adds mean|G a|. */
+static ts_error_bound bound_of_dx(const backward_context *s, const ts_norm_elements *elements,
+                                  int i, double dx, const ts_moments *moments,
+                                  const group_errors *e) {
     double u = s->rounding->u;
     double eta = s->rounding->eta;
     double x = elements->x[i];
@@ -133,31 +151,53 @@ static ts_error_bound scale_of_dx(const backward_scales *s, const ts_norm_elemen
     double r = fabs(moments->rstd);
     double c = fabs(moments->mean_Gh);
     double d = (x - moments->mean) - moments->mean_low;
-    double a = fabs(x) + fabs(moments->mean);
     double h = fabs(d) * r;
-    double H = ts_h_bound(m, u, a, d);
-    double inside = 4 * u * G + e->W_mean_G + H * (c + e->Wc) + h * e->Wc;
-    double size = (1 + e->largest_dy) * (1 + s->largest_w) * ts_square(1 + e->largest_a) *
-                  ts_square(1 + m->R) * (1 + m->R);
-    double V_inside = u * u * (G * G + ts_square(moments->mean_G)) + e->V_mean_G +
-                      ts_square(c * r) * (m->Vm + 4 * ts_square(u * a)) + h * h * e->Vc;
+    ts_error_bound bracket = bound_of_bracket(u, G, d, fabs(x) + fabs(moments->mean), moments, e);
+    double largest_sum = (double)s->norm.n * e->size + e->measures.mean_abs_Ga;
     return (ts_error_bound){
-        .variance = r * r * V_inside + e->r_variance * ts_square(2 * r * h * c) +
-                    (e->r_variance + 4 * u * u) * dx * dx + ts_square(eta * (1 + r) * (1 + w)),
-        .bound = m->R * inside + fabs(dx) * (e->r_share + 4 * u) + 8 * eta * size,
-        .magnitude = r * (G + (norm->centred ? e->mean_abs_G : 0) + h * c),
-        .edges = m->edges | ts_edge_of_size(s->rounding, (double)norm->n * size + e->mean_abs_Ga)};
+        .variance = r * r * bracket.variance + e->relative_Vr * ts_square(2 * r * h * c) +
+                    (e->relative_Vr + DX_ROUNDINGS * u * u) * dx * dx +
+                    ts_square(eta * (1 + r) * (1 + w)),
+        .bound = e->moments.R * bracket.bound + fabs(dx) * (e->relative_Wr + DX_ROUNDINGS * u) +
+                 DX_UNDERFLOWS * eta * e->size,
+        .magnitude = r * (G + (s->norm.centred ? e->measures.mean_abs_G : 0) + h * c),
+        .edges = e->moments.edges | ts_edge_of_size(s->rounding, largest_sum)};
 }
 
-static group_errors errors_of_group(backward_scales *s, int64_t group) {
+/* (N16) dx = r G, under frozen statistics. */
+static ts_error_bound bound_of_frozen_dx(const backward_context *s,
+                                         const ts_norm_elements *elements, int i, double dx,
+                                         const ts_moment_errors *e) {
+    double u = s->rounding->u;
+    double dy = fabs(elements->dy[i]);
+    double w = fabs(elements->w[i]);
+    double size = (1 + dy) * (1 + w) * (1 + e->R);
+    double underflow = TS_UNDERFLOWS * s->rounding->eta * size;
+    return (ts_error_bound){ts_square(dy * w) * e->Vr + DX_ROUNDINGS * ts_square(u * dx) +
+                                ts_square(underflow),
+                            dy * w * (e->Wr + FROZEN_DX_ROUNDINGS * u * e->R) + underflow, fabs(dx),
+                            e->edges | ts_edge_of_size(s->rounding, size)};
+}
+
+static group_errors errors_of_group(backward_context *s, int64_t group) {
     group_errors e = {moment_errors(s, group)};
-    if (!s->norm.frozen) {
-        bound_sums(s, group, &e);
+    if (s->norm.frozen) {
+        return e;
     }
+    const ts_moments *moments = &s->moments[group];
+    ts_summing sum = ts_summing_plain(s->rounding, s->norm.n);
+    e.measures = measure_gradients(s, group, &e.moments);
+    e.relative_Wr = e.moments.Wr == 0 ? 0 : e.moments.Wr / fabs(moments->rstd);
+    e.relative_Vr = relative_variance(e.moments.Vr, fabs(moments->rstd));
+    e.size = size_of_dx(s->largest_w, moments->mean, &e);
+    if (s->norm.centred) {
+        bound_mean_G(sum, moments, &e);
+    }
+    bound_c(sum, s->rounding->u, moments, &e);
     return e;
 }
 
-static void give_dx(backward_scales *s, const double *dx, const ts_bound_request *request,
+static void give_dx(backward_context *s, const double *dx, const ts_bound_request *request,
                     ts_arena *arena) {
     const ts_norm *norm = &s->norm;
     group_errors *errors = TS_TAKE(arena, group_errors, norm->groups);
@@ -176,8 +216,8 @@ static void give_dx(backward_scales *s, const double *dx, const ts_bound_request
             const group_errors *e = &errors[group];
             ts_bound_give(request, TS_NORMB_DX, index,
                           norm->frozen
-                              ? scale_of_frozen_dx(s, &elements, i, dx[index], &e->moments)
-                              : scale_of_dx(s, &elements, i, dx[index], &s->moments[group], e));
+                              ? bound_of_frozen_dx(s, &elements, i, dx[index], &e->moments)
+                              : bound_of_dx(s, &elements, i, dx[index], &s->moments[group], e));
         }
     }
 }
@@ -189,8 +229,8 @@ enum {
     MAGNITUDE,
     BOUND,
     VARIANCE,
-    COMMON, /* the part of an element's error that the rest of its group has too, squared */
-    R_VARIANCE,
+    COMMON, /* the variance of the error that all the h of a group share */
+    RELATIVE_VR,
     SIZE,
     TERM_COUNT
 };
@@ -198,17 +238,18 @@ enum {
 /* Padded, or the runs would all compete for the same cache sets. */
 typedef double run[TS_RUN + 8];
 
-TS_INLINE void terms_loop(const ts_piece *piece, const ts_moments *moments,
+/* (N17) The terms of each element of a chunk. */
+TS_INLINE void terms_loop(const ts_chunk *chunk, const ts_moments *moments,
                           const ts_moment_errors *errors, ts_summing sum, double u,
                           run *restrict terms) {
     ts_moments m = *moments;
     ts_moment_errors e = *errors;
-    const double *x = piece->x;
-    const double *gradient = piece->dy;
+    const double *x = chunk->x;
+    const double *gradient = chunk->dy;
     double r = fabs(m.rstd);
     double common = r * r * (e.Vm + sum.a * m.mean * m.mean);
-    double r_variance = e.Vr == 0 ? 0 : e.Vr / r / r;
-    for (int64_t i = 0, count = piece->count; i < count; i++) {
+    double relative_Vr = relative_variance(e.Vr, r);
+    for (int64_t i = 0, count = chunk->count; i < count; i++) {
         double dy = fabs(gradient[i]);
         double d = (x[i] - m.mean) - m.mean_low;
         double a = fabs(x[i]) + fabs(m.mean);
@@ -218,15 +259,15 @@ TS_INLINE void terms_loop(const ts_piece *piece, const ts_moments *moments,
         terms[BOUND][i] = dy * (ts_h_bound(&e, u, a, d) + sum.g * (a + e.Wm) * e.R);
         terms[VARIANCE][i] = dy * dy * (r * r * (e.Vm + (sum.a + u * u) * a * a) + d * d * e.Vr);
         terms[COMMON][i] = common;
-        terms[R_VARIANCE][i] = r_variance;
+        terms[RELATIVE_VR][i] = relative_Vr;
         terms[SIZE][i] = (1 + dy) * (1 + a + e.Wm) * (1 + e.R);
     }
 }
 
 TS_VECTORISED(work_out_terms, terms_loop,
-              (const ts_piece *piece, const ts_moments *moments, const ts_moment_errors *errors,
+              (const ts_chunk *chunk, const ts_moments *moments, const ts_moment_errors *errors,
                ts_summing sum, double u, run *terms),
-              (piece, moments, errors, sum, u, terms))
+              (chunk, moments, errors, sum, u, terms))
 
 typedef struct channel_sums {
     ts_summing summing;
@@ -234,23 +275,23 @@ typedef struct channel_sums {
     unsigned *edges;
 } channel_sums;
 
-/* Adds what terms_loop would, for a whole group in one channel. */
-static void add_sizes(const backward_scales *s, const ts_group_sizes *S, const ts_moments *m,
-                      const ts_moment_errors *e, int64_t channel, channel_sums *sums) {
+/* (N18) Adds the sums of (N17) over a group that lies in one channel, without reading it. */
+static void add_group_terms(const backward_context *s, const ts_group_sums *S, const ts_moments *m,
+                            const ts_moment_errors *e, int64_t channel, channel_sums *sums) {
     double n = (double)s->norm.n;
     double u = s->rounding->u;
     double g = sums->summing.g;
-    double a = sums->summing.a;
+    double alpha = sums->summing.a;
     double r = fabs(m->rstd);
     const double terms[TERM_COUNT] = {
         [ABS_DY] = S->dy,
         [DY_SQUARED] = S->dy2,
         [MAGNITUDE] = S->dy_d * r,
-        [BOUND] =
-            (e->Wm * S->dy + (4 * u + g) * (S->dy_a + e->Wm * S->dy)) * e->R + S->dy_d * e->Wr,
-        [VARIANCE] = r * r * (e->Vm * S->dy2 + (a + u * u) * S->dy_a2) + S->dy_d2 * e->Vr,
-        [COMMON] = n * r * r * (e->Vm + a * m->mean * m->mean),
-        [R_VARIANCE] = e->Vr == 0 ? 0 : n * (e->Vr / r / r),
+        [BOUND] = (e->Wm * S->dy + (TS_H_ROUNDINGS * u + g) * (S->dy_a + e->Wm * S->dy)) * e->R +
+                  S->dy_d * e->Wr,
+        [VARIANCE] = r * r * (e->Vm * S->dy2 + (alpha + u * u) * S->dy_a2) + S->dy_d2 * e->Vr,
+        [COMMON] = n * r * r * (e->Vm + alpha * m->mean * m->mean),
+        [RELATIVE_VR] = n * relative_variance(e->Vr, r),
         [SIZE] = ((n + S->dy) * (1 + e->Wm) + S->a + S->dy_a) * (1 + e->R),
     };
     for (int term = 0; term < TERM_COUNT; term++) {
@@ -258,7 +299,7 @@ static void add_sizes(const backward_scales *s, const ts_group_sizes *S, const t
     }
 }
 
-static channel_sums sum_channels(backward_scales *s, const ts_bound_request *request,
+static channel_sums sum_channels(backward_context *s, const ts_bound_request *request,
                                  ts_arena *arena) {
     const ts_norm *norm = &s->norm;
     channel_sums sums = {ts_summing_plain(s->rounding, norm->groups * norm->n / norm->channels)};
@@ -283,35 +324,37 @@ static channel_sums sum_channels(backward_scales *s, const ts_bound_request *req
         for (int64_t channel = first; e.edges && channel < first + span; channel++) {
             sums.edges[channel] |= e.edges;
         }
-        const ts_group_sizes *sizes = sizes_of(s, group, &e);
-        if (sizes) {
-            add_sizes(s, sizes, &s->moments[group], &e, first, &sums);
+        const ts_group_sums *S = kept_sums(s, group, &e);
+        if (S) {
+            add_group_terms(s, S, &s->moments[group], &e, first, &sums);
             continue;
         }
-        for (int64_t at = 0; ts_piece_load(norm, &s->piece, group, at); at += s->piece.count) {
-            work_out_terms(&s->piece, &s->moments[group], &e, sums.summing, s->rounding->u, terms);
+        for (int64_t at = 0; ts_chunk_load(norm, &s->chunk, group, at); at += s->chunk.count) {
+            work_out_terms(&s->chunk, &s->moments[group], &e, sums.summing, s->rounding->u, terms);
             for (int term = 0; term < TERM_COUNT; term++) {
-                ts_piece_add_to_channels(norm, &s->piece, terms[term], sums.of[term]);
+                ts_chunk_add_to_channels(norm, &s->chunk, terms[term], sums.of[term]);
             }
         }
     }
     return sums;
 }
 
-/* The common errors of m and r multiply whole sums, here taken at their mean over the channel. */
-static ts_error_bound scale_of_dweight(const ts_rounding *rounding, const channel_sums *sums,
+/* (N19) dweight. An error in r multiplies dweight, and one in m multiplies dbias. Where a channel
+ * spans several groups, the variances of those errors are averaged over it. */
+static ts_error_bound bound_of_dweight(const ts_rounding *rounding, const channel_sums *sums,
                                        int64_t c, double dweight, double dbias) {
     double n = fmax(1, sums->summing.n);
     double size = sums->of[SIZE][c];
-    double relative = sums->summing.a + ts_square(rounding->u) + sums->of[R_VARIANCE][c] / n;
-    return (ts_error_bound){sums->of[VARIANCE][c] + relative * dweight * dweight +
-                                sums->of[COMMON][c] / n * dbias * dbias +
-                                n * ts_square(rounding->eta),
-                            sums->of[BOUND][c] + 4 * rounding->eta * size, sums->of[MAGNITUDE][c],
-                            sums->edges[c] | ts_edge_of_size(rounding, size)};
+    double relative = sums->summing.a + ts_square(rounding->u) + sums->of[RELATIVE_VR][c] / n;
+    return (ts_error_bound){
+        sums->of[VARIANCE][c] + relative * dweight * dweight +
+            sums->of[COMMON][c] / n * dbias * dbias + n * ts_square(rounding->eta),
+        sums->of[BOUND][c] + TS_UNDERFLOWS * rounding->eta * size, sums->of[MAGNITUDE][c],
+        sums->edges[c] | ts_edge_of_size(rounding, size)};
 }
 
-static void give_parameters(backward_scales *s, const ts_reference *reference,
+/* dbias is a plain sum, so (N20) is ts_bound_of_sum. */
+static void give_parameters(backward_context *s, const ts_reference *reference,
                             const ts_bound_request *request, ts_arena *arena) {
     const double *dweight = reference->values[TS_NORMB_DWEIGHT];
     const double *dbias = reference->values[TS_NORMB_DBIAS];
@@ -319,7 +362,7 @@ static void give_parameters(backward_scales *s, const ts_reference *reference,
     for (int64_t i = 0; i < request->wanted[TS_NORMB_DWEIGHT].count; i++) {
         int64_t c = request->wanted[TS_NORMB_DWEIGHT].indices[i];
         ts_bound_give(request, TS_NORMB_DWEIGHT, c,
-                      scale_of_dweight(s->rounding, &sums, c, dweight[c], dbias ? dbias[c] : 0));
+                      bound_of_dweight(s->rounding, &sums, c, dweight[c], dbias ? dbias[c] : 0));
     }
     for (int64_t i = 0; dbias && i < request->wanted[TS_NORMB_DBIAS].count; i++) {
         int64_t c = request->wanted[TS_NORMB_DBIAS].indices[i];
@@ -329,13 +372,13 @@ static void give_parameters(backward_scales *s, const ts_reference *reference,
     }
 }
 
-void ts_norm_backward_scale(const ts_problem *problem, const ts_reference *reference,
+void ts_norm_backward_bound(const ts_problem *problem, const ts_reference *reference,
                             const ts_bound_request *request, ts_arena *arena) {
     const ts_kept_groups *kept = reference->kept;
-    backward_scales s = {ts_norm_of_backward(problem), &request->rounding, kept->moments,
-                         .sizes = kept->sizes};
+    backward_context s = {ts_norm_of_backward(problem), &request->rounding, kept->moments,
+                          .group_sums = kept->sums};
     s.narrowing = ts_moment_narrowing_of(&s.norm, problem, s.rounding);
-    s.piece = ts_piece_start(&s.norm, arena);
+    s.chunk = ts_chunk_start(&s.norm, arena);
     if (request->wanted[TS_NORMB_DX].count > 0) {
         give_dx(&s, reference->values[TS_NORMB_DX], request, arena);
     }

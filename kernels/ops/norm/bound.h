@@ -1,6 +1,6 @@
-/* The error bounds of the norms, in the names of norm.h. Beside a quantity, W is its worst-case
- * error and V its variance. With d = x - m and a = |x| + |m|, the formulas allow for kernels that
- * never form d: x (r w) + (b - m r w) forward, and sums of dy x backward. */
+/* The error bounds of the norms. docs/bounds-norms.md derives equations (N1) to (N20), in the names
+ * of reference.h. Wq is the worst-case error of a quantity q, and Vq is the variance of its error.
+ * d is x - m, and a is |x| + |m|. */
 #ifndef TS_KERNELS_OPS_NORM_BOUND_H
 #define TS_KERNELS_OPS_NORM_BOUND_H
 
@@ -15,11 +15,11 @@ typedef struct ts_moment_errors {
     double R; /* the largest r that the kernel can have */
     double mean_abs_x;
     unsigned mean_edges, var_edges;
-    unsigned edges; /* of whatever uses r */
+    unsigned edges; /* for every result that depends on r */
 } ts_moment_errors;
 
-/* How a kernel may narrow the statistics: `early`, before it uses them at all, and then to save
- * them for a backward op. */
+/* The formats that a kernel may round the statistics to: `early` before it uses them at all, and
+ * the other two when it saves them for a backward op. */
 typedef struct ts_moment_narrowing {
     ts_narrowing early, saved_mean, saved_rstd;
 } ts_moment_narrowing;
@@ -28,10 +28,10 @@ ts_moment_narrowing ts_moment_narrowing_of(const ts_norm *norm, const ts_problem
                                            const ts_rounding *rounding);
 
 ts_moment_errors ts_moment_errors_of(const ts_norm *norm, const ts_rounding *rounding,
-                                     const ts_moment_narrowing *narrowing, ts_piece *piece,
+                                     const ts_moment_narrowing *narrowing, ts_chunk *chunk,
                                      int64_t group, const ts_moments *moments);
 
-/* What some elements of x meet. A weight that is absent is 1, and a bias or a dy is 0. */
+/* The operands of some elements of x. A weight that is absent is 1, and a bias or a dy is 0. */
 typedef struct ts_norm_elements {
     int count;
     const int64_t *indices;
@@ -39,12 +39,17 @@ typedef struct ts_norm_elements {
     double x[TS_GATHER], dy[TS_GATHER], w[TS_GATHER], b[TS_GATHER];
 } ts_norm_elements;
 
-/* Takes some off the front of a list, or returns false if it is empty. */
+/* Gathers the first elements of `rest` and removes them from it. Returns false if it is empty. */
 bool ts_norm_elements_take(const ts_norm *norm, ts_wanted *rest, ts_norm_elements *elements);
 
-/* The worst-case error of h. */
+enum {
+    TS_H_ROUNDINGS = 4, /* x - m, times r, times the next factor, and the addition after that */
+    TS_UNDERFLOWS = 4   /* each of those four operations can also underflow */
+};
+
+/* (N8) H, the worst-case error of h. */
 static inline double ts_h_bound(const ts_moment_errors *e, double u, double a, double d) {
-    return (e->Wm + 4 * u * (a + e->Wm)) * e->R + fabs(d) * e->Wr;
+    return (e->Wm + TS_H_ROUNDINGS * u * (a + e->Wm)) * e->R + fabs(d) * e->Wr;
 }
 
 static inline ts_error_bound ts_bound_of_mean(const ts_moment_errors *e) {

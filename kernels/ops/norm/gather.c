@@ -1,4 +1,4 @@
-/* Finds the operands of the elements whose scales are wanted. */
+/* Finds the operands of the elements whose bounds are wanted. */
 #include "kernels/ops/math/vector.h"
 #include "kernels/ops/norm/bound.h"
 

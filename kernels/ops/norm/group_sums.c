@@ -1,4 +1,4 @@
-/* The sizes of a group, in one pass. */
+/* Takes the sums of magnitudes over a group that (N18) needs, in one pass. */
 #include "core/float_bits.h"
 #include "core/simd.h"
 #include "kernels/ops/norm/reference.h"
@@ -7,14 +7,13 @@ enum {
     LANES = 8 /* separate sums, in the same order on every SIMD path */
 };
 
-typedef struct size_lanes {
+typedef struct lane_sums {
     double dy[LANES], a[LANES], dy_a[LANES], dy_d[LANES];
     double dy2[LANES], dy_a2[LANES], dy_d2[LANES];
     double largest_dy[LANES], largest_x[LANES];
-} size_lanes;
+} lane_sums;
 
-TS_INLINE void add_element(size_lanes *sums, int64_t lane, double x, double gradient,
-                           ts_moments m) {
+TS_INLINE void add_element(lane_sums *sums, int64_t lane, double x, double gradient, ts_moments m) {
     double dy = fabs(gradient);
     double a = fabs(x) + fabs(m.mean);
     double dy_d = dy * fabs((x - m.mean) - m.mean_low);
@@ -30,11 +29,11 @@ TS_INLINE void add_element(size_lanes *sums, int64_t lane, double x, double grad
 }
 
 /* Each pass does `width` of the lanes, a constant: as many as the registers have sums for. */
-TS_INLINE void sizes_by(int width, const ts_piece *piece, ts_moments m, size_lanes *total) {
-    size_lanes sums = {0};
-    const double *x = piece->x;
-    const double *dy = piece->dy;
-    int64_t whole = piece->count - piece->count % LANES;
+TS_INLINE void sums_by(int width, const ts_chunk *chunk, ts_moments m, lane_sums *total) {
+    lane_sums sums = {0};
+    const double *x = chunk->x;
+    const double *dy = chunk->dy;
+    int64_t whole = chunk->count - chunk->count % LANES;
     int passes = LANES / width;
     TS_EACH(pass, passes) {
         for (int64_t start = 0; start < whole; start += LANES) {
@@ -45,40 +44,40 @@ TS_INLINE void sizes_by(int width, const ts_piece *piece, ts_moments m, size_lan
         }
     }
     *total = sums;
-    for (int64_t i = whole; i < piece->count; i++) {
+    for (int64_t i = whole; i < chunk->count; i++) {
         add_element(total, 0, x[i], dy[i], m);
     }
 }
 
-TS_INLINE void sizes_loop(const ts_piece *piece, ts_moments m, size_lanes *total) {
-    sizes_by(LANES, piece, m, total);
+TS_INLINE void sums_loop(const ts_chunk *chunk, ts_moments m, lane_sums *total) {
+    sums_by(LANES, chunk, m, total);
 }
 
 #if defined(__x86_64__)
-TS_FOR_AVX2 static void sizes_avx2(const ts_piece *piece, ts_moments m, size_lanes *total) {
-    sizes_by(LANES / 2, piece, m, total);
+TS_FOR_AVX2 static void sums_avx2(const ts_chunk *chunk, ts_moments m, lane_sums *total) {
+    sums_by(LANES / 2, chunk, m, total);
 }
 
-TS_FOR_AVX512 static void sizes_avx512(const ts_piece *piece, ts_moments m, size_lanes *total) {
-    sizes_by(LANES, piece, m, total);
+TS_FOR_AVX512 static void sums_avx512(const ts_chunk *chunk, ts_moments m, lane_sums *total) {
+    sums_by(LANES, chunk, m, total);
 }
 #endif
 
-TS_TUNED(add_sizes, sizes_loop, sizes, (const ts_piece *piece, ts_moments m, size_lanes *total),
-         (piece, m, total))
+TS_TUNED(add_sums, sums_loop, sums, (const ts_chunk *chunk, ts_moments m, lane_sums *total),
+         (chunk, m, total))
 
-void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_group_sizes *sizes) {
-    size_lanes lanes;
-    add_sizes(piece, *moments, &lanes);
-    for (int lane = 0; lane < (piece->count < LANES ? 1 : LANES); lane++) {
-        sizes->dy += lanes.dy[lane];
-        sizes->a += lanes.a[lane];
-        sizes->dy_a += lanes.dy_a[lane];
-        sizes->dy_d += lanes.dy_d[lane];
-        sizes->dy2 += lanes.dy2[lane];
-        sizes->dy_a2 += lanes.dy_a2[lane];
-        sizes->dy_d2 += lanes.dy_d2[lane];
-        sizes->largest_dy = ts_larger(sizes->largest_dy, lanes.largest_dy[lane]);
-        sizes->largest_x = ts_larger(sizes->largest_x, lanes.largest_x[lane]);
+void ts_chunk_add_to_group(const ts_chunk *chunk, const ts_moments *moments, ts_group_sums *group) {
+    lane_sums lanes;
+    add_sums(chunk, *moments, &lanes);
+    for (int lane = 0; lane < (chunk->count < LANES ? 1 : LANES); lane++) {
+        group->dy += lanes.dy[lane];
+        group->a += lanes.a[lane];
+        group->dy_a += lanes.dy_a[lane];
+        group->dy_d += lanes.dy_d[lane];
+        group->dy2 += lanes.dy2[lane];
+        group->dy_a2 += lanes.dy_a2[lane];
+        group->dy_d2 += lanes.dy_d2[lane];
+        group->largest_dy = ts_larger(group->largest_dy, lanes.largest_dy[lane]);
+        group->largest_x = ts_larger(group->largest_x, lanes.largest_x[lane]);
     }
 }

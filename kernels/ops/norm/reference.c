@@ -1,4 +1,4 @@
-/* The references of the norms. norm.h has the formulas. */
+/* The references of the norms. reference.h has the formulas. */
 #include "kernels/ops/norm/reference.h"
 
 #include "core/float_bits.h"
@@ -56,19 +56,19 @@ void ts_norm_settle_saved(ts_problem *problem) {
     }
 }
 
-/* Sums about the mean of the first piece, so that x is read once. That is within sqrt(n / TS_RUN)
+/* Sums about the mean of the first chunk, so that x is read once. That is within sqrt(n / TS_RUN)
  * standard deviations of the whole mean, so the variance cancels by no more than n / TS_RUN. */
-static ts_moments measure_group(const ts_norm *norm, ts_piece *piece, int64_t group) {
+static ts_moments measure_group(const ts_norm *norm, ts_chunk *chunk, int64_t group) {
     double n = (double)norm->n;
     double shift = 0;
-    if (norm->centred && ts_piece_load(norm, piece, group, 0)) {
-        shift = ts_run_sum(piece->x, piece->count) / (double)piece->count;
+    if (norm->centred && ts_chunk_load(norm, chunk, group, 0)) {
+        shift = ts_run_sum(chunk->x, chunk->count) / (double)chunk->count;
         shift = isfinite(shift) ? shift : 0;
     }
     ts_total sum = {0};
     ts_total squares = {0};
-    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        ts_two_sums sums = ts_run_moments_about(piece->x, shift, piece->count);
+    for (int64_t at = 0; ts_chunk_load(norm, chunk, group, at); at += chunk->count) {
+        ts_two_sums sums = ts_run_moments_about(chunk->x, shift, chunk->count);
         ts_total_add(&sum, sums.first);
         ts_total_add(&squares, sums.second);
     }
@@ -81,9 +81,9 @@ static ts_moments measure_group(const ts_norm *norm, ts_piece *piece, int64_t gr
     return moments;
 }
 
-static ts_moments moments_of_group(const ts_norm *norm, ts_piece *piece, int64_t group) {
+static ts_moments moments_of_group(const ts_norm *norm, ts_chunk *chunk, int64_t group) {
     if (!norm->rstd && !norm->var) {
-        return measure_group(norm, piece, group);
+        return measure_group(norm, chunk, group);
     }
     ts_moments moments = {.var = NAN};
     if (norm->mean) {
@@ -106,14 +106,14 @@ typedef struct grouping {
     /* For a backward op: each block of groups has its own dweight and then dbias. */
     int64_t block;
     double *channel_sums;
-    ts_group_sizes *sizes;
+    ts_group_sums *group_sums;
 } grouping;
 
 static void measure_groups(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const grouping *g = context;
-    ts_piece piece = ts_piece_start(&g->norm, arena);
+    ts_chunk chunk = ts_chunk_start(&g->norm, arena);
     for (int64_t group = first; group < end; group++) {
-        g->moments[group] = measure_group(&g->norm, &piece, group);
+        g->moments[group] = measure_group(&g->norm, &chunk, group);
     }
 }
 
@@ -147,18 +147,19 @@ void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts
     ts_arena_rewind(arena, mark);
 }
 
-static void write_y(const ts_norm *norm, ts_piece *piece, int64_t group, const ts_moments *moments,
+static void write_y(const ts_norm *norm, ts_chunk *chunk, int64_t group, const ts_moments *moments,
                     double *y) {
-    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
-        double *values = piece->work;
-        ts_piece_normalise(piece, moments, values);
-        ts_run_multiply(values, ts_piece_weights(norm, piece), piece->count, values);
+    for (int64_t at = 0; ts_chunk_load(norm, chunk, group, at); at += chunk->count) {
+        double *h = chunk->work;
+        ts_chunk_normalise(chunk, moments, h);
+        double *chunk_y = h; /* overwrites it */
+        ts_run_multiply(h, ts_chunk_weights(norm, chunk), chunk->count, chunk_y);
         if (norm->bias) {
-            double *b = piece->dy; /* which a forward op does not use */
-            ts_piece_spread(norm, piece, norm->bias, b);
-            ts_run_add(b, piece->count, values);
+            double *b = chunk->dy; /* a forward op has no dy, so this buffer is free */
+            ts_chunk_spread(norm, chunk, norm->bias, b);
+            ts_run_add(b, chunk->count, chunk_y);
         }
-        ts_piece_scatter(norm, piece, values, y);
+        ts_chunk_scatter(norm, chunk, chunk_y, y);
     }
 }
 
@@ -167,11 +168,11 @@ static void forward_groups(const void *context, int64_t first, int64_t end, ts_a
     const ts_norm *norm = &g->norm;
     double *mean = norm->centred ? g->reference->values[norm->mean_at] : NULL;
     double *rstd = g->reference->values[norm->rstd_at];
-    ts_piece piece = ts_piece_start(norm, arena);
+    ts_chunk chunk = ts_chunk_start(norm, arena);
     for (int64_t group = first; group < end; group++) {
         ts_moments *moments = &g->moments[group];
-        *moments = moments_of_group(norm, &piece, group);
-        write_y(norm, &piece, group, moments, g->reference->values[TS_NORM_Y]);
+        *moments = moments_of_group(norm, &chunk, group);
+        write_y(norm, &chunk, group, moments, g->reference->values[TS_NORM_Y]);
         if (mean) {
             mean[group] = moments->mean;
         }
@@ -192,26 +193,27 @@ typedef struct gradient_sums {
     double *dweight, *dbias;
 } gradient_sums;
 
-static void add_gradients(const ts_norm *norm, ts_piece *piece, const ts_moments *moments,
+static void add_gradients(const ts_norm *norm, ts_chunk *chunk, const ts_moments *moments,
                           gradient_sums *sums) {
-    const double *w = ts_piece_weights(norm, piece);
-    double *dy_h = piece->work;
-    ts_piece_normalise(piece, moments, dy_h);
-    ts_run_multiply(dy_h, piece->dy, piece->count, dy_h);
-    ts_total_add(&sums->Gh, ts_run_dot(dy_h, w, piece->count));
-    ts_piece_add_to_channels(norm, piece, dy_h, sums->dweight);
+    const double *w = ts_chunk_weights(norm, chunk);
+    double *h = chunk->work;
+    ts_chunk_normalise(chunk, moments, h);
+    double *dy_h = h; /* overwrites it */
+    ts_run_multiply(h, chunk->dy, chunk->count, dy_h);
+    ts_total_add(&sums->Gh, ts_run_dot(dy_h, w, chunk->count));
+    ts_chunk_add_to_channels(norm, chunk, dy_h, sums->dweight);
     if (norm->centred) {
-        ts_total_add(&sums->G, ts_run_dot(piece->dy, w, piece->count));
-        ts_piece_add_to_channels(norm, piece, piece->dy, sums->dbias);
+        ts_total_add(&sums->G, ts_run_dot(chunk->dy, w, chunk->count));
+        ts_chunk_add_to_channels(norm, chunk, chunk->dy, sums->dbias);
     }
 }
 
 /* The same for a centred group that lies in one channel, whose weight comes out of the sums. */
-static void add_gradients_of_channel(const ts_norm *norm, const ts_piece *piece,
+static void add_gradients_of_channel(const ts_norm *norm, const ts_chunk *chunk,
                                      const ts_moments *moments, gradient_sums *sums) {
-    int64_t channel = piece->group % norm->channels;
-    double w = ts_group_weight(norm, piece->group);
-    ts_two_sums both = ts_run_weighted_about(piece->x, moments->mean, piece->dy, piece->count);
+    int64_t channel = chunk->group % norm->channels;
+    double w = ts_group_weight(norm, chunk->group);
+    ts_two_sums both = ts_run_weighted_about(chunk->x, moments->mean, chunk->dy, chunk->count);
     double dy = both.first;
     double dy_d = both.second;
     double dy_h = (moments->mean_low == 0 ? dy_d : dy_d - moments->mean_low * dy) * moments->rstd;
@@ -221,19 +223,19 @@ static void add_gradients_of_channel(const ts_norm *norm, const ts_piece *piece,
     sums->dbias[channel] += dy;
 }
 
-static void sum_gradients(const grouping *g, ts_piece *piece, int64_t group) {
+static void sum_gradients(const grouping *g, ts_chunk *chunk, int64_t group) {
     const ts_norm *norm = &g->norm;
     ts_moments *moments = &g->moments[group];
     double *dweight = g->channel_sums + group / g->block * 2 * norm->channels;
     gradient_sums sums = {.dweight = dweight, .dbias = dweight + norm->channels};
-    for (int64_t at = 0; ts_piece_load(norm, piece, group, at); at += piece->count) {
+    for (int64_t at = 0; ts_chunk_load(norm, chunk, group, at); at += chunk->count) {
         if (norm->centred && ts_norm_has_one_channel(norm)) {
-            add_gradients_of_channel(norm, piece, moments, &sums);
+            add_gradients_of_channel(norm, chunk, moments, &sums);
         } else {
-            add_gradients(norm, piece, moments, &sums);
+            add_gradients(norm, chunk, moments, &sums);
         }
-        if (g->sizes) {
-            ts_piece_add_sizes(piece, moments, &g->sizes[group]);
+        if (g->group_sums) {
+            ts_chunk_add_to_group(chunk, moments, &g->group_sums[group]);
         }
     }
     if (!norm->frozen) {
@@ -246,20 +248,20 @@ enum {
     DX_STEP = 64 /* elements between prefetches */
 };
 
-/* The elements of a piece from `at` on that lie in some runs of dx. */
+/* The elements of a chunk from `at` on that lie in some runs of dx. */
 typedef struct dx_part {
-    const ts_piece *piece;
+    const ts_chunk *chunk;
     int64_t at;
     ts_runs runs;
-    const double *weights; /* of the piece's elements, or NULL if all have `weight` */
+    const double *weights; /* of the chunk's elements, or NULL if all have `weight` */
     double weight;
     bool frozen;
 } dx_part;
 
 TS_INLINE void dx_of_elements(dx_part p, ts_moments m, int64_t at, int64_t count,
                               double *restrict dx) {
-    const double *x = p.piece->x + at;
-    const double *dy = p.piece->dy + at;
+    const double *x = p.chunk->x + at;
+    const double *dy = p.chunk->dy + at;
 #pragma GCC unroll 8
     for (int64_t i = 0; i < count; i++) {
         double h = p.frozen ? 0 : ((x[i] - m.mean) - m.mean_low) * m.rstd;
@@ -282,10 +284,10 @@ TS_INLINE void dx_of_runs(dx_part p, ts_moments m, double *restrict dx) {
     }
 }
 
-/* The branches are alike, but in each the compiler knows what the elements need not ask. */
+/* The first branch passes constants, so that its inner loop tests neither frozen nor weights. */
 TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *restrict dx) {
     if (!part->frozen && !part->weights) {
-        dx_of_runs((dx_part){part->piece, part->at, part->runs, NULL, part->weight, false},
+        dx_of_runs((dx_part){part->chunk, part->at, part->runs, NULL, part->weight, false},
                    *moments, dx);
     } else {
         dx_of_runs(*part, *moments, dx);
@@ -295,15 +297,15 @@ TS_INLINE void dx_loop(const dx_part *part, const ts_moments *moments, double *r
 TS_VECTORISED(work_out_dx, dx_loop, (const dx_part *part, const ts_moments *moments, double *dx),
               (part, moments, dx))
 
-static void write_dx(const ts_norm *norm, ts_piece *piece, const ts_moments *moments, double *dx) {
-    dx_part part = {piece, .frozen = norm->frozen};
+static void write_dx(const ts_norm *norm, ts_chunk *chunk, const ts_moments *moments, double *dx) {
+    dx_part part = {chunk, .frozen = norm->frozen};
     if (ts_norm_has_one_channel(norm)) {
-        part.weight = ts_group_weight(norm, piece->group);
+        part.weight = ts_group_weight(norm, chunk->group);
     } else {
-        part.weights = ts_piece_weights(norm, piece);
+        part.weights = ts_chunk_weights(norm, chunk);
     }
-    for (; part.at < piece->count; part.at += part.runs.length * part.runs.count) {
-        part.runs = ts_piece_runs(norm, piece, part.at);
+    for (; part.at < chunk->count; part.at += part.runs.length * part.runs.count) {
+        part.runs = ts_chunk_runs(norm, chunk, part.at);
         work_out_dx(&part, moments, dx);
     }
 }
@@ -311,12 +313,12 @@ static void write_dx(const ts_norm *norm, ts_piece *piece, const ts_moments *mom
 static void backward_blocks(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const grouping *g = context;
     const ts_norm *norm = &g->norm;
-    ts_piece piece = ts_piece_start(norm, arena);
+    ts_chunk chunk = ts_chunk_start(norm, arena);
     for (int64_t group = first * g->block; group < ts_min(end * g->block, norm->groups); group++) {
-        g->moments[group] = moments_of_group(norm, &piece, group);
-        sum_gradients(g, &piece, group);
-        for (int64_t at = 0; ts_piece_load(norm, &piece, group, at); at += piece.count) {
-            write_dx(norm, &piece, &g->moments[group], g->reference->values[TS_NORMB_DX]);
+        g->moments[group] = moments_of_group(norm, &chunk, group);
+        sum_gradients(g, &chunk, group);
+        for (int64_t at = 0; ts_chunk_load(norm, &chunk, group, at); at += chunk.count) {
+            write_dx(norm, &chunk, &g->moments[group], g->reference->values[TS_NORMB_DX]);
         }
     }
 }
@@ -344,11 +346,10 @@ void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_are
     reference->kept = kept;
     kept->moments = g.moments = TS_TAKE(arena, ts_moments, g.norm.groups);
     if (ts_norm_has_one_channel(&g.norm) && !has_f64_input(problem)) {
-        kept->sizes = g.sizes = TS_ZEROS(arena, ts_group_sizes, g.norm.groups);
+        kept->sums = g.group_sums = TS_ZEROS(arena, ts_group_sums, g.norm.groups);
     }
     ts_mark mark = ts_arena_mark(arena);
-    /* The blocks depend on the shape alone, and are long enough that their sums take little room.
-     */
+    /* Blocks depend on the shape alone, and are long enough for their sums to take little room. */
     g.block = ts_max(1 << 16, 32 * channels) / ts_max(g.norm.n, 1) + 1;
     int64_t blocks = (g.norm.groups + g.block - 1) / g.block;
     g.channel_sums = TS_ZEROS(arena, double, ts_max(blocks, 1) * 2 * channels);

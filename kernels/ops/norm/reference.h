@@ -60,18 +60,18 @@ ts_norm ts_norm_of_backward(const ts_problem *problem);
 ts_moments *ts_norm_moments(const ts_norm *norm, ts_arena *arena);
 
 /* Sums of magnitudes over a group, with d = x - m and a = |x| + |m|. A 2 marks a sum of squares.
- * Where the group has one weight, every sum that a gradient's scale needs follows from these. */
-typedef struct ts_group_sizes {
+ * Where the group has one weight, every sum that a gradient's bound needs follows from these. */
+typedef struct ts_group_sums {
     double dy, a, dy_a, dy_d;
     double dy2, dy_a2, dy_d2;
     double largest_dy, largest_x;
-} ts_group_sizes;
+} ts_group_sums;
 
-/* What a backward reference keeps for each group. It takes the sizes while it has the group at
- * hand. */
+/* What a backward reference keeps for each group. It takes the sums while the group is in the
+ * cache, which saves the bounds a pass over it. */
 typedef struct ts_kept_groups {
     ts_moments *moments;
-    ts_group_sizes *sizes; /* NULL unless each group has one channel, and no input is f64 */
+    ts_group_sums *sums; /* NULL unless each group has one channel, and no input is f64 */
 } ts_kept_groups;
 
 /* Functions for a ts_op. A forward reference keeps a ts_moments for every group. */
@@ -79,52 +79,51 @@ void ts_norm_settle_saved(ts_problem *problem);
 void ts_norm_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
 void ts_norm_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 void ts_norm_backward(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
-ts_bound_fn ts_norm_forward_scale, ts_norm_backward_scale;
+ts_bound_fn ts_norm_forward_bound, ts_norm_backward_bound;
 
-/* A window on at most TS_RUN elements of one group, widened. */
-typedef struct ts_piece {
+/* At most TS_RUN elements of one group, converted to fp64. */
+typedef struct ts_chunk {
     int64_t group, first, count;
     double *x, *dy;
     double *work; /* for the caller */
-    double *w;    /* what ts_piece_weights last gave */
+    double *w;    /* what ts_chunk_weights last gave */
     int64_t w_place, w_count;
-} ts_piece;
+} ts_chunk;
 
-ts_piece ts_piece_start(const ts_norm *norm, ts_arena *arena);
+ts_chunk ts_chunk_start(const ts_norm *norm, ts_arena *arena);
 
-/* Shows the group from element `first` on, and returns false past its end:
+/* Loads the group from element `first` on, and returns false past its end:
  *
- *     for (int64_t at = 0; ts_piece_load(norm, &piece, group, at); at += piece.count)
+ *     for (int64_t at = 0; ts_chunk_load(norm, &chunk, group, at); at += chunk.count)
  *
- * A group of one piece is read once, however many passes are made. */
-bool ts_piece_load(const ts_norm *norm, ts_piece *piece, int64_t group, int64_t first);
+ * A group of one chunk is read once, however many passes are made. */
+bool ts_chunk_load(const ts_norm *norm, ts_chunk *chunk, int64_t group, int64_t first);
 
-/* Where in x the piece's elements lie, from its element `at` on, for as long as they are regular.
- */
-ts_runs ts_piece_runs(const ts_norm *norm, const ts_piece *piece, int64_t at);
+/* Where in x the chunk's elements lie: the evenly spaced runs that start at its element `at`. */
+ts_runs ts_chunk_runs(const ts_norm *norm, const ts_chunk *chunk, int64_t at);
 
 /* Each element's weight. */
-const double *ts_piece_weights(const ts_norm *norm, ts_piece *piece);
+const double *ts_chunk_weights(const ts_norm *norm, ts_chunk *chunk);
 
 /* Writes h for each element. */
-void ts_piece_normalise(const ts_piece *piece, const ts_moments *moments, double *h);
+void ts_chunk_normalise(const ts_chunk *chunk, const ts_moments *moments, double *h);
 
 /* Writes each element's value of a parameter that has one for each channel. */
-void ts_piece_spread(const ts_norm *norm, const ts_piece *piece, const ts_tensor *parameter,
+void ts_chunk_spread(const ts_norm *norm, const ts_chunk *chunk, const ts_tensor *parameter,
                      double *values);
 
 /* Copies each element's value to its place in a tensor of x's shape. */
-void ts_piece_scatter(const ts_norm *norm, const ts_piece *piece, const double *values,
+void ts_chunk_scatter(const ts_norm *norm, const ts_chunk *chunk, const double *values,
                       double *tensor);
 
 /* Adds each element's term to its channel's sum. */
-void ts_piece_add_to_channels(const ts_norm *norm, const ts_piece *piece, const double *terms,
+void ts_chunk_add_to_channels(const ts_norm *norm, const ts_chunk *chunk, const double *terms,
                               double *sums);
 
-/* group_sums.c: adds the piece's elements to their group's sizes. */
-void ts_piece_add_sizes(const ts_piece *piece, const ts_moments *moments, ts_group_sizes *sizes);
+/* group_sums.c: adds the chunk's elements to their group's sums. */
+void ts_chunk_add_to_group(const ts_chunk *chunk, const ts_moments *moments, ts_group_sums *group);
 
-/* Of a group that has one channel. */
+/* The weight of a group that lies in one channel. */
 static inline double ts_group_weight(const ts_norm *norm, int64_t group) {
     const ts_tensor *weight = norm->weight;
     return weight ? ts_load(weight->dtype, weight->data, group % norm->channels) : 1;

@@ -24,7 +24,8 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     reference->kept = moments;
 }
 
-static ts_error_bound scale_of_var(const ts_problem *problem, const ts_moment_errors *e,
+/* (N7) var, which is v times the correction factor. */
+static ts_error_bound bound_of_var(const ts_problem *problem, const ts_moment_errors *e,
                                    double var) {
     double factor = correction_factor(problem);
     return (ts_error_bound){factor * factor * e->Vv, factor * e->Wv, var,
@@ -32,21 +33,21 @@ static ts_error_bound scale_of_var(const ts_problem *problem, const ts_moment_er
                                 (isfinite(factor) ? 0 : TS_EDGE_SPOILED)};
 }
 
-static void scale(const ts_problem *problem, const ts_reference *reference,
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     ts_norm norm = layout(problem);
     const ts_moments *moments = reference->kept;
     ts_moment_narrowing narrowing = ts_moment_narrowing_of(&norm, problem, &request->rounding);
-    ts_piece piece = ts_piece_start(&norm, arena);
+    ts_chunk chunk = ts_chunk_start(&norm, arena);
     for (int output = TS_VAR_MEAN_VAR; output <= TS_VAR_MEAN_MEAN; output++) {
         for (int64_t i = 0; i < request->wanted[output].count; i++) {
             int64_t row = request->wanted[output].indices[i];
-            ts_moment_errors e = ts_moment_errors_of(&norm, &request->rounding, &narrowing, &piece,
+            ts_moment_errors e = ts_moment_errors_of(&norm, &request->rounding, &narrowing, &chunk,
                                                      row, &moments[row]);
             ts_bound_give(request, output, row,
                           output == TS_VAR_MEAN_MEAN
                               ? ts_bound_of_mean(&e)
-                              : scale_of_var(problem, &e, reference->values[output][row]));
+                              : bound_of_var(problem, &e, reference->values[output][row]));
         }
     }
 }
@@ -61,5 +62,5 @@ const ts_op ts_var_mean = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };
