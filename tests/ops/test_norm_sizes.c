@@ -1,5 +1,6 @@
 /* The bounds of a norm's gradients from the group sums that its reference keeps, (N18) of
- * docs/bounds-norms.md, against the same bounds worked out element by element, (N17). */
+ * docs/bounds-norms.md, against the same bounds worked out element by element, (N17). Also
+ * the underflow term of (N4). */
 #include "core/simd.h"
 #include "kernels/ops/error_bound.h"
 #include "kernels/ops/math/vector.h"
@@ -24,8 +25,8 @@ static all_bounds bounds_of(const ts_problem *problem, const ts_reference *refer
                             ts_rounding rounding) {
     all_bounds all = {0};
     ts_bound_request request = {rounding, .needs_bounds = true, .receive = keep, .context = &all};
-    for (int output = TS_NORMB_DX; output <= TS_NORMB_DBIAS; output++) {
-        int64_t count = ts_tensor_count(&problem->outputs[output]);
+    for (int output = 0; output < ts_op_output_count(problem->op); output++) {
+        int64_t count = reference->values[output] ? ts_tensor_count(&problem->outputs[output]) : 0;
         int64_t *indices = TS_TAKE(&arena, int64_t, count);
         for (int64_t i = 0; i < count; i++) {
             indices[i] = i;
@@ -90,9 +91,27 @@ TEST(the_kept_sums_give_the_bounds_that_the_elements_do) {
     }
 }
 
+/* Both are subnormal in f32, though their sum is not. A kernel that flushes them divides by 0. */
+TEST(a_running_variance_may_underflow_as_well_as_eps) {
+    ts_problem_spec spec = ts_problem_spec_start(op_named("batch_norm"), TS_F32);
+    spec.options[TS_NORM_TRAINING] = 0;
+    spec.options[TS_NORM_EPS] = 1e-38;
+    ts_problem problem = empty_problem(&spec, &arena);
+    FILL(problem.inputs[TS_NORM_X], 1);
+    FILL(problem.inputs[TS_NORM_WEIGHT], 1);
+    FILL(problem.inputs[TS_NORM_RUNNING_VAR], 1e-38);
+    ts_reference reference;
+    ts_problem_solve(&problem, &reference, &arena);
+    ts_rounding rounding = ts_rounding_settle(&problem, &(ts_precision){0});
+    ts_error_bound y = bounds_of(&problem, &reference, rounding).of[TS_NORM_Y][0];
+    CHECK(y.edges & TS_EDGE_ILL_CONDITIONED, "y has W %g and edges %u", y.bound, y.edges);
+    ts_arena_clear(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kept_sums_give_the_bounds_that_the_elements_do),
+        cmocka_unit_test(a_running_variance_may_underflow_as_well_as_eps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

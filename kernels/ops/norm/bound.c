@@ -65,9 +65,9 @@ static void bound_variance(const ts_norm *norm, const ts_rounding *rounding,
     e->var_edges = ts_edge_of_size(rounding, ts_square(RANGE_MARGIN) * sum.n * sum.n * (v + m * m));
 }
 
-/* (N4) A running variance, which a kernel only converts to its accumulator's format. */
+/* (N4) A running variance, which a kernel only converts to its accumulator's format, or flushes. */
 static void bound_running_variance(const ts_rounding *rounding, double v, ts_moment_errors *e) {
-    e->Wv = rounding->u * fabs(v);
+    e->Wv = rounding->u * fabs(v) + rounding->eta;
     e->var_edges = ts_edge_of_size(rounding, fabs(v));
 }
 
