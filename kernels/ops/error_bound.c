@@ -6,6 +6,20 @@
 
 /* The reference is itself rounded, which matters when the kernel works in f64 too. */
 static const double u_reference = 0x1p-53;
+static const double u_fp8_product = 0x1p-14; /* fp8 tensor cores keep 13 fraction bits of a sum */
+static const double tf32_cut = 0x1p-10;      /* tf32 keeps 10 fraction bits, and drops the rest */
+static const double tf32_largest = 0x1.ffcp127;
+
+enum {
+    SPARE_ROUNDINGS = 4 /* beside a sum's additions, for forming its terms and scaling it */
+};
+
+/* Truncation takes about chain u / 3 from a sum of one sign, which this puts within 3 sigma. */
+static const double drift_per_addition = 1.0 / 8;
+
+/* In a long sum of few bits, 6 sigma would pass the sum itself, and any answer would be `ok`. So
+ * 6 sigma stops at a sixteenth of the sum's size, though W may allow more. */
+static const double largest_relative_sigma = 1.0 / 16 / 6;
 
 /* Whether some operand of a product has a dtype of this size. */
 static bool multiplies_size(const ts_problem *problem, size_t size) {
@@ -33,6 +47,18 @@ static bool works_in_f64(const ts_problem *problem) {
     return false;
 }
 
+/* (B1) */
+static double unit_roundoff(int fraction_bits) {
+    return ts_power_of_two(-1 - fraction_bits);
+}
+
+/* (B2) Hardware flushes the subnormals of f32 and wider ranges, and keeps those of narrower ones.
+ */
+static double underflow_loss(const ts_format *format, int fraction_bits) {
+    bool flushes = format->min_exponent <= ts_formats[TS_F32].min_exponent;
+    return ts_power_of_two(format->min_exponent - (flushes ? 0 : fraction_bits));
+}
+
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision) {
     bool stated = precision->accumulator_bits > 0;
     ts_dtype usual = works_in_f64(problem) ? TS_F64 : TS_F32;
@@ -42,47 +68,47 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
     bool fp8 = multiplies_size(problem, 1);
     bool tensor_cores = tf32 || fp8 || multiplies_size(problem, 2);
 
-    ts_rounding rounding = {.u = ts_power_of_two(-1 - bits) + u_reference,
-                            .cut = tf32 ? 0x1p-10 : 0,
+    ts_rounding rounding = {.u = unit_roundoff(bits) + u_reference,
+                            .cut = tf32 ? tf32_cut : 0,
                             .depth = precision->depth > 0 ? precision->depth : INT64_MAX,
                             .rounded = ts_precision_rounded(precision),
+                            .eta = underflow_loss(format, bits),
                             .range = format->largest / 2,
-                            .largest_operand = tf32 ? 0x1.ffcp127 : format->largest};
-    rounding.u_product = fp8 && !stated ? 0x1p-14 : rounding.u;
+                            .largest_operand = tf32 ? tf32_largest : format->largest};
+    rounding.u_product = fp8 && !stated ? u_fp8_product : rounding.u;
     rounding.truncating =
         precision->truncating == TS_UNSTATED ? tensor_cores : precision->truncating == TS_YES;
-    /* Hardware flushes the subnormals of f32 and wider ranges, and keeps those of narrower ones. */
-    bool flushes = format->min_exponent <= ts_formats[TS_F32].min_exponent;
-    rounding.eta = ts_power_of_two(format->min_exponent - (flushes ? 0 : bits));
     return rounding;
 }
 
-/* n - 1 additions lose at most (n - 1) u S|t|, with no higher terms; the other five u are for
- * forming a term and scaling the sum. Truncation doubles each loss and gives them one sign. They
- * then add up to about n u / 3 of a one-signed sum, which the n / 8 puts within 3 sigma.
- *
- * In a long sum of few bits, 6 sigma would pass the sum itself, and any answer would be `ok`. So an
- * error of over a sixteenth of the sum's natural size is never usual, though W may allow it. */
-static ts_summing summing(const ts_rounding *rounding, double u, int64_t n) {
-    double chain = (double)ts_min(n, rounding->depth);
-    double unchained = (double)n - chain; /* the reference keeps to no declared depth */
-    double drift = rounding->truncating ? chain / 8 : 0;
+/* (B3) `unchained` counts the further additions of the reference, which has no declared depth. */
+static double bound_factor(double u, bool truncating, double chain, double unchained) {
+    return (chain + SPARE_ROUNDINGS) * u * (truncating ? 2 : 1) + unchained * u_reference;
+}
+
+/* (B4) */
+static double variance_factor(double u, bool truncating, double chain, double unchained) {
+    double drift = truncating ? chain * drift_per_addition : 0;
     double a = u * u * (chain + drift * drift) + unchained * u_reference * u_reference;
-    return (ts_summing){.n = (double)n,
-                        .g = (chain + 4) * u * (rounding->truncating ? 2 : 1) +
-                             unchained * u_reference,
-                        .a = fmin(a, ts_square(1.0 / 16 / 6))};
+    return fmin(a, ts_square(largest_relative_sigma));
 }
 
+static ts_summing summing(double u, bool truncating, int64_t depth, int64_t n) {
+    double chain = (double)ts_min(n, depth);
+    double unchained = (double)n - chain;
+    return (ts_summing){(double)n, bound_factor(u, truncating, chain, unchained),
+                        variance_factor(u, truncating, chain, unchained)};
+}
+
+/* Where products have a narrower accumulator of their own, only that one truncates. */
 ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n) {
-    ts_rounding plain = *rounding;
-    plain.truncating = rounding->truncating && rounding->u_product == rounding->u;
-    return summing(&plain, rounding->u, n);
+    bool truncating = rounding->truncating && rounding->u_product == rounding->u;
+    return summing(rounding->u, truncating, rounding->depth, n);
 }
 
-/* Cutting both operands toward zero shrinks every term, by 0.72 cut on average. */
+/* (B7) Cutting both operands toward zero shrinks every term, by 0.72 cut on average. */
 ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n) {
-    ts_summing products = summing(rounding, rounding->u_product, n);
+    ts_summing products = summing(rounding->u_product, rounding->truncating, rounding->depth, n);
     products.g += (1 + products.g) * rounding->cut * (2 + rounding->cut);
     products.a += ts_square(rounding->cut / 2);
     return products;
@@ -103,7 +129,8 @@ TS_VECTORISED(operand_sizes, sizes_loop,
                bool squared, double *sizes),
               (x, count, least, eta, flushed, squared, sizes))
 
-/* An operand below eta may be lost whole, which is u times a size of eta / u. */
+/* An operand below eta may be flushed to 0. A relative error of u covers that loss once the
+ * operand counts as eta / u. */
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes) {
     double least = rounding->truncating ? ts_power_of_two(ts_formats[dtype].min_exponent) : 0;
@@ -116,7 +143,7 @@ ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {
     if (!happens || dtype == TS_F64) {
         return (ts_narrowing){.largest = INFINITY};
     }
-    double u = ts_power_of_two(-1 - format->fraction_bits);
+    double u = unit_roundoff(format->fraction_bits);
     return (ts_narrowing){u, u * ts_power_of_two(format->min_exponent), format->largest};
 }
 

@@ -1,6 +1,6 @@
 /* How far a correct kernel may lie from the reference. An op's `scale` answers a request with a
  * ts_error_bound for each wanted element; analysis/measure/verdict.c turns those into a verdict.
- * docs/verdict.md has the method, and the names that the formulas use. */
+ * docs/bounds.md has the notation, and derives the equations (B1) to (B10). */
 #ifndef TS_KERNELS_OPS_ERROR_BOUND_H
 #define TS_KERNELS_OPS_ERROR_BOUND_H
 
@@ -24,12 +24,13 @@ typedef struct ts_rounding {
 
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision);
 
-/* What a sum of n terms t can lose, in any order: at most g S|t|, and usually with the variance
- * A(t) = a ((S t)^2 + S t^2). */
+/* The factors of a sum of n terms t, added in any order: its error is at most g S|t|, where S is
+ * the sum over the terms, and usually has the variance a ((S t)^2 + S t^2). */
 typedef struct ts_summing {
     double n, g, a;
 } ts_summing;
 
+/* For a sum that is no part of a matrix product. */
 ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n);
 
 /* For the sums of a matrix product, whose terms' operands are measured by ts_operand_sizes. */
@@ -39,21 +40,22 @@ static inline double ts_square(double x) {
     return x * x;
 }
 
+/* (B5) */
 static inline double ts_sum_variance(ts_summing summing, double sum, double sum_of_squares) {
     return summing.a * (sum * sum + sum_of_squares);
 }
 
-/* Writes |x|, or its square, except that a subnormal counts for more: tensor cores align on it as
- * if it were normal, and other hardware flushes it. `sizes` may be x. */
+/* (B8) Writes |x|, or its square, except that a subnormal counts for more: tensor cores align on it
+ * as if it were normal, and other hardware flushes it. `sizes` may be x. */
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes);
 
-/* Rounding x to a format moves it by at most u |x| + tiny, while |x| is below `largest`. */
+/* (B9) Rounding x to a format moves it by at most u |x| + tiny, while |x| is below `largest`. */
 typedef struct ts_narrowing {
     double u, tiny, largest;
 } ts_narrowing;
 
-/* One that changes nothing, unless `happens`. */
+/* Unless `happens`, the narrowing returned changes nothing. */
 ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens);
 
 /* The edge rules, as bits. */
@@ -70,8 +72,8 @@ enum {
     TS_EDGE_UNKNOWN = 64    /* no bound could be estimated, so this too leaves it unjudged */
 };
 
-/* The edge of an element none of whose intermediates exceeds `size`, which must not be finite if an
- * input that they depend on is not. */
+/* (B10) `size` bounds every intermediate of the element. It must be NaN or infinite if an input
+ * that they depend on is. */
 static inline unsigned ts_edge_of_size(const ts_rounding *rounding, double size) {
     return size < rounding->range ? 0 : isfinite(size) ? TS_EDGE_RANGE : TS_EDGE_SPOILED;
 }
@@ -94,7 +96,7 @@ static inline bool ts_variance_is_held(double variance) {
     return (variance > 0x1p-1000) & (variance < 0x1p1000);
 }
 
-/* The scale of a sum, from the sums of its terms, their magnitudes and their squares. */
+/* (B6) The error bound of a sum, from the sums of its terms, their magnitudes and their squares. */
 static inline ts_error_bound ts_bound_of_sum(const ts_rounding *rounding, ts_summing summing,
                                              double sum, double magnitude, double sum_of_squares) {
     double eta = rounding->eta;
@@ -111,8 +113,7 @@ typedef struct ts_wanted {
     const int64_t *indices; /* rising */
 } ts_wanted;
 
-/* The scales of some elements of one output, side by side, so that they can be judged as vectors.
- */
+/* The bounds of some elements of one output, in arrays so that they can be judged as vectors. */
 typedef struct ts_error_bounds {
     int output, count;
     int64_t indices[TS_GATHER];
@@ -132,13 +133,14 @@ typedef struct ts_bound_request {
     bool needs_bounds;
     void (*receive)(void *context, const ts_error_bounds *scales);
     void *context;
-    ts_error_bounds *given; /* and not yet received; ts_bound_ask sets it */
+    ts_error_bounds *given; /* the bounds that wait for `receive`; ts_bound_ask sets it */
 } ts_bound_request;
 
 /* Has the op answer a request. It leaves nothing in the arena. */
 void ts_bound_ask(const ts_problem *problem, const ts_reference *reference,
                   ts_bound_request *request, ts_arena *arena);
 
+/* Passes the waiting bounds to `receive`. */
 void ts_bound_deliver(const ts_bound_request *request);
 
 /* An op calls this once for each wanted element, in rising order within each output. */
@@ -158,8 +160,7 @@ static inline void ts_bound_give(const ts_bound_request *request, int output, in
     s->is_partial[i] = scale.is_partial;
 }
 
-/* The same for partial scales, many at once. variances[0] is that of the element at index `start`.
- */
+/* Gives many partial bounds at once. variances[0] is that of the element at index `start`. */
 void ts_give_variances(const ts_bound_request *request, int output, ts_wanted wanted, int64_t start,
                        const double *variances);
 

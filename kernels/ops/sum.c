@@ -1,4 +1,4 @@
-/* The sum of each row. */
+/* The sum of each row. Its error bound is (P1) of docs/bounds.md. */
 #include "kernels/ops/describe.h"
 #include "kernels/ops/error_bound.h"
 #include "kernels/ops/math/vector.h"
@@ -18,7 +18,7 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     }
 }
 
-static void scale(const ts_problem *problem, const ts_reference *reference,
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     const ts_tensor *x = &problem->inputs[TS_ROW_X];
     int64_t cols = problem->dims[TS_DIM_COLS];
@@ -49,5 +49,5 @@ const ts_op ts_sum = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };

@@ -1,4 +1,4 @@
-/* d = a b + c, for each matrix of a batch. */
+/* d = a b + c, for each matrix of a batch. Its error bound is (P2) of docs/bounds.md. */
 #include "core/parallel.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/error_bound.h"
@@ -10,10 +10,10 @@ enum { BATCH, M, N, K };
 
 enum {
     BLOCK = 256,   /* rows of a, and terms of each sum, that are widened together */
-    LONE_COST = 80 /* one element's sum costs as much as this many of a whole product's */
+    LONE_COST = 80 /* an element computed alone costs as much as this many in a whole band */
 };
 
-/* How to see the operands: as they are, or else by their sizes under a rounding. */
+/* What is multiplied: the operands, or with a `rounding` their sizes (B8) or squared sizes. */
 typedef struct view {
     const ts_rounding *rounding;
     bool squared;
@@ -85,8 +85,8 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
                  &(ts_solving){problem, reference}, arena);
 }
 
-/* Gives the scales of the wanted elements, all of which lie in the part. */
-static void scale_part(const ts_problem *problem, const double *d, const ts_bound_request *request,
+/* (P2) Gives the bounds of the wanted elements, all of which lie in the part. */
+static void bound_part(const ts_problem *problem, const double *d, const ts_bound_request *request,
                        part p, ts_wanted wanted, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
     ts_summing sum =
@@ -106,7 +106,7 @@ static void scale_part(const ts_problem *problem, const double *d, const ts_boun
     ts_arena_rewind(arena, mark);
 }
 
-static void scale(const ts_problem *problem, const ts_reference *reference,
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     const double *d = reference->values[TS_MATMUL_D];
     int64_t m = problem->dims[M];
@@ -116,13 +116,13 @@ static void scale(const ts_problem *problem, const ts_reference *reference,
         part band = {row / m, row % m, 0, ts_min(BLOCK, m - row % m), n};
         ts_wanted wanted = ts_wanted_take(&rest, (row + band.rows) * n);
         if (wanted.count * LONE_COST >= band.rows * n) {
-            scale_part(problem, d, request, band, wanted, arena);
+            bound_part(problem, d, request, band, wanted, arena);
             continue;
         }
         for (const int64_t *index = wanted.indices; index < wanted.indices + wanted.count;
              index++) {
             part lone = {band.matrix, *index / n % m, *index % n, 1, 1};
-            scale_part(problem, d, request, lone, (ts_wanted){1, index}, arena);
+            bound_part(problem, d, request, lone, (ts_wanted){1, index}, arena);
         }
     }
 }
@@ -138,5 +138,5 @@ const ts_op ts_matmul = {
     .multiplies_matrices = true,
     .independent_dims = TS_AXIS(BATCH) | TS_AXIS(M) | TS_AXIS(N),
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };

@@ -1,5 +1,6 @@
 /* d = A B, where A and B are the dequantised a and b: each element times its scales. Those products
- * have at most 30 significant bits, so in fp64 they are exact. */
+ * have at most 30 significant bits, so in fp64 they are exact. docs/bounds.md derives the error
+ * bound, (P3) to (P5). */
 #include "kernels/ops/describe.h"
 #include "kernels/ops/error_bound.h"
 #include "kernels/ops/math/gemm.h"
@@ -12,8 +13,9 @@ enum { M, N, K };
 /* clang-format on */
 
 enum {
-    BAND = 256,     /* rows of a, and terms of each sum, that are widened together */
-    SCALE_COUNT = 4 /* that multiply one term, at most */
+    BAND = 256,      /* rows of a, and terms of each sum, that are widened together */
+    SCALE_COUNT = 4, /* the most scales that multiply one term */
+    UNDERFLOWS = 8   /* for each term: five multiplications, an addition, and two spare */
 };
 
 static const ts_scaling *scaling_of(const double *options) {
@@ -144,16 +146,16 @@ static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_
 }
 
 /* What stands for each element and each scale, in a product. */
-typedef enum sight {
+typedef enum quantity {
     VALUES,
-    UNQUANTISED, /* for an operand that knows those values; otherwise its VALUES */
+    UNQUANTISED, /* the values before quantisation where they are known, or else VALUES */
     SIZES,
     SQUARES,
-    REACH /* max(1, |x|), so that a product of these bounds that of any of the factors */
-} sight;
+    REACH /* max(1, |x|): the product of these bounds every partial product of a term */
+} quantity;
 
 typedef struct view {
-    sight as;
+    quantity as;
     const ts_rounding *rounding; /* for SIZES and SQUARES */
 } view;
 
@@ -263,27 +265,31 @@ static double quantisation_error(const ts_problem *problem, const ts_reference *
     return sizes > 0 ? sqrt(errors / sizes) : NAN;
 }
 
-/* Scales that change along k must be applied between blocks, so the narrow accumulator of fp8 holds
- * one block at most; and it holds a block of e2m1 products exactly. Each scale adds a rounding. */
+/* (P3) The sum in the wide accumulator, and one more rounding for each scale. */
+static ts_summing wide_summing(const ts_rounding *rounding, int64_t k) {
+    ts_rounding wide = *rounding;
+    wide.u_product = rounding->u;
+    ts_summing sum = ts_summing_products(&wide, k);
+    return (ts_summing){sum.n, sum.g + SCALE_COUNT * rounding->u * (1 + sum.g),
+                        sum.a + SCALE_COUNT * ts_square(rounding->u)};
+}
+
+/* (P4) Scales that change along k must be applied between blocks, so the narrow accumulator of fp8
+ * holds one block at most. It holds a block of e2m1 products exactly. */
 static ts_summing summing_of(const ts_problem *problem, const ts_rounding *rounding) {
     int64_t k = problem->dims[K];
     int64_t block = scaling_of(problem->options)->block;
     bool is_fp4 = problem->inputs[TS_SCALED_A].dtype == TS_E2M1 &&
                   problem->inputs[TS_SCALED_B].dtype == TS_E2M1;
-    ts_rounding wide = *rounding;
-    wide.u_product = rounding->u;
-    ts_summing sum = ts_summing_products(&wide, k);
-    sum.g += SCALE_COUNT * rounding->u * (1 + sum.g);
-    sum.a += SCALE_COUNT * ts_square(rounding->u);
-    if (rounding->u_product > rounding->u && !(is_fp4 && block > 0)) {
-        ts_summing narrow = ts_summing_products(rounding, block > 0 ? ts_min(k, block) : k);
-        sum.g += narrow.g * (1 + sum.g);
-        sum.a += narrow.a;
+    ts_summing wide = wide_summing(rounding, k);
+    if (rounding->u_product <= rounding->u || (is_fp4 && block > 0)) {
+        return wide;
     }
-    return sum;
+    ts_summing narrow = ts_summing_products(rounding, block > 0 ? ts_min(k, block) : k);
+    return (ts_summing){wide.n, wide.g + narrow.g * (1 + wide.g), wide.a + narrow.a};
 }
 
-/* With no terms, the scales still multiply the zero. */
+/* An empty sum is 0, but a kernel may still multiply it by scales whose product is not finite. */
 static unsigned edges_of_empty_sum(const ts_problem *problem, const ts_rounding *rounding) {
     double reach = 1;
     for (int i = TS_SCALED_A_SCALE; i <= TS_SCALED_B_GLOBAL; i++) {
@@ -298,9 +304,15 @@ static unsigned edges_of_empty_sum(const ts_problem *problem, const ts_rounding 
     return reach < rounding->range ? 0 : TS_EDGE_MAY_SPOIL;
 }
 
-/* A kernel may multiply a term's factors in any order. So no intermediate exceeds R, the sum of the
- * terms' reaches, and one that underflows loses eta times at most its term's reach. */
-static void scale_band(const ts_problem *problem, const double *d, const ts_bound_request *request,
+/* (P5) A kernel may multiply a term's factors in any order. So no intermediate exceeds R, the sum
+ * of the terms' reaches, and one that underflows loses eta times at most its term's reach. */
+static ts_error_bound with_reach(const ts_rounding *rounding, ts_error_bound sum, double R) {
+    return (ts_error_bound){sum.variance + ts_square(rounding->eta * R),
+                            sum.bound + UNDERFLOWS * rounding->eta * R, sum.magnitude,
+                            ts_edge_of_size(rounding, R)};
+}
+
+static void bound_band(const ts_problem *problem, const double *d, const ts_bound_request *request,
                        int64_t top, int64_t rows, ts_wanted wanted, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
     int64_t n = problem->dims[N];
@@ -308,31 +320,29 @@ static void scale_band(const ts_problem *problem, const double *d, const ts_boun
     unsigned edges = problem->dims[K] == 0 ? edges_of_empty_sum(problem, rounding) : 0;
     ts_mark mark = ts_arena_mark(arena);
     double *sums[REACH + 1];
-    for (sight as = SIZES; as <= REACH; as++) {
+    for (quantity as = SIZES; as <= REACH; as++) {
         sums[as] = TS_TAKE(arena, double, (rows * n));
         multiply(problem, (view){as, rounding}, top, rows, sums[as], arena);
     }
     for (const int64_t *index = wanted.indices; index < wanted.indices + wanted.count; index++) {
         int64_t at = *index - top * n;
-        double R = sums[REACH][at];
-        ts_error_bound it =
+        ts_error_bound of_sum =
             ts_bound_of_sum(rounding, sum, d[*index], sums[SIZES][at], sums[SQUARES][at]);
-        it.variance += ts_square(rounding->eta * R);
-        it.bound += 2 * SCALE_COUNT * rounding->eta * R;
-        it.edges = edges | ts_edge_of_size(rounding, R);
-        ts_bound_give(request, TS_SCALED_D, *index, it);
+        ts_error_bound of_d = with_reach(rounding, of_sum, sums[REACH][at]);
+        of_d.edges |= edges;
+        ts_bound_give(request, TS_SCALED_D, *index, of_d);
     }
     ts_arena_rewind(arena, mark);
 }
 
-static void scale(const ts_problem *problem, const ts_reference *reference,
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     int64_t n = problem->dims[N];
     for (ts_wanted rest = request->wanted[TS_SCALED_D]; rest.count > 0;) {
         int64_t top = rest.indices[0] / n;
         ts_wanted wanted = ts_wanted_take(&rest, (top + BAND) * n);
         int64_t rows = wanted.indices[wanted.count - 1] / n - top + 1;
-        scale_band(problem, reference->values[TS_SCALED_D], request, top, rows, wanted, arena);
+        bound_band(problem, reference->values[TS_SCALED_D], request, top, rows, wanted, arena);
     }
 }
 
@@ -366,7 +376,7 @@ const ts_op ts_scaled_matmul = {
     .check = check,
     .derive = derive,
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
     .quantised_dtype = quantised_dtype,
     .quantisation_error = quantisation_error,
 };

@@ -2,6 +2,15 @@
 
 #include "kernels/ops/math/vector.h"
 
+enum {
+    /* Online softmax may rescale its sum at each addition, by an exp (2u) and a product (u). */
+    ROUNDINGS_PER_ADDITION = 4,
+    SHARED_VARIANCES = 4 /* of u^2 each: two exps, a reciprocal and a product */
+};
+
+/* u when the kernel and the reference both work in f64, which holds any x exactly. */
+static const double u_of_f64 = 0x1p-52;
+
 double ts_logits_load(const ts_tensor *x, int64_t row, int64_t cols, double *z) {
     ts_load_f64(x->dtype, x->data, row * cols, cols, z);
     double max = ts_run_max(z, cols);
@@ -15,36 +24,54 @@ void ts_logits_softmax(const double *x, double max, int64_t cols, double *p) {
 }
 
 double ts_logits_log_sum(const double *z, int64_t cols, double *work) {
-    ts_run_exp(z, 0, cols, work);
-    double sum = ts_run_sum(work, cols);
+    double *exps = work;
+    ts_run_exp(z, 0, cols, exps);
+    double sum = ts_run_sum(exps, cols);
     if (!(sum >= 1 && sum < 2)) {
         return ts_log(sum);
     }
+    double *others = work; /* all but the max's term, which is the only 1 in a sum below 2 */
     for (int64_t i = 0; i < cols; i++) {
-        work[i] = z[i] == 0 ? 0 : work[i];
+        others[i] = z[i] == 0 ? 0 : exps[i];
     }
-    return ts_log1p(ts_run_sum(work, cols));
+    return ts_log1p(ts_run_sum(others, cols));
 }
 
-/* Each exp(z) is wrong by 4u |z|, for the subtraction and a change of base, and by 4u of its own.
- * Online softmax may rescale the sum at every step, so each addition counts four times. */
+/* (S1) Comparing with u / 2 keeps the reference's share of u from making x look wider. */
+static double loading_error(double u, ts_dtype dtype, double max) {
+    bool is_narrowed = ts_narrowing_to(dtype, true).u < u / 2 && u > u_of_f64;
+    return is_narrowed ? 2 * u * fabs(max) : 0;
+}
+
+/* (S2) */
+static double log_sum_bound(const ts_rounding *rounding, ts_summing sum, double sum_abs_pz,
+                            double loaded) {
+    return TS_EXPONENT_ROUNDINGS * (rounding->u * sum_abs_pz) + ROUNDINGS_PER_ADDITION * sum.g +
+           sum.n * rounding->eta + loaded;
+}
+
+/* (S3) */
+static double log_sum_variance(double u, ts_summing sum, double sum_p2, double sum_pz2,
+                               double loaded) {
+    return u * u * (SHARED_VARIANCES + sum_pz2) + ts_sum_variance(sum, 1, sum_p2) +
+           ts_square(loaded);
+}
+
 ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor *x, int64_t row,
                                    int64_t cols, double *z, double *work) {
     ts_summing sum = ts_summing_plain(rounding, cols);
-    double u = rounding->u;
     double max = ts_logits_load(x, row, cols, z);
-    ts_logits_softmax(z, 0, cols, work);
-    double p2 = ts_run_dot(work, work, cols);
+    double *p = work;
+    ts_logits_softmax(z, 0, cols, p);
+    double sum_p2 = ts_run_dot(p, p, cols);
+    double *pz = work;
     for (int64_t i = 0; i < cols; i++) {
-        work[i] *= work[i] == 0 ? 0 : z[i];
+        pz[i] = p[i] * (p[i] == 0 ? 0 : z[i]);
     }
-    ts_logit_errors e = {.edges = isnan(p2) ? TS_EDGE_SPOILED : ts_edge_of_size(rounding, sum.n)};
-    if (ts_narrowing_to(x->dtype, true).u < u / 2 && u > 0x1p-52) {
-        e.loaded = 2 * u * fabs(max);
-        e.edges |= e.loaded > 1 && isfinite(p2) ? TS_EDGE_ILL_CONDITIONED : 0;
-    }
-    e.L = 4 * (u * ts_run_sum_abs(work, cols) + sum.g) + sum.n * rounding->eta + e.loaded;
-    e.V = u * u * (4 + ts_run_dot(work, work, cols)) + ts_sum_variance(sum, 1, p2) +
-          ts_square(e.loaded);
-    return e;
+    double loaded = loading_error(rounding->u, x->dtype, max);
+    unsigned edges = isnan(sum_p2) ? TS_EDGE_SPOILED : ts_edge_of_size(rounding, sum.n);
+    return (ts_logit_errors){
+        log_sum_bound(rounding, sum, ts_run_sum_abs(pz, cols), loaded),
+        log_sum_variance(rounding->u, sum, sum_p2, ts_run_dot(pz, pz, cols), loaded), loaded,
+        edges | (loaded > 1 && isfinite(sum_p2) ? TS_EDGE_ILL_CONDITIONED : 0)};
 }

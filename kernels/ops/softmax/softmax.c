@@ -13,10 +13,11 @@ static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena
     for (int64_t row = first; row < end; row++) {
         double *y = s->reference->values[TS_ROW_Y] + row * cols;
         if (takes_log) {
-            ts_logits_load(x, row, cols, y);
-            ts_run_affine(y, ts_logits_log_sum(y, cols, work), 1, cols, y);
+            double *z = y;
+            ts_logits_load(x, row, cols, z);
+            ts_run_affine(z, ts_logits_log_sum(z, cols, work), 1, cols, y);
         } else {
-            /* y is not in the cache yet, and the exponentials hide the wait for it. */
+            /* x goes into `work`, so that y's cache misses overlap with the exponentials. */
             ts_load_f64(x->dtype, x->data, row * cols, cols, work);
             ts_logits_softmax(work, ts_run_max(work, cols), cols, y);
         }
@@ -28,27 +29,28 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
                  &(ts_solving){problem, reference}, arena);
 }
 
-static ts_error_bound scale_of_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
+/* (S6) Up to 1, E + E^2 is a cheap upper bound on expm1(E). */
+static ts_error_bound bound_of_p(const ts_rounding *rounding, const ts_logit_errors *e, double z,
                                  double p) {
     double eta = rounding->eta;
-    double exponent = p == 0 ? 0 : e->L + e->loaded + 4 * rounding->u * fabs(z);
+    double E = p == 0 ? 0 : ts_log_p_bound(rounding->u, e, z);
     double variance = p == 0 ? 0 : p * p * (e->V + ts_square(rounding->u * z));
-    double growth = exponent <= 1 ? exponent + exponent * exponent : expm1(exponent);
+    double growth = E <= 1 ? E + E * E : expm1(E);
     return (ts_error_bound){variance + eta * eta, p * growth + 2 * eta, p, e->edges};
 }
 
-/* A logit of -inf gives exactly that, and one near it may overflow when max is taken from it. */
-static ts_error_bound scale_of_log_p(const ts_rounding *rounding, const ts_logit_errors *e,
+/* (S5) A logit of -inf must give exactly -inf. A finite one may overflow in x - max. */
+static ts_error_bound bound_of_log_p(const ts_rounding *rounding, const ts_logit_errors *e,
                                      double z, double y) {
     if (z == -INFINITY) {
         return (ts_error_bound){.magnitude = INFINITY, .edges = e->edges};
     }
     return (ts_error_bound){e->V + 2 * ts_square(rounding->u * y),
-                            e->L + e->loaded + 4 * rounding->u * fabs(y), fabs(y),
+                            ts_log_p_bound(rounding->u, e, y), fabs(y),
                             e->edges | ts_edge_of_size(rounding, fabs(z))};
 }
 
-static void scale(const ts_problem *problem, const ts_reference *reference,
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
     int64_t cols = problem->dims[TS_DIM_COLS];
@@ -64,8 +66,8 @@ static void scale(const ts_problem *problem, const ts_reference *reference,
             double y = reference->values[TS_ROW_Y][index];
             ts_bound_give(request, TS_ROW_Y, index,
                           problem->op == &ts_softmax
-                              ? scale_of_p(rounding, &e, z[index - row * cols], y)
-                              : scale_of_log_p(rounding, &e, z[index - row * cols], y));
+                              ? bound_of_p(rounding, &e, z[index - row * cols], y)
+                              : bound_of_log_p(rounding, &e, z[index - row * cols], y));
         }
     }
 }
@@ -79,7 +81,7 @@ const ts_op ts_softmax = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };
 
 const ts_op ts_log_softmax = {
@@ -91,5 +93,5 @@ const ts_op ts_log_softmax = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };

@@ -1,8 +1,13 @@
-/* The gradient of softmax from its result y: dx = y (dy - D), where D = S dy y over the row. */
+/* The gradient of softmax from its result y: dx = y (dy - D), where D = S dy y over the row.
+ * docs/bounds-softmax.md derives the error bound. */
 #include "core/random.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/math/vector.h"
 #include "kernels/ops/softmax/logits.h"
+
+enum {
+    DX_ROUNDINGS = 4 /* reading y and dy, the subtraction and the product */
+};
 
 /* The op has no x, so y is the softmax of logits from the seed. They are uniform, over a width
  * that runs from nearly flat rows to rows with one dominant entry. */
@@ -17,13 +22,14 @@ static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_
     double width = (double)(1 << ts_random_between(&random, 0, 6));
     ts_mark mark = ts_arena_mark(arena);
     uint32_t *words = TS_TAKE(arena, uint32_t, groups * TS_RANDOM_GROUP);
-    double *p = TS_TAKE(arena, double, cols);
+    double *x = TS_TAKE(arena, double, cols);
+    double *p = x;
     for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
         ts_random_words(seed, TS_DERIVE_STREAM + 1, row * groups, groups, words);
         for (int64_t i = 0; i < cols; i++) {
-            p[i] = -0x1p-32 * width * words[i];
+            x[i] = -0x1p-32 * width * words[i];
         }
-        ts_logits_softmax(p, 0, cols, p);
+        ts_logits_softmax(x, 0, cols, p);
         ts_store_f64(y->dtype, y->data, row * cols, cols, p);
     }
     ts_arena_rewind(arena, mark);
@@ -40,18 +46,37 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
     double *y = TS_TAKE(arena, double, cols);
     for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
         double *dx = reference->values[TS_SOFTMAXB_DX] + row * cols;
-        load_row(problem, TS_SOFTMAXB_DY, row, dx);
+        double *dy = dx;
+        double *dy_minus_D = dx;
+        load_row(problem, TS_SOFTMAXB_DY, row, dy);
         load_row(problem, TS_SOFTMAXB_Y, row, y);
-        ts_run_affine(dx, ts_run_dot(dx, y, cols), 1, cols, dx);
-        ts_run_multiply(dx, y, cols, dx);
+        ts_run_affine(dy, ts_run_dot(dy, y, cols), 1, cols, dy_minus_D);
+        ts_run_multiply(dy_minus_D, y, cols, dx);
     }
 }
 
-/* It allows for y dy - y D too. A flushed y loses its whole term of D. */
-static void scale(const ts_problem *problem, const ts_reference *reference,
+typedef struct row_errors {
+    double D;
+    ts_error_bound of_D;
+    double F; /* the sum of all that can multiply an underflow, apart from the element's own y */
+} row_errors;
+
+/* (S7) It covers both y (dy - D) and y dy - y D. */
+static ts_error_bound bound_of_dx(const ts_rounding *rounding, const row_errors *e, double dy,
+                                  double y, double dx) {
+    double u = rounding->u;
+    double p = fabs(y);
+    double size = (1 + p) * e->F;
+    double parts = fabs(dy) + fabs(e->D);
+    return (ts_error_bound){p * p * (e->of_D.variance + ts_square(u * parts)) + ts_square(u * dx) +
+                                ts_square(rounding->eta * (1 + parts)),
+                            p * (e->of_D.bound + DX_ROUNDINGS * u * parts) + rounding->eta * size,
+                            p * (fabs(dy) + e->of_D.magnitude), ts_edge_of_size(rounding, size)};
+}
+
+static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
-    double u = rounding->u;
     int64_t cols = problem->dims[TS_DIM_COLS];
     ts_summing sum = ts_summing_plain(rounding, cols);
     double *dy = TS_TAKE(arena, double, cols);
@@ -63,22 +88,15 @@ static void scale(const ts_problem *problem, const ts_reference *reference,
         load_row(problem, TS_SOFTMAXB_DY, row, dy);
         load_row(problem, TS_SOFTMAXB_Y, row, y);
         ts_run_multiply(dy, y, cols, terms);
-        double D = ts_run_sum(terms, cols);
-        ts_error_bound of_D = ts_bound_of_sum(rounding, sum, D, ts_run_sum_abs(terms, cols),
-                                              ts_run_dot(terms, terms, cols));
-        double factors = 2 + ts_run_sum_abs(dy, cols) + ts_run_sum_abs(y, cols) + of_D.magnitude;
+        row_errors e = {.D = ts_run_sum(terms, cols)};
+        e.of_D = ts_bound_of_sum(rounding, sum, e.D, ts_run_sum_abs(terms, cols),
+                                 ts_run_dot(terms, terms, cols));
+        e.F = 2 + ts_run_sum_abs(dy, cols) + ts_run_sum_abs(y, cols) + e.of_D.magnitude;
         for (int64_t i = 0; i < wanted.count; i++) {
             int64_t j = wanted.indices[i] - row * cols;
             double dx = reference->values[TS_SOFTMAXB_DX][wanted.indices[i]];
-            double p = fabs(y[j]);
-            double size = (1 + p) * factors;
-            double parts = fabs(dy[j]) + fabs(D);
             ts_bound_give(request, TS_SOFTMAXB_DX, wanted.indices[i],
-                          (ts_error_bound){
-                              p * p * (of_D.variance + ts_square(u * parts)) + ts_square(u * dx) +
-                                  ts_square(rounding->eta * (1 + parts)),
-                              p * (of_D.bound + 4 * u * parts) + rounding->eta * size,
-                              p * (fabs(dy[j]) + of_D.magnitude), ts_edge_of_size(rounding, size)});
+                          bound_of_dx(rounding, &e, dy[j], y[j], dx));
         }
     }
 }
@@ -93,5 +111,5 @@ const ts_op ts_softmax_backward = {
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .derive = derive,
     .reference = solve,
-    .scale = scale,
+    .scale = bound,
 };

@@ -14,6 +14,14 @@ bool ts_is_ignored(const ts_problem *problem, int64_t row) {
     return ts_target_of(problem, row) == (int64_t)problem->options[TS_XENT_IGNORE_INDEX];
 }
 
+double ts_loss_divisor(const ts_problem *problem) {
+    double counted = 0;
+    for (int64_t row = 0; row < problem->dims[TS_DIM_ROWS]; row++) {
+        counted += !ts_is_ignored(problem, row);
+    }
+    return problem->options[TS_XENT_REDUCTION] == TS_REDUCTION_MEAN ? counted : 1;
+}
+
 bool ts_targets_check(const ts_problem *problem, ts_error *error) {
     ts_dtype dtype = problem->inputs[TS_XENT_TARGET].dtype;
     if (dtype != TS_I64) {

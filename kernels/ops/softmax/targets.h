@@ -13,6 +13,9 @@
 int64_t ts_target_of(const ts_problem *problem, int64_t row);
 bool ts_is_ignored(const ts_problem *problem, int64_t row);
 
+/* N: under `mean`, the number of rows that are not ignored, and otherwise 1. */
+double ts_loss_divisor(const ts_problem *problem);
+
 /* The ops' `check` and `derive`. */
 bool ts_targets_check(const ts_problem *problem, ts_error *error);
 void ts_targets_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena);
