@@ -3,6 +3,7 @@
 #include "analysis/store/param_groups.h"
 #include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/text.h"
+#include "runner/reference_error.h"
 #include "runner/run_defects.h"
 
 #include <math.h>
@@ -74,6 +75,21 @@ static bool read_probability(const ts_args *args, const char *flag, double least
                    text, least);
 }
 
+/* The suites share about half a second's work. */
+static const ts_reference_errors *estimate_references(const ts_reading *reading) {
+    const ts_manifest *manifest = reading->run.manifest;
+    ts_reference_errors *errors =
+        TS_ZEROS(reading->arena, ts_reference_errors, manifest->suite_count);
+    for (int s = 0; reading->has_config && s < manifest->suite_count; s++) {
+        if (ts_run_file_selects(&reading->run, s) &&
+            ts_is_against_reference(&manifest->suites[s])) {
+            errors[s] = ts_estimate_reference_errors(&reading->config, &manifest->suites[s], s,
+                                                     0.5 / manifest->suite_count, reading->arena);
+        }
+    }
+    return errors;
+}
+
 bool ts_request_from_args(const ts_args *args, const char *usual_rule, const ts_reading *reading,
                           ts_tolerance_request *request, ts_error *error) {
     *request = (ts_tolerance_request){.rate = NAN, .confidence = 0.95, .test_cases = 1};
@@ -81,6 +97,7 @@ bool ts_request_from_args(const ts_args *args, const char *usual_rule, const ts_
     if (!ts_rule_parse(rule ? rule : usual_rule, &request->rule, error)) {
         return ts_fail_in(error, "--rule");
     }
+    request->reference_errors = estimate_references(reading);
     int64_t checked_early = 0;
     return read_probability(args, "rate", 1e-15, &request->rate, error) &&
            read_probability(args, "confidence", 0.01, &request->confidence, error) &&

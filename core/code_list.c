@@ -64,6 +64,11 @@ static const char *describe_change(const ts_code *was, const ts_code *is, ts_are
         return ts_arena_format(arena, "%s was %s, and is now %s", package, was->version,
                                is->version);
     }
+    const char *module = ts_after(is->name, TS_CODE_IMPORT);
+    if (module) {
+        return ts_arena_format(arena, "the module %s was %s, and is now %s", module, was->version,
+                               is->version);
+    }
     if (strcmp(is->version, TS_CODE_MISSING) == 0) {
         return ts_arena_format(arena, "%s is gone", was->path);
     }

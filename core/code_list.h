@@ -9,6 +9,7 @@
  * that finding it elsewhere counts as a change. */
 #define TS_CODE_PACKAGE "package:" /* installed for Python */
 #define TS_CODE_MODULE "module:"   /* any other that Python imports */
+#define TS_CODE_IMPORT "import:"   /* where a name leads: "installed", "local" or nowhere */
 #define TS_CODE_LIBRARY "library:" /* a native one, loaded with the kernel */
 #define TS_CODE_FILE "file:"       /* anything else, by its path */
 

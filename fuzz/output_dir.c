@@ -108,10 +108,11 @@ static const char *resume(ts_output_dir *folder, ts_search_state *search_state) 
     if (folder->journal.has_search && has_state) {
         return load_state(folder, search_state)
                    ? NULL
-                   : ts_arena_format(&folder->arena,
-                                     "%s is damaged, or from another version of tolsweep, so this "
-                                     "search cannot go on. Its findings are untouched.",
-                                     path_in(folder, STATE_FILE));
+                   : ts_arena_format(
+                         &folder->arena,
+                         "%s is from another version of tolsweep, or is damaged, so this "
+                         "search cannot go on. Its findings are untouched.",
+                         path_in(folder, STATE_FILE));
     }
     return has_state || has_file(folder, FINDINGS_FILE)
                ? ts_arena_format(

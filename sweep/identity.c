@@ -45,13 +45,15 @@ bool ts_find_code_changes(ts_startup *startup, const ts_code_list *earlier, ts_a
     return true;
 }
 
-const char *ts_code_newer_than(const ts_startup *startup, double stored_at, ts_arena *arena) {
-    for (int i = 0; i < startup->code.count; i++) {
-        const char *path = startup->code.items[i].path;
+const char *ts_code_newer_than_results(const ts_manifest *earlier, const ts_code_list *loaded,
+                                       const char *folder, ts_arena *arena) {
+    for (int i = 0; earlier->unlisted_at > 0 && i < loaded->count; i++) {
+        const ts_code *code = &loaded->items[i];
         const char *whole =
-            path[0] == '/' ? path : ts_arena_format(arena, "%s/%s", startup->config.folder, path);
-        if (ts_modified_at(whole) > stored_at) {
-            return ts_arena_format(arena, "%s is newer than they are", path);
+            code->path[0] == '/' ? code->path : ts_arena_format(arena, "%s/%s", folder, code->path);
+        if (!ts_after(code->name, TS_CODE_IMPORT) && !ts_code_find(&earlier->code, code) &&
+            ts_modified_at(whole) > earlier->unlisted_at) {
+            return ts_arena_format(arena, "%s is newer than the first of them", code->path);
         }
     }
     return NULL;

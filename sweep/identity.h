@@ -10,9 +10,10 @@
 bool ts_find_code_changes(ts_startup *startup, const ts_code_list *earlier, ts_arena *arena,
                           const char **changes, ts_error *error);
 
-/* For results that were stored with no list of their code: the loaded files that are newer than
- * `stored_at`, in seconds since 1970, or NULL. */
-const char *ts_code_newer_than(const ts_startup *startup, double stored_at, ts_arena *arena);
+/* For results that were stored with no list of their code: describes a loaded file that the list
+ * still lacks and that is newer than those results, or returns NULL. `folder` is the config's. */
+const char *ts_code_newer_than_results(const ts_manifest *earlier, const ts_code_list *loaded,
+                                       const char *folder, ts_arena *arena);
 
 /* Fails if code that a worker has just loaded is not what the results so far are of. */
 bool ts_check_code_unchanged(const ts_code_list *known, const ts_code_list *loaded,

@@ -3,6 +3,7 @@
 #include "analysis/store/run_file.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "sweep/identity.h"
 
 typedef struct merging {
     char *const *paths;
@@ -20,6 +21,10 @@ static bool read_manifest(merging *m, int which, ts_error *error) {
     bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error) &&
                 ts_manifest_read(ts_manifest_write(run.manifest, m->arena), m->arena,
                                  &m->manifests[which], error);
+    if (fine) {
+        const char *file = run.journal ? ts_journal_path(run.path, m->arena) : run.path;
+        m->manifests[which].unlisted_at = ts_unlisted_at(run.manifest, file);
+    }
     ts_run_file_close(&run);
     return fine;
 }
@@ -104,6 +109,16 @@ static bool check_same_code(const merging *m, ts_error *error) {
         }
         ts_code_add_all(&earlier.code, &m->manifests[i].code, m->arena);
     }
+    for (int i = 0; i < m->count; i++) {
+        const char *newer =
+            ts_code_newer_than_results(&m->manifests[i], &earlier.code, m->config.folder, m->arena);
+        if (newer) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "%s may hold results of other code: %s. Sweep it again. If the kernels "
+                           "compute the same, add --mix-builds",
+                           m->paths[i], newer);
+        }
+    }
     return true;
 }
 
@@ -119,6 +134,9 @@ static bool is_also_an_input(const merging *m) {
 
 static bool check_output(merging *m, const ts_stale_policy *policy, ts_error *error) {
     for (int i = 0; !policy->mixes_builds && i < m->count; i++) {
+        ts_output_note_changes(&m->output, ts_code_newer_than_results(&m->output.manifest,
+                                                                      &m->manifests[i].code,
+                                                                      m->config.folder, m->arena));
         ts_output_note_changes(&m->output,
                                ts_changes_between(&m->output.manifest, &m->manifests[i], m->arena));
     }
@@ -135,6 +153,7 @@ static bool gather_origins(merging *m, ts_error *error) {
             return ts_fail_in(error, "%s", m->paths[i]);
         }
         ts_output_add_origins(&m->output, &m->manifests[i]);
+        ts_output_note_unlisted(&m->output, m->manifests[i].unlisted_at);
     }
     return true;
 }

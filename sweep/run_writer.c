@@ -4,10 +4,8 @@
 #include "analysis/summary/verdict_count.h"
 #include "core/framed_log.h"
 #include "core/output_file.h"
-#include "core/system.h"
 #include "sweep/identity.h"
 
-#include <math.h>
 #include <sys/stat.h>
 
 enum {
@@ -28,6 +26,11 @@ const char *ts_run_difference(const ts_config *earlier, const char *earlier_devi
     return ts_config_difference(earlier, now, arena);
 }
 
+void ts_output_note_unlisted(ts_output *output, double at) {
+    double *earliest = &output->manifest.unlisted_at;
+    *earliest = at > 0 && (*earliest == 0 || at < *earliest) ? at : *earliest;
+}
+
 /* Fails if the earlier run cannot be told to be the same or another. */
 static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
                                  const ts_config *config, ts_error *error) {
@@ -36,13 +39,22 @@ static bool compare_with_earlier(ts_output *output, const char *file, const ts_m
     if (!ts_config_of_run(earlier, file, arena, &before, error)) {
         return false;
     }
+    /* Asking for fewer cases makes nothing stale, so it must never discard the others. */
+    for (int i = 0; i < ts_min(before.suite_count, config->suite_count); i++) {
+        if (before.suites[i].cases > config->suites[i].cases) {
+            output->larger = ts_arena_format(arena, "%s is a run of %s of \"%s\"", file,
+                                             ts_show_counted(before.suites[i].cases, "case").text,
+                                             before.suites[i].name);
+            before.suites[i].cases = config->suites[i].cases;
+        }
+    }
     const char *difference =
         ts_run_difference(&before, earlier->device, config, output->manifest.device, arena);
     if (difference && !output->stale) {
         output->stale =
             ts_arena_format(arena, "%s holds a run of another config: %s.", file, difference);
     }
-    output->stored_at = fmax(output->stored_at, ts_modified_at(file));
+    ts_output_note_unlisted(output, ts_unlisted_at(earlier, file));
     return output->stale || ts_manifest_check_records(earlier, &output->manifest, error) ||
            ts_fail_in(error, "%s", file);
 }
@@ -265,7 +277,10 @@ static bool discard(ts_output *output, const ts_config *config, ts_error *error)
 bool ts_output_settle_stale(ts_output *output, const ts_config *config,
                             const ts_stale_policy *policy, ts_error *error) {
     if (!output->stale) {
-        return true;
+        return !output->larger ||
+               ts_fail(error, TS_BAD_INPUT,
+                       "%s, and cannot shrink. Ask for at least as many, or choose another output",
+                       output->larger);
     }
     return policy->replaces ? discard(output, config, error)
                             : ts_fail_stale(output->stale, policy->afresh, error);

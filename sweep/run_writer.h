@@ -20,9 +20,9 @@ typedef struct ts_output {
     ts_journal *journal;
     ts_store_reader *stored; /* an earlier run.h5, until the run begins */
     ts_manifest manifest;
-    bool finished;    /* run.h5 already holds every case, and there is nothing to write */
-    ts_totals totals; /* of a finished one */
-    double stored_at; /* when the earlier results were last added to, in seconds since 1970 */
+    bool finished;      /* run.h5 already holds every case, and there is nothing to write */
+    ts_totals totals;   /* of a finished one */
+    const char *larger; /* says that the earlier run has more cases than are asked for, or NULL */
     /* Why the earlier results cannot be added to, or NULL. Such an output must be emptied or
      * closed. */
     const char *stale;
@@ -32,6 +32,9 @@ typedef struct ts_output {
  * the output either way. */
 bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
                     ts_arena *arena, ts_error *error);
+
+/* Keeps the earliest of these times: see ts_unlisted_at. */
+void ts_output_note_unlisted(ts_output *output, double at);
 
 /* Makes the output stale, unless `changes` is NULL or it is stale already. */
 void ts_output_note_changes(ts_output *output, const char *changes);

@@ -152,8 +152,19 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
 
 static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {
     sweeping *s = context;
-    return (s->settings->stale.mixes_builds ||
-            ts_check_code_unchanged(&s->output.manifest.code, code, error)) &&
+    if (s->settings->stale.mixes_builds) {
+        return ts_output_add_code(&s->output, code, error);
+    }
+    const ts_manifest *earlier = &s->output.manifest;
+    const char *newer =
+        ts_code_newer_than_results(earlier, code, s->startup->config.folder, s->output.arena);
+    if (newer) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "%s may hold results of other code: %s. Delete it to start afresh. If the "
+                       "kernels compute the same, add --mix-builds",
+                       s->output.path, newer);
+    }
+    return ts_check_code_unchanged(&earlier->code, code, error) &&
            ts_output_add_code(&s->output, code, error);
 }
 
@@ -233,8 +244,9 @@ static bool look_for_changes(sweeping *s, ts_arena *arena, ts_error *error) {
     for (int rank = 0; !changes && rank < ts_comm().size; rank++) {
         changes = ts_changed_build(earlier, &s->startup->origins[rank], arena);
     }
-    if (!changes && earlier->origin_count > 0 && earlier->code.count == 0) {
-        changes = ts_code_newer_than(s->startup, s->output.stored_at, arena);
+    if (!changes) {
+        changes = ts_code_newer_than_results(earlier, &s->startup->code, s->startup->config.folder,
+                                             arena);
     }
     ts_output_note_changes(&s->output, changes);
     return true;

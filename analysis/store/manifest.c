@@ -2,6 +2,7 @@
 
 #include "core/kernel_name.h"
 #include "core/params.h"
+#include "core/system.h"
 #include "core/text.h"
 
 #include <string.h>
@@ -53,12 +54,12 @@ const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     for (int i = 0; i < manifest->origin_count; i++) {
         json_array_append_new(origins, origin_json(&manifest->origins[i]));
     }
-    return ts_json_finish(json_pack("{si so so so so so so}", "format_version", TS_FORMAT_VERSION,
-                                    "tool_version", ts_json_text(manifest->tool_version), "config",
-                                    ts_json_text(manifest->config), "device",
-                                    ts_json_text(manifest->device), "suites", suites, "origins",
-                                    origins, "code", ts_code_json(&manifest->code)),
-                          arena);
+    return ts_json_finish(
+        json_pack("{si so so so so so so sf}", "format_version", TS_FORMAT_VERSION, "tool_version",
+                  ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
+                  "device", ts_json_text(manifest->device), "suites", suites, "origins", origins,
+                  "code", ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at),
+        arena);
 }
 
 /* Reading goes on past a fault with harmless values, and remembers the first one's key. */
@@ -162,6 +163,7 @@ static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest
         read_origin(in, json_array_get(origins, (size_t)i), &manifest->origins[i]);
     }
 
+    manifest->unlisted_at = json_number_value(json_object_get(root, "unlisted_at"));
     const json_t *code = json_object_get(root, "code");
     require(in, !code || ts_code_from_json(code, &manifest->code, in->arena), "code");
 }
@@ -251,6 +253,18 @@ const char *ts_changed_build(const ts_manifest *earlier, const ts_origin *now, t
         }
     }
     return NULL;
+}
+
+double ts_unlisted_at(const ts_manifest *manifest, const char *path) {
+    bool has_outside_kernel = false;
+    for (int o = 0; o < manifest->origin_count; o++) {
+        const ts_origin *origin = &manifest->origins[o];
+        for (int k = 0; k < origin->kernels.count; k++) {
+            has_outside_kernel |= ts_origin_build(origin, origin->kernels.items[k]) != NULL;
+        }
+    }
+    bool lists_none = has_outside_kernel && manifest->code.count == 0;
+    return lists_none && manifest->unlisted_at == 0 ? ts_modified_at(path) : manifest->unlisted_at;
 }
 
 const char *ts_changes_between(const ts_manifest *earlier, const ts_manifest *now,

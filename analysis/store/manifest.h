@@ -57,6 +57,8 @@ typedef struct ts_manifest {
     int origin_count;
     ts_origin *origins;
     ts_code_list code; /* that the outside kernels loaded; empty in a run of release 0.1 */
+    /* When results of that release were stored, in seconds since 1970; or 0 if there are none. */
+    double unlisted_at;
 } ts_manifest;
 
 /* Whether its tests compare with the fp64 reference itself. */
@@ -73,6 +75,9 @@ const char *ts_origin_build(const ts_origin *origin, const char *kernel);
 
 /* Describes a kernel whose build is none that the earlier run had, or returns NULL. */
 const char *ts_changed_build(const ts_manifest *earlier, const ts_origin *now, ts_arena *arena);
+
+/* Its `unlisted_at`; or, if it is itself of that release, when its file was last written. */
+double ts_unlisted_at(const ts_manifest *manifest, const char *path);
 
 /* What differs between the code, or else the builds, of two runs; or NULL. */
 const char *ts_changes_between(const ts_manifest *earlier, const ts_manifest *now, ts_arena *arena);

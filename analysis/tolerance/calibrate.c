@@ -7,6 +7,7 @@
 #include "analysis/tolerance/plan.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The needs of one group's cases under one advice. */
 typedef struct needs {
@@ -14,7 +15,7 @@ typedef struct needs {
     ts_rule rule;   /* the advice's, less the headroom */
     ts_rule_param rule_param;
     double headroom;
-    ts_expected expected;
+    ts_test_model test;
 } needs;
 
 enum {
@@ -31,11 +32,12 @@ typedef struct gathering {
     needs needs[ADVICE_KINDS];
 } gathering;
 
-ts_expected ts_expected_of(const ts_groups *groups, const ts_advice *advice,
-                           const ts_group *group) {
-    return ts_is_against_reference(&groups->run->manifest->suites[group->suite])
-               ? advice->expected
-               : TS_EXPECTED_AS_SWEPT;
+ts_test_model ts_test_of(const ts_groups *groups, const ts_advice *advice,
+                         const ts_promise *promise) {
+    const ts_suite_info *suite = &groups->run->manifest->suites[promise->group->suite];
+    ts_test_model test = {ts_is_against_reference(suite) ? advice->expected : TS_EXPECTED_AS_SWEPT};
+    memcpy(test.reference_errors, promise->reference_errors, sizeof test.reference_errors);
+    return test;
 }
 
 unsigned ts_output_dtypes(const ts_advice *advice) {
@@ -76,13 +78,13 @@ static int chooser_count(const ts_advice *advice, const ts_promise *promise) {
 static ts_choosers choosers_of(const ts_groups *groups, const ts_advice *advice,
                                const ts_promise *promise, ts_arena *scratch) {
     int count = chooser_count(advice, promise);
-    ts_expected expected = ts_expected_of(groups, advice, promise->group);
+    ts_test_model test = ts_test_of(groups, advice, promise);
     ts_kept_case *cases = TS_TAKE(scratch, ts_kept_case, count);
     for (int i = 0; i < count; i++) {
         ts_test_errors_room room;
         cases[i] = promise->group->kept[i];
         cases[i].errors =
-            ts_case_errors_copy(ts_errors_in_test(cases[i].errors, expected, &room), scratch);
+            ts_case_errors_copy(ts_errors_in_test(cases[i].errors, &test, &room), scratch);
     }
     return (ts_choosers){cases, count, promise->rate};
 }
@@ -154,8 +156,8 @@ static void start_gathering(const ts_calibration *calibration, ts_advice *advice
     for (int i = 0; i < advice->promise_count; i++) {
         ts_promise *promise = advice->promises[i];
         const ts_group *group = promise->group;
-        ts_expected expected = ts_expected_of(&calibration->groups, advice, group);
-        double headroom = headroom_of(group, advice->rule.kind, expected);
+        ts_test_model test = ts_test_of(&calibration->groups, advice, promise);
+        double headroom = headroom_of(group, advice->rule.kind, test.expected);
         gathering *own = &groups[group->row];
         own->promise = promise;
         own->old_row =
@@ -164,7 +166,7 @@ static void start_gathering(const ts_calibration *calibration, ts_advice *advice
             (needs){TS_TAKE(scratch, double, group->cases - promise->choosers),
                     rule_param == TS_RULE_PARAM_SCALE ? advice->rule
                                                       : ts_rule_scaled(advice->rule, 1 / headroom),
-                    rule_param, headroom, expected};
+                    rule_param, headroom, test};
     }
 }
 
@@ -192,7 +194,7 @@ static double need_in_test(const needs *under, ts_case_errors errors) {
     }
     ts_test_errors_room room;
     return ts_need(&under->rule, under->rule_param,
-                   ts_errors_in_test(errors, under->expected, &room)) *
+                   ts_errors_in_test(errors, &under->test, &room)) *
            under->headroom;
 }
 

@@ -17,6 +17,7 @@ typedef struct ts_tolerance_request {
     double confidence;
     int64_t test_cases; /* that one test runs */
     ts_split split;
+    const ts_reference_errors *reference_errors; /* for each suite */
     unsigned across; /* a bit for each facet over which one tolerance must hold */
 } ts_tolerance_request;
 
@@ -31,11 +32,13 @@ typedef enum ts_standing {
 typedef struct ts_promise {
     const ts_group *group;
     ts_standing standing;
-    double rate;           /* of one case */
-    double supported_rate; /* the least that these cases support */
-    int64_t choosers;      /* its first cases, which may choose rtol and so may not set atol */
-    int64_t cases_needed;  /* for this rate, choosers included */
-    int64_t hopeless;      /* cases that no value passes */
+    double rate; /* of one case */
+    bool knows_reference_errors;
+    double reference_errors[TS_MAX_OUTPUTS]; /* as in a ts_test_model */
+    double supported_rate;                   /* the least that these cases support */
+    int64_t choosers;     /* its first cases, which may choose rtol and so may not set atol */
+    int64_t cases_needed; /* for this rate, choosers included */
+    int64_t hopeless;     /* cases that no value passes */
 
     /* The rule in use: an audit's, else the suite's own of this kind, else the usual one. */
     bool has_old;
@@ -71,8 +74,10 @@ static inline const ts_advice *ts_offered(const ts_advice *advice) {
 /* A bit for each dtype that the advice's outputs have. */
 unsigned ts_output_dtypes(const ts_advice *advice);
 
-/* What a group's expected value is under this advice, which may join suites that differ in that. */
-ts_expected ts_expected_of(const ts_groups *groups, const ts_advice *advice, const ts_group *group);
+/* What a promise's tests compare with, under this advice. That may join suites that differ in it.
+ */
+ts_test_model ts_test_of(const ts_groups *groups, const ts_advice *advice,
+                         const ts_promise *promise);
 
 typedef struct ts_calibration {
     ts_tolerance_request request;

@@ -180,6 +180,10 @@ static void enrol(void *context, const member *at) {
         return;
     }
     *(compared ? &group->cases : &group->uncompared) += 1;
+    for (int i = 0; i < at->answer.count; i++) {
+        const ts_result *result = &at->answer.results[i];
+        group->output_cases[result->output] += ts_result_is_compared(result);
+    }
     if (compared && group->kept_count < TS_KEPT_CASES) {
         keep_case(with, at, group);
     }
@@ -233,11 +237,24 @@ static ts_case_ranges *empty_ranges(ts_arena *arena) {
     return ranges;
 }
 
+/* Whether another output of the same calls came in more cases. */
+static bool is_rarer_output(const ts_groups *groups, const ts_group *group) {
+    bool rarer = false;
+    for (int g = 0; group->output != TS_ALL_OUTPUTS && !rarer && g < groups->count; g++) {
+        const ts_group *other = groups->items[g];
+        rarer = other->suite == group->suite && other->kernel == group->kernel &&
+                other->cases > group->cases &&
+                ts_differing_facets(group->names, other->names) == 1U << TS_FACET_OUTPUT;
+    }
+    return rarer;
+}
+
 /* It takes a walk of its own, which only a run with declined cases pays for. */
 static bool find_ranges(ts_groups *groups, ts_arena *arena, ts_error *error) {
     bool needed = false;
     for (int g = 0; g < groups->count; g++) {
-        if (groups->items[g]->uncompared > 0 && groups->items[g]->cases > 0) {
+        const ts_group *group = groups->items[g];
+        if (group->cases > 0 && (group->uncompared > 0 || is_rarer_output(groups, group))) {
             groups->items[g]->ranges = empty_ranges(arena);
             needed = true;
         }

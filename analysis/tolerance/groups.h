@@ -64,9 +64,10 @@ typedef struct ts_group {
     int64_t sampled; /* and those whose needs are not known, since only a sample was measured */
     unsigned flags;  /* of any of its results */
     bool is_integer;
-    unsigned outputs;       /* a bit for each that is compared in some case */
+    unsigned outputs;                     /* a bit for each that is compared in some case */
+    int64_t output_cases[TS_MAX_OUTPUTS]; /* of the population: those that have each */
     unsigned output_dtypes; /* a bit for each that those outputs have in the kept cases */
-    ts_case_ranges *ranges; /* NULL unless some cases are uncompared */
+    ts_case_ranges *ranges; /* NULL unless some cases are uncompared, or lack its one output */
     int kept_count;
     ts_kept_case *kept; /* the first of the population */
 } ts_group;

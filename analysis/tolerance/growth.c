@@ -41,14 +41,15 @@ static double compare_quarters(const ts_group *group, const double *needs, int s
 }
 
 ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *advice,
-                         const ts_group *group) {
+                         const ts_promise *promise) {
+    const ts_group *group = promise->group;
     const ts_suite_info *suite = &calibration->groups.run->manifest->suites[group->suite];
-    ts_expected expected = ts_expected_of(&calibration->groups, advice, group);
+    ts_test_model test = ts_test_of(&calibration->groups, advice, promise);
     double needs[TS_KEPT_CASES];
     for (int i = 0; i < group->kept_count; i++) {
         ts_test_errors_room room;
         needs[i] = ts_need(&advice->rule, TS_RULE_PARAM_SCALE,
-                           ts_errors_in_test(group->kept[i].errors, expected, &room));
+                           ts_errors_in_test(group->kept[i].errors, &test, &room));
     }
     ts_growth best = {0};
     double best_z = least_z;

@@ -13,6 +13,6 @@ typedef struct ts_growth {
 } ts_growth;
 
 ts_growth ts_growth_find(const ts_calibration *calibration, const ts_advice *advice,
-                         const ts_group *group);
+                         const ts_promise *promise);
 
 #endif

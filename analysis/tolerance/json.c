@@ -126,7 +126,7 @@ static void put_promise(json_t *object, const ts_calibration *calibration, const
     put(object, "test_rate",
         json_real(ts_test_rate(promise->rate, calibration->request.test_cases)));
     put(object, "choosing_cases", json_integer(promise->choosers));
-    put(object, "grows", growth_json(ts_growth_find(calibration, advice, promise->group)));
+    put(object, "grows", growth_json(ts_growth_find(calibration, advice, promise)));
 }
 
 /* In an audit the rule in use is the subject, and the promised one an aside; otherwise the reverse.

@@ -170,6 +170,30 @@ static void plan_old_rule(const ts_calibration *calibration, ts_promise *promise
     promise->old = (ts_rule){is_allclose ? TS_RULE_TORCH : asked->kind, NAN, NAN, NAN, NAN, NAN};
 }
 
+/* They come from cases that set the tolerance too. That keeps the promise, since they can only
+ * widen it. */
+static void plan_reference_errors(const ts_calibration *calibration, ts_promise *promise) {
+    const ts_group *group = promise->group;
+    const ts_reference_errors *all = &calibration->request.reference_errors[group->suite];
+    ts_buffer errors = {0};
+    for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
+        ts_buffer_clear(&errors);
+        for (int64_t i = 0; i < all->count; i++) {
+            const ts_reference_case *own = &all->cases[i];
+            if (own->dtype == group->dtype &&
+                ts_band_of(&calibration->groups.bands[group->suite], &own->sizes) == group->band) {
+                *TS_PUSH(&errors, double) = own->errors[output];
+            }
+        }
+        if (errors.size > 0) {
+            promise->knows_reference_errors = true;
+            promise->reference_errors[output] = ts_quantile(
+                TS_ITEMS(&errors, double), TS_LENGTH(&errors, double), 1 - promise->rate);
+        }
+    }
+    ts_buffer_free(&errors);
+}
+
 /* Takes the first promise, and all that share its tolerance, out of `waiting`. */
 static ts_advice gather(ts_promise **waiting, int count, unsigned across, ts_arena *arena) {
     const ts_group *first = waiting[0]->group;
@@ -286,6 +310,7 @@ void ts_plan_advice(ts_calibration *calibration, ts_arena *arena) {
             promise->group = groups->items[g];
             plan_rate(calibration, promise);
             plan_old_rule(calibration, promise);
+            plan_reference_errors(calibration, promise);
         }
     }
     calibration->advice = TS_TAKE(arena, ts_advice, count);

@@ -9,18 +9,21 @@ static const char other_kernel[] =
     "KERNEL`.";
 
 static const char *cast_assumption(const ts_advice *advice, ts_arena *arena) {
-    const ts_group *group = advice->promises[0]->group;
-    if (group->is_integer) {
-        return ts_integer_steps(group->kept[0].errors.outputs[0].dtype) > 0
-                   ? "It assumes a reference that is within one step of fp64's."
-                   : "It assumes a reference that gives the same integers as fp64 does.";
+    if (advice->promises[0]->group->is_integer) {
+        return "The reference is assumed to be as accurate as the kernel.";
     }
-    return ts_arena_format(
-        arena,
-        "The expected value is a reference computed in f32 or wider, and cast to "
-        "the output's dtype. That reference is assumed to be as accurate as the "
-        "kernel, or within %d f32 ulps of the largest element.",
-        TS_REFERENCE_ULPS);
+    bool is_estimated = true;
+    for (int p = 0; p < advice->promise_count; p++) {
+        is_estimated &= advice->promises[p]->knows_reference_errors;
+    }
+    return ts_arena_format(arena,
+                           "The expected value is a reference computed in f32 or wider, and cast "
+                           "to the output's dtype. "
+                           "That reference is assumed to be as accurate as the kernel, or %s.",
+                           is_estimated
+                               ? "as ordinary f32 code is on these inputs"
+                               : ts_arena_format(arena, "within %d f32 ulps of the largest element",
+                                                 TS_REFERENCE_ULPS));
 }
 
 const char *ts_assumption_sentence(const ts_advice *advice, ts_arena *arena) {
@@ -97,21 +100,39 @@ const char *ts_promised_shapes(const ts_groups *groups, const ts_group *group, t
     for (int i = 0; i < suite->options.count; i++) {
         parts[TS_MAX_DIMS + i] = option_range(suite, group->ranges, i, arena);
     }
-    return ts_arena_format(arena, "those not declined, within %s",
+    return ts_arena_format(arena, "those that the kernel took, within %s",
                            ts_join(arena, ", ", parts, TS_COUNT(parts)));
 }
 
-/* The op, or those of its outputs that the group covers if it leaves some out. */
+/* The op, or those of its outputs that the group has in every case, if it lacks some. */
 static const char *subject_of(const ts_suite_info *suite, const ts_group *group, ts_arena *arena) {
-    if (group->outputs + 1 == 1U << suite->outputs.count) {
-        return suite->op;
-    }
+    int covered = 0;
     const char *outputs[TS_MAX_OUTPUTS] = {0};
     for (int i = 0; i < suite->outputs.count; i++) {
-        outputs[i] = group->outputs >> i & 1 ? suite->outputs.items[i] : NULL;
+        bool is_covered = group->output_cases[i] == group->cases;
+        outputs[i] = is_covered ? suite->outputs.items[i] : NULL;
+        covered += is_covered;
+    }
+    if (covered == 0 || covered == suite->outputs.count) {
+        return suite->op;
     }
     return ts_arena_format(arena, "%s (%s only)", suite->op,
                            ts_join(arena, ", ", outputs, TS_MAX_OUTPUTS));
+}
+
+/* A rate for all of the cases says little of an output that few of them have. */
+static void print_partial_outputs(const ts_suite_info *suite, const ts_group *group,
+                                  ts_buffer *text) {
+    for (int i = 0; i < suite->outputs.count; i++) {
+        if (group->output_cases[i] > 0 && group->output_cases[i] < group->cases) {
+            ts_buffer_print(
+                text,
+                " Only %s of the %s cases gave %s, so nothing is promised for it; `--by "
+                "output` does that.",
+                ts_show_count(group->output_cases[i]).text, ts_show_count(group->cases).text,
+                suite->outputs.items[i]);
+        }
+    }
 }
 
 static void print_suite_limits(const ts_suite_info *suite, ts_buffer *text) {
@@ -141,6 +162,7 @@ const char *ts_scope_sentence(const ts_groups *groups, const ts_advice *advice,
                     subject_of(suite, group, arena),
                     is_cast ? "an f32 or fp64 reference" : ts_against_phrase(suite, arena),
                     suite->inputs, ts_promised_shapes(groups, group, arena));
+    print_partial_outputs(suite, group, &text);
     print_suite_limits(suite, &text);
     return ts_buffer_finish(&text, arena);
 }

@@ -154,7 +154,7 @@ static void say_evidence(explaining *with) {
             ? "it"
             : ts_rule_param_names[calibration->rule_param]);
     if (promise->choosers > 0) {
-        SAY(with, ", and %s others chose rtol", ts_show_count(promise->choosers).text);
+        SAY(with, ", and %s chose rtol", ts_show_counted(promise->choosers, "other").text);
     }
     SAY(with, ".");
     double wanted = ts_wanted_rate(&calibration->request);
@@ -317,7 +317,7 @@ static void say_inseparable(explaining *with, const ts_power *power) {
 }
 
 static void say_growth(explaining *with) {
-    ts_growth growth = ts_growth_find(with->calibration, with->advice, with->promise->group);
+    ts_growth growth = ts_growth_find(with->calibration, with->advice, with->promise);
     if (growth.size && !with->calibration->request.split.by_size) {
         SAY(with,
             "The need grows with %s: nine cases in ten use at most %s of this tolerance up to "

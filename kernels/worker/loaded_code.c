@@ -74,8 +74,9 @@ void ts_log_code(const char *name, const char *path, const char *version) {
         snprintf(digits, sizeof digits, "%016" PRIx64, hash);
         version = digits;
     }
-    /* A file outside the config's folder may be one that another host has, or a temporary one. */
-    if (!version && shortened(whole) == whole) {
+    /* A file outside the config's folder may be one that another host has, or a temporary one. A
+     * library may be one that the kernel builds when it is missing. */
+    if (!version && (shortened(whole) == whole || strstr(strrchr(whole, '/'), ".so"))) {
         return;
     }
     char by_path[sizeof whole + sizeof TS_CODE_FILE];
@@ -150,7 +151,11 @@ static int log_library(struct dl_phdr_info *library, size_t size, void *at_open)
     char name[sizeof TS_CODE_LIBRARY + NAME_MAX];
     snprintf(name, sizeof name, TS_CODE_LIBRARY "%s", base + 1);
     /* The path that was asked for may be a link, which can be pointed at another build. */
-    const char *asked = library->dlpi_name[0] == '/' ? library->dlpi_name : path;
+    char here[PATH_MAX];
+    char asked[2 * PATH_MAX];
+    const char *given = library->dlpi_name + (ts_after(library->dlpi_name, "./") ? 2 : 0);
+    bool is_relative = given[0] != '/' && getcwd(here, sizeof here);
+    snprintf(asked, sizeof asked, "%s%s%s", is_relative ? here : "", is_relative ? "/" : "", given);
     ts_log_code(*(const bool *)at_open && is_first_sight(name) ? name : TS_CODE_FILE, asked, NULL);
     return 0;
 }

@@ -96,7 +96,7 @@ def test_each_format_keeps_its_promise_against_a_cast_f32_reference(tool):
     gtest = re.search(r"^EXPECT_NEAR\(a, e, (\S+) \+ (\S+) ", printed.pop("gtest"), re.MULTILINE)
     tolerance = {"atol": float(gtest[1]), "rtol": float(gtest[2])}
     assert [numbers_in(text) for text in printed.values()] == [tolerance] * len(printed)
-    assert all("against: KERNEL" in text and "f32 ulps" in text for text in printed.values())
+    assert all("against: KERNEL" in text and "is assumed" in text for text in printed.values())
 
     kernel = {}
     exec(LAYER_NORM, kernel)
@@ -117,6 +117,47 @@ def test_each_format_keeps_its_promise_against_a_cast_f32_reference(tool):
             actual.astype(float), expected.astype(float), answer["rtol"], answer["atol"]
         )
     assert failures <= most_failures(TRIALS) < tight_failures
+
+
+EXACT_NORM = """
+def exact(x, weight, bias, eps):
+    centred = x.astype("f8") - x.astype("f8").mean(-1, keepdims=True)
+    y = centred * ((centred * centred).mean(-1, keepdims=True) + eps) ** -0.5
+    return (y * weight + bias).astype(x.dtype)
+"""
+
+
+@pytest.mark.parametrize(("mean", "cols"), [(100, 256), (0, 2)])
+def test_the_line_covers_a_reference_that_is_worse_than_the_kernel(tool, mean, cols):
+    """On these inputs f32 code loses many digits, and a kernel that works in fp64 loses none."""
+    tool.write("mine.py", EXACT_NORM)
+    suite = {"op": "layer_norm", "kernels": ["numpy:mine.py:exact"], "options": {"eps": 1e-5}}
+    suite.update(shape={"rows": 16, "cols": cols}, inputs={"x": f"normal({mean},1)"}, cases=400)
+    run = tool.sweep({"suites": [suite]}, env=python_with("numpy"))
+    code = tool.run("recommend", run, *FLAGS, "--format", "numpy").stdout
+    assert numbers_in(code)["atol"] < 0.01
+    names = {"np": np}
+    exec(EXACT_NORM + LAYER_NORM, names)
+    random = np.random.default_rng(2)
+    failures = 0
+    for _ in range(TRIALS):
+        x = random.normal(mean, 1, (16, cols)).astype("f4")
+        arguments = (x, *random.normal(size=(2, cols)).astype("f4"), 1e-5)
+        names.update(actual=names["exact"](*arguments), expected=names["layer_norm"](*arguments))
+        try:
+            exec(code, names)
+        except AssertionError:
+            failures += 1
+    assert failures <= most_failures(TRIALS)
+
+
+def test_an_exact_mask_is_compared_exactly(tool):
+    tool.write("mask.py", "def positive(x):\n    return (x > 0).astype('u1')\n")
+    op = {"name": "positive", "dims": {"n": 9}, "inputs": {"x": ["n"]}}
+    op.update(outputs={"y": {"shape": ["n"], "dtype": "u8"}}, reference="numpy:mask.py:positive")
+    suite = {"op": "positive", "kernels": [op["reference"]], "cases": 200}
+    run = tool.sweep({"ops": [op], "suites": [suite]}, env=python_with("numpy"))
+    assert "expected, atol=0, rtol=0)" in tool.run("recommend", run).stdout
 
 
 def test_a_tolerance_holds_in_both_orders(tool):

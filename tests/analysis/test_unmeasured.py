@@ -26,6 +26,9 @@ def norm(x, weight, eps):
 def only_rstd(x, weight, eps):
     return {"rstd": norm(x, weight, eps)["rstd"]}
 
+def y_if_narrow(x, weight, eps):
+    return (norm if x.shape[1] <= 16 else only_rstd)(x, weight, eps)
+
 def only_y(x, weight, eps):
     return norm(x, weight, eps)["y"]
 """
@@ -79,6 +82,14 @@ def test_an_output_that_is_no_longer_given_is_a_regression(tool, op, old, new, s
     text = tool.run("diff", before, after, status=1).stdout
     assert text.startswith("Regression") and "Cases with no y: 0 before" in text
     assert not tool.json("diff", after, before, status=(0, 1))["comparisons"][0]["dropped"]
+
+
+def test_an_output_that_comes_only_sometimes_is_promised_only_there(tool):
+    run = sweep(tool, ["y_if_narrow"], "rms_norm")
+    (joint,) = tool.json("recommend", run)["recommendations"]
+    assert "(rstd only)" in joint["scope"] and "gave y, so nothing is promised" in joint["scope"]
+    y, rstd = tool.json("recommend", run, "--by", "output")["recommendations"]
+    assert "cols 2..16" in y["shapes"] and "cols 2..64" in rstd["shapes"]
 
 
 def test_another_kernel_need_not_save_statistics(tool):

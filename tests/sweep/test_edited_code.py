@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import zipfile
 
 import h5py
 import numpy as np
@@ -35,6 +37,16 @@ ROUTES = {
     "exec": ("FACTOR = runpy.run_path('mylib/impl.py')['FACTOR']", "mylib/impl.py"),
     "library": (LOADED.format("'./libfactor.so'"), "libfactor.so"),
     "compiled": (BUILT, "factor.c"),
+    "header": (BUILT.replace("factor.c", "including.c"), "factor.h"),
+    "made": (
+        "subprocess.run(['make', '-sB', f'{os.getpid()}.so']); "
+        + LOADED.format("f'./{os.getpid()}.so'")
+        + "; os.remove(f'{os.getpid()}.so')",
+        "factor.c",
+    ),
+    "linked": (LOADED.format("'./current/libfactor.so'"), "current/libfactor.so"),
+    "zipped": ("sys.path.append('impl.zip'); from impl import FACTOR", "impl.zip"),
+    "added to the path": ("sys.path.insert(0, 'mylib'); from impl import FACTOR", "mylib/impl.py"),
 }
 
 
@@ -51,6 +63,15 @@ def set_factor(tool, value):
     if before:
         os.utime(module, ns=(before.st_atime_ns, before.st_mtime_ns))
     build(tool, tool.write("factor.c", NATIVE.replace("1.0", value)), "-o", "libfactor.so")
+    tool.write("factor.h", NATIVE.replace("1.0", value))
+    tool.write("including.c", '#include "factor.h"\n')
+    tool.write("Makefile", "%.so:\n\tcc -shared -fPIC factor.c -o $@\n")
+    with zipfile.ZipFile(tool.folder / "impl.zip", "w") as archive:
+        archive.write(module, "impl.py")
+    (tool.folder / value).mkdir(exist_ok=True)
+    shutil.copy(tool.folder / "libfactor.so", tool.folder / value)
+    (tool.folder / "current").unlink(missing_ok=True)
+    (tool.folder / "current").symlink_to(value)
 
 
 def configure(tool, kernel="numpy:mine.py:total"):
@@ -60,7 +81,7 @@ def configure(tool, kernel="numpy:mine.py:total"):
 
 
 def write_kernel(tool, statement, lazily):
-    head = "import ctypes, functools, os, runpy, shutil, subprocess, tempfile\n"
+    head = "import ctypes, functools, os, runpy, shutil, subprocess, sys, tempfile\n"
     getter = f"@functools.cache\ndef factor():\n    {statement}\n    return FACTOR\n"
     kernel = "def total(x):\n    return x.sum(-1) * x.dtype.type(factor())\n"
     tool.write("mine.py", head + getter + ("" if lazily else "factor()\n") + kernel)
@@ -152,6 +173,49 @@ def test_a_module_that_can_now_be_imported(tool):
     assert "now imports extra.py" in tool.run(*sweep, env=ENV, status=2).stderr
 
 
+OPTIONAL = "try:\n        from speedy import FACTOR\n    except ImportError:\n        FACTOR = 1"
+
+
+@pytest.mark.parametrize("lazily", [False, True], ids=["at import", "in a call"])
+@pytest.mark.parametrize("was", ["missing", "installed"])
+def test_a_module_that_appears_or_hides_another(tool, was, lazily):
+    site = tool.folder / "site-packages"
+    if was == "installed":
+        install(site, "1.0", "1.0")
+    env = {**ENV, "PYTHONPATH": str(site)}
+    sweep = ("sweep", write_kernel(tool, OPTIONAL, lazily), "--shard")
+    for _ in range(2):
+        tool.run(*sweep, "0/2", "-o", "old.h5", env=env)
+    tool.write("speedy.py", "FACTOR = 2")
+    change = f"speedy was {was}, and is now local"
+    assert change in tool.run(*sweep, "0/2", "-o", "old.h5", env=env, status=2).stderr
+    tool.run(*sweep, "1/2", "-o", "new.h5", env=env)
+    assert change in tool.run("merge", "old.h5", "new.h5", "-o", "run.h5", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "os.path.exists('made.py') or open('made.py', 'w').write('FACTOR = 1'); "
+        "from made import FACTOR",
+        "os.system('cc -shared -fPIC factor.c -o mine.so'); " + LOADED.format("'./mine.so'"),
+    ],
+    ids=["a generated module", "a library with the kernel's own name"],
+)
+def test_what_a_kernel_makes_for_itself_is_no_change(tool, statement):
+    set_factor(tool, "1.0")
+    sweep = ("sweep", write_kernel(tool, statement, False), "-o", "run.h5", "--jobs", 1)
+    tool.run(*sweep, env=ENV)
+    assert tool.json(*sweep, env=ENV)["resumed"] == 20
+
+
+def test_asking_for_fewer_cases_discards_nothing(tool):
+    sweep = ("sweep", configure(tool, "fused"), "-o", "run.h5", "--replace-stale")
+    tool.run(*sweep, "--cases", 50)
+    assert "a run of 50 cases" in tool.run(*sweep, status=2).stderr
+    assert tool.json("summary", "run.h5")["cases"] == 50
+
+
 def test_a_touched_or_moved_project_is_the_same_code(tool):
     set_factor(tool, "1.0")
     tool.run("sweep", write_kernel(tool, ROUTES["module"][0], True), "-o", "run.h5", env=ENV)
@@ -209,16 +273,23 @@ def test_ranks_with_different_code_are_refused(tool):
     assert done.returncode == 2 and "has other code than rank 0: 1/impl.py differs" in done.stderr
 
 
-def test_a_run_that_lists_no_code_is_stale_once_a_loaded_file_is_newer(tool):
+@pytest.mark.parametrize("lazily", [False, True], ids=["at import", "in a call"])
+def test_a_run_that_lists_no_code_is_stale_once_a_loaded_file_is_newer(tool, lazily):
     set_factor(tool, "1.0")
-    sweep = ("sweep", write_kernel(tool, ROUTES["module"][0], False), "-o", "run.h5")
-    tool.run(*sweep, env=ENV)
-    with h5py.File(tool.folder / "run.h5", "r+") as run, manifest_of(run) as manifest:
-        del manifest["code"]
-    assert tool.json(*sweep, env=ENV)["resumed"] == 20
-    later = (tool.folder / "run.h5").stat().st_mtime + 5
-    os.utime(tool.folder / "mylib/impl.py", (later, later))
-    assert "mylib/impl.py is newer" in tool.run(*sweep, env=ENV, status=2).stderr
+    sweep = ("sweep", write_kernel(tool, ROUTES["module"][0], lazily), "-o")
+    tool.run(*sweep, "old.h5", env=ENV)
+    with h5py.File(tool.folder / "old.h5", "r+") as run, manifest_of(run) as manifest:
+        del manifest["code"], manifest["unlisted_at"]
+    assert tool.json(*sweep, "old.h5", env=ENV)["resumed"] == 20
+    tool.write("mylib/impl.py", "FACTOR = 1.25")
+    tool.run(*sweep, "new.h5", env=ENV)
+    tool.run("merge", "old.h5", "-o", "merged.h5")
+    for command in (
+        (*sweep, "old.h5", "--cases", 30),
+        (*sweep, "merged.h5", "--cases", 30),
+        ("merge", "old.h5", "new.h5", "-o", "both.h5"),
+    ):
+        assert "mylib/impl.py is newer" in tool.run(*command, env=ENV, status=2).stderr
 
 
 def test_replace_stale_replaces_another_config_but_no_other_file(tool):

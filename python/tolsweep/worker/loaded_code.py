@@ -9,18 +9,17 @@ import ctypes
 import os
 import sys
 import sysconfig
-from importlib.machinery import ExtensionFileLoader, PathFinder, SourceFileLoader
+from collections.abc import Sequence
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
-from .packages import Package, package_named, package_of
+from .packages import SOURCES, Package, package_named, package_of
 
-# A kernel may read these to compile or run them itself. Any other file that it reads is data.
-_SOURCES = (
-    *(".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".cl", ".hip"),
-    *(".ptx", ".cubin", ".fatbin", ".mlir", ".ttir", ".ttgir"),
-)
+_HEADERS = (".h", ".hpp", ".cuh")
+_BUILD_TOOLS = ("make", "gmake", "ninja", "cmake")
+_BUILD_FILES = ("Makefile", "makefile", "CMakeLists.txt")
 _OWN = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD = os.path.dirname(sysconfig.__file__).removesuffix("/sysconfig") + os.sep
 
@@ -29,8 +28,8 @@ def _is_standard(path: str) -> bool:
     return path.startswith(_OWN) or (path.startswith(_STANDARD) and "-packages/" not in path)
 
 
-def _origin(module: str) -> str | None:
-    """The file that importing the module would load. It runs none of its parents."""
+def _spec_of(module: str) -> ModuleSpec | None:
+    """What importing the module would load. It runs none of its parents."""
     locations = None
     parts = module.split(".")
     for end in range(1, len(parts) + 1):
@@ -39,16 +38,32 @@ def _origin(module: str) -> str | None:
             locations = list(sys.modules[name].__path__)
             continue
         # An editable install has a finder of its own, which knows the top level.
-        finders: list[Any] = list(sys.meta_path) if end == 1 else [PathFinder]
+        finders: list[Any] = [f for f in sys.meta_path if not isinstance(f, CodeLog)]
+        finders = finders if end == 1 else [PathFinder]
         specs = (f.find_spec(name, locations) for f in finders if hasattr(f, "find_spec"))
         try:
-            spec = next(filter(None, specs), None)
+            spec: ModuleSpec | None = next(filter(None, specs), None)
         except (ImportError, KeyError):  # a namespace package looks its parent up in sys.modules
             return None
         if spec is None or end == len(parts):
-            return spec.origin if spec and spec.has_location else None
+            return spec
         locations = list(spec.submodule_search_locations or [])
     return None
+
+
+def _origin(module: str) -> str | None:
+    spec = _spec_of(module)
+    return os.path.abspath(spec.origin) if spec and spec.has_location and spec.origin else None
+
+
+def _is_users_import(frame: FrameType | None) -> bool:
+    """Libraries try dozens of optional imports, and most have no bearing on a kernel."""
+    while frame:
+        path = frame.f_code.co_filename
+        if "importlib" not in path and not path.startswith(_OWN):
+            return not (path.startswith("<") or _is_standard(path) or package_of(path))
+        frame = frame.f_back
+    return False
 
 
 def _cache_may_be_stale(path: str) -> bool:
@@ -65,8 +80,10 @@ class CodeLog:
     def __init__(self, library: ctypes.CDLL) -> None:
         self.library = library
         library.ts_python_is_compiler_cache.restype = ctypes.c_bool
-        self.paths: set[str] = set()  # logged, or written by this process and so not a source
+        self.paths: set[str] = set()  # those that have been logged
         self.packages: set[Package] = set()
+        self.not_found: set[str] = set()  # modules that the user's code tried, since `settle`
+        self.search_path: list[str] | None = None  # sys.path, once the kernel is open
 
     def log(self, name: str, path: str, version: str | None = None) -> None:
         texts = (None if text is None else os.fsencode(text) for text in (name, path, version))
@@ -77,45 +94,87 @@ class CodeLog:
             self.packages.add(package)
             self.log(f"package:{package.name}", package.path, package.version())
 
+    def log_import(self, module: str, path: str | None) -> None:
+        """Where a top-level name leads, so that a module that appears, or hides one, is a change."""
+        version = "installed" if path and package_of(path) else "local"
+        self.log(f"import:{module}", path or "", version)
+
+    def is_searched(self, module: str, path: str) -> bool:
+        """Whether a worker that has made no call would find this file by its name."""
+        return self.search_path in (None, sys.path) and _origin(module) == path
+
     def note(self, path: str, module: str | None = None) -> None:
         path = os.path.abspath(path)
-        if path in self.paths or _is_standard(path):
+        if path in self.paths or _is_standard(path) or not os.path.isfile(path):
             return
         self.paths.add(path)
-        if package := package_of(path):
+        package = package_of(path)
+        if package is None and self.library.ts_python_is_compiler_cache(os.fsencode(path)):
+            return
+        if module and "." not in module and self.is_searched(module, path):
+            self.log_import(module, path)
+        if package:
             self.log_package(package)
-        elif os.path.isfile(path) and not self.is_generated(path):
-            origin = _origin(module) if module else None
-            is_searched = origin is not None and os.path.abspath(origin) == path
-            self.log(f"module:{module}" if is_searched else "file:", path)
+        else:
+            searched = module and self.is_searched(module, path)
+            self.log(f"module:{module}" if searched else "file:", path)
 
-    def is_generated(self, path: str) -> bool:
-        return bool(self.library.ts_python_is_compiler_cache(os.fsencode(path)))
+    def find_spec(self, module: str, locations: Any = None, _target: Any = None) -> None:
+        """As the last of sys.meta_path, it hears of each module that no other finder has."""
+        if _is_users_import(sys._getframe(1)):
+            self.not_found.add(module)
+
+    def settle(self) -> None:
+        """After opening or calling a kernel, which may have built a module and tried again."""
+        if self.search_path is None:
+            self.search_path = list(sys.path)
+        while self.not_found:
+            module = self.not_found.pop()
+            if module not in sys.modules and _spec_of(module) is None:
+                self.log(f"import:{module}", "", "missing")
 
     def log_again(self, name: str, path: str) -> None:
         """Logs what an earlier run loaded as it would be found now, without loading it."""
         kind, _, key = name.partition(":")
-        if kind == "module":
-            self.log(name, _origin(key) or path)
+        if kind == "import":
+            if _spec_of(key):
+                self.log_import(key, _origin(key))
+        elif kind == "module":
+            # A library that the kernel built may lie beside its file, under the same name.
+            found = _origin(key) or path
+            is_beside = os.path.dirname(found) == os.path.dirname(os.path.abspath(path))
+            self.log(name, path if is_beside else found)
         elif package := package_named(key, sys.path):
             self.log_package(package)
         elif not os.path.exists(path):
             self.log(name, path, "missing")
 
+    def note_folder(self, folder: str, endings: tuple[str, ...]) -> None:
+        for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else []:
+            if name.endswith(endings) and not name.endswith(".py"):
+                self.note(os.path.join(folder, name))
+
+    def note_command(self, command: Sequence[str], folder: str) -> None:
+        """What a compiler reads cannot be seen, so the files beside its input stand for that."""
+        words = [*" ".join(command).split(), *command]
+        for path in (os.path.join(folder, word) for word in words if _is_source(word)):
+            if os.path.isfile(path):
+                self.note(path)
+                self.note_folder(os.path.dirname(path), _HEADERS)
+        if any(os.path.basename(word) in _BUILD_TOOLS for word in words):
+            for place in (".", *words):
+                self.note_folder(os.path.join(folder, place), SOURCES + _BUILD_FILES)
+
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """An audit hook. A source that a compiler is started on counts as read."""
+        """An audit hook."""
         if event == "open":
             path, _, flags = arguments
-            if _is_source(path) and flags & (os.O_WRONLY | os.O_RDWR):
-                self.paths.add(os.path.abspath(os.fsdecode(path)))
-            elif _is_source(path):
+            if _is_source(path) and not flags & (os.O_WRONLY | os.O_RDWR):
                 self.note(os.fsdecode(path))
         elif event in ("subprocess.Popen", "os.system"):
             command, folder = arguments[1:3] if len(arguments) > 1 else (arguments, None)
             words = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
-            for word in " ".join(map(os.fsdecode, words)).split() + list(words):
-                if _is_source(word):
-                    self.note(os.path.join(os.fsdecode(folder or "."), os.fsdecode(word)))
+            self.note_command([os.fsdecode(word) for word in words], os.fsdecode(folder or "."))
 
     def watch(self) -> None:
         cached_code = SourceFileLoader.get_code
@@ -134,8 +193,9 @@ class CodeLog:
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
         ExtensionFileLoader.create_module = create_extension  # type: ignore[method-assign, assignment]
+        sys.meta_path.append(self)
         sys.addaudithook(self.on_event)
 
 
 def _is_source(path: Any) -> bool:
-    return isinstance(path, (str, bytes, os.PathLike)) and os.fsdecode(path).endswith(_SOURCES)
+    return isinstance(path, (str, bytes, os.PathLike)) and os.fsdecode(path).endswith(SOURCES)

@@ -10,6 +10,12 @@ import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+# A kernel may read these to run them, or to compile or generate code. Any other file is data.
+SOURCES = (
+    *(".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".cl", ".hip"),
+    *(".ptx", ".cubin", ".fatbin", ".mlir", ".ttir", ".ttgir"),
+    *(".in", ".j2", ".jinja", ".mako", ".tmpl", ".template", ".zip", ".egg", ".whl"),
+)
 _SITE = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")
 _METADATA = re.compile(r"([^-]+)-([^-]+?)(?:-py.*)?\.(?:dist|egg)-info")
 
@@ -53,7 +59,7 @@ class Package:
         contents = hashlib.blake2b(digest_size=4)
         for name, digest in sorted(self.files.items()):
             path = f"{self.site}/{name}"
-            if name.endswith((".py", ".so")) and _is_newer(path, installed):
+            if name.endswith((*SOURCES, ".so")) and _is_newer(path, installed):
                 digest = _digest(path)
             contents.update(f"{name} {digest}\n".encode())
         return f"{self.release} (files {contents.hexdigest()})"

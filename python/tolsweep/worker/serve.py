@@ -36,12 +36,12 @@ def _make_kernel(request: Request) -> Kernel:
     return TorchKernel(request, tensors)
 
 
-def _open(library: ctypes.CDLL, text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
+def _open(code_log: CodeLog, text: bytes, answer: ctypes._Pointer[abi.Opened]) -> None:
     opened = answer.contents
     try:
         request = Request(**json.loads(os.fsdecode(text)))
         if not _kernels:  # a worker has one kernel, which it opens again for each op
-            guard_allocations(library, request.kernel, request.device)
+            guard_allocations(code_log.library, request.kernel, request.device)
         kernel = _make_kernel(request)
     except BaseException as error:
         reason = str(error) if isinstance(error, Refused) else describe(error)
@@ -58,10 +58,11 @@ def _open(library: ctypes.CDLL, text: bytes, answer: ctypes._Pointer[abi.Opened]
     version = f"{kernel.arrays.version}, Python {platform.python_version()}"
     opened.text = (version + build_of(request.kernel)).encode()
     _kernels.append(kernel)
+    code_log.settle()
     gc.freeze()  # or each full collection would walk all of torch
 
 
-def _run(address: int) -> int:
+def _run(code_log: CodeLog, address: int) -> int:
     call = abi.Call.from_address(address)
     try:
         _kernels[call.state].run(call)
@@ -73,6 +74,7 @@ def _run(address: int) -> int:
         return abi.end_call(call, abi.FAILED, describe(error))
     finally:
         clock.restart()
+        code_log.settle()
     return abi.DONE
 
 
@@ -97,7 +99,8 @@ def serve(library_path: str) -> str | None:
     code_log = CodeLog(library)
     code_log.watch()
     atexit.register(_flush_files)  # the first to be registered runs after all of the kernel's
-    open_kernel = abi.OpenFunction(partial(_open, library))
+    open_kernel = abi.OpenFunction(partial(_open, code_log))
+    run_kernel = abi.RunFunction(partial(_run, code_log))
     log_again = abi.LogAgainFunction(lambda *texts: code_log.log_again(*map(os.fsdecode, texts)))
-    failure = library.ts_python_serve(open_kernel, abi.RunFunction(_run), log_again)
+    failure = library.ts_python_serve(open_kernel, run_kernel, log_again)
     return f"tolsweep's Python worker: {os.fsdecode(failure)}" if failure else None
