@@ -120,12 +120,56 @@ TEST(the_bound_covers_a_sum_that_truncates_every_term_away) {
     }
 }
 
+static double in_f16(double x) {
+    return ts_round_to(TS_F16, x);
+}
+
+static void keep_first(void *context, const ts_error_bounds *bounds) {
+    *(ts_error_bound *)context = ts_error_bounds_at(bounds, 0);
+}
+
+/* Checks a value of the first element against its W, for a kernel that works in f16. */
+static void check_in_f16(const ts_problem *problem, double value) {
+    ts_precision precision = {.accumulator_bits = 10, .accumulator_range = TS_F16};
+    ts_reference reference;
+    ts_error_bound first = {0};
+    ts_bound_request request = {ts_rounding_settle(problem, &precision),
+                                {{1, (int64_t[]){0}}},
+                                .needs_bounds = true,
+                                .receive = keep_first,
+                                .context = &first};
+    ts_problem_solve(problem, &reference, &arena);
+    ts_bound_ask(problem, &reference, &request, &arena);
+    double share = fabs(value - reference.values[0][0]) / first.bound;
+    ts_arena_clear(&arena);
+    CHECK(first.edges == 0 && share <= 1, "the error is %g W", share);
+}
+
+/* The target's loss lies just above 2^11, and its roundings in f16 are large and agree in sign. */
+TEST(the_bound_covers_the_roundings_of_label_smoothing) {
+    const double top = 0.99988586;
+    const double target = -2065.007;
+    const double a = 41.0 / 4096;
+    ts_problem_spec spec = ts_problem_spec_start(op_named("cross_entropy"), TS_F32);
+    spec.dims[dim_at(spec.op, "rows")] = 1;
+    spec.dims[dim_at(spec.op, "cols")] = 4;
+    spec.options[TS_XENT_REDUCTION] = TS_REDUCTION_NONE;
+    spec.options[TS_XENT_LABEL_SMOOTHING] = a;
+    ts_problem problem = empty_problem(&spec, &arena);
+    FILL(problem.inputs[TS_XENT_X], target, top, top, top);
+    double log_sum = in_f16(log(3));
+    double of_target = in_f16(log_sum - in_f16(in_f16(target) - in_f16(top)));
+    double mean = in_f16(of_target + in_f16(3 * log_sum)) / 4;
+    check_in_f16(&problem, in_f16(in_f16(in_f16(1 - a) * of_target) + in_f16(a * mean)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scales_fit_random_roundings_in_f32),
         cmocka_unit_test(scales_fit_attention_with_narrow_intermediates),
         cmocka_unit_test(the_default_precision_is_a_good_gpu_kernels),
         cmocka_unit_test(the_bound_covers_a_sum_that_truncates_every_term_away),
+        cmocka_unit_test(the_bound_covers_the_roundings_of_label_smoothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,8 @@
 #include "kernels/ops/softmax/targets.h"
 
 enum {
-    LOSS_VARIANCES = 4 /* of (u loss)^2 each: z, the log, their difference and the blend */
+    BLEND_ROUNDINGS = 3, /* 1 - a, its product, and the sum of the two parts */
+    LOSS_VARIANCES = 4   /* of (u loss)^2 each: z, the log, their difference and the blend */
 };
 
 static void settle(ts_problem *problem) {
@@ -60,7 +61,7 @@ static ts_error_bound with_smoothing(const ts_rounding *rounding, ts_error_bound
     double mean = log_sum - ts_run_sum(z, cols) / sum.n;
     double squares = ts_run_dot(z, z, cols) / sum.n / sum.n;
     row.variance += a * a * (ts_sum_variance(sum, mean, squares) + ts_square(u * of_target));
-    row.bound += a * (sum.g * mean + 2 * u * of_target);
+    row.bound += a * (sum.g * mean + 2 * u * of_target) + BLEND_ROUNDINGS * u * row.magnitude;
     row.edges |= ts_edge_of_size(rounding, sum.n * mean);
     return row;
 }
