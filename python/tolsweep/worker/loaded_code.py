@@ -95,7 +95,7 @@ class CodeLog:
             self.log(f"package:{package.name}", package.path, package.version())
 
     def log_import(self, module: str, path: str | None) -> None:
-        """Where a top-level name leads, so that a module that appears, or hides one, is a change."""
+        """Where a top-level name leads. A module that appears, or hides another, is a change."""
         version = "installed" if path and package_of(path) else "local"
         self.log(f"import:{module}", path or "", version)
 
