@@ -219,9 +219,9 @@ static double bound_of_log_sum(const ts_attention_tile *tile, int64_t row, const
     return log1p(sum / sum_p);
 }
 
-/* (A11) */
-static double bound_of_lse(const ts_tile_errors *t, int64_t row, double B) {
-    return B + t->W_denominator + exponent_roundings * t->rounding->u * fabs(t->tile.lse[row]);
+double ts_bound_of_lse(const ts_tile_errors *t, int64_t row, double B) {
+    double lse = t->tile.max[row] == -INFINITY ? 0 : t->tile.lse[row];
+    return B + t->W_denominator + exponent_roundings * t->rounding->u * fabs(lse);
 }
 
 /* (A12) What a backward op adds to every exponent by taking P from an lse. */
@@ -302,7 +302,7 @@ static void errors_of_row(ts_tile_errors *t, int64_t row, const double *qk_squar
     double *E = t->work[2];
     bound_exponents(t, row, qk_abs, E);
     double B = bound_of_log_sum(tile, row, E, sum_p);
-    t->Wl[row] = bound_of_lse(t, row, B);
+    t->Wl[row] = ts_bound_of_lse(t, row, B);
     bound_p(t, row, E, B);
     if (is_ill_conditioned(t, row, B) && !(t->edges[row] & TS_EDGE_DISPUTED) && !isnan(sum_p)) {
         t->edges[row] |= TS_EDGE_ILL_CONDITIONED;

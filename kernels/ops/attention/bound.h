@@ -77,7 +77,10 @@ static inline double ts_cap_gain(const ts_attention *attention) {
 /* Moves to a tile, and works out the errors of its P and lse, and its rows' edges. */
 void ts_tile_errors_of_p(ts_tile_errors *t, int64_t head, int64_t first);
 
-/* Then VO, WO and the magnitude of O. */
+/* (A11) The bound of a row's lse, where its scores' errors move it by at most B. */
+double ts_bound_of_lse(const ts_tile_errors *t, int64_t row, double B);
+
+/* After ts_tile_errors_of_p, works out VO, WO and the magnitude of O. */
 void ts_tile_errors_of_o(ts_tile_errors *t);
 
 /* (A18) What a P of at most `p` costs a product, for each unit of the other operand. */

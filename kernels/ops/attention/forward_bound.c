@@ -56,7 +56,7 @@ TS_INLINE void score_errors_loop(const ts_tile_errors *t, int64_t row, double *r
 TS_VECTORISED(add_score_errors, score_errors_loop,
               (const ts_tile_errors *t, int64_t row, double *WO), (t, row, WO))
 
-/* (A20) */
+/* (A20) A kernel may normalise through an lse, as split-K does, so O has that rounding too. */
 static void bound_o(ts_tile_errors *t) {
     const ts_attention_tile *tile = &t->tile;
     int64_t v_dim = t->attention.v_dim;
@@ -67,9 +67,9 @@ static void bound_o(ts_tile_errors *t) {
     ts_product(0, tile->rows, v_dim, tile->width, weights, t->v.abs, t->WO);
     ts_product(0, tile->rows, v_dim, tile->width, tile->p, t->v.abs, t->magnitude);
 
-    double of_denominator = expm1(t->W_denominator);
     double floor = ts_product_floor(t, t->over_keys);
     for (int64_t row = 0; row < tile->rows; row++) {
+        double of_denominator = expm1(ts_bound_of_lse(t, row, 0));
         add_score_errors(t, row, t->WO + row * v_dim);
         for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
             t->WO[i] += of_denominator * (fabs(tile->o[i]) + t->WO[i]) + floor;
