@@ -44,9 +44,33 @@ TEST(parts_may_be_merged_through_a_rounded_lse) {
     CHECK(share > 0.05 && share <= 1, "the error is %g W", share);
 }
 
+/* The few keys whose v is 1 have a P that f16 rounds up by nearly half an ulp. The many others have
+ * one that it rounds down, so the numerator's error and the denominator's add up. */
+TEST(the_denominator_may_be_the_sum_of_the_rounded_p) {
+    const int64_t few = 16;
+    const int64_t keys = 300;
+    const double rounds_up = -1377 * 0x1p-11;
+    const double rounds_down = -1379 * 0x1p-11;
+    ts_problem problem = one_query(TS_F16, keys);
+    double numerator = 0;
+    double denominator = 1; /* the first key has the largest score, 0 */
+    for (int64_t j = 1; j < keys; j++) {
+        double s = j <= few ? rounds_up : rounds_down;
+        double v = j <= few ? 1 : 0;
+        double p = round(exp(s) * 0x1p11) * 0x1p-11;
+        ts_tensor_set(&problem.inputs[TS_SDPA_K], j, s);
+        ts_tensor_set(&problem.inputs[TS_SDPA_V], j, v);
+        numerator += p * v;
+        denominator += p;
+    }
+    double share = share_of_bound(&problem, numerator / denominator);
+    CHECK(share > 0.5 && share <= 1, "the error is %g W", share);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_may_be_merged_through_a_rounded_lse),
+        cmocka_unit_test(the_denominator_may_be_the_sum_of_the_rounded_p),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

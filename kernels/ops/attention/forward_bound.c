@@ -10,14 +10,14 @@ static const double negligible_p = 0x1p-100;
 /* Only the fp8 formats have a unit roundoff this large. */
 static const double u_fp8 = 0x1p-4;
 
-/* (A16) A kernel that may round P may also take the denominator from that P. Where rounding can
- * take half of it or more, the term of the largest score still remains. */
-static double bound_of_lse_output(const ts_tile_errors *t, int64_t row) {
+/* (A16) A kernel that may round P may take the denominator from that P, which moves lse by K. If
+ * rounding can take half of the sum or more, the term of the largest score still remains. */
+static double bound_of_rounded_denominator(const ts_tile_errors *t, int64_t row) {
     double max = t->tile.max[row];
     double lse = t->tile.lse[row];
     double um = t->p_narrowing.u;
     double underflow = (double)t->tile.width * t->p_narrowing.tiny * exp(max - lse);
-    return t->Wl[row] + (um + underflow < 0.5 ? -log1p(-um - underflow) : 1 + lse - max);
+    return um + underflow < 0.5 ? -log1p(-um - underflow) : 1 + lse - max;
 }
 
 /* (A17) */
@@ -26,9 +26,14 @@ static double variance_of_lse_output(const ts_tile_errors *t, int64_t row) {
     return t->Vl[row] + ts_square(t->p_narrowing.u) * ts_run_dot(p, p, t->tile.width);
 }
 
+/* (A18) R. */
+static inline double rounding_of_p(ts_narrowing to, double p) {
+    return to.u * p + ts_underflow(to.tiny, p);
+}
+
 double ts_p_operand_bound(const ts_tile_errors *t, ts_summing summing, double p) {
     ts_narrowing to = t->p_narrowing;
-    double rounding = to.u * p + ts_underflow(to.tiny, p);
+    double rounding = rounding_of_p(to, p);
     double aligned = t->p_least > 0 ? ts_underflow(t->p_least, p / to.u) : 0;
     return rounding + summing.g * (p + rounding > aligned ? p + rounding : aligned);
 }
@@ -56,6 +61,34 @@ TS_INLINE void score_errors_loop(const ts_tile_errors *t, int64_t row, double *r
 TS_VECTORISED(add_score_errors, score_errors_loop,
               (const ts_tile_errors *t, int64_t row, double *WO), (t, row, WO))
 
+/* (A20) Raises a row's X to X' where that is larger. A denominator that is the sum of the rounded P
+ * makes their roundings meet V - O, and not V. `change` is room for one row of O. */
+TS_INLINE void rounded_denominator_loop(const ts_tile_errors *t, int64_t row,
+                                        double *restrict change, double *restrict X) {
+    const ts_attention_tile *tile = &t->tile;
+    int64_t v_dim = t->attention.v_dim;
+    const double *o = tile->o + row * v_dim;
+    double sum_R = 0;
+    ts_run_clear(change, v_dim);
+    for (int64_t j = 0, at = row * tile->width; j < tile->width; j++, at++) {
+        double R = rounding_of_p(t->p_narrowing, tile->p[at] + t->e[at]);
+        const double *v = tile->v + j * v_dim;
+        for (int64_t i = 0; i < v_dim; i++) {
+            change[i] += R * (fabs(v[i] - o[i]) - fabs(v[i]));
+        }
+        sum_R += R;
+    }
+    double least = fmax(exp(-bound_of_rounded_denominator(t, row)), 1 - sum_R);
+    for (int64_t i = 0; i < v_dim; i++) {
+        double other = (X[i] + change[i]) / least;
+        X[i] = other > X[i] ? other : X[i];
+    }
+}
+
+TS_VECTORISED(allow_rounded_denominator, rounded_denominator_loop,
+              (const ts_tile_errors *t, int64_t row, double *change, double *X),
+              (t, row, change, X))
+
 /* (A20) A kernel may normalise through an lse, as split-K does, so O has that rounding too. */
 static void bound_o(ts_tile_errors *t) {
     const ts_attention_tile *tile = &t->tile;
@@ -71,6 +104,9 @@ static void bound_o(ts_tile_errors *t) {
     for (int64_t row = 0; row < tile->rows; row++) {
         double of_denominator = expm1(ts_bound_of_lse(t, row, 0));
         add_score_errors(t, row, t->WO + row * v_dim);
+        if (t->p_narrowing.u > 0) {
+            allow_rounded_denominator(t, row, t->work[1], t->WO + row * v_dim);
+        }
         for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
             t->WO[i] += of_denominator * (fabs(tile->o[i]) + t->WO[i]) + floor;
         }
@@ -195,7 +231,7 @@ static void give_lse(const ts_tile_errors *t, ts_wanted wanted, const ts_bound_r
         double max = tile->max[row];
         double magnitude = fabs(max) + (tile->lse[row] - max);
         double V = variance_of_lse_output(t, row);
-        double W = t->needs_bounds ? bound_of_lse_output(t, row) : 0;
+        double W = t->needs_bounds ? t->Wl[row] + bound_of_rounded_denominator(t, row) : 0;
         ts_error_bound bound = ts_attention_bound(t, V, &W, &magnitude, 0, 0);
         bound.edges = t->edges[row] | (tile->lse[row] == -INFINITY ? TS_EDGE_FREE : 0);
         bound.is_partial &= !(bound.edges & TS_EDGE_FREE);
