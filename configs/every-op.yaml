@@ -1,4 +1,4 @@
-# Every built-in op, at its usual sizes. The bundle's hardware check sweeps this.
+# Every op that has built-in kernels, at its usual sizes. The bundle's hardware check sweeps this.
 suites:
   - {op: batch_norm, kernels: &kernels [fused], dtype: &dtypes [f32, f16, bf16]}
   - {op: batch_norm_backward, kernels: *kernels, dtype: *dtypes}

@@ -49,6 +49,10 @@ class Tool:
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
+    def ops_with_kernels(self):
+        """The built-in ops that have built-in kernels, and a call of PyTorch's."""
+        return [op for op in self.json("list")["ops"] if op["kernels"]]
+
     def write(self, name, text):
         (self.folder / name).write_text(text)
         return name

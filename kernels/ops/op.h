@@ -157,6 +157,9 @@ struct ts_op {
 /* The built-in ops, ending in NULL. */
 extern const ts_op *const ts_ops[];
 
+/* Those that have `fused` and `unfused` kernels. The others serve only outside kernels. */
+extern const ts_op *const ts_ops_with_kernels[];
+
 bool ts_op_find(const char *name, const ts_op **op, ts_error *error);
 
 int ts_op_dim_count(const ts_op *op);

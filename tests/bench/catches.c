@@ -185,8 +185,8 @@ static bool run(bench *b, int64_t cases) {
     tallies triggers = {0};
     tallies ordinary = {0};
     tallies wild = {0};
-    for (int i = 0; ts_ops[i]; i++) {
-        if (!start_op(b, ts_ops[i]) || !run_triggers(b, &triggers) ||
+    for (int i = 0; ts_ops_with_kernels[i]; i++) {
+        if (!start_op(b, ts_ops_with_kernels[i]) || !run_triggers(b, &triggers) ||
             !run_drawn(b, "inputs: normal", cases, &ordinary) ||
             !run_drawn(b, "inputs: wild, layout: any", cases, &wild)) {
             return false;

@@ -92,7 +92,7 @@ def main():
     options = parser.parse_args()
     with scratch_tool(options) as tool:
         pairs = []
-        for op in tool.json("list")["ops"]:
+        for op in tool.ops_with_kernels():
             for kernel in op["kernels"]:
                 family, _, name = kernel["name"].partition(":")
                 if family == "planted":

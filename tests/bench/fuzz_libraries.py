@@ -22,7 +22,7 @@ def main():
     options.folder.mkdir(exist_ok=True)
     python = os.environ.get("TOLSWEEP_PYTHON", "python3")
     with scratch_tool(options) as tool:
-        for op in options.ops or [op["name"] for op in tool.json("list")["ops"]]:
+        for op in options.ops or [op["name"] for op in tool.ops_with_kernels()]:
             suites = [{"op": op, "kernels": [options.kernel], "timeout": "10s"}]
             config = tool.write("fuzz.yaml", json.dumps({"suites": suites}))
             found = options.folder.resolve() / op

@@ -286,7 +286,7 @@ int main(int argc, char **argv) {
                   : "| Op | Kernels | Cases | `bug` | `suspect` | `unjudged` | Most sigmas | Most "
                     "of W |");
     int64_t findings = 0;
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         if (only && *op != only) {
             continue;
         }

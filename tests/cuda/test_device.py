@@ -51,7 +51,7 @@ def test_ranks_share_the_cards_and_give_the_twins_rows(machine):
             "layout": "any",
             "cases": 24,
         }
-        for op in machine.tool.json("list")["ops"]
+        for op in machine.tool.ops_with_kernels()
     ]
     run = on_cards(machine, config_for("fused", *suites), ranks=3, cards="90,90")
     twin = machine.tool.sweep(config_for("fused+h100", *suites), output="twin.h5")

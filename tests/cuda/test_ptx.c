@@ -162,13 +162,13 @@ static void check_defaults(const ts_op *op, ts_dtype dtype, ts_random *random) {
 }
 
 static void check_every_op(int rounds, uint64_t seed) {
-    for (int i = 0; ts_ops[i]; i++) {
+    for (int i = 0; ts_ops_with_kernels[i]; i++) {
         ts_random random = ts_random_start(seed, (uint64_t)i);
-        check_defaults(ts_ops[i], TS_F32, &random);
-        check_defaults(ts_ops[i], TS_F64, &random);
+        check_defaults(ts_ops_with_kernels[i], TS_F32, &random);
+        check_defaults(ts_ops_with_kernels[i], TS_F64, &random);
         for (int round = 0; round < rounds; round++) {
             for (ts_dtype dtype = 0; dtype < TS_I64; dtype++) {
-                ts_problem_spec spec = affordable_spec(ts_ops[i], dtype, &random);
+                ts_problem_spec spec = affordable_spec(ts_ops_with_kernels[i], dtype, &random);
                 check(round % 2 ? "fused+h100" : "fused", &spec, round % 3 == 2, &random);
             }
         }

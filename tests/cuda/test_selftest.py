@@ -48,7 +48,7 @@ def test_each_card_equals_its_own_twin(machine):
         "this card's is fused+h100; those that fit: fused+h100, fused+b200",
         "this card's is fused+a100; those that fit: fused+a100, fused+ada",
     ]
-    for op in machine.tool.json("list")["ops"]:
+    for op in machine.tool.ops_with_kernels():
         assert [check["result"] for check in named(checks, op["name"])] == ["ok", "ok"]
     assert {entry.card for entry in machine.log() if entry.words[0] == "kernel"} == {0, 1}
 

@@ -48,7 +48,7 @@ static bool is_attention(const ts_op *op) {
 }
 
 TEST(wide_dtypes_agree_to_their_own_precision) {
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         check_op("fused", *op, TS_F64, 60, 2000 * unit_roundoff(TS_F64));
         check_op("fused", *op, TS_F32, 60, 2000 * unit_roundoff(TS_F32));
     }
@@ -56,7 +56,7 @@ TEST(wide_dtypes_agree_to_their_own_precision) {
 
 TEST(narrow_dtypes_are_computed_in_f32) {
     const ts_dtype dtypes[] = {TS_F16, TS_BF16, TS_E4M3, TS_E5M2};
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         for (int i = 0; i < TS_COUNT(dtypes) && !is_attention(*op); i++) {
             check_op("fused", *op, dtypes[i], 12, 2000 * unit_roundoff(TS_F32));
         }
@@ -64,7 +64,7 @@ TEST(narrow_dtypes_are_computed_in_f32) {
 }
 
 TEST(attention_agrees_to_the_precision_of_its_intermediates) {
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         if (is_attention(*op)) {
             check_op("fused", *op, TS_F16, 40, 32 * unit_roundoff(TS_F16));
             check_op("fused+v100+p-rounded", *op, TS_F16, 20, 32 * unit_roundoff(TS_F16));

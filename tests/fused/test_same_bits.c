@@ -43,7 +43,7 @@ static void compare_op(comparison *compare, const char *kernel, const ts_op *op,
 }
 
 static void compare_all(comparison *compare) {
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         for (ts_dtype dtype = 0; dtype < TS_I64; dtype++) {
             compare_op(compare, "fused", *op, dtype);
         }

@@ -73,7 +73,7 @@ def test_torch(tool):
     probe = "import importlib.util as u; assert u.find_spec('torch')"
     if subprocess.run([python, "-c", probe], capture_output=True, check=False).returncode:
         pytest.skip("TOLSWEEP_PYTHON has no torch")
-    suites = [suite for op in tool.json("list")["ops"] for suite in suites_for(op, "torch")]
+    suites = [suite for op in tool.ops_with_kernels() for suite in suites_for(op, "torch")]
     suites += [narrowed_attention(suites), *adapted()]
     # Each finding starts a fresh PyTorch, so all of them together are no everyday test.
     everyday = ("layer_norm_backward-0", "sdpa_backward-4", "narrowed", "widened", "decomposed")
@@ -89,6 +89,6 @@ def test_onednn(tool):
     if not library:
         pytest.skip("this build has no oneDNN 3")
     ops = ("batch_norm", "layer_norm", "softmax", "log_softmax", "sum", "matmul")
-    ops = [op for op in tool.json("list")["ops"] if op["name"].removesuffix("_backward") in ops]
+    ops = [op for op in tool.ops_with_kernels() if op["name"].removesuffix("_backward") in ops]
     suites = [suite for op in ops for suite in suites_for(op, "onednn")]
     confirm(tool, suites, sys.executable, {"DNNL_LIBRARY": library[1]})

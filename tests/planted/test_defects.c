@@ -53,15 +53,15 @@ TEST(each_defect_is_caught_on_its_trigger) {
     const char *seen[DEFECT_COUNT + 1] = {0};
     int defects = 0;
     int pairs = 0;
-    for (int i = 0; ts_ops[i]; i++) {
+    for (int i = 0; ts_ops_with_kernels[i]; i++) {
         const ts_kernel_entry *entries;
         int count;
-        CHECK_OK(ts_pool_list(&pool, ts_ops[i], &arena, &entries, &count, &error));
+        CHECK_OK(ts_pool_list(&pool, ts_ops_with_kernels[i], &arena, &entries, &count, &error));
         for (const ts_kernel_entry *entry = entries; entry < entries + count; entry++) {
             if (!is_planted(entry->name)) {
                 continue;
             }
-            check_pair(entry->name, ts_ops[i]);
+            check_pair(entry->name, ts_ops_with_kernels[i]);
             pairs++;
             if (defects <= DEFECT_COUNT && ts_name_find(TS_ALL_NAMES(seen), entry->name) < 0) {
                 seen[defects++] = entry->name;

@@ -30,7 +30,7 @@ def of(results, op, dtype):
 
 
 def test_every_op_is_covered(tool):
-    assert {op["name"] for op in tool.json("list")["ops"]} == set(SPACES)
+    assert {op["name"] for op in tool.ops_with_kernels()} == set(SPACES)
 
 
 # scaled_matmul has no f64 operands, and PyTorch computes it in f32.

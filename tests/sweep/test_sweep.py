@@ -166,8 +166,8 @@ def test_the_shipped_configs_run(tool, name):
 
 
 def test_list_names_every_op_with_its_kernels(tool):
-    ops = {op["name"]: op for op in tool.json("list")["ops"]}
-    assert len(ops) >= 17
+    ops = {op["name"]: op for op in tool.ops_with_kernels()}
+    assert len(ops) >= 19
     for op in ops.values():
         assert {"fused", "unfused"} <= {kernel["name"] for kernel in op["kernels"]}
     assert "kv_heads*group" in tool.run("list", "sdpa").stdout

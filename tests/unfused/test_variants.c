@@ -41,11 +41,11 @@ static ts_trial run(ts_pool *workers, const ts_kernel_set *kernel_set, const cha
 }
 
 TEST(no_variant_is_a_finding_on_wild_cases) {
-    for (int op = 0; ts_ops[op]; op++) {
-        ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
+    for (int op = 0; ts_ops_with_kernels[op]; op++) {
+        ts_kernel_set kernel_set = kernel_set_of(ts_ops_with_kernels[op], "unfused");
         for (int index = 0; index < 25; index++) {
             ts_arena_clear(&arena);
-            const char *text = draw(ts_ops[op], "unstated: wild", index);
+            const char *text = draw(ts_ops_with_kernels[op], "unstated: wild", index);
             ts_trial trial = run(&pool, &kernel_set, text);
             for (int i = 0; i < kernel_set.kernel_count; i++) {
                 const ts_outcome *outcome = &trial.outcomes[i];
@@ -60,14 +60,14 @@ TEST(no_variant_is_a_finding_on_wild_cases) {
 
 /* Otherwise it would be a false candidate for --explain, and no test of the verdict. */
 TEST(each_listed_variant_changes_some_bit) {
-    for (int op = 0; ts_ops[op]; op++) {
-        ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
-        bool saves = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "saved") >= 0;
-        bool caps = ts_name_find(TS_ALL_NAMES(ts_ops[op]->options), "softcap") >= 0;
+    for (int op = 0; ts_ops_with_kernels[op]; op++) {
+        ts_kernel_set kernel_set = kernel_set_of(ts_ops_with_kernels[op], "unfused");
+        bool saves = ts_name_find(TS_ALL_NAMES(ts_ops_with_kernels[op]->options), "saved") >= 0;
+        bool caps = ts_name_find(TS_ALL_NAMES(ts_ops_with_kernels[op]->options), "softcap") >= 0;
         uint32_t unchanged = (1U << kernel_set.kernel_count) - 2;
         for (int index = 0; unchanged && index < 200; index++) {
             ts_arena_clear(&arena);
-            const char *text = draw(ts_ops[op], "dtype: [f32, bf16]", index);
+            const char *text = draw(ts_ops_with_kernels[op], "dtype: [f32, bf16]", index);
             text = ts_arena_format(&arena, "%s%s%s", text, saves ? " saved=recomputed" : "",
                                    caps && index % 2 ? " softcap=5" : "");
             ts_trial trial = run(&pool, &kernel_set, text);
@@ -77,7 +77,7 @@ TEST(each_listed_variant_changes_some_bit) {
             }
         }
         CHECK(!unchanged, "%s changes nothing in %s", kernel_set.kernels[__builtin_ctz(unchanged)],
-              ts_ops[op]->name);
+              ts_ops_with_kernels[op]->name);
     }
 }
 
@@ -88,10 +88,10 @@ TEST(every_simd_path_gives_the_same_bits) {
         }
         ts_pool forced = {0};
         setenv("TOLSWEEP_SIMD", ts_simd_name(path), 1); /* read by the new pool's worker */
-        for (int op = 0; ts_ops[op]; op++) {
+        for (int op = 0; ts_ops_with_kernels[op]; op++) {
             ts_arena_clear(&arena);
-            ts_kernel_set kernel_set = kernel_set_of(ts_ops[op], "unfused");
-            const char *text = draw(ts_ops[op], "dtype: f32", 0);
+            ts_kernel_set kernel_set = kernel_set_of(ts_ops_with_kernels[op], "unfused");
+            const char *text = draw(ts_ops_with_kernels[op], "dtype: f32", 0);
             ts_trial usual = run(&pool, &kernel_set, text);
             ts_trial other = run(&forced, &kernel_set, text);
             for (int i = 0; i < kernel_set.kernel_count; i++) {
@@ -105,14 +105,14 @@ TEST(every_simd_path_gives_the_same_bits) {
 
 /* The planted kernels may be wrong here, but must not crash. */
 TEST(any_dim_may_be_zero) {
-    for (int op = 0; ts_ops[op]; op++) {
-        const ts_dim *dims = ts_ops[op]->dims;
-        ts_kernel_set correct = kernel_set_of(ts_ops[op], "unfused");
-        ts_kernel_set planted = kernel_set_of(ts_ops[op], "planted");
-        for (int empty = 0; empty < ts_op_dim_count(ts_ops[op]); empty++) {
+    for (int op = 0; ts_ops_with_kernels[op]; op++) {
+        const ts_dim *dims = ts_ops_with_kernels[op]->dims;
+        ts_kernel_set correct = kernel_set_of(ts_ops_with_kernels[op], "unfused");
+        ts_kernel_set planted = kernel_set_of(ts_ops_with_kernels[op], "planted");
+        for (int empty = 0; empty < ts_op_dim_count(ts_ops_with_kernels[op]); empty++) {
             ts_arena_clear(&arena);
-            const char *text = ts_ops[op]->name;
-            for (int dim = 0; dim < ts_op_dim_count(ts_ops[op]); dim++) {
+            const char *text = ts_ops_with_kernels[op]->name;
+            for (int dim = 0; dim < ts_op_dim_count(ts_ops_with_kernels[op]); dim++) {
                 text =
                     ts_arena_format(&arena, "%s %s=%d", text, dims[dim].name, dim == empty ? 0 : 2);
             }
