@@ -1,3 +1,4 @@
+#include "analysis/measure/rule_table.h"
 #include "cli/run_common.h"
 #include "core/json.h"
 #include "runner/pool/pool.h"
@@ -110,7 +111,7 @@ static void print_overview(const ts_custom_ops *custom) {
         printf("%s %s", i == TS_I64 ? "; for single operands," : "", ts_formats[i].name);
     }
     printf("\n\nRules\n ");
-    for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {
+    for (int i = 0; i < ts_rule_kind_count; i++) {
         printf(" %s", ts_rule_name((ts_rule_kind)i));
     }
     printf("\n\nFor an op's dims, operands, options and kernels: tolsweep list %s\n",
@@ -172,7 +173,7 @@ static json_t *listings_json(const listing *listings, int count, ts_arena *arena
         json_array_append_new(dtypes, json_string(ts_formats[i].name));
     }
     json_t *rules = json_array();
-    for (int i = 0; i < TS_RULE_KIND_COUNT; i++) {
+    for (int i = 0; i < ts_rule_kind_count; i++) {
         json_array_append_new(rules, json_string(ts_rule_name((ts_rule_kind)i)));
     }
     return json_pack("{so so so}", "ops", ops, "dtypes", dtypes, "rules", rules);

@@ -1,65 +1,46 @@
 #include "analysis/measure/rule.h"
 
+#include "analysis/measure/rule_table.h"
 #include "core/text.h"
 
 #include <math.h>
 
-enum {
-    ATOL = 1,
-    RTOL = 2,
-    FACTOR = 4,
-    LIMIT = 8,
-    ALLOW = 16
-};
+/* In the order of the TS_TAKES_ bits. ts_rule_param leaves out `allow`, which is no tolerance. */
+const char *const ts_rule_param_names[] = {"atol", "rtol", "factor", "limit", "allow"};
 
-/* In the order of their bits. */
-static const struct {
-    const char *name;
-    size_t offset;
-} parameters[] = {
-    {"atol", offsetof(ts_rule, atol)},     {"rtol", offsetof(ts_rule, rtol)},
-    {"factor", offsetof(ts_rule, factor)}, {"limit", offsetof(ts_rule, limit)},
-    {"allow", offsetof(ts_rule, allow)},
-};
+double *ts_rule_param_of(ts_rule *rule, ts_rule_param rule_param) {
+    double *const places[] = {&rule->atol, &rule->rtol, &rule->factor, &rule->limit, &rule->allow};
+    return places[rule_param];
+}
 
-static const struct {
-    const char *name;
-    unsigned takes;
-} kinds[TS_RULE_KIND_COUNT] = {
-    [TS_RULE_ALLCLOSE] = {"allclose", ATOL | RTOL | ALLOW},
-    [TS_RULE_TORCH] = {"torch", ATOL | RTOL | ALLOW},
-    [TS_RULE_EITHER] = {"either", ATOL | RTOL | ALLOW},
-    [TS_RULE_DECOMP] = {"decomp", ATOL},
-    [TS_RULE_RATIO] = {"ratio", ATOL | FACTOR},
-    [TS_RULE_RMSE] = {"rmse", ATOL | FACTOR},
-    [TS_RULE_NMSE] = {"nmse", LIMIT},
-    [TS_RULE_BENCHDNN] = {"benchdnn", 0},
-};
+double ts_rule_param_value(const ts_rule *rule, ts_rule_param rule_param) {
+    ts_rule copy = *rule;
+    return *ts_rule_param_of(&copy, rule_param);
+}
 
-/* JAX uses one number for atol and rtol. torch.testing wants fp8 and integers to be equal. */
-static const struct {
-    double jax, torch_atol, torch_rtol;
-} usual[TS_DTYPE_COUNT] = {
-    [TS_F32] = {1e-6, 1e-5, 1.3e-6},  [TS_F16] = {1e-3, 1e-5, 1e-3},
-    [TS_BF16] = {1e-2, 1e-5, 1.6e-2}, [TS_F64] = {1e-15, 1e-7, 1e-7},
-    [TS_E4M3] = {1e-1, 0, 0},         [TS_E5M2] = {1e-1, 0, 0},
-};
-
-static double *parameter_of(const ts_rule *rule, int row) {
-    return (double *)((char *)rule + parameters[row].offset);
+bool ts_rule_has_rule_param(ts_rule_kind kind, ts_rule_param rule_param) {
+    return ts_rules[kind].takes >> rule_param & 1;
 }
 
 const char *ts_rule_name(ts_rule_kind kind) {
-    return kinds[kind].name;
+    return ts_rules[kind].name;
 }
 
 bool ts_rule_needs_baseline(ts_rule_kind kind) {
-    return kind == TS_RULE_DECOMP || kind == TS_RULE_RATIO || kind == TS_RULE_RMSE;
+    return ts_rules[kind].needs_baseline;
+}
+
+bool ts_rule_reads_hull(ts_rule_kind kind) {
+    return ts_rule_has_rule_param(kind, TS_RULE_PARAM_RTOL);
+}
+
+bool ts_rule_has_need(const ts_rule *rule) {
+    return ts_rules[rule->kind].need && !(rule->allow > 0);
 }
 
 bool ts_rule_start(const char *name, ts_rule *rule, ts_error *error) {
     int kind;
-    if (!ts_parse_name("rule", name, TS_ALL_NAMES(kinds), &kind, error)) {
+    if (!ts_parse_name("rule", name, TS_NAMES(ts_rules, ts_rule_kind_count), &kind, error)) {
         return false;
     }
     *rule = (ts_rule){(ts_rule_kind)kind, NAN, NAN, NAN, NAN, NAN};
@@ -67,24 +48,24 @@ bool ts_rule_start(const char *name, ts_rule *rule, ts_error *error) {
 }
 
 bool ts_rule_set(ts_rule *rule, const char *key, const char *value, ts_error *error) {
-    const char *taken[TS_COUNT(parameters)];
+    const char *taken[TS_COUNT(ts_rule_param_names)];
     int count = 0;
-    for (int row = 0; row < TS_COUNT(parameters); row++) {
-        if (kinds[rule->kind].takes >> row & 1) {
-            taken[count++] = parameters[row].name;
+    for (int row = 0; row < TS_COUNT(ts_rule_param_names); row++) {
+        if (ts_rule_has_rule_param(rule->kind, row)) {
+            taken[count++] = ts_rule_param_names[row];
         }
     }
     int found;
     double number;
     if (!ts_parse_name("parameter", key, TS_NAMES(taken, count), &found, error) ||
         !ts_parse_real(value, &number, error)) {
-        return ts_fail_in(error, "rule %s", kinds[rule->kind].name);
+        return ts_fail_in(error, "rule %s", ts_rule_name(rule->kind));
     }
     if (!(number >= 0 && isfinite(number))) {
         return ts_fail(error, TS_BAD_INPUT, "rule %s: %s must be finite and not negative, not %s",
-                       kinds[rule->kind].name, key, value);
+                       ts_rule_name(rule->kind), key, value);
     }
-    *parameter_of(rule, ts_name_find(TS_ALL_NAMES(parameters), taken[found])) = number;
+    *ts_rule_param_of(rule, ts_name_find(TS_ALL_NAMES(ts_rule_param_names), taken[found])) = number;
     return true;
 }
 
@@ -111,46 +92,23 @@ bool ts_rule_parse(const char *text, ts_rule *rule, ts_error *error) {
 
 const char *ts_rule_show(const ts_rule *rule, ts_arena *arena) {
     ts_buffer text = {0};
-    ts_buffer_print(&text, "%s", kinds[rule->kind].name);
-    for (int row = 0; row < TS_COUNT(parameters); row++) {
-        double value = *parameter_of(rule, row);
-        if ((kinds[rule->kind].takes >> row & 1) && !isnan(value)) {
-            ts_buffer_print(&text, ",%s=%s", parameters[row].name, ts_show_real(value).text);
+    ts_buffer_print(&text, "%s", ts_rule_name(rule->kind));
+    for (int row = 0; row < TS_COUNT(ts_rule_param_names); row++) {
+        double value = ts_rule_param_value(rule, row);
+        if (ts_rule_has_rule_param(rule->kind, row) && !isnan(value)) {
+            ts_buffer_print(&text, ",%s=%s", ts_rule_param_names[row], ts_show_real(value).text);
         }
     }
     return ts_buffer_finish(&text, arena);
 }
 
-static ts_rule usual_rule(ts_rule_kind kind, ts_dtype dtype, int64_t elements) {
-    double epsilon = ts_ulp(dtype, 1);
-    switch (kind) {
-    case TS_RULE_TORCH:
-        return (ts_rule){.atol = usual[dtype].torch_atol, .rtol = usual[dtype].torch_rtol};
-    case TS_RULE_DECOMP:
-        return (ts_rule){.atol = 1e-7, .factor = 1};
-    case TS_RULE_RATIO:
-        return (ts_rule){.factor = 2};
-    case TS_RULE_RMSE:
-        return (ts_rule){.atol = 1e-5,
-                         .factor = ts_formats[dtype].size <= 2 || elements < 1000 ? 3 : 2};
-    case TS_RULE_NMSE:
-        return (ts_rule){.limit = 1e-7};
-    case TS_RULE_BENCHDNN:
-        return (ts_rule){.atol = fmax(epsilon, 2e-5),
-                         .rtol = fmax(epsilon, 8e-6),
-                         .limit = 3e-3,
-                         .allow = floor((double)elements / 1024)};
-    default:
-        return (ts_rule){.atol = usual[dtype].jax, .rtol = usual[dtype].jax};
-    }
-}
-
 ts_rule ts_rule_settle(const ts_rule *rule, ts_dtype dtype, int64_t elements) {
-    ts_rule settled = usual_rule(rule->kind, dtype, elements);
+    const ts_rule_spec *spec = &ts_rules[rule->kind];
+    ts_rule settled = spec->usual_for ? spec->usual_for(dtype, elements) : spec->usual;
     settled.kind = rule->kind;
-    for (int row = 0; row < TS_COUNT(parameters); row++) {
-        if (!isnan(*parameter_of(rule, row))) {
-            *parameter_of(&settled, row) = *parameter_of(rule, row);
+    for (int row = 0; row < TS_COUNT(ts_rule_param_names); row++) {
+        if (!isnan(ts_rule_param_value(rule, row))) {
+            *ts_rule_param_of(&settled, row) = ts_rule_param_value(rule, row);
         }
     }
     return settled;

@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "core/memory.h"
 
+/* A row of the table in rule_table.c. A rule needs a name here only if some code asks for it. */
 typedef enum ts_rule_kind {
     TS_RULE_ALLCLOSE,
     TS_RULE_TORCH,
@@ -14,8 +15,7 @@ typedef enum ts_rule_kind {
     TS_RULE_RATIO,
     TS_RULE_RMSE,
     TS_RULE_NMSE,
-    TS_RULE_BENCHDNN,
-    TS_RULE_KIND_COUNT
+    TS_RULE_BENCHDNN
 } ts_rule_kind;
 
 enum {
@@ -32,10 +32,30 @@ typedef struct ts_rule {
     double allow; /* elements that may miss: a count or, below 1, a share */
 } ts_rule;
 
+typedef enum ts_rule_param {
+    TS_RULE_PARAM_ATOL,
+    TS_RULE_PARAM_RTOL,
+    TS_RULE_PARAM_FACTOR,
+    TS_RULE_PARAM_LIMIT,
+    TS_RULE_PARAM_SCALE /* a multiplier of all four: a case passes when it needs at most 1 */
+} ts_rule_param;
+
+/* None of these four is for TS_RULE_PARAM_SCALE. */
+extern const char *const ts_rule_param_names[];
+double *ts_rule_param_of(ts_rule *rule, ts_rule_param rule_param);
+double ts_rule_param_value(const ts_rule *rule, ts_rule_param rule_param);
+bool ts_rule_has_rule_param(ts_rule_kind kind, ts_rule_param rule_param);
+
 const char *ts_rule_name(ts_rule_kind kind);
 
-/* True for decomp, ratio and rmse, which weigh a kernel's error against another kernel's. */
+/* Whether it weighs a kernel's error against another kernel's. */
 bool ts_rule_needs_baseline(ts_rule_kind kind);
+
+/* Whether it has an atol and an rtol for every element. */
+bool ts_rule_reads_hull(ts_rule_kind kind);
+
+/* False for benchdnn and for `allow`, which count elements, as a stored result cannot. */
+bool ts_rule_has_need(const ts_rule *rule);
 
 bool ts_rule_start(const char *name, ts_rule *rule, ts_error *error);
 bool ts_rule_set(ts_rule *rule, const char *key, const char *value, ts_error *error);

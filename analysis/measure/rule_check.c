@@ -1,5 +1,6 @@
 #include "analysis/measure/rule_check.h"
 
+#include "analysis/measure/rule_table.h"
 #include "core/float_bits.h"
 #include "core/simd.h"
 
@@ -11,11 +12,10 @@ ts_rule_check ts_rule_check_start(const ts_rule *rule, ts_dtype dtype, int64_t e
 }
 
 /* Elements that are not finite have zeros in the tile, and are counted from the tally. */
-static inline void count_misses_loop(const ts_rule *rule, const ts_error_tile *tile,
+static inline void count_misses_loop(const ts_rule *rule, bool either, const ts_error_tile *tile,
                                      int64_t *misses) {
     double atol = rule->atol;
     double rtol = rule->rtol;
-    bool either = rule->kind == TS_RULE_EITHER;
     int64_t count = 0;
     for (int i = 0; i < tile->count; i++) {
         double relative = rtol * tile->magnitude[i];
@@ -26,10 +26,10 @@ static inline void count_misses_loop(const ts_rule *rule, const ts_error_tile *t
 }
 
 TS_VECTORISED(count_misses, count_misses_loop,
-              (const ts_rule *rule, const ts_error_tile *tile, int64_t *misses),
-              (rule, tile, misses))
+              (const ts_rule *rule, bool either, const ts_error_tile *tile, int64_t *misses),
+              (rule, either, tile, misses))
 
-static void add_benchdnn(ts_rule_check *check, const ts_error_tile *tile) {
+void ts_add_benchdnn(ts_rule_check *check, const ts_error_tile *tile) {
     double expected[TS_TILE];
     ts_round_run(check->dtype, tile->expected, tile->count, expected);
     for (int i = 0; i < tile->count; i++) {
@@ -60,14 +60,21 @@ static bool passes_plainly(const ts_rule_check *check, const ts_error_tile *tile
             share * ts_power_of_two(format->min_exponent) <= check->rule.atol);
 }
 
+void ts_add_allclose(ts_rule_check *check, const ts_error_tile *tile) {
+    if (!passes_plainly(check, tile)) {
+        count_misses(&check->rule, false, tile, &check->mismatches);
+    }
+}
+
+void ts_add_either(ts_rule_check *check, const ts_error_tile *tile) {
+    if (!passes_plainly(check, tile)) {
+        count_misses(&check->rule, true, tile, &check->mismatches);
+    }
+}
+
 void ts_rule_check_add(ts_rule_check *check, const ts_error_tile *tile) {
-    ts_rule_kind kind = check->rule.kind;
-    bool is_elementwise =
-        kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH || kind == TS_RULE_EITHER;
-    if (kind == TS_RULE_BENCHDNN) {
-        add_benchdnn(check, tile);
-    } else if (is_elementwise && !passes_plainly(check, tile)) {
-        count_misses(&check->rule, tile, &check->mismatches);
+    if (ts_rules[check->rule.kind].add) {
+        ts_rules[check->rule.kind].add(check, tile);
     }
 }
 
@@ -79,7 +86,7 @@ void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later) {
     check->sum_sq_expected += later->sum_sq_expected;
 }
 
-static ts_rule_outcome finish_benchdnn(const ts_rule_check *check) {
+ts_rule_outcome ts_finish_benchdnn(const ts_rule_check *check) {
     bool close_in_norm =
         sqrt(check->sum_sq_diff) <= check->rule.limit * sqrt(check->sum_sq_expected);
     bool forgiven = (double)check->mismatches <= check->rule.allow && close_in_norm;
@@ -89,35 +96,28 @@ static ts_rule_outcome finish_benchdnn(const ts_rule_check *check) {
 
 static ts_rule_outcome finish_elementwise(const ts_rule_check *check, const ts_tally *tally,
                                           int64_t elements) {
-    /* torch.testing alone fails a NaN that both sides hold. */
     int64_t hopeless =
-        tally->unmatched + (check->rule.kind == TS_RULE_TORCH ? tally->shared_nans : 0);
+        tally->unmatched + (ts_rules[check->rule.kind].fails_shared_nan ? tally->shared_nans : 0);
     double allowed = check->rule.allow * (check->rule.allow < 1 ? (double)elements : 1);
     return (ts_rule_outcome){hopeless == 0 && (double)check->mismatches <= allowed,
                              check->mismatches + hopeless, tally->sums.max_err};
 }
 
-static ts_rule_outcome whole_output(double quantity, double limit, int64_t hopeless) {
-    bool pass = hopeless == 0 && quantity <= limit;
-    return (ts_rule_outcome){pass, !pass, quantity};
+static ts_rule_outcome finish_whole_output(const ts_rule *rule, const ts_metrics *metrics) {
+    ts_statistic error = ts_rules[rule->kind].statistic(metrics);
+    bool pass =
+        ts_rule_needs_baseline(rule->kind)
+            ? metrics->nonfinite == 0 && error.own <= rule->factor * error.baseline + rule->atol
+            : metrics->unmatched == 0 && error.own <= rule->limit;
+    return (ts_rule_outcome){pass, !pass, error.own};
 }
 
 ts_rule_outcome ts_rule_check_finish(const ts_rule_check *check, const ts_tally *tally,
                                      const ts_metrics *metrics) {
-    const ts_rule *rule = &check->rule;
-    switch (rule->kind) {
-    case TS_RULE_DECOMP:
-    case TS_RULE_RATIO:
-        return whole_output(metrics->max_abs_err, rule->factor * metrics->base_max_err + rule->atol,
-                            metrics->nonfinite);
-    case TS_RULE_RMSE:
-        return whole_output(metrics->rms_err, rule->factor * metrics->base_rms_err + rule->atol,
-                            metrics->nonfinite);
-    case TS_RULE_NMSE:
-        return whole_output(metrics->nmse, rule->limit, metrics->unmatched);
-    case TS_RULE_BENCHDNN:
-        return finish_benchdnn(check);
-    default:
-        return finish_elementwise(check, tally, metrics->elements);
+    const ts_rule_spec *spec = &ts_rules[check->rule.kind];
+    if (spec->finish) {
+        return spec->finish(check);
     }
+    return spec->statistic ? finish_whole_output(&check->rule, metrics)
+                           : finish_elementwise(check, tally, metrics->elements);
 }

@@ -26,4 +26,10 @@ void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later);
 ts_rule_outcome ts_rule_check_finish(const ts_rule_check *check, const ts_tally *tally,
                                      const ts_metrics *metrics);
 
+/* For the table's rows. */
+void ts_add_allclose(ts_rule_check *check, const ts_error_tile *tile);
+void ts_add_either(ts_rule_check *check, const ts_error_tile *tile);
+void ts_add_benchdnn(ts_rule_check *check, const ts_error_tile *tile);
+ts_rule_outcome ts_finish_benchdnn(const ts_rule_check *check);
+
 #endif

@@ -2,37 +2,11 @@
 
 #include <string.h>
 
-/* $A, $R, $F and $L are the rule's parameters, and $N is equal_nan where it is needed. $a and $e
- * are the actual and the expected tensor in one dtype, and $X and $Y are the two in fp64. */
-static const struct {
-    ts_syntax syntax;
-    ts_rule_kind kind;
-    const char *text;
-} assertions[] = {
-    {TS_SYNTAX_TORCH, TS_RULE_ALLCLOSE, "torch.testing.assert_close($a, $e, atol=$A, rtol=$R$N)"},
-    {TS_SYNTAX_TORCH, TS_RULE_EITHER,
-     "assert (($X - $Y).abs() <= ($R * $Y.abs()).clamp(min=$A)).all()"},
-    {TS_SYNTAX_TORCH, TS_RULE_DECOMP,
-     "assert ($X - $Y).abs().max() <= (baseline.double() - $Y).abs().max() + $A"},
-    {TS_SYNTAX_TORCH, TS_RULE_RATIO,
-     "assert ($X - $Y).abs().max() <= $F * (baseline.double() - $Y).abs().max() + $A"},
-    {TS_SYNTAX_TORCH, TS_RULE_RMSE,
-     "assert ($X - $Y).square().mean().sqrt() <= $F * (baseline.double() - $Y).square().mean()"
-     ".sqrt() + $A"},
-    {TS_SYNTAX_TORCH, TS_RULE_NMSE, "assert ($X - $Y).square().sum() <= $L * $X.square().sum()"},
-    {TS_SYNTAX_NUMPY, TS_RULE_ALLCLOSE, "np.testing.assert_allclose($X, $Y, atol=$A, rtol=$R)"},
-    {TS_SYNTAX_GTEST, TS_RULE_ALLCLOSE, "EXPECT_NEAR(a, $Y, $A + $R * std::abs($Y));"},
-    {TS_SYNTAX_GTEST, TS_RULE_EITHER, "EXPECT_NEAR(a, $Y, std::fmax($A, $R * std::abs($Y)));"},
-};
-
 const char *ts_assertion_template(ts_syntax syntax, ts_rule_kind kind) {
-    kind = kind == TS_RULE_TORCH ? TS_RULE_ALLCLOSE : kind;
-    for (int i = 0; i < TS_COUNT(assertions); i++) {
-        if (assertions[i].syntax == syntax && assertions[i].kind == kind) {
-            return assertions[i].text;
-        }
-    }
-    return NULL;
+    const char *templates[TS_SYNTAX_COUNT] = {[TS_SYNTAX_TORCH] = ts_rules[kind].assertions.torch,
+                                              [TS_SYNTAX_NUMPY] = ts_rules[kind].assertions.numpy,
+                                              [TS_SYNTAX_GTEST] = ts_rules[kind].assertions.gtest};
+    return templates[syntax];
 }
 
 static unsigned flags_of(const ts_advice *advice) {

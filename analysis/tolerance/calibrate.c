@@ -185,7 +185,7 @@ static bool fails_on_shared_nan(const ts_rule *rule, ts_answer answer) {
     for (int i = 0; i < answer.count; i++) {
         shared |= (answer.results[i].flags & TS_SHARED_NAN) != 0;
     }
-    return shared && rule->kind == TS_RULE_TORCH;
+    return shared && ts_rules[rule->kind].fails_shared_nan;
 }
 
 static double need_in_test(const needs *under, ts_case_errors errors) {

@@ -45,10 +45,8 @@ static double output_cost(const ts_rule *rule, const ts_metrics *metrics) {
     static const double spread[] = {0.2, 0.61, 1.11, 1.92};
     double cost = 0;
     for (int i = 0; i < TS_COUNT(spread); i++) {
-        double relative = rule->rtol * fmin(spread[i] * metrics->mean_ref, metrics->max_ref);
-        double allowance =
-            rule->kind == TS_RULE_EITHER ? fmax(rule->atol, relative) : rule->atol + relative;
-        cost += log(fmax(allowance, DBL_MIN));
+        double magnitude = fmin(spread[i] * metrics->mean_ref, metrics->max_ref);
+        cost += log(fmax(ts_rules[rule->kind].allowance(rule, magnitude), DBL_MIN));
     }
     return cost;
 }

@@ -200,20 +200,16 @@ static ts_catch weigh(weighing *with, const char *name, ts_wrong_cases wrong) {
     return counts;
 }
 
-/* `zeros` have a relative error of 1, and every rule but nmse is linear in the error. */
+/* `zeros` have a relative error of 1. */
 static void find_least_error(const ts_rule *rule, ts_wrong_cases zeros, const char *name,
                              ts_power *power) {
     double errors[TS_KEPT_CASES];
     for (int i = 0; i < zeros.count; i++) {
         const ts_output_errors *output = zeros.errors[i].outputs;
         ts_rule own = ts_rule_settle(rule, output->dtype, output->metrics.elements);
-        if (own.kind == TS_RULE_NMSE) {
-            errors[i] = own.limit < 1 ? sqrt(own.limit) / (1 - sqrt(own.limit)) : INFINITY;
-        } else if (own.kind == TS_RULE_DECOMP) {
-            errors[i] = (output->metrics.base_max_err + own.atol) / output->metrics.max_abs_err;
-        } else {
-            errors[i] = 1 / ts_need(&own, TS_RULE_PARAM_SCALE, zeros.errors[i]);
-        }
+        const ts_rule_spec *spec = &ts_rules[own.kind];
+        errors[i] = spec->least_error ? spec->least_error(&own, &output->metrics)
+                                      : 1 / ts_need(&own, TS_RULE_PARAM_SCALE, zeros.errors[i]);
         errors[i] = isnan(errors[i]) ? INFINITY : errors[i];
     }
     double least = ts_quantile(errors, zeros.count, 0.9);

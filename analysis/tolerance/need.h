@@ -3,16 +3,8 @@
 #ifndef TS_ANALYSIS_TOLERANCE_NEED_H
 #define TS_ANALYSIS_TOLERANCE_NEED_H
 
+#include "analysis/measure/rule_table.h"
 #include "analysis/store/run_file.h"
-
-typedef struct ts_output_errors {
-    int output;
-    ts_dtype dtype;
-    bool lost; /* to a crash, a timeout or an error */
-    int hull_size;
-    const ts_point *hull;
-    ts_metrics metrics;
-} ts_output_errors;
 
 /* One kernel on one case: the outputs that a test would compare. */
 typedef struct ts_case_errors {
@@ -29,27 +21,6 @@ enum {
 ts_case_errors ts_case_errors_of(ts_answer answer, ts_output_errors *room);
 
 ts_case_errors ts_case_errors_copy(ts_case_errors errors, ts_arena *arena);
-
-typedef enum ts_rule_param {
-    TS_RULE_PARAM_ATOL,
-    TS_RULE_PARAM_RTOL,
-    TS_RULE_PARAM_FACTOR,
-    TS_RULE_PARAM_LIMIT,
-    TS_RULE_PARAM_SCALE /* a multiplier of all four: a case passes when it needs at most 1 */
-} ts_rule_param;
-
-extern const char *const ts_rule_param_names[TS_RULE_PARAM_SCALE];
-
-/* Not of TS_RULE_PARAM_SCALE. */
-double *ts_rule_param_of(ts_rule *rule, ts_rule_param rule_param);
-double ts_rule_param_value(const ts_rule *rule, ts_rule_param rule_param);
-bool ts_rule_has_rule_param(ts_rule_kind kind, ts_rule_param rule_param);
-
-/* allclose, torch and either: the rules with an atol and an rtol for every element. */
-bool ts_rule_reads_hull(ts_rule_kind kind);
-
-/* False for benchdnn and for `allow`, which count elements, as a stored result cannot. */
-bool ts_rule_has_need(const ts_rule *rule);
 
 /* Unstated parameters have their usual values. Infinite when no value passes. */
 double ts_need(const ts_rule *rule, ts_rule_param rule_param, ts_case_errors errors);

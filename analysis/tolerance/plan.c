@@ -157,16 +157,15 @@ static void plan_old_rule(const ts_calibration *calibration, ts_promise *promise
     if (calibration->request.audit) {
         return;
     }
-    bool is_allclose = asked->kind == TS_RULE_ALLCLOSE || asked->kind == TS_RULE_TORCH;
+    bool is_allclose = ts_rules[asked->kind].is_allclose;
     for (int i = 0; i < suite->rule_count; i++) {
         ts_rule_kind kind = suite->rules[i].kind;
-        if (kind == asked->kind ||
-            (is_allclose && (kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH))) {
+        if (kind == asked->kind || (is_allclose && ts_rules[kind].is_allclose)) {
             promise->old = suite->rules[i];
             return;
         }
     }
-    promise->has_old = asked->kind != TS_RULE_EITHER; /* it has no usual values */
+    promise->has_old = !ts_rules[asked->kind].borrows_usual;
     promise->old = (ts_rule){is_allclose ? TS_RULE_TORCH : asked->kind, NAN, NAN, NAN, NAN, NAN};
 }
 

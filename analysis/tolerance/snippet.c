@@ -44,7 +44,7 @@ bool ts_syntax_parse(const char *name, ts_syntax *syntax, ts_error *error) {
 
 static bool can_state(ts_syntax syntax, ts_rule_kind kind) {
     if (syntaxes[syntax].by_dtype) {
-        return kind == TS_RULE_ALLCLOSE || kind == TS_RULE_TORCH;
+        return ts_rules[kind].is_allclose;
     }
     if (syntax == TS_SYNTAX_DECOMP) {
         return kind == TS_RULE_DECOMP;

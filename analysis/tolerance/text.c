@@ -24,7 +24,7 @@ const char *ts_rule_parameters(const ts_rule *rule, ts_arena *arena) {
                                        ts_show_real(value).text);
         }
     }
-    if (rule->allow > 0 && rule->kind != TS_RULE_BENCHDNN) {
+    if (rule->allow > 0 && (ts_rules[rule->kind].takes & TS_TAKES_ALLOW)) {
         parts[TS_COUNT(order)] = ts_arena_format(arena, "allow=%s", ts_show_real(rule->allow).text);
     }
     return ts_join(arena, ", ", parts, TS_COUNT(parts));
