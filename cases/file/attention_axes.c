@@ -18,6 +18,19 @@ static const char *const layout_names[LAYOUT_COUNT][6] = {
     {"bhld", "bhsd", "bhtd", "bhnd", "bnsd", "hnd"},
     {"blhd", "bshd", "bthd", "btnh", "bsnd", "nhd"}};
 
+/* Tensors that share a layout. The others have q's, unless a key of their own says otherwise. */
+typedef struct tensor_group {
+    const char *operands[3];
+    int meaning;
+    const char *key, *title;
+} tensor_group;
+
+static const tensor_group groups[] = {
+    {{"q", "k", "v"}, TS_KEY_LAYOUT},
+    {{"out", "dout"}, TS_KEY_OUT_LAYOUT, "out_layout", "an output"},
+    {{"dq", "dk", "dv"}, TS_KEY_GRAD_LAYOUT, "grad_layout", "a gradient"},
+};
+
 /* Only attention has a mask. */
 bool ts_op_is_attention(const ts_op *op) {
     int mask = ts_name_find(TS_ALL_NAMES(op->inputs), "mask");
@@ -72,24 +85,20 @@ static void rearrange(ts_file_reader *reader, int operand, layout saved, int ran
     ts_file_rearrange(reader, operand, order, rank, shape.shape);
 }
 
-static void rearrange_all(ts_file_reader *reader, layout saved) {
-    int rank = found(reader, "q")->rank;
-    int lse = ts_operand_meaning(reader->op, "lse");
-    if (lse_fits(reader, saved, HEADS_FIRST) || lse_fits(reader, saved, LENGTH_FIRST)) {
-        rearrange(reader, lse, lse_fits(reader, saved, HEADS_FIRST) ? HEADS_FIRST : LENGTH_FIRST,
-                  RANK - 1);
-    }
-    for (int i = 0; i < TS_MAX_OPERANDS; i++) {
-        const ts_operand *operand = ts_operand_at(reader->op, i);
-        if (reader->found[i].present && reader->found[i].rank == rank &&
-            ts_operand_rank(operand) == RANK && operand->role != TS_MASK) {
-            rearrange(reader, i, saved, RANK);
-        }
-    }
+static const char *show_layout(layout saved, int rank) {
+    static const char *const axes[][LAYOUT_COUNT] = {
+        {"[heads, length, dim]", "[length, heads, dim]"},
+        {"[batch, heads, length, dim]", "[batch, length, heads, dim]"}};
+    return axes[rank == RANK][saved];
 }
 
-static int stated_layout(const ts_file_reader *reader) {
-    const ts_key *key = &reader->stated[TS_KEY_LAYOUT];
+static layout other_layout(layout saved) {
+    return saved == HEADS_FIRST ? LENGTH_FIRST : HEADS_FIRST;
+}
+
+/* The layout that one of the TS_KEY_ states, or -1. */
+static int stated_layout(const ts_file_reader *reader, int meaning) {
+    const ts_key *key = &reader->stated[meaning];
     for (int saved = 0; key->name && saved < LAYOUT_COUNT; saved++) {
         for (int i = 0; i < TS_COUNT(layout_names[saved]); i++) {
             if (strcasecmp(layout_names[saved][i], key->value) == 0) {
@@ -100,11 +109,64 @@ static int stated_layout(const ts_file_reader *reader) {
     return -1;
 }
 
-static const char *show_layout(layout saved, int rank) {
-    static const char *const axes[][LAYOUT_COUNT] = {
-        {"[heads, length, dim]", "[length, heads, dim]"},
-        {"[batch, heads, length, dim]", "[batch, length, heads, dim]"}};
-    return axes[rank == RANK][saved];
+static bool check_layout_key(ts_file_reader *reader, int meaning, ts_error *error) {
+    const ts_key *key = &reader->stated[meaning];
+    if (!key->name || stated_layout(reader, meaning) >= 0 || ts_value_is_none(key->value)) {
+        return true;
+    }
+    return key->source == TS_FROM_FLAG
+               ? ts_fail(error, TS_BAD_INPUT, "%.100s is %.60s; expected bhld or blhd", key->name,
+                         key->value)
+               : ts_file_skip_key(reader, key, error);
+}
+
+/* Where the heads are as many as the positions, a tensor's shape fits either layout. */
+static bool fits_both(const ts_tensor *tensor, int rank) {
+    ts_tensor shape = shape_under(HEADS_FIRST, tensor, rank);
+    return tensor->present && shape.shape[1] > 1 && shape.shape[1] == shape.shape[2];
+}
+
+static void arrange_lse(ts_file_reader *reader, layout saved) {
+    int lse = ts_operand_meaning(reader->op, "lse");
+    int stated = stated_layout(reader, TS_KEY_LSE_LAYOUT);
+    layout usual = lse_fits(reader, saved, HEADS_FIRST) ? HEADS_FIRST : LENGTH_FIRST;
+    layout own = stated < 0 ? usual : (layout)stated;
+    if (!lse_fits(reader, saved, own)) {
+        return;
+    }
+    if (stated < 0 && fits_both(&reader->found[lse], RANK - 1)) {
+        ts_file_offer(reader, (ts_alternative){"an lse saved with its length before its heads",
+                                               "lse_layout", layout_names[LENGTH_FIRST][0]});
+    }
+    rearrange(reader, lse, own, RANK - 1);
+}
+
+static void arrange_group(ts_file_reader *reader, const tensor_group *group, layout saved,
+                          int rank) {
+    int stated = group->key ? stated_layout(reader, group->meaning) : -1;
+    bool is_open = false;
+    for (int i = 0; i < TS_MAX_OPERANDS; i++) {
+        const ts_tensor *tensor = &reader->found[i];
+        if (tensor->present && tensor->rank == rank &&
+            ts_name_find(TS_ALL_NAMES(group->operands), ts_operand_at(reader->op, i)->name) >= 0) {
+            is_open |= group->key && stated < 0 && fits_both(tensor, RANK);
+            rearrange(reader, i, stated < 0 ? saved : (layout)stated, RANK);
+        }
+    }
+    if (is_open) {
+        layout other = other_layout(saved);
+        const char *cause = ts_arena_format(reader->arena, "%s saved as %s (unlike q)",
+                                            group->title, show_layout(other, rank));
+        ts_file_offer(reader, (ts_alternative){cause, group->key, layout_names[other][0]});
+    }
+}
+
+static void rearrange_all(ts_file_reader *reader, layout saved) {
+    int rank = found(reader, "q")->rank;
+    arrange_lse(reader, saved);
+    for (int i = 0; i < TS_COUNT(groups); i++) {
+        arrange_group(reader, &groups[i], saved, rank);
+    }
 }
 
 /* In self-attention the inputs fit either layout, and only the outputs' values can tell. */
@@ -118,7 +180,7 @@ static layout infer_layout(ts_file_reader *reader) {
                                 !lse_fits(reader, HEADS_FIRST, HEADS_FIRST))
                        ? LENGTH_FIRST
                        : HEADS_FIRST;
-    layout other = saved == HEADS_FIRST ? LENGTH_FIRST : HEADS_FIRST;
+    layout other = other_layout(saved);
     if (is_open) {
         ts_file_offer(reader,
                       (ts_alternative){ts_arena_format(reader->arena, "attention saved as %s",
@@ -133,15 +195,10 @@ static layout infer_layout(ts_file_reader *reader) {
 }
 
 bool ts_file_arrange_attention(ts_file_reader *reader, ts_error *error) {
-    const ts_key *key = &reader->stated[TS_KEY_LAYOUT];
     int rank = found(reader, "q")->rank;
-    int saved = stated_layout(reader);
-    if (key->name && saved < 0 && !ts_value_is_none(key->value)) {
-        if (key->source == TS_FROM_FLAG) {
-            return ts_fail(error, TS_BAD_INPUT, "%.100s is %.60s; expected bhld or blhd", key->name,
-                           key->value);
-        }
-        if (!ts_file_skip_key(reader, key, error)) {
+    int saved = stated_layout(reader, TS_KEY_LAYOUT);
+    for (int meaning = TS_KEY_LAYOUT; meaning <= TS_KEY_GRAD_LAYOUT; meaning++) {
+        if (!check_layout_key(reader, meaning, error)) {
             return false;
         }
     }

@@ -152,6 +152,7 @@ static bool interpret(ts_file_reader *reader, ts_case_file *file, ts_error *erro
     }
     ts_file_read_defaults(reader);
     ts_problem_shape(problem, &reader->spec);
+    ts_file_check_sizes(reader, problem);
     file->spec = reader->spec;
     file->instance.precision = reader->precision;
     file->instance.setting = reader->setting;

@@ -24,6 +24,9 @@ enum {
     TS_KEY_DIM = TS_MAX_OPTIONS,
     TS_KEY_NORMALIZED_SHAPE,
     TS_KEY_LAYOUT,
+    TS_KEY_OUT_LAYOUT,
+    TS_KEY_LSE_LAYOUT,
+    TS_KEY_GRAD_LAYOUT,
     TS_KEY_BOOL_MASK,
     TS_KEY_WINDOW_SIZE,
     TS_KEY_WINDOW_LEFT,
@@ -96,6 +99,9 @@ bool ts_value_dict(const char *text, ts_arena *arena, ts_buffer *items);
 
 /* vocabulary.c: the names that frameworks and their users have for things. */
 
+/* Whether a name matches one of the shell patterns, in any case. */
+bool ts_name_matches(ts_names patterns, const char *name);
+
 /* A nested dict gives names such as "kwargs.eps". */
 const char *ts_last_part(const char *name);
 
@@ -108,8 +114,14 @@ int ts_key_meaning(const ts_op *op, const char *name);
 /* The operand that a tensor's name stands for, or -1. */
 int ts_operand_meaning(const ts_op *op, const char *name);
 
+/* harmless.c */
+
 /* Whether a key is known to have no bearing on the answer. */
 bool ts_key_is_harmless(const ts_file_reader *reader, const ts_key *key);
+
+/* False for a size, such as num_heads, that is not the length of the axis that it names. */
+bool ts_key_fits_problem(const ts_file_reader *reader, const ts_key *key,
+                         const ts_problem *problem);
 
 /* Whether a tensor's name marks it as the test's own expected value. */
 bool ts_is_expected_value(const char *name);
@@ -149,7 +161,10 @@ bool ts_file_fail_missing(const ts_file_reader *reader, int input, ts_error *err
 /* For a key that tolsweep cannot use. It refuses one that is surely a slip, and records others. */
 bool ts_file_skip_key(ts_file_reader *reader, const ts_key *key, ts_error *error);
 
-/* The same for the tensors that are left over. */
+/* Once the dims are known, lists as unexplained each harmless key that contradicts them. */
+void ts_file_check_sizes(ts_file_reader *reader, const ts_problem *problem);
+
+/* As ts_file_skip_key, for the tensors that are left over. */
 bool ts_file_skip_tensors(ts_file_reader *reader, ts_problem *problem, ts_error *error);
 
 const char *ts_list_names(ts_names names, ts_arena *arena);
@@ -170,7 +185,7 @@ bool ts_file_arrange_product(ts_file_reader *reader, ts_error *error);
 /* Turns a boolean mask and flash-attention's window into the op's own mask and options. */
 bool ts_file_read_visibility(ts_file_reader *reader, ts_error *error);
 
-/* layout.c */
+/* strides.c */
 
 void ts_file_set_found(ts_file_reader *reader, int operand, ts_tensor tensor);
 

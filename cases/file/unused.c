@@ -56,12 +56,13 @@ bool ts_file_skip_key(ts_file_reader *reader, const ts_key *key, ts_error *error
     /* These are too usual to deserve a note. So is None, with which Python leaves a thing out. */
     static const char *const silent[] = {"op",   "format",  "kernel",
                                          "case", "comment", "sampled_from"};
-    if (ts_value_is_none(key->value) || is_ignored(reader, key->name) ||
-        (key->source != TS_FROM_FLAG && ts_name_find(TS_ALL_NAMES(silent), key->name) >= 0)) {
+    if (ts_value_is_none(key->value) || is_ignored(reader, key->name)) {
         return true;
     }
     if (ts_key_is_harmless(reader, key)) {
-        record(reader, "metadata", key->name, true);
+        if (key->source == TS_FROM_FLAG || ts_name_find(TS_ALL_NAMES(silent), key->name) < 0) {
+            record(reader, "metadata", key->name, true);
+        }
         return true;
     }
     const char *advice = ts_key_unsupported(key, reader->arena);
@@ -82,6 +83,17 @@ bool ts_file_skip_key(ts_file_reader *reader, const ts_key *key, ts_error *error
     }
     record(reader, "metadata", key->name, false);
     return true;
+}
+
+void ts_file_check_sizes(ts_file_reader *reader, const ts_problem *problem) {
+    for (int64_t i = 0; i < TS_LENGTH(&reader->keys, ts_key); i++) {
+        const ts_key *key = &TS_ITEMS(&reader->keys, ts_key)[i];
+        if (!key->is_native && ts_key_meaning(reader->op, key->name) < 0 &&
+            !is_ignored(reader, key->name) && ts_key_is_harmless(reader, key) &&
+            !ts_key_fits_problem(reader, key, problem)) {
+            *TS_PUSH(&reader->unexplained, const char *) = key->name;
+        }
+    }
 }
 
 /* An operand that the file lacks, and that a spare tensor could well be; or -1. Once the user maps

@@ -268,6 +268,29 @@ def test_a_layout_that_only_the_outputs_show_is_named_and_is_no_bug(tool, heads)
     assert answer["outputs"][0]["worst"]["place"] == [1, 5, 2, 3]
 
 
+def test_a_layout_of_one_tensor_that_its_shape_cannot_show_is_named(tool):
+    tensors, keys = attention(4, 4), {"op": "sdpa"}
+    mixed = {**tensors, "out": tensors["out"].swapaxes(1, 2)}
+    assert hint(tool, mixed, keys) == "--option out_layout=blhd"
+    assert hint(tool, length_first(mixed), {**keys, "layout": "blhd"}) == "--option out_layout=bhld"
+    message = judge(tool, length_first(mixed), keys, status=2)
+    assert "--option layout=blhd --option out_layout=bhld" in message
+    assert not judge(tool, mixed, {**keys, "out_layout": "bhld"}, status=1)["undeclared"]
+    lse = attend(tensors["q"], tensors["k"], tensors["v"])[1]
+    assert hint(tool, {**tensors, "lse": lse.swapaxes(1, 2)}, keys) == "--option lse_layout=blhd"
+    longer = attention()
+    judge(tool, {**longer, "out": longer["out"].swapaxes(1, 2)}, {**keys, "out_layout": "bshd"})
+
+
+def test_a_layout_of_the_gradients_alone_is_named(tool):
+    q, k, v, dout = (normal(2, 4, 4, 8, seed=seed) for seed in range(4))
+    p = softmax(q.astype(np.float64) @ k.swapaxes(-1, -2) / np.sqrt(8))
+    dv, keys = f32(p.swapaxes(-1, -2) @ dout), {"op": "sdpa_backward"}
+    tensors = {"q": q, "k": k, "v": v, "dout": dout, "dv": dv}
+    assert hint(tool, {**tensors, "dv": dv.swapaxes(1, 2)}, keys) == "--option grad_layout=blhd"
+    assert hint(tool, {**tensors, "dout": dout.swapaxes(1, 2)}, keys) == "--option out_layout=blhd"
+
+
 def test_a_layout_and_a_convention_are_named_together(tool):
     tensors = length_first(attention(6, 3, flash_window(6, 3, -1, 0)))
     message = judge(tool, tensors, {"op": "sdpa", "causal": True}, status=2)
@@ -312,6 +335,45 @@ def test_no_bug_while_something_was_ignored(tool, tensors, keys, names):
     message = judge(tool, wrong, keys, status=2)
     assert names in message
     judge(tool, wrong, keys, *shlex.split(message.rpartition(" add ")[2]), status=1)
+
+
+def channels_last_group_norm():
+    """Two groups of the last axis. Read as channels first, the tensors fit and y is wrong."""
+    x = normal(2, 6, 6, 4)
+    by_group = x.astype(np.float64).reshape(2, 36, 2, 2)
+    centred = by_group - by_group.mean((1, 3), keepdims=True)
+    return {"x": x, "y": f32(rms_norm(centred, 1e-5, (1, 3)).reshape(x.shape))}
+
+
+@pytest.mark.parametrize(
+    ("key", "bearing", "harmless"),
+    [
+        ("format", "NHWC", "pt"),
+        ("config.format", "channels_last", "np"),
+        ("axis", -1, 1),
+        ("dim", 2, 6),
+        ("num_channels", 4, 6),
+        ("n", 4, 2),
+        ("shape", (2, 4, 6, 6), (2, 6, 6, 4)),
+        ("affine", True, False),
+        ("world_size", 8, 1),
+        ("return_squares", True, False),
+        ("activation.name", "silu", "group_norm"),
+        ("conversion", "to_nhwc", None),
+        ("beta", 1, None),
+    ],
+)
+def test_a_key_that_is_a_remark_only_with_some_values(tool, key, bearing, harmless):
+    tensors, keys = channels_last_group_norm(), {"op": "group_norm", "num_groups": 2}
+    assert f"these mean: {key}." in judge(tool, tensors, {**keys, key: bearing}, status=2)
+    judge(tool, tensors, {**keys, key: bearing}, "--option", f"ignore={key}", status=1)
+    judge(tool, tensors, {**keys, key: harmless}, status=1)
+
+
+def test_a_count_of_heads_must_be_that_of_the_heads(tool):
+    tensors = length_first(attention(4, 4))
+    merged = {name: tensor.reshape(2, 4, 32) for name, tensor in tensors.items()}
+    assert "these mean: num_heads." in judge(tool, merged, {"op": "sdpa", "num_heads": 4}, status=2)
 
 
 def test_what_is_known_to_be_harmless_does_not_hold_back_a_bug(tool):
