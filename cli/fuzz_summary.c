@@ -45,6 +45,20 @@ static void print_rest_of_message(const json_t *finding) {
     }
 }
 
+static void print_other_triggers(const json_t *finding) {
+    const json_t *triggers = json_object_get(finding, "other_triggers");
+    const json_t *replays = json_object_get(finding, "other_replays");
+    if (json_array_size(triggers) > 0) {
+        printf("   Similar failures, which may have another cause. Replay them after a fix:\n");
+    }
+    for (size_t i = 0; i < json_array_size(triggers); i++) {
+        const char *replay = json_string_value(json_array_get(replays, i));
+        const char *when = json_string_value(json_array_get(triggers, i));
+        printf("      %s\n", ts_after(when, "only ") ? when + strlen("only ") : when);
+        print_lines("         ", replay ? replay : "");
+    }
+}
+
 static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     ts_arena arena = {0};
     bool is_rule = strcmp(text_of(finding, "at_fault"), ts_blames[TS_BLAME_KERNEL].name) != 0;
@@ -58,10 +72,6 @@ static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     print_lines("   ", ts_arena_format(&arena, "%s.", text_of(finding, "text")));
     print_rest_of_message(finding);
     print_field("Shows", text_of(finding, "needs"));
-    const json_t *others = json_object_get(finding, "other_triggers");
-    for (size_t i = 0; i < json_array_size(others) && i < 2; i++) {
-        print_field("Also", json_string_value(json_array_get(others, i)) + strlen("only "));
-    }
     print_field("Repeats", text_of(finding, "repeats_text"));
     print_field("Case", text_of(finding, "case"));
     print_field("Size", ts_arena_format(
@@ -76,6 +86,7 @@ static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
     print_field("Script",
                 ts_arena_format(&arena, "%s/%s", state->folder.path, text_of(finding, "script")));
     print_field("Replay", text_of(finding, "replay"));
+    print_other_triggers(finding);
     ts_arena_free(&arena);
 }
 

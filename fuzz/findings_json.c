@@ -75,13 +75,30 @@ static void add_story(json_t *object, const ts_search_state *search_state,
              has_rule ? ts_rule_show(&kernel_set->rules[seen->signature.rule], arena) : NULL);
     set_text(object, "at_fault", ts_blames[seen->blame].name);
     set_text(object, "needs", finding->needs);
-    json_t *others = json_array();
-    for (int i = 0; i < TS_OTHER_TRIGGERS && finding->other_triggers[i][0]; i++) {
-        json_array_append_new(others, ts_json_text(finding->other_triggers[i]));
-    }
-    json_object_set_new(object, "other_triggers", others);
     json_object_set_new(object, "repeats", repeats_json(&finding->repeats));
     set_text(object, "repeats_text", ts_finding_repeats(finding, arena));
+}
+
+static void add_other_triggers(json_t *object, const ts_output_dir *folder,
+                               const ts_search_state *search_state, const ts_finding *finding,
+                               ts_arena *arena) {
+    json_t *needs = json_array();
+    json_t *replays = json_array();
+    for (int i = 0; i < ts_other_trigger_count(finding); i++) {
+        const ts_trigger *trigger = &finding->other_triggers[i];
+        const char *subject = ts_fuzz_case_text(&trigger->fuzz_case, arena);
+        if (!subject && folder->is_finished) {
+            subject = ts_arena_format(arena, "%s/%s", folder->path,
+                                      ts_trigger_file(folder->path, finding->number, i, arena));
+        }
+        const char *line = subject ? replay_line(folder, search_state, finding->target, subject,
+                                                 trigger->rule, arena)
+                                   : NULL;
+        json_array_append_new(needs, ts_json_text(trigger->needs));
+        json_array_append_new(replays, ts_json_text(line));
+    }
+    json_object_set_new(object, "other_triggers", needs);
+    json_object_set_new(object, "other_replays", replays);
 }
 
 static json_t *finding_json(const ts_output_dir *folder, const ts_search_state *search_state,
@@ -105,6 +122,7 @@ static json_t *finding_json(const ts_output_dir *folder, const ts_search_state *
     set_count(object, "elements", ts_fuzz_case_elements(&seen->fuzz_case));
     set_count(object, "number", finding->number);
     add_story(object, search_state, finding, arena);
+    add_other_triggers(object, folder, search_state, finding, arena);
     set_text(object, "replay",
              replay_line(folder, search_state, finding->target,
                          ts_arena_format(arena, "%s/%s", folder->path, file), seen->signature.rule,
@@ -141,7 +159,7 @@ static json_t *suspect_json(const ts_output_dir *folder, const ts_search_state *
                             const ranked *row, ts_arena *arena) {
     const ts_fuzz_case *fuzz_case = &row->suspect->fuzz_case;
     const char *text = ts_fuzz_case_text(fuzz_case, arena);
-    const char *file = !text && folder->has_suspect_files
+    const char *file = !text && folder->is_finished
                            ? ts_suspect_file(folder->path, row->target, row->output, arena)
                            : NULL;
     const char *subject = file ? ts_arena_format(arena, "%s/%s", folder->path, file) : text;

@@ -232,6 +232,19 @@ bool ts_output_dir_save(ts_output_dir *folder, const ts_search_state *search_sta
     return fine;
 }
 
+static bool put_triggers(ts_output_dir *folder, const ts_finding *finding, ts_error *error) {
+    ts_mark mark = ts_arena_mark(&folder->arena);
+    bool fine = true;
+    for (int i = 0; fine && i < ts_other_trigger_count(finding); i++) {
+        const ts_fuzz_case *fuzz_case = &finding->other_triggers[i].fuzz_case;
+        fine = ts_fuzz_case_is_plain(fuzz_case) ||
+               put_inputs(folder, ts_trigger_file(folder->path, finding->number, i, &folder->arena),
+                          fuzz_case, error);
+    }
+    ts_arena_rewind(&folder->arena, mark);
+    return fine;
+}
+
 bool ts_output_dir_finish(ts_output_dir *folder, const ts_search_state *search_state,
                           ts_error *error) {
     bool fine = ts_output_dir_save(folder, search_state, error);
@@ -245,6 +258,9 @@ bool ts_output_dir_finish(ts_output_dir *folder, const ts_search_state *search_s
             ts_arena_rewind(&folder->arena, mark);
         }
     }
-    folder->has_suspect_files = true;
+    for (int i = 0; fine && i < ts_search_state_length(search_state); i++) {
+        fine = put_triggers(folder, ts_finding_at(search_state, i), error);
+    }
+    folder->is_finished = true;
     return fine && ts_output_dir_save(folder, search_state, error);
 }

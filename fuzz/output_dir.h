@@ -15,7 +15,7 @@ typedef struct ts_output_dir {
     ts_device device;
     const ts_origin *origin; /* rank 0's, for the kernels' versions */
     ts_search_journal journal;
-    bool has_suspect_files;
+    bool is_finished; /* so the case files of suspects and other triggers are there */
     ts_arena arena;
 } ts_output_dir;
 
@@ -40,7 +40,7 @@ void ts_output_dir_drop_finding(ts_output_dir *folder, ts_finding_name name);
 bool ts_output_dir_save(ts_output_dir *folder, const ts_search_state *search_state,
                         ts_error *error);
 
-/* The same, with a case file for each suspect. */
+/* The same, with a case file for each suspect and other trigger whose case has no text. */
 bool ts_output_dir_finish(ts_output_dir *folder, const ts_search_state *search_state,
                           ts_error *error);
 

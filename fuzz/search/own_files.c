@@ -102,14 +102,23 @@ void ts_delete_finding_files(const char *folder, ts_finding_name name, ts_arena 
     }
 }
 
-const char *ts_suspect_file(const char *folder, int target, int output, ts_arena *arena) {
+static const char *free_case_file(const char *folder, const char *kind, int first, int second,
+                                  ts_arena *arena) {
     for (int skipped = 0;; skipped++) {
-        const char *name = ts_arena_format(arena, "suspect-%d-%d%s" TS_CASE_ENDING, target + 1,
-                                           output + 1, suffix(skipped, arena));
+        const char *name = ts_arena_format(arena, "%s-%d-%d%s" TS_CASE_ENDING, kind, first, second,
+                                           suffix(skipped, arena));
         if (is_free(folder, name, ts_case_file_is_own, arena)) {
             return name;
         }
     }
+}
+
+const char *ts_suspect_file(const char *folder, int target, int output, ts_arena *arena) {
+    return free_case_file(folder, "suspect", target + 1, output + 1, arena);
+}
+
+const char *ts_trigger_file(const char *folder, int finding, int trigger, ts_arena *arena) {
+    return free_case_file(folder, "trigger", finding, trigger + 1, arena);
 }
 
 static void delete_if_own(const char *folder, const char *file, ts_arena *arena) {
@@ -120,7 +129,8 @@ static void delete_if_own(const char *folder, const char *file, ts_arena *arena)
         name.skipped =
             *rest == '-' ? (int)ts_max(ts_min(strtol(rest + 1, NULL, 10), INT_MAX), 1) - 1 : 0;
         ts_delete_finding_files(folder, name, arena);
-    } else if (fnmatch("suspect-[0-9]*-*[0-9]" TS_CASE_ENDING, file, 0) == 0 &&
+    } else if ((ts_after(file, "suspect-") || ts_after(file, "trigger-")) &&
+               fnmatch("-[0-9]*-*[0-9]" TS_CASE_ENDING, strchr(file, '-'), 0) == 0 &&
                is_free(folder, file, ts_case_file_is_own, arena)) {
         unlink(ts_arena_format(arena, "%s/%s", folder, file));
     }

@@ -27,7 +27,10 @@ void ts_delete_finding_files(const char *folder, ts_finding_name name, ts_arena 
 /* The name under which a suspect's case file can be written. */
 const char *ts_suspect_file(const char *folder, int target, int output, ts_arena *arena);
 
-/* Deletes the files of every finding and suspect, but for those that are now the user's. */
+/* The same for one of a finding's other triggers. */
+const char *ts_trigger_file(const char *folder, int finding, int trigger, ts_arena *arena);
+
+/* Deletes the files of every finding, trigger and suspect, unless they are now the user's. */
 void ts_delete_all_own_files(const char *folder, ts_arena *arena);
 
 /* The script with a last line by which an edit to it can be told. */

@@ -8,6 +8,8 @@ enum {
     SIZE_RATIO = 8,
     /* An output may be trivial along a shorter dim than this, as a norm's dx is. */
     TRIVIAL_LENGTH = 4,
+    /* Any defect may need a pair along some axis, to have an order or a variance. */
+    SHORTEST_TRIGGER = 3,
     THRESHOLD_SHARE = 16
 };
 
@@ -138,6 +140,25 @@ static bool is_more_than_rounding(const ts_bucket *a, const ts_bucket *b) {
            (b->signature.reason == TS_PAST_BOUND || a->needs.strided != b->needs.strided);
 }
 
+/* Whether `a` needs a length of some dim along which `b` needs none. */
+static bool needs_own_dim(const ts_conditions *a, const ts_conditions *b) {
+    bool found = false;
+    for (int i = 0; i < TS_MAX_DIMS; i++) {
+        found = found || (a->over[i] + 1 >= SHORTEST_TRIGGER && b->over[i] == 0);
+    }
+    return found;
+}
+
+/* Each needs a length of a dim that the other can do without. One defect does that if any long axis
+ * will do, but then it starts at about the same volume. An error that needs odd values or a narrow
+ * dtype starts at no fixed length, so its lengths say nothing. Nor do they under a layout, whose
+ * gaps make a small tensor span as much memory as a large one. */
+static bool have_independent_triggers(const ts_bucket *a, const ts_bucket *b) {
+    return !((traits_of(&a->needs) | traits_of(&b->needs)) & (VALUES | NARROW | LAID_OUT)) &&
+           needs_own_dim(&a->needs, &b->needs) && needs_own_dim(&b->needs, &a->needs) &&
+           (needs_larger_case(a, b) || needs_larger_case(b, a));
+}
+
 static bool stands_apart(const ts_op *op, const ts_bucket *a, const ts_bucket *b) {
     bool is_rounding = traits_of(&a->needs) & traits_of(&b->needs) & NARROW;
     return a->signature.verdict == TS_BUG && !have_one_threshold(a, b) &&
@@ -158,7 +179,8 @@ bool ts_buckets_are_one(const ts_op *op, const ts_bucket *a, const ts_bucket *b)
     if (a->is_erratic || b->is_erratic) {
         return a->is_erratic && b->is_erratic;
     }
-    if (stands_apart(op, a, b) || stands_apart(op, b, a)) {
+    if (stands_apart(op, a, b) || stands_apart(op, b, a) ||
+        (have_independent_triggers(a, b) && !have_one_threshold(a, b))) {
         return false;
     }
     unsigned of_a = traits_of(&a->needs);

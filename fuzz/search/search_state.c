@@ -2,6 +2,7 @@
 
 #include "fuzz/search/severity.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 ts_search_state ts_search_state_start(const ts_config *config, ts_arena *arena) {
@@ -34,8 +35,11 @@ void ts_search_state_bind(ts_search_state *search_state) {
     }
     for (int i = 0; i < ts_search_state_length(search_state); i++) {
         ts_finding *finding = ts_finding_at(search_state, i);
-        ts_failure_bind(&finding->failure,
-                        ts_target_suite(search_state, finding->target)->kernel_set.op);
+        const ts_op *op = ts_target_suite(search_state, finding->target)->kernel_set.op;
+        ts_failure_bind(&finding->failure, op);
+        for (int j = 0; j < TS_OTHER_TRIGGERS; j++) {
+            finding->other_triggers[j].fuzz_case.recipe.spec.op = op;
+        }
     }
 }
 
@@ -154,13 +158,20 @@ static void add_cause(ts_target *target, const ts_bucket *cause) {
     }
 }
 
-static void note_other_trigger(ts_finding *finding, const char *needs) {
-    bool is_known = !needs[0] || strcmp(needs, finding->needs) == 0;
-    for (int i = 0; i < TS_OTHER_TRIGGERS && !is_known; i++) {
-        if (!finding->other_triggers[i][0]) {
-            snprintf(finding->other_triggers[i], TS_NOTE_SIZE, "%s", needs);
-        }
-        is_known = strcmp(needs, finding->other_triggers[i]) == 0;
+static ts_trigger trigger_of(const ts_failure *failure, const char *needs) {
+    ts_trigger trigger = {.fuzz_case = failure->fuzz_case, .rule = failure->signature.rule};
+    snprintf(trigger.needs, sizeof trigger.needs, "%s", needs);
+    return trigger;
+}
+
+static void note_other_trigger(ts_finding *finding, ts_trigger trigger) {
+    int count = ts_other_trigger_count(finding);
+    bool is_known = !trigger.needs[0] || strcmp(trigger.needs, finding->needs) == 0;
+    for (int i = 0; i < count; i++) {
+        is_known = is_known || strcmp(trigger.needs, finding->other_triggers[i].needs) == 0;
+    }
+    if (!is_known && count < TS_OTHER_TRIGGERS) {
+        finding->other_triggers[count] = trigger;
     }
 }
 
@@ -169,11 +180,28 @@ static void replace_needs(ts_finding *finding, const char *needs) {
     ts_finding old = *finding;
     snprintf(finding->needs, sizeof finding->needs, "%s", needs);
     memset(finding->other_triggers, 0, sizeof finding->other_triggers);
-    note_other_trigger(finding, old.needs);
+    note_other_trigger(finding, trigger_of(&old.failure, old.needs));
     for (int i = 0; i < TS_OTHER_TRIGGERS; i++) {
-        const char *rest = ts_after(old.other_triggers[i], needs);
+        const char *rest = ts_after(old.other_triggers[i].needs, needs);
         if (!rest || !ts_after(rest, " (in ")) {
             note_other_trigger(finding, old.other_triggers[i]);
+        }
+    }
+}
+
+/* A failure at one exact length may shrink to another defect's at a shorter one, every time that it
+ * is met. So the case that was found stays on record. Half of the room is kept for shrunk ones. */
+static void note_length_left(ts_finding *finding, const ts_conditions *needs,
+                             const ts_failure *unshrunk) {
+    const ts_problem_spec *spec = &unshrunk->fuzz_case.recipe.spec;
+    for (int i = 0; i < TS_MAX_DIMS && ts_other_trigger_count(finding) < TS_OTHER_TRIGGERS / 2;
+         i++) {
+        if (needs->only[i] > 0 && spec->dims[i] > needs->only[i]) {
+            char text[TS_NOTE_SIZE];
+            snprintf(text, sizeof text, "when %s is %" PRId64 " (not shrunk)",
+                     spec->op->dims[i].name, spec->dims[i]);
+            note_other_trigger(finding, trigger_of(unshrunk, text));
+            return;
         }
     }
 }
@@ -196,10 +224,11 @@ ts_finding *ts_search_state_conclude(ts_search_state *search_state, int number,
     ts_target *target = &search_state->targets[triaged->target];
     ts_bucket cause = report->cause;
     if (cause.finding == 0 && !seen && triaged->failure.is_audit) {
-        ts_search_state_remove(search_state,
-                               number); /* a known cause accounts for it, and no more is known */
+        /* A known cause accounts for it, and no more is known. */
+        ts_search_state_remove(search_state, number);
         return NULL;
     }
+    ts_failure unshrunk = triaged->failure;
     ts_buffer text = {0};
     if (seen) {
         ts_conditions_print(&cause.needs, &seen->fuzz_case, &text);
@@ -215,13 +244,16 @@ ts_finding *ts_search_state_conclude(ts_search_state *search_state, int number,
     if (cause.is_first) {
         adopt(finding, report, seen, ts_buffer_text(&text));
         finding->failures = ts_max(finding->failures, 1);
-    } else if (finding) {
+    } else if (finding && seen) {
         if (text.size > 0 && cause.signature.verdict == TS_BUG &&
             !(finding->failure.signature.outputs >> cause.signature.output & 1)) {
             const ts_op *op = ts_target_suite(search_state, finding->target)->kernel_set.op;
             ts_buffer_print(&text, " (in %s)", op->outputs[cause.signature.output].name);
         }
-        note_other_trigger(finding, ts_buffer_text(&text));
+        note_other_trigger(finding, trigger_of(seen, ts_buffer_text(&text)));
+    }
+    if (finding) {
+        note_length_left(finding, &cause.needs, &unshrunk);
     }
     ts_buffer_free(&text);
     return cause.is_first && seen ? finding : NULL;

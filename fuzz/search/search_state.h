@@ -30,6 +30,14 @@ typedef enum ts_stage_of_triage {
     TS_SHRUNK
 } ts_stage_of_triage;
 
+/* A shrunk failure that was grouped with a finding, though its conditions differ. Nothing proves
+ * that the two have one cause, so it keeps a case of its own. */
+typedef struct ts_trigger {
+    char needs[TS_NOTE_SIZE]; /* "" where there is no trigger */
+    ts_fuzz_case fuzz_case;
+    int rule; /* that the case breaks, or TS_NO_RULE */
+} ts_trigger;
+
 typedef struct ts_finding {
     int number;        /* from 1; it names the files */
     int skipped_names; /* see own_files.h */
@@ -41,7 +49,7 @@ typedef struct ts_finding {
     int64_t failures;       /* cases that it accounts for */
     ts_reruns repeats;
     char needs[TS_NOTE_SIZE];
-    char other_triggers[TS_OTHER_TRIGGERS][TS_NOTE_SIZE]; /* the needs of its duplicates */
+    ts_trigger other_triggers[TS_OTHER_TRIGGERS];
 } ts_finding;
 
 typedef struct ts_search_state {
@@ -76,6 +84,14 @@ static inline const char *ts_target_kernel(const ts_search_state *search_state, 
 
 static inline ts_finding_name ts_name_of(const ts_finding *finding) {
     return (ts_finding_name){finding->number, finding->skipped_names};
+}
+
+static inline int ts_other_trigger_count(const ts_finding *finding) {
+    int count = 0;
+    while (count < TS_OTHER_TRIGGERS && finding->other_triggers[count].needs[0]) {
+        count++;
+    }
+    return count;
 }
 
 /* An audit is most likely a known defect, so users hear of it only once it proves not to be. */

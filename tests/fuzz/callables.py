@@ -73,6 +73,20 @@ def two_faults_of_layout(a, b):
     return d.astype(a.dtype)
 
 
+def sum_with_two_faults_of_shape(x):
+    """Drops the last column at some widths, and copies the first of three rows to the last."""
+    rows, cols = x.shape
+    y = x[:, : cols - (cols > 8 and cols % 7 == 3)].astype(np.float64).sum(-1)
+    if rows == 3:
+        y[2] = y[0]
+    return y.astype(x.dtype)
+
+
+def sum_with_two_faults_of_width(x):
+    y = x.astype(np.float64).sum(-1)
+    return (y + {5: 1000, 9: -1000}.get(x.shape[1], 0)).astype(x.dtype)
+
+
 def debias(m, step):
     assert step in (1, 3, 10), "nobody declared this step"
     return m / (1 - 0.9**step)
