@@ -62,7 +62,7 @@ static void describe_finding(const ts_search_state *search_state, const ts_findi
     ts_buffer_print(text, "%d. %s, %s%s: %s\n", finding->number,
                     ts_target_suite(search_state, finding->target)->name,
                     ts_target_kernel(search_state, finding->target),
-                    finding->stage == TS_SIGHTED ? " (shrinking)" : "",
+                    finding->stage == TS_AWAITS_TRIAGE ? " (shrinking)" : "",
                     ts_plain_text(&arena, ts_finding_summary(search_state, finding, &arena)));
     ts_arena_free(&arena);
 }

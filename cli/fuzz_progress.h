@@ -8,15 +8,15 @@
 typedef struct ts_fuzz_screen {
     const ts_fuzz_settings *settings;
     bool started, is_terminal;
-    int lines_up;   /* of a terminal, to draw over */
+    int lines_up;   /* how many of the terminal's lines to draw over */
     double next;    /* when to show it again */
-    ts_buffer told; /* of bool, by number: the findings that a log has had */
+    ts_buffer told; /* of bool, by number: the findings that have been logged */
 } ts_fuzz_screen;
 
 /* A watcher for ts_fuzz_settings, whose context is the screen. */
 void ts_fuzz_screen_show(void *context, const ts_fuzz_state *state);
 
-/* Takes it down, before anything else is printed. */
+/* Removes the status, before anything else is printed. */
 void ts_fuzz_screen_close(ts_fuzz_screen *screen);
 
 /* fuzz_summary.c: the findings, the worst suspects, and what was covered. */

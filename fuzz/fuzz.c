@@ -1,5 +1,5 @@
-/* Moves tasks between the scheduler and the jobs. In a repeatable run, reports are heard in the
- * order in which their tasks were made, and a task is made only when an older one is heard. What
+/* Moves tasks between the scheduler and the jobs. In a repeatable run, reports are handled in the
+ * order in which their tasks were made, and a task is made only when an older one is handled. What
  * each task knows is then fixed, whichever job is quicker. */
 #include "fuzz/fuzz.h"
 
@@ -11,13 +11,13 @@
 /* A kill loses the search since the last save, but never a finding. */
 #define SAVE_SECONDS 2.0
 
-typedef struct task {
-    ts_buffer order;
-    ts_buffer report; /* its latest */
+typedef struct pending_task {
+    ts_buffer item;   /* a ts_task, and what follows it */
+    ts_buffer report; /* the latest that the job has sent */
     bool is_out, is_done;
     ts_job_id job;
     double started;
-} task;
+} pending_task;
 
 /* Ends every report. */
 typedef struct report_tail {
@@ -48,17 +48,17 @@ static void send_interim(ts_job *job, const ts_buffer *report) {
 static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
     (void)size;
     const fuzzing *z = context;
-    const ts_task_order *order = (const ts_task_order *)item;
-    const ts_suite *suite = &z->config->suites[order->suite];
-    ts_bench bench = {suite,
-                      ts_target_kernel_set(suite, order->kernel),
-                      {order->cause_count, (const ts_bucket *)(order + 1)},
-                      job};
+    const ts_task *task = (const ts_task *)item;
+    const ts_suite *suite = &z->config->suites[task->suite];
+    ts_task_context task_context = {suite,
+                                    ts_target_kernel_set(suite, task->kernel),
+                                    {task->bucket_count, (const ts_bucket *)(task + 1)},
+                                    job};
     ts_buffer report = {0};
     ts_arena_clear(&job->arena);
-    bool fine = order->finding == 0
-                    ? ts_search(&bench, &order->round, &report, error)
-                    : ts_triage(&bench, &order->triage, send_interim, &report, error);
+    bool fine = task->finding == 0
+                    ? ts_search(&task_context, &task->round, &report, error)
+                    : ts_triage(&task_context, &task->triage, send_interim, &report, error);
     if (fine) {
         send_report(job, &report, true);
     }
@@ -67,23 +67,23 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
 }
 
 static int task_count(const fuzzing *z) {
-    return (int)TS_LENGTH(&z->tasks, task);
+    return (int)TS_LENGTH(&z->tasks, pending_task);
 }
 
-static task *task_at(const fuzzing *z, int index) {
-    return &TS_ITEMS(&z->tasks, task)[index];
+static pending_task *task_at(const fuzzing *z, int index) {
+    return &TS_ITEMS(&z->tasks, pending_task)[index];
 }
 
 static bool make_task(fuzzing *z) {
-    task made = {0};
-    if (!ts_fuzz_scheduler_next(&z->scheduler, &made.order)) {
+    pending_task made = {0};
+    if (!ts_fuzz_scheduler_next(&z->scheduler, &made.item)) {
         return false;
     }
-    *TS_PUSH(&z->tasks, task) = made;
+    *TS_PUSH(&z->tasks, pending_task) = made;
     return true;
 }
 
-/* Two for each job, so that one slow task does not leave the others idle at once. */
+/* Keeps about two tasks for each job, so that one slow task does not leave the others idle. */
 static void fill_window(fuzzing *z) {
     int jobs = z->scheduler.state->jobs;
     while (z->scheduler.is_repeatable && task_count(z) < 2 * jobs - 1 && make_task(z)) {
@@ -100,23 +100,23 @@ static bool assign(void *context, ts_job_id job, ts_buffer *item) {
     if (index == task_count(z) && (z->scheduler.is_repeatable || !make_task(z))) {
         return false;
     }
-    task *t = task_at(z, index);
+    pending_task *t = task_at(z, index);
     t->is_out = true;
     t->job = job;
     t->started = ts_now();
-    ts_buffer_append(item, t->order.data, t->order.size);
+    ts_buffer_append(item, t->item.data, t->item.size);
     return true;
 }
 
-/* Hears the task's latest report, if it has one, and removes it. */
+/* Handles the task's latest report, if it has one, and removes it. */
 static bool retire(fuzzing *z, int index, ts_error *error) {
-    task t = *task_at(z, index);
+    pending_task t = *task_at(z, index);
     z->tasks.size -= sizeof t;
     memmove(task_at(z, index), task_at(z, index + 1), z->tasks.size - (size_t)index * sizeof t);
     bool fine = t.report.size == 0 ||
-                ts_fuzz_scheduler_handle_report(&z->scheduler, TS_ITEMS(&t.order, ts_task_order),
+                ts_fuzz_scheduler_handle_report(&z->scheduler, TS_ITEMS(&t.item, ts_task),
                                                 &t.report, error);
-    ts_buffer_free(&t.order);
+    ts_buffer_free(&t.item);
     ts_buffer_free(&t.report);
     return fine;
 }
@@ -124,7 +124,7 @@ static bool retire(fuzzing *z, int index, ts_error *error) {
 static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_error *error) {
     fuzzing *z = context;
     int index = 0;
-    task *t = task_at(z, 0);
+    pending_task *t = task_at(z, 0);
     while (!t->is_out || t->is_done || t->job.rank != job.rank || t->job.number != job.number) {
         t = task_at(z, ++index);
     }
@@ -175,10 +175,10 @@ static bool finish(void *context, ts_stop why, ts_error *error) {
     state->stop = why == TS_COMPLETE && limit > 0 && state->seconds >= limit ? TS_OUT_OF_TIME : why;
     bool fine = true;
     while (fine && task_count(z) > 0) {
-        const task *t = task_at(z, 0);
-        const ts_task_order *order = TS_ITEMS(&t->order, ts_task_order);
-        if (t->is_out && !t->is_done && order->finding == 0 && state->stuck_target < 0) {
-            state->stuck_target = order->target;
+        const pending_task *t = task_at(z, 0);
+        const ts_task *task = TS_ITEMS(&t->item, ts_task);
+        if (t->is_out && !t->is_done && task->finding == 0 && state->stuck_target < 0) {
+            state->stuck_target = task->target;
             state->stuck_seconds = ts_now() - t->started;
         }
         fine = retire(z, 0, error);
@@ -224,7 +224,7 @@ bool ts_fuzz(ts_startup *startup, const ts_fuzz_settings *settings, ts_arena *ar
                          error) &&
            ts_drive(&work, &startup->pool, &startup->code_log, startup->jobs, 0, error);
     for (int i = 0; i < task_count(&z); i++) {
-        ts_buffer_free(&task_at(&z, i)->order);
+        ts_buffer_free(&task_at(&z, i)->item);
         ts_buffer_free(&task_at(&z, i)->report);
     }
     ts_buffer_free(&z.tasks);

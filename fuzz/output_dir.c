@@ -180,10 +180,10 @@ bool ts_output_dir_put_finding(ts_output_dir *folder, const ts_search_state *sea
         /* With what the kernel declares, so that `judge` gives the file the same verdict. */
         instance.precision = seen->precision;
         ts_failure_outputs(seen, &instance.problem, outputs);
-        ts_script_order order = {
+        ts_script_request request = {
             search_state,  finding, &instance, file, ts_kernel_version(folder, kernel),
             folder->device};
-        const char *script = ts_script_with_checksum(ts_script_text(&order, arena), arena);
+        const char *script = ts_script_with_checksum(ts_script_text(&request, arena), arena);
         fine = ts_case_file_write(path_in(folder, file), &instance, outputs, kernel, error) &&
                ts_write_file(path_in(folder, ts_finding_file(arena, name, TS_SCRIPT_ENDING)),
                              script, strlen(script), error);

@@ -52,7 +52,7 @@ static bool checks_inputs(const ts_script *w) {
 static void print_snapshot(ts_script *w) {
     ts_buffer_print(&w->call, "kept = [");
     for (int i = 0, count = 0; i < ts_op_input_count(w->problem->op); i++) {
-        if (w->problem->inputs[i].present && !(w->order->instance->mutated >> i & 1)) {
+        if (w->problem->inputs[i].present && !(w->request->instance->mutated >> i & 1)) {
             ts_buffer_print(&w->call, count++ ? ", " : "");
             ts_python_string(&w->python, w->problem->inputs[i].name);
         }
@@ -67,7 +67,7 @@ void ts_script_arguments(ts_script *w, const char *omitted) {
     for (int i = 0; i < ts_op_input_count(op); i++) {
         ts_script_entry(w, op->inputs[i].name);
         if (w->problem->inputs[i].present) {
-            ts_python_tensor(&w->python, &w->problem->inputs[i], &w->order->instance->inputs[i]);
+            ts_python_tensor(&w->python, &w->problem->inputs[i], &w->request->instance->inputs[i]);
         }
         ts_buffer_print(&w->call, w->problem->inputs[i].present ? ",\n" : "None,\n");
     }
@@ -87,7 +87,7 @@ void ts_script_arguments(ts_script *w, const char *omitted) {
 void ts_script_enter_folder(ts_script *w) {
     w->python.text = &w->setup;
     ts_buffer_print(&w->setup, "folder = ");
-    ts_python_string(&w->python, w->order->search_state->config->folder);
+    ts_python_string(&w->python, w->request->search_state->config->folder);
     ts_buffer_print(&w->setup, "\nif os.path.isdir(folder):\n    os.chdir(folder)\n");
 }
 
@@ -112,13 +112,13 @@ static bool print_body(ts_script *w) {
     bool is_torch = ts_kernel_is_of(w->kernel, "torch");
     bool is_plugin = ts_kernel_is_of(w->kernel, "plugin");
     w->python.library = is_torch ? TS_TORCH : TS_NUMPY;
-    w->python.on_cuda = is_torch && w->order->device == TS_CUDA;
+    w->python.on_cuda = is_torch && w->request->device == TS_CUDA;
     w->python.places_all = ts_signature_strays(&w->seen->signature);
     if (is_torch) {
         /* The variable comes too late for a program that has imported torch already. */
         ts_buffer_print(&w->setup, "torch.set_num_threads(%d)\n", thread_count());
     }
-    if (w->order->instance->sample) {
+    if (w->request->instance->sample) {
         ts_python_comment(&w->call,
                           "These arguments are only a sample of the case, on which the fault may "
                           "not show. `tolsweep replay` of its file runs the whole.");
@@ -130,7 +130,7 @@ static bool print_body(ts_script *w) {
     } else if (!is_plugin) {
         ts_script_callable(w, path, name);
         return true;
-    } else if (w->order->device == TS_CPU) {
+    } else if (w->request->device == TS_CPU) {
         ts_script_plugin(w, path, name);
         return true;
     }
@@ -208,14 +208,14 @@ static void print_check(ts_script *w, bool calls) {
 }
 
 static void print_header(const ts_script *w, ts_buffer *text) {
-    const ts_finding *finding = w->order->finding;
-    const char *version = w->order->version;
+    const ts_finding *finding = w->request->finding;
+    const char *version = w->request->version;
     const char *repeats = ts_finding_repeats(finding, w->arena);
     ts_python_comment(
         text, ts_arena_format(w->arena, "%s of %s%s%s%s: %s.", w->problem->op->name,
-                              ts_target_kernel(w->order->search_state, finding->target),
+                              ts_target_kernel(w->request->search_state, finding->target),
                               version[0] ? " (" : "", version, version[0] ? ")" : "",
-                              ts_finding_summary(w->order->search_state, finding, w->arena)));
+                              ts_finding_summary(w->request->search_state, finding, w->arena)));
     if (finding->needs[0]) {
         ts_python_comment(text, ts_arena_format(w->arena, "It shows %s.", finding->needs));
     }
@@ -237,7 +237,7 @@ static void print_indented(const char *lines, ts_buffer *text) {
 
 /* All that follows the definitions. */
 static const char *main_code(ts_script *w) {
-    const ts_reruns *repeats = &w->order->finding->repeats;
+    const ts_reruns *repeats = &w->request->finding->repeats;
     bool calls = print_body(w);
     print_check(w, calls);
     ts_buffer_print(&w->setup, w->setup.size > 0 ? "\n" : "");
@@ -252,15 +252,15 @@ static const char *main_code(ts_script *w) {
     return ts_buffer_finish(&w->setup, w->arena);
 }
 
-const char *ts_script_text(const ts_script_order *order, ts_arena *arena) {
-    const ts_finding *finding = order->finding;
-    const char *kernel = ts_target_kernel(order->search_state, finding->target);
-    ts_script w = {order,
-                   &order->instance->problem,
+const char *ts_script_text(const ts_script_request *request, ts_arena *arena) {
+    const ts_finding *finding = request->finding;
+    const char *kernel = ts_target_kernel(request->search_state, finding->target);
+    ts_script w = {request,
+                   &request->instance->problem,
                    &finding->failure,
-                   ts_kernel_rebase(kernel, order->search_state->config->folder, arena),
+                   ts_kernel_rebase(kernel, request->search_state->config->folder, arena),
                    arena,
-                   {.case_file = order->case_file},
+                   {.case_file = request->case_file},
                    .files = ""};
     const char *code = main_code(&w);
     const char *arrays = w.python.library == TS_TORCH ? "torch_tensors" : "numpy_arrays";

@@ -5,15 +5,15 @@
 
 #include "fuzz/search/finding_text.h"
 
-typedef struct ts_script_order {
+typedef struct ts_script_request {
     const ts_search_state *search_state;
     const ts_finding *finding;
     const ts_instance *instance;
     const char *case_file; /* beside the script, for inputs that are too long to spell out */
     const char *version;   /* of the kernel's library, or "" */
     ts_device device;
-} ts_script_order;
+} ts_script_request;
 
-const char *ts_script_text(const ts_script_order *order, ts_arena *arena);
+const char *ts_script_text(const ts_script_request *request, ts_arena *arena);
 
 #endif

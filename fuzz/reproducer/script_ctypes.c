@@ -5,7 +5,7 @@
 static void print_outputs(ts_script *w) {
     ts_buffer_print(&w->call, "outputs = {\n");
     for (int i = 0; i < ts_op_output_count(w->problem->op); i++) {
-        ts_tensor output = ts_placed(&w->problem->outputs[i], &w->order->instance->outputs[i]);
+        ts_tensor output = ts_placed(&w->problem->outputs[i], &w->request->instance->outputs[i]);
         ts_script_entry(w, w->problem->op->outputs[i].name);
         ts_buffer_print(&w->call, output.present ? "blank(" : "None");
         if (output.present) {
@@ -52,7 +52,7 @@ static void print_options(ts_script *w) {
 static void print_params(ts_script *w) {
     ts_param_text param;
     ts_buffer_print(&w->call, "params = [");
-    for (const char *at = w->order->instance->setting.text; ts_setting_next(&at, &param);) {
+    for (const char *at = w->request->instance->setting.text; ts_setting_next(&at, &param);) {
         print_named_value(w, param.name, ts_param_number(param.value), param.value);
         ts_buffer_print(&w->call, *at ? "), " : ")");
     }
@@ -95,7 +95,7 @@ void ts_script_plugin(ts_script *w, const char *path, const char *name) {
 
 bool ts_script_onednn(ts_script *w) {
     const char *function = ts_script_function(w, "onednn");
-    if (!function || !strstr(w->order->version, "oneDNN 3.")) {
+    if (!function || !strstr(w->request->version, "oneDNN 3.")) {
         return false;
     }
     w->files = "onednn";

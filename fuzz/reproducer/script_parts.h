@@ -6,7 +6,7 @@
 #include "fuzz/reproducer/script.h"
 
 typedef struct ts_script {
-    const ts_script_order *order;
+    const ts_script_request *request;
     const ts_problem *problem;
     const ts_failure *seen;
     const char *kernel; /* with an absolute path */

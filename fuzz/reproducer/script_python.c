@@ -66,7 +66,7 @@ static void print_whole(ts_script *w, const char *text) {
 /* With the types that the Python worker gives them. */
 static void print_params(ts_script *w) {
     ts_param_text param;
-    for (const char *at = w->order->instance->setting.text; ts_setting_next(&at, &param);) {
+    for (const char *at = w->request->instance->setting.text; ts_setting_next(&at, &param);) {
         const char *value = param.value;
         double number = ts_param_number(value);
         ts_buffer_print(&w->call, "arguments[");

@@ -1,5 +1,5 @@
-/* Whether a known cause accounts for a failure. conditions.c finds the needs, and same_bucket.c
- * compares two causes. */
+/* Whether a known bucket accounts for a failure. conditions.c finds its conditions, and
+ * same_bucket.c compares two buckets. */
 #include "fuzz/search/bucket.h"
 
 #include "fuzz/search/severity.h"
@@ -52,9 +52,9 @@ bool ts_conditions_are_met(const ts_conditions *needs, const ts_fuzz_case *fuzz_
     return met;
 }
 
-bool ts_bucket_accounts_for(const ts_bucket *cause, const ts_signature *signature,
+bool ts_bucket_accounts_for(const ts_bucket *bucket, const ts_signature *signature,
                             const ts_fuzz_case *fuzz_case, const ts_problem *problem) {
-    const ts_signature *known = &cause->signature;
+    const ts_signature *known = &bucket->signature;
     if (!ts_signatures_are_akin(known, signature)) {
         return false;
     }
@@ -65,5 +65,5 @@ bool ts_bucket_accounts_for(const ts_bucket *cause, const ts_signature *signatur
     bool adds_output = signature->verdict == TS_BUG && !(known->outputs >> signature->output & 1);
     return !adds_rule && !adds_output && known->reason == signature->reason &&
            !ts_is_clearly_larger(signature->size, known->size) &&
-           ts_conditions_are_met(&cause->needs, fuzz_case, problem);
+           ts_conditions_are_met(&bucket->needs, fuzz_case, problem);
 }

@@ -1,6 +1,7 @@
-/* What a failure's trigger needs, found by taking each thing away from its shrunk case. Needs say
- * in words when the fault shows, tell later failures that it accounts for from those that it does
- * not, and decide whether two findings are one. */
+/* A bucket is a shrunk failure's signature and its conditions: what its trigger needs, found by
+ * taking each thing away from the shrunk case. The conditions say in words when the fault shows,
+ * tell which later failures the bucket accounts for, and decide whether two buckets share a
+ * finding. */
 #ifndef TS_FUZZ_SEARCH_BUCKET_H
 #define TS_FUZZ_SEARCH_BUCKET_H
 
@@ -16,11 +17,11 @@ typedef struct ts_conditions {
     unsigned unusual; /* inputs whose values cannot be unit normals */
     unsigned present;
     unsigned absent;
-    unsigned options; /* that cannot be at their default */
-    unsigned parted;  /* dims that must differ from those that they follow */
-    unsigned spared_dtypes;
+    unsigned options;       /* that cannot be at their default */
+    unsigned parted;        /* dims that must differ from those that they follow */
+    unsigned spared_dtypes; /* storage dtypes in which it does not fail */
     bool mixed_dtypes;
-    bool very_values;          /* no other seed shows it */
+    bool very_values;          /* it needs these very values: no other seed shows it */
     int64_t over[TS_MAX_DIMS]; /* a length at which it does not fail, or 0 */
     int64_t only[TS_MAX_DIMS]; /* the one length near which it fails, or 0 */
     ts_setting setting;        /* the parameters that no other value will do for */
@@ -34,12 +35,12 @@ typedef struct ts_bucket {
     ts_conditions needs;
     int64_t elements;
     bool is_erratic; /* the same call does not always fail, so its needs are not known */
-    int finding;     /* the number of the one that it belongs to */
-    bool is_first;   /* of that finding's causes: the one that its case shows */
+    int finding;     /* the number of the finding that it belongs to */
+    bool is_first;   /* the finding's case is this bucket's */
 } ts_bucket;
 
-/* What the budget did not reach is not claimed. */
-ts_conditions ts_conditions_find(ts_probe *probe, const ts_fuzz_case *fuzz_case);
+/* A condition that the predicate's budget leaves untested is not claimed. */
+ts_conditions ts_conditions_find(ts_predicate *predicate, const ts_fuzz_case *fuzz_case);
 
 bool ts_conditions_equal(const ts_conditions *a, const ts_conditions *b);
 
@@ -51,8 +52,8 @@ bool ts_conditions_are_met(const ts_conditions *needs, const ts_fuzz_case *fuzz_
 void ts_conditions_print(const ts_conditions *needs, const ts_fuzz_case *fuzz_case,
                          ts_buffer *text);
 
-/* Whether a failure looks like more of a known cause. */
-bool ts_bucket_accounts_for(const ts_bucket *cause, const ts_signature *signature,
+/* Whether a failure looks like more of a known bucket. */
+bool ts_bucket_accounts_for(const ts_bucket *bucket, const ts_signature *signature,
                             const ts_fuzz_case *fuzz_case, const ts_problem *problem);
 
 /* Whether two shrunk failures count as one defect. */

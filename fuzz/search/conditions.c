@@ -1,4 +1,4 @@
-/* Finds the needs of bucket.h, and puts them in words. */
+/* Finds the conditions of bucket.h, and puts them in words. */
 #include "fuzz/search/bucket.h"
 
 #include "runner/pool/optional_features.h"
@@ -14,7 +14,7 @@ enum {
 static const double SEEDS_WORK = 80000;
 
 typedef struct asking {
-    ts_probe *probe;
+    ts_predicate *predicate;
     const ts_fuzz_case *fuzz_case;
     ts_problem problem;
     ts_conditions needs;
@@ -23,15 +23,15 @@ typedef struct asking {
 /* Whether the change ends the failure, whatever the seed. Not so if the suite forbids it, or if the
  * kernel declines it. */
 static bool cures(asking *a, ts_fuzz_case changed) {
-    int64_t answers = a->probe->answers;
-    return !ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS) && a->probe->answers > answers &&
-           !ts_probe_is_spent(a->probe);
+    int64_t answers = a->predicate->answers;
+    return !ts_still_fails_any(a->predicate, &changed, TS_OTHER_SEEDS) &&
+           a->predicate->answers > answers && !ts_predicate_is_spent(a->predicate);
 }
 
 static bool length_cures(asking *a, ts_fuzz_case changed, int dim, int64_t length) {
     int64_t dims[TS_MAX_DIMS];
     memcpy(dims, changed.recipe.spec.dims, sizeof dims);
-    if (!ts_space_set_dim(a->probe->suite, dims, dim, length)) {
+    if (!ts_space_set_dim(a->predicate->suite, dims, dim, length)) {
         return false;
     }
     ts_fuzz_case_resize(&changed, dims);
@@ -52,8 +52,8 @@ static bool needs_only_span(asking *a, const ts_fuzz_case *dense, int input) {
         longest = dims[dim] > dims[longest] ? dim : longest;
     }
     return ts_fuzz_case_is_plain(dense) && dims[longest] > LONG_DIM &&
-           ts_space_set_dim(a->probe->suite, dims, longest, dims[longest] * times) &&
-           ts_probe_fails(a->probe, &longer);
+           ts_space_set_dim(a->predicate->suite, dims, longest, dims[longest] * times) &&
+           ts_still_fails(a->predicate, &longer);
 }
 
 /* A kernel that ignores strides fails on any of them. One that is right when the elements merely
@@ -66,9 +66,9 @@ static void ask_kind_of_layout(asking *a, int input) {
         ts_fuzz_case_densify(&changed, input, true);
         *layout = (ts_layout){TS_STEPPED, 2, layout->offset};
         unsigned *need = is_permuted ? &a->needs.permuted : &a->needs.broadcast;
-        a->probe->is_lenient = true; /* the gaps hold NaN, so the same fault looks different */
+        a->predicate->is_lenient = true; /* the gaps hold NaN, so the same fault looks different */
         *need |= (unsigned)cures(a, changed) << input;
-        a->probe->is_lenient = false;
+        a->predicate->is_lenient = false;
     }
 }
 
@@ -97,11 +97,11 @@ static void ask_values(asking *a, int input) {
     ts_fuzz_case_refill(&changed, input, &usual);
     /* A NaN often only marks an element that is mishandled whatever its value. */
     bool nonfinite = ts_fuzz_case_has_nonfinite(a->fuzz_case, input);
-    a->probe->is_lenient = nonfinite;
-    if (!is_usual && ts_space_is_free(a->probe->suite, input) && cures(a, changed)) {
+    a->predicate->is_lenient = nonfinite;
+    if (!is_usual && ts_space_is_free(a->predicate->suite, input) && cures(a, changed)) {
         *(nonfinite ? &a->needs.nonfinite : &a->needs.unusual) |= 1U << input;
     }
-    a->probe->is_lenient = false;
+    a->predicate->is_lenient = false;
 }
 
 static void ask_input(asking *a, int input) {
@@ -154,7 +154,7 @@ static bool needs_parted(asking *a, int dim) {
     memcpy(dims, a->fuzz_case->recipe.spec.dims, sizeof dims);
     int64_t own = dims[dim];
     return length_cures(a, *a->fuzz_case, dim, dims[followed]) &&
-           (!ts_space_set_dim(a->probe->suite, dims, followed, own) ||
+           (!ts_space_set_dim(a->predicate->suite, dims, followed, own) ||
             length_cures(a, *a->fuzz_case, followed, own));
 }
 
@@ -174,7 +174,7 @@ static void ask_dim(asking *a, int dim) {
 
 /* A value is needed if some setting without it passes, and none without it fails. */
 static void ask_setting(asking *a) {
-    const ts_suite *suite = a->probe->suite;
+    const ts_suite *suite = a->predicate->suite;
     const char *own = a->fuzz_case->recipe.setting.text;
     ts_setting in_every_failure = a->fuzz_case->recipe.setting;
     ts_setting in_every_pass = a->fuzz_case->recipe.setting;
@@ -184,16 +184,16 @@ static void ask_setting(asking *a) {
             continue;
         }
         ts_fuzz_case changed = ts_fuzz_case_under(a->fuzz_case, other);
-        int64_t answers = a->probe->answers;
-        if (ts_probe_any(a->probe, &changed, TS_OTHER_SEEDS)) {
+        int64_t answers = a->predicate->answers;
+        if (ts_still_fails_any(a->predicate, &changed, TS_OTHER_SEEDS)) {
             in_every_failure = ts_setting_shared(in_every_failure.text, other);
-        } else if (a->probe->answers > answers) {
+        } else if (a->predicate->answers > answers) {
             in_every_pass = ts_setting_shared(in_every_pass.text, other);
         }
     }
     ts_param_text param, unused;
     ts_error cannot_fail;
-    const char *at = ts_probe_is_spent(a->probe) ? "" : in_every_failure.text;
+    const char *at = ts_predicate_is_spent(a->predicate) ? "" : in_every_failure.text;
     while (ts_setting_next(&at, &param)) {
         if (!ts_setting_find(in_every_pass.text, param.name, &unused)) {
             ts_setting_set(&a->needs.setting, param.name, param.value, &cannot_fail);
@@ -206,20 +206,20 @@ static bool needs_very_values(asking *a) {
     ts_fuzz_case changed = *a->fuzz_case;
     changed.pin_count = 0;
     changed.is_cut = false;
-    double seeds = fmax(2, SEEDS_WORK / ts_case_work(&changed.recipe) / a->probe->calls);
+    double seeds = fmax(2, SEEDS_WORK / ts_case_work(&changed.recipe) / a->predicate->calls);
     for (int i = 1; i <= seeds; i++) {
-        ts_space_reseed(a->probe->suite, ~own->seed - (uint64_t)i, &changed);
+        ts_space_reseed(a->predicate->suite, ~own->seed - (uint64_t)i, &changed);
         bool is_same_call = own->capture.hash && changed.recipe.capture.hash == own->capture.hash;
-        if (!is_same_call && ts_probe_fails(a->probe, &changed)) {
+        if (!is_same_call && ts_still_fails(a->predicate, &changed)) {
             return false;
         }
     }
-    return !ts_probe_is_spent(a->probe);
+    return !ts_predicate_is_spent(a->predicate);
 }
 
-ts_conditions ts_conditions_find(ts_probe *probe, const ts_fuzz_case *fuzz_case) {
-    asking a = {probe, fuzz_case};
-    const ts_op *op = probe->kernel_set->op;
+ts_conditions ts_conditions_find(ts_predicate *predicate, const ts_fuzz_case *fuzz_case) {
+    asking a = {predicate, fuzz_case};
+    const ts_op *op = predicate->kernel_set->op;
     ts_problem_shape(&a.problem, &fuzz_case->recipe.spec);
     a.needs.very_values = needs_very_values(&a);
     ask_setting(&a);

@@ -1,5 +1,5 @@
 /* A few near misses to climb from. Each is the best so far of one family: a fresh draw and its
- * descendants. A family that stops gaining is given up, and its place is a restart. */
+ * descendants. A family that stops gaining is given up, and a fresh draw takes its place. */
 #ifndef TS_FUZZ_SEARCH_CORPUS_H
 #define TS_FUZZ_SEARCH_CORPUS_H
 
@@ -23,11 +23,11 @@ typedef struct ts_corpus {
     ts_near_miss entries[TS_CORPUS_SIZE];
 } ts_corpus;
 
-/* Takes the place of the weakest family, if it is nearer than that. */
+/* Takes the place of the weakest family, if its margin is higher. */
 void ts_corpus_offer(ts_corpus *corpus, const ts_fuzz_case *fuzz_case, double margin,
                      uint64_t family);
 
-/* A parent, most often the nearest; NULL if no family is left. */
+/* A parent, most often the one with the highest margin; NULL if no family is left. */
 const ts_near_miss *ts_corpus_pick(const ts_corpus *corpus, ts_random *random);
 
 void ts_corpus_credit(ts_corpus *corpus, uint64_t family, const ts_fuzz_case *child, double margin);

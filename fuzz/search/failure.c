@@ -1,4 +1,4 @@
-/* The failures of signature.h. */
+/* Records a trial that failed as a ts_failure, which signature.h declares. */
 #include "fuzz/search/signature.h"
 
 #include "cases/sample.h"

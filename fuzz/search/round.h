@@ -1,5 +1,5 @@
 /* One round of search, on a job: fresh draws and climbing steps for one target, which is one kernel
- * of one suite. What it finds depends only on its order and on the kernel. */
+ * of one suite. What it finds depends only on its task and on the kernel. */
 #ifndef TS_FUZZ_SEARCH_ROUND_H
 #define TS_FUZZ_SEARCH_ROUND_H
 
@@ -7,17 +7,17 @@
 #include "fuzz/search/steer.h"
 
 enum {
-    TS_MAX_CAUSES = 96, /* in one target */
-    TS_AUDIT_WORDS = 16,
+    TS_MAX_BUCKETS = 96, /* in one target */
+    TS_RECHECK_WORDS = 16,
 };
 
 /* What a task on a job works with. */
-typedef struct ts_bench {
+typedef struct ts_task_context {
     const ts_suite *suite;
     ts_kernel_set kernel_set; /* the suite's, with the target's kernel alone */
-    ts_buckets known;
+    ts_buckets known;         /* the target's buckets so far */
     ts_job *job;
-} ts_bench;
+} ts_task_context;
 
 ts_kernel_set ts_target_kernel_set(const ts_suite *suite, int kernel);
 
@@ -42,31 +42,31 @@ typedef struct ts_coverage {
 
 void ts_coverage_merge(ts_coverage *coverage, const ts_coverage *more);
 
-typedef struct ts_round_order {
+typedef struct ts_round_task {
     uint64_t seed, stream;
     int64_t cases_before;
     int64_t most_cases;
     int batch;
     double seconds; /* 0 for no limit */
     bool climbs;
-    bool stops_early; /* at the first failure that no known cause accounts for */
-    bool wants_audit; /* of one that a known cause does, but of a sort not yet audited */
-    uint64_t audited[TS_AUDIT_WORDS];
+    bool stops_early;   /* stop at the first failure that no known bucket accounts for */
+    bool wants_recheck; /* report one that a bucket does account for, if its sort is new */
+    uint64_t rechecked[TS_RECHECK_WORDS];
     ts_steering steering;
     ts_corpus corpus;
-} ts_round_order;
+} ts_round_task;
 
 /* Failures follow it in memory. */
 typedef struct ts_round_report {
     _Alignas(16) ts_coverage coverage;
     ts_steering steering;
     ts_corpus corpus;
-    int64_t hits[TS_MAX_CAUSES]; /* failures that each known cause accounted for */
-    int audit_sort;              /* of the failure that is an audit: a bit of `audited` */
+    int64_t hits[TS_MAX_BUCKETS]; /* failures that each known bucket accounted for */
+    int recheck_sort;             /* of the failure that is a recheck: a bit of `rechecked` */
 } ts_round_report;
 
 /* Appends the report. */
-bool ts_search(const ts_bench *bench, const ts_round_order *order, ts_buffer *report,
+bool ts_search(const ts_task_context *context, const ts_round_task *task, ts_buffer *report,
                ts_error *error);
 
 #endif

@@ -13,7 +13,8 @@ enum {
     THRESHOLD_SHARE = 16
 };
 
-/* Needs in spec: those of one defect differ in detail from case to case. */
+/* The kinds of condition. Only the kinds are compared, since one defect's conditions differ in
+ * detail from case to case. */
 enum {
     LAID_OUT = 1,
     NONFINITE = 2,
@@ -66,8 +67,8 @@ static double least_volume(const ts_conditions *needs) {
 }
 
 /* By half at least, since a long case may owe its last few elements to where its values fall. */
-static bool needs_larger_case(const ts_bucket *cause, const ts_bucket *other) {
-    return least_volume(&cause->needs) >= 1.5 * least_volume(&other->needs);
+static bool needs_larger_case(const ts_bucket *bucket, const ts_bucket *other) {
+    return least_volume(&bucket->needs) >= 1.5 * least_volume(&other->needs);
 }
 
 /* The longest that any dim must be. */
@@ -87,8 +88,8 @@ static bool needs_another_dim(const ts_conditions *needs, const ts_conditions *o
     return found;
 }
 
-static bool spoils_another_output(const ts_bucket *cause, const ts_bucket *other) {
-    return !(other->signature.outputs >> cause->signature.output & 1);
+static bool spoils_another_output(const ts_bucket *bucket, const ts_bucket *other) {
+    return !(other->signature.outputs >> bucket->signature.output & 1);
 }
 
 /* Whether `large` has a far larger error than `small`, for some other reason than that its

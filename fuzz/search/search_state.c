@@ -89,8 +89,8 @@ ts_finding *ts_search_state_add(ts_search_state *search_state, int target,
         number++;
     }
     ts_finding *finding = TS_PUSH(&search_state->findings, ts_finding);
-    *finding =
-        (ts_finding){number, .target = target, .failure = *failure, .failures = !failure->is_audit};
+    *finding = (ts_finding){number, .target = target, .failure = *failure,
+                            .failures = !failure->is_recheck};
     finding->first_elements = ts_fuzz_case_elements(&failure->fuzz_case);
     return finding;
 }
@@ -107,7 +107,7 @@ int ts_target_waiting(const ts_search_state *search_state, int target,
     int count = 0;
     for (int i = 0; i < ts_search_state_length(search_state); i++) {
         const ts_finding *finding = ts_finding_at(search_state, i);
-        count += finding->target == target && finding->stage == TS_SIGHTED &&
+        count += finding->target == target && finding->stage == TS_AWAITS_TRIAGE &&
                  (!signature || ts_signatures_are_akin(&finding->failure.signature, signature));
     }
     return count;
@@ -117,10 +117,10 @@ ts_finding *ts_search_state_explain(const ts_search_state *search_state, int tar
                                     const ts_failure *failure) {
     ts_problem problem;
     ts_problem_shape(&problem, &failure->fuzz_case.recipe.spec);
-    for (int i = 0; i < search_state->targets[target].cause_count; i++) {
-        const ts_bucket *cause = &search_state->targets[target].causes[i];
-        if (ts_bucket_accounts_for(cause, &failure->signature, &failure->fuzz_case, &problem)) {
-            return ts_finding_numbered(search_state, cause->finding);
+    for (int i = 0; i < search_state->targets[target].bucket_count; i++) {
+        const ts_bucket *bucket = &search_state->targets[target].buckets[i];
+        if (ts_bucket_accounts_for(bucket, &failure->signature, &failure->fuzz_case, &problem)) {
+            return ts_finding_numbered(search_state, bucket->finding);
         }
     }
     return NULL;
@@ -132,29 +132,29 @@ static bool says_the_same(const ts_bucket *a, const ts_bucket *b) {
            a->signature.rule == b->signature.rule && ts_conditions_equal(&a->needs, &b->needs);
 }
 
-/* Causes keep their places, since rounds in flight count their hits by place. */
-static void add_cause(ts_target *target, const ts_bucket *cause) {
-    int place = target->cause_count;
-    ts_bucket merged = *cause;
-    for (int i = 0; i < target->cause_count; i++) {
-        ts_bucket *known = &target->causes[i];
-        if (known->finding == cause->finding) {
-            known->is_first = known->is_first && !cause->is_first;
-            known->reach |= cause->reach;
+/* Buckets keep their places, since rounds in flight count their hits by place. */
+static void add_bucket(ts_target *target, const ts_bucket *bucket) {
+    int place = target->bucket_count;
+    ts_bucket merged = *bucket;
+    for (int i = 0; i < target->bucket_count; i++) {
+        ts_bucket *known = &target->buckets[i];
+        if (known->finding == bucket->finding) {
+            known->is_first = known->is_first && !bucket->is_first;
+            known->reach |= bucket->reach;
             merged.reach |= known->reach;
         }
-        if (says_the_same(known, cause)) {
+        if (says_the_same(known, bucket)) {
             place = i;
-            merged.signature.outputs = known->signature.outputs |= cause->signature.outputs;
+            merged.signature.outputs = known->signature.outputs |= bucket->signature.outputs;
         }
     }
-    for (int i = 0; cause->is_first && place == TS_MAX_CAUSES && i < TS_MAX_CAUSES; i++) {
-        place = target->causes[i].is_first ? place : i;
+    for (int i = 0; bucket->is_first && place == TS_MAX_BUCKETS && i < TS_MAX_BUCKETS; i++) {
+        place = target->buckets[i].is_first ? place : i;
     }
-    bool is_new = place == target->cause_count;
-    if (place < TS_MAX_CAUSES && (is_new || cause->is_first)) {
-        target->causes[place] = merged;
-        target->cause_count += is_new;
+    bool is_new = place == target->bucket_count;
+    if (place < TS_MAX_BUCKETS && (is_new || bucket->is_first)) {
+        target->buckets[place] = merged;
+        target->bucket_count += is_new;
     }
 }
 
@@ -222,41 +222,41 @@ ts_finding *ts_search_state_conclude(ts_search_state *search_state, int number,
                                      const ts_triage_report *report, const ts_failure *seen) {
     ts_finding *triaged = ts_finding_numbered(search_state, number);
     ts_target *target = &search_state->targets[triaged->target];
-    ts_bucket cause = report->cause;
-    if (cause.finding == 0 && !seen && triaged->failure.is_audit) {
-        /* A known cause accounts for it, and no more is known. */
+    ts_bucket bucket = report->bucket;
+    if (bucket.finding == 0 && !seen && triaged->failure.is_recheck) {
+        /* A known bucket accounts for it, and no more is known. */
         ts_search_state_remove(search_state, number);
         return NULL;
     }
     ts_failure unshrunk = triaged->failure;
     ts_buffer text = {0};
     if (seen) {
-        ts_conditions_print(&cause.needs, &seen->fuzz_case, &text);
+        ts_conditions_print(&bucket.needs, &seen->fuzz_case, &text);
     }
-    cause.is_first = cause.finding == 0 || report->is_better;
-    cause.finding = cause.finding == 0 ? number : cause.finding;
-    add_cause(target, &cause);
-    if (cause.finding != number) {
-        ts_finding_numbered(search_state, cause.finding)->failures += triaged->failures;
+    bucket.is_first = bucket.finding == 0 || report->is_better;
+    bucket.finding = bucket.finding == 0 ? number : bucket.finding;
+    add_bucket(target, &bucket);
+    if (bucket.finding != number) {
+        ts_finding_numbered(search_state, bucket.finding)->failures += triaged->failures;
         ts_search_state_remove(search_state, number);
     }
-    ts_finding *finding = ts_finding_numbered(search_state, cause.finding);
-    if (cause.is_first) {
+    ts_finding *finding = ts_finding_numbered(search_state, bucket.finding);
+    if (bucket.is_first) {
         adopt(finding, report, seen, ts_buffer_text(&text));
         finding->failures = ts_max(finding->failures, 1);
     } else if (finding && seen) {
-        if (text.size > 0 && cause.signature.verdict == TS_BUG &&
-            !(finding->failure.signature.outputs >> cause.signature.output & 1)) {
+        if (text.size > 0 && bucket.signature.verdict == TS_BUG &&
+            !(finding->failure.signature.outputs >> bucket.signature.output & 1)) {
             const ts_op *op = ts_target_suite(search_state, finding->target)->kernel_set.op;
-            ts_buffer_print(&text, " (in %s)", op->outputs[cause.signature.output].name);
+            ts_buffer_print(&text, " (in %s)", op->outputs[bucket.signature.output].name);
         }
         note_other_trigger(finding, trigger_of(seen, ts_buffer_text(&text)));
     }
     if (finding) {
-        note_length_left(finding, &cause.needs, &unshrunk);
+        note_length_left(finding, &bucket.needs, &unshrunk);
     }
     ts_buffer_free(&text);
-    return cause.is_first && seen ? finding : NULL;
+    return bucket.is_first && seen ? finding : NULL;
 }
 
 ts_coverage ts_search_state_coverage(const ts_search_state *search_state) {

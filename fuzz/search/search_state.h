@@ -10,15 +10,15 @@
  * nearly fails says nothing of the next. */
 typedef struct ts_target {
     int suite, kernel;
-    uint64_t rounds; /* that have been handed out */
+    uint64_t rounds; /* how many have been handed out */
     ts_coverage coverage;
     ts_steering steering;
     ts_corpus corpus;
-    uint64_t audited[TS_AUDIT_WORDS];
+    uint64_t rechecked[TS_RECHECK_WORDS];
     int64_t triages;
     double triage_work, triage_seconds;
-    int cause_count;
-    ts_bucket causes[TS_MAX_CAUSES];
+    int bucket_count;
+    ts_bucket buckets[TS_MAX_BUCKETS];
 } ts_target;
 
 enum {
@@ -26,12 +26,12 @@ enum {
 };
 
 typedef enum ts_stage_of_triage {
-    TS_SIGHTED,
+    TS_AWAITS_TRIAGE,
     TS_SHRUNK
 } ts_stage_of_triage;
 
 /* A shrunk failure that was grouped with a finding, though its conditions differ. Nothing proves
- * that the two have one cause, so it keeps a case of its own. */
+ * that the two have one bucket, so it keeps a case of its own. */
 typedef struct ts_trigger {
     char needs[TS_NOTE_SIZE]; /* "" where there is no trigger */
     ts_fuzz_case fuzz_case;
@@ -62,7 +62,7 @@ typedef struct ts_search_state {
 ts_search_state ts_search_state_start(const ts_config *config, ts_arena *arena);
 void ts_search_state_free(ts_search_state *search_state);
 
-/* After its targets and findings were read from a file. */
+/* Restores the pointers to ops, after the targets and findings were read from a file. */
 void ts_search_state_bind(ts_search_state *search_state);
 
 static inline int ts_search_state_length(const ts_search_state *search_state) {
@@ -94,9 +94,9 @@ static inline int ts_other_trigger_count(const ts_finding *finding) {
     return count;
 }
 
-/* An audit is most likely a known defect, so users hear of it only once it proves not to be. */
+/* A recheck is most likely a known defect, so it is listed only once it proves not to be. */
 static inline bool ts_finding_is_listed(const ts_finding *finding) {
-    return !finding->failure.is_audit;
+    return !finding->failure.is_recheck;
 }
 
 int ts_listed_count(const ts_search_state *search_state);
@@ -125,7 +125,7 @@ ts_finding *ts_search_state_explain(const ts_search_state *search_state, int tar
 ts_finding *ts_search_state_conclude(ts_search_state *search_state, int number,
                                      const ts_triage_report *report, const ts_failure *seen);
 
-/* Of all targets together, but for `longest` and the suspects, which mean nothing across ops. */
+/* The coverage of all targets together. Its `longest` and its suspects mean nothing across ops. */
 ts_coverage ts_search_state_coverage(const ts_search_state *search_state);
 
 #endif

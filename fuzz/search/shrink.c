@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct shrinking {
-    ts_probe *probe;
+    ts_predicate *predicate;
     const ts_suite *suite;
     const ts_op *op;
     ts_reroll reroll;
@@ -31,11 +31,11 @@ static bool take_if(shrinking *s, bool fails, const ts_fuzz_case *candidate) {
 }
 
 static bool try_exactly(shrinking *s, const ts_fuzz_case *candidate) {
-    return take_if(s, ts_probe_fails(s->probe, candidate), candidate);
+    return take_if(s, ts_still_fails(s->predicate, candidate), candidate);
 }
 
 static bool try_any(shrinking *s, ts_fuzz_case *candidate, ts_reroll reroll) {
-    return take_if(s, ts_probe_any(s->probe, candidate, reroll), candidate);
+    return take_if(s, ts_still_fails_any(s->predicate, candidate, reroll), candidate);
 }
 
 static void simplify_layouts(shrinking *s) {
@@ -342,13 +342,13 @@ static void cut_dims(shrinking *s) {
 /* Cutting costs the case its text, so it must at least halve it. */
 static void cut_if_worthwhile(shrinking *s) {
     ts_fuzz_case before = *s->best;
-    ts_buffer *seen = s->probe->seen;
-    s->probe->seen = NULL;
+    ts_buffer *seen = s->predicate->seen;
+    s->predicate->seen = NULL;
     cut_dims(s);
-    s->probe->seen = seen;
+    s->predicate->seen = seen;
     bool pays = !ts_fuzz_case_is_plain(&before) ||
                 2 * ts_fuzz_case_elements(s->best) <= ts_fuzz_case_elements(&before);
-    if (!s->best->is_cut || !pays || !ts_probe_call(s->probe, s->best)) {
+    if (!s->best->is_cut || !pays || !ts_fails_once(s->predicate, s->best)) {
         *s->best = before;
     }
 }
@@ -416,8 +416,8 @@ static void repeat_passes(shrinking *s, bool with_values) {
     }
 }
 
-void ts_shrink(ts_probe *probe, ts_reroll reroll, ts_fuzz_case *fuzz_case) {
-    shrinking s = {probe, probe->suite, probe->kernel_set->op, reroll, fuzz_case};
+void ts_shrink(ts_predicate *predicate, ts_reroll reroll, ts_fuzz_case *fuzz_case) {
+    shrinking s = {predicate, predicate->suite, predicate->kernel_set->op, reroll, fuzz_case};
     /* Values come last: plain ones often need a longer axis to show the same fault. */
     repeat_passes(&s, false);
     simplify_values(&s);

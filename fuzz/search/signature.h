@@ -35,12 +35,13 @@ bool ts_signature_recurs(const ts_kernel_set *kernel_set, const ts_trial *trial,
 /* Whether two failures are of one sort: wrong values, stray writes, crashes, the same rule... */
 bool ts_signatures_are_akin(const ts_signature *a, const ts_signature *b);
 
-/* A broken rule is the user's one problem however it is reached, and an error names its cause. */
+/* Whether akin signatures are one finding, whatever their conditions. A broken rule is one problem
+ * however it is reached, and an error's message names its cause. */
 static inline bool ts_signature_says_all(const ts_signature *signature) {
     return signature->verdict == TS_OK || signature->verdict == TS_ERROR;
 }
 
-/* Whether it costs the worker its life. */
+/* Whether the failure ends the worker process. */
 static inline bool ts_signature_is_fatal(const ts_signature *signature) {
     return signature->verdict == TS_CRASH || signature->verdict == TS_TIMEOUT;
 }
@@ -86,14 +87,14 @@ typedef struct ts_failure {
 
     bool has_predecessor;
     ts_fuzz_case predecessor; /* the case that the worker ran before it */
-    int64_t found_after;      /* cases of its target, itself included */
-    bool is_audit;            /* a known cause could account for it */
+    int64_t found_after;      /* how many cases its target had run, this one included */
+    bool is_recheck; /* a known bucket seems to account for it, and triage will test that */
 
     int output_dtypes[TS_MAX_OUTPUTS]; /* TS_DEFAULT_DTYPE for one that was not given */
     size_t size;                       /* with the outputs */
 } ts_failure;
 
-/* Appends a failure of the trial to `to`, and returns it. */
+/* Records how the trial failed at the end of `to`, and returns the record. */
 ts_failure *ts_failure_add(const ts_kernel_set *kernel_set, const ts_trial *trial,
                            const ts_fuzz_case *fuzz_case, const ts_signature *signature,
                            ts_arena *arena, ts_buffer *to);
@@ -101,7 +102,7 @@ ts_failure *ts_failure_add(const ts_kernel_set *kernel_set, const ts_trial *tria
 /* Views of the outputs that follow it. `problem` is its fuzz case's. */
 void ts_failure_outputs(const ts_failure *failure, const ts_problem *problem, ts_tensor *outputs);
 
-/* After a journey between ranks, or through a file. */
+/* Restores the pointers to the op, after the failure came from another rank or from a file. */
 void ts_failure_bind(ts_failure *failure, const ts_op *op);
 
 #endif

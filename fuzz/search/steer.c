@@ -13,14 +13,15 @@ static const struct {
 } classes[TS_SIZE_CLASSES] = {{0x1p11, 1}, {0x1p15, 0.25}, {0x1p1000, 0.2}};
 
 enum {
-    DRAWS = 48,        /* for one case, before a costly one will do; and then a shunned one */
-    TRIES_TO_SHUN = 12 /* a feature that was never answered in so many */
+    DRAWS = 48,        /* tries at one case before a costly one will do, and then a shunned one */
+    TRIES_TO_SHUN = 12 /* a feature is shunned once it has so many cases, all declined */
 };
 
 /* Shunned cases are still drawn this often, in case the lesson was wrong. */
 static const double DOUBT = 1.0 / 128;
 
-/* A known crash or hang is kept away from if it ends this share of the cases that meet its needs.
+/* A known crash or hang is kept away from if it ends this share of the cases that meet its
+ * conditions.
  */
 static const double DEADLY_SHARE = 0.05;
 
@@ -58,9 +59,9 @@ uint64_t ts_features_of(const ts_fuzz_case *fuzz_case, ts_buckets known) {
         features |= bit_if(has, TS_HAS_DIM + i);
     }
     for (int i = 0; i < known.count; i++) {
-        const ts_bucket *cause = &known.items[i];
-        features |= bit_if(ts_signature_is_fatal(&cause->signature) &&
-                               ts_conditions_are_met(&cause->needs, fuzz_case, &problem),
+        const ts_bucket *bucket = &known.items[i];
+        features |= bit_if(ts_signature_is_fatal(&bucket->signature) &&
+                               ts_conditions_are_met(&bucket->needs, fuzz_case, &problem),
                            TS_MAY_BE_FATAL);
     }
     return features;

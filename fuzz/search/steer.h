@@ -13,7 +13,7 @@ enum {
     TS_HAS_OFFSET,
     TS_HAS_MIXED_DTYPES,
     TS_HAS_NONFINITE,
-    TS_MAY_BE_FATAL, /* it meets the needs of a known crash or hang */
+    TS_MAY_BE_FATAL, /* it meets the conditions of a known crash or hang */
     TS_HAS_INPUT,
     TS_LACKS_INPUT = TS_HAS_INPUT + TS_MAX_INPUTS,
     TS_SETS_OPTION = TS_LACKS_INPUT + TS_MAX_INPUTS,
@@ -27,7 +27,7 @@ enum {
 typedef struct ts_steering {
     double work[TS_SIZE_CLASSES];
     int64_t tried[TS_FEATURE_COUNT];
-    int64_t answered[TS_FEATURE_COUNT]; /* with anything but `unsupported`, or death if foreseen */
+    int64_t answered[TS_FEATURE_COUNT]; /* not declined; for TS_MAY_BE_FATAL, survived */
 } ts_steering;
 
 typedef struct ts_buckets {

@@ -8,90 +8,92 @@
 
 #include <math.h>
 
-/* The tries of one ts_probe_any cost about this much work, for each kind of reroll. */
+/* The tries of one ts_still_fails_any cost about this much work, for each kind of reroll. */
 static const double REROLL_WORK[] = {
     [TS_OTHER_SEEDS] = 8000, [TS_PLAIN_FILLS] = 10000, [TS_WILD_FILLS] = 40000};
 
-bool ts_probe_is_spent(const ts_probe *probe) {
-    return probe->broken || probe->questions_left <= 0 || ts_now() > probe->deadline ||
-           ts_job_should_stop(probe->job);
+bool ts_predicate_is_spent(const ts_predicate *predicate) {
+    return predicate->broken || predicate->questions_left <= 0 || ts_now() > predicate->deadline ||
+           ts_job_should_stop(predicate->job);
 }
 
-static bool is_large_enough(const ts_probe *probe, const ts_trial *trial, int output) {
-    return probe->least_size == 0 ||
+static bool is_large_enough(const ts_predicate *predicate, const ts_trial *trial, int output) {
+    return predicate->least_size == 0 ||
            ts_error_size(trial, ts_outcome_result(&trial->outcomes[0], output),
-                         &probe->job->arena) >= probe->least_size;
+                         &predicate->job->arena) >= predicate->least_size;
 }
 
-static bool recurs(const ts_probe *probe, const ts_trial *trial, unsigned *outputs) {
-    if (ts_signature_recurs(probe->kernel_set, trial, &probe->signature, outputs) &&
-        is_large_enough(probe, trial, probe->signature.output)) {
+static bool recurs(const ts_predicate *predicate, const ts_trial *trial, unsigned *outputs) {
+    if (ts_signature_recurs(predicate->kernel_set, trial, &predicate->signature, outputs) &&
+        is_large_enough(predicate, trial, predicate->signature.output)) {
         return true;
     }
     ts_signature other;
-    return probe->is_lenient &&
-           ts_signature_read(probe->kernel_set, trial, 0, &probe->job->arena, &other) &&
-           ts_signatures_are_akin(&other, &probe->signature) && other.size >= probe->least_size;
+    return predicate->is_lenient &&
+           ts_signature_read(predicate->kernel_set, trial, 0, &predicate->job->arena, &other) &&
+           ts_signatures_are_akin(&other, &predicate->signature) &&
+           other.size >= predicate->least_size;
 }
 
 /* An output that failed under a layout which shrinking has since removed may be another fault's. */
-static void note_outputs(ts_probe *probe, const ts_fuzz_case *fuzz_case, const ts_problem *problem,
-                         unsigned outputs) {
+static void note_outputs(ts_predicate *predicate, const ts_fuzz_case *fuzz_case,
+                         const ts_problem *problem, unsigned outputs) {
     unsigned strided = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         strided |= (unsigned)ts_case_is_strided(&fuzz_case->recipe, problem, i) << i;
     }
-    probe->outputs = outputs | (strided == probe->strided ? probe->outputs : 0);
-    probe->strided = strided;
+    predicate->outputs = outputs | (strided == predicate->strided ? predicate->outputs : 0);
+    predicate->strided = strided;
 }
 
-bool ts_probe_call(ts_probe *probe, const ts_fuzz_case *fuzz_case) {
-    ts_arena *arena = &probe->job->arena;
+bool ts_fails_once(ts_predicate *predicate, const ts_fuzz_case *fuzz_case) {
+    ts_arena *arena = &predicate->job->arena;
     ts_mark mark = ts_arena_mark(arena);
     ts_trial trial = {0};
     ts_error refusal;
     unsigned outputs = 0;
     bool fails = false;
-    if (!probe->broken && ts_fuzz_case_make(fuzz_case, arena, &trial.instance, &refusal)) {
-        probe->work += ts_case_work(&fuzz_case->recipe);
-        probe->broken =
-            !ts_run_trials(probe->pool, probe->kernel_set, &trial, 1, arena, probe->error);
-        probe->answers += !probe->broken && trial.outcomes[0].status != TS_UNSUPPORTED;
-        fails = !probe->broken && recurs(probe, &trial, &outputs);
+    if (!predicate->broken && ts_fuzz_case_make(fuzz_case, arena, &trial.instance, &refusal)) {
+        predicate->work += ts_case_work(&fuzz_case->recipe);
+        predicate->broken = !ts_run_trials(predicate->pool, predicate->kernel_set, &trial, 1, arena,
+                                           predicate->error);
+        predicate->answers += !predicate->broken && trial.outcomes[0].status != TS_UNSUPPORTED;
+        fails = !predicate->broken && recurs(predicate, &trial, &outputs);
     }
     if (fails) {
-        note_outputs(probe, fuzz_case, &trial.instance.problem, outputs);
+        note_outputs(predicate, fuzz_case, &trial.instance.problem, outputs);
     }
-    if (fails && probe->seen) {
-        ts_signature signature = probe->signature;
+    if (fails && predicate->seen) {
+        ts_signature signature = predicate->signature;
         signature.outputs = outputs;
-        ts_buffer_clear(probe->seen);
-        ts_failure_add(probe->kernel_set, &trial, fuzz_case, &signature, arena, probe->seen);
+        ts_buffer_clear(predicate->seen);
+        ts_failure_add(predicate->kernel_set, &trial, fuzz_case, &signature, arena,
+                       predicate->seen);
     }
     ts_arena_rewind(arena, mark);
     return fails;
 }
 
-static void restart(ts_probe *probe) {
-    ts_pool_close(probe->pool);
-    if (probe->predecessor) {
-        ts_probe unheard = *probe;
-        unheard.seen = NULL;
-        ts_probe_call(&unheard, probe->predecessor);
-        probe->broken = unheard.broken;
+static void restart(ts_predicate *predicate) {
+    ts_pool_close(predicate->pool);
+    if (predicate->predecessor) {
+        ts_predicate unrecorded = *predicate;
+        unrecorded.seen = NULL;
+        ts_fails_once(&unrecorded, predicate->predecessor);
+        predicate->broken = unrecorded.broken;
     }
 }
 
-bool ts_probe_fails(ts_probe *probe, const ts_fuzz_case *fuzz_case) {
-    if (ts_probe_is_spent(probe) || !ts_space_holds(probe->suite, fuzz_case)) {
+bool ts_still_fails(ts_predicate *predicate, const ts_fuzz_case *fuzz_case) {
+    if (ts_predicate_is_spent(predicate) || !ts_space_holds(predicate->suite, fuzz_case)) {
         return false;
     }
-    probe->questions_left--;
-    if (probe->restarts) {
-        restart(probe);
+    predicate->questions_left--;
+    if (predicate->restarts) {
+        restart(predicate);
     }
-    for (int call = 0; call < probe->calls && ts_now() <= probe->deadline; call++) {
-        if (ts_probe_call(probe, fuzz_case)) {
+    for (int call = 0; call < predicate->calls && ts_now() <= predicate->deadline; call++) {
+        if (ts_fails_once(predicate, fuzz_case)) {
             return true;
         }
     }
@@ -124,23 +126,23 @@ static void refill(const ts_suite *suite, bool wild, ts_random *random, ts_fuzz_
     }
 }
 
-bool ts_probe_any(ts_probe *probe, ts_fuzz_case *fuzz_case, ts_reroll reroll) {
-    if (!ts_space_holds(probe->suite, fuzz_case)) {
+bool ts_still_fails_any(ts_predicate *predicate, ts_fuzz_case *fuzz_case, ts_reroll reroll) {
+    if (!ts_space_holds(predicate->suite, fuzz_case)) {
         return false;
     }
-    if (ts_probe_fails(probe, fuzz_case)) {
+    if (ts_still_fails(predicate, fuzz_case)) {
         return true;
     }
-    bool is_dear = probe->restarts || probe->calls > 1;
+    bool is_dear = predicate->restarts || predicate->calls > 1;
     double tries = REROLL_WORK[reroll] / ts_case_work(&fuzz_case->recipe) / (is_dear ? 8 : 1);
-    ts_random random = ts_random_start(fuzz_case->recipe.seed, (uint64_t)probe->questions_left);
-    for (int i = 1; i <= tries && !ts_probe_is_spent(probe); i++) {
+    ts_random random = ts_random_start(fuzz_case->recipe.seed, (uint64_t)predicate->questions_left);
+    for (int i = 1; i <= tries && !ts_predicate_is_spent(predicate); i++) {
         ts_fuzz_case other = *fuzz_case;
-        ts_space_reseed(probe->suite, (uint64_t)i, &other);
+        ts_space_reseed(predicate->suite, (uint64_t)i, &other);
         if (reroll != TS_OTHER_SEEDS && i % 2 == 0 && i > 4) {
-            refill(probe->suite, reroll == TS_WILD_FILLS && i > 16, &random, &other);
+            refill(predicate->suite, reroll == TS_WILD_FILLS && i > 16, &random, &other);
         }
-        if (ts_probe_fails(probe, &other)) {
+        if (ts_still_fails(predicate, &other)) {
             *fuzz_case = other;
             return true;
         }

@@ -1,4 +1,5 @@
-/* Asks one question many times, within a budget: does this fuzz case fail in the same way? */
+/* The predicate that shrinking tests, within a budget: does this fuzz case still fail in the same
+ * way? One such test is a question. */
 #ifndef TS_FUZZ_SEARCH_STILL_FAILS_H
 #define TS_FUZZ_SEARCH_STILL_FAILS_H
 
@@ -6,7 +7,7 @@
 #include "fuzz/search/signature.h"
 #include "sweep/mpi/dispatch.h"
 
-typedef struct ts_probe {
+typedef struct ts_predicate {
     const ts_suite *suite;
     const ts_kernel_set *kernel_set;
     ts_job *job;
@@ -24,22 +25,23 @@ typedef struct ts_probe {
     int questions_left;
     double deadline;
 
-    double work;      /* that has been done */
+    double work;      /* done so far, in the unit of ts_case_work */
     int64_t answers;  /* calls that the kernel did not decline */
     unsigned strided; /* the inputs that were not contiguous in the latest failure */
     unsigned outputs; /* every output that has failed since that set last changed */
-    ts_buffer *seen;  /* if not NULL, gets a ts_failure of each failure in place of the last */
+    ts_buffer *seen;  /* if not NULL, holds the ts_failure of the latest call that failed */
     bool broken;      /* the work cannot go on, for the reason in `error` */
     ts_error *error;
-} ts_probe;
+} ts_predicate;
 
-bool ts_probe_is_spent(const ts_probe *probe);
+bool ts_predicate_is_spent(const ts_predicate *predicate);
 
-/* One call, whatever the budget. */
-bool ts_probe_call(ts_probe *probe, const ts_fuzz_case *fuzz_case);
+/* Whether one call of the kernel fails. It ignores the budget. */
+bool ts_fails_once(ts_predicate *predicate, const ts_fuzz_case *fuzz_case);
 
-/* False too outside the suite's space, and once the budget is spent. */
-bool ts_probe_fails(ts_probe *probe, const ts_fuzz_case *fuzz_case);
+/* Asks one question. The answer is also false outside the suite's space, and once the budget is
+ * spent. */
+bool ts_still_fails(ts_predicate *predicate, const ts_fuzz_case *fuzz_case);
 
 /* Which other values may stand in for a fuzz case's own. */
 typedef enum ts_reroll {
@@ -50,7 +52,7 @@ typedef enum ts_reroll {
 
 /* Whether it fails as it is, or with other values. Then it becomes the one that failed. A cheap
  * case gets more tries. */
-bool ts_probe_any(ts_probe *probe, ts_fuzz_case *fuzz_case, ts_reroll reroll);
+bool ts_still_fails_any(ts_predicate *predicate, ts_fuzz_case *fuzz_case, ts_reroll reroll);
 
 /* A fill with the sign that the input needs. */
 ts_fill ts_fill_for(const ts_op *op, int input, ts_fill fill);

@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum {
-    QUESTIONS = 6000, /* for shrinking, and again for the needs */
+    QUESTIONS = 6000, /* the budget for shrinking, and again for finding the conditions */
     RERUNS = 8,
     RERUNS_AFTER = 3,
     /* A failure that comes and goes is called this often to learn its rate. */
@@ -17,20 +17,21 @@ enum {
     LARGE_WORK = 1 << 14 /* past which a case is rerun less often */
 };
 
-/* The parts of a triage's time by which shrinking and the needs must end. */
+/* The parts of a triage's time by which shrinking, and then finding the conditions, must end. */
 static const double SHRINKING_ENDS = 0.6;
 static const double NEEDS_END = 0.8;
 
-/* Shrinking may make an error this many times smaller. A need is then what makes it smaller still,
- * by the second factor, so that an error which fades slowly does not seem to have a threshold. */
+/* Shrinking may make an error this many times smaller. A condition then counts only if the error is
+ * smaller still without it, by the second factor, so that an error which fades slowly does not seem
+ * to have a threshold. */
 static const double SIZE_LOST_IN_SHRINKING = 8;
 static const double SIZE_LOST_WITHOUT_A_NEED = 3;
 
 typedef struct triaging {
-    const ts_bench *bench;
+    const ts_task_context *context;
     const ts_failure *first;
     double start, seconds;
-    ts_probe probe;
+    ts_predicate predicate;
     ts_pool fresh;
     ts_fuzz_case fuzz_case;
     ts_buffer seen;
@@ -38,8 +39,8 @@ typedef struct triaging {
 } triaging;
 
 static void allow(triaging *s, double until) {
-    s->probe.questions_left = QUESTIONS;
-    s->probe.deadline = s->start + until * s->seconds;
+    s->predicate.questions_left = QUESTIONS;
+    s->predicate.deadline = s->start + until * s->seconds;
 }
 
 static bool is_large(const triaging *s) {
@@ -48,32 +49,33 @@ static bool is_large(const triaging *s) {
 
 /* Recording a failure costs several times the call. */
 static bool call(triaging *s, bool records) {
-    s->probe.seen = records ? &s->seen : NULL;
-    bool fails = ts_probe_call(&s->probe, &s->fuzz_case);
-    s->probe.seen = NULL;
+    s->predicate.seen = records ? &s->seen : NULL;
+    bool fails = ts_fails_once(&s->predicate, &s->fuzz_case);
+    s->predicate.seen = NULL;
     return fails;
 }
 
 /* Sets how many calls a question needs, so that a failing case is seldom taken to pass. */
-static bool gauge(triaging *s) {
+static bool measure_flakiness(triaging *s) {
     int runs = 0;
     int failures = 0;
     int wanted = ts_signature_is_fatal(&s->first->signature) || is_large(s) ? 1 : RERUNS / 2;
-    for (; runs < (failures == runs ? wanted : ERRATIC_RERUNS) && !ts_probe_is_spent(&s->probe);
+    for (; runs < (failures == runs ? wanted : ERRATIC_RERUNS) &&
+           !ts_predicate_is_spent(&s->predicate);
          runs++) {
         failures += call(s, failures == 0);
     }
-    s->report.cause.is_erratic = failures < runs;
-    s->probe.calls =
+    s->report.bucket.is_erratic = failures < runs;
+    s->predicate.calls =
         failures == runs ? 1 : (int)ts_min(MOST_CALLS, 4L * runs / ts_max(failures, 1));
     return failures > 0;
 }
 
-static bool has_akin_cause(const triaging *s) {
+static bool has_akin_bucket(const triaging *s) {
     bool found = false;
-    for (int i = 0; i < s->bench->known.count; i++) {
+    for (int i = 0; i < s->context->known.count; i++) {
         found = found ||
-                ts_signatures_are_akin(&s->bench->known.items[i].signature, &s->first->signature);
+                ts_signatures_are_akin(&s->context->known.items[i].signature, &s->first->signature);
     }
     return found;
 }
@@ -82,8 +84,8 @@ static bool has_akin_cause(const triaging *s) {
 static double least_size(const triaging *s) {
     const ts_signature *own = &s->first->signature;
     double least = 0;
-    for (int i = 0; i < s->bench->known.count; i++) {
-        const ts_signature *known = &s->bench->known.items[i].signature;
+    for (int i = 0; i < s->context->known.count; i++) {
+        const ts_signature *known = &s->context->known.items[i].signature;
         if (ts_signatures_are_akin(known, own) && ts_is_clearly_larger(own->size, known->size)) {
             least = fmax(least,
                          fmax(TS_CLEARLY_LARGER * known->size, own->size / SIZE_LOST_IN_SHRINKING));
@@ -93,32 +95,33 @@ static double least_size(const triaging *s) {
 }
 
 static void describe_case(triaging *s, const ts_signature *signature) {
-    ts_bucket *cause = &s->report.cause;
+    ts_bucket *bucket = &s->report.bucket;
     double rounding = ts_rounding_size(s->fuzz_case.recipe.spec.dtype);
-    cause->signature.outputs = signature->outputs;
-    cause->signature.size = signature->verdict == TS_BUG ? fmax(signature->size, rounding) : 0;
-    cause->reach = signature->outputs | s->probe.outputs;
-    cause->elements = ts_fuzz_case_elements(&s->fuzz_case);
+    bucket->signature.outputs = signature->outputs;
+    bucket->signature.size = signature->verdict == TS_BUG ? fmax(signature->size, rounding) : 0;
+    bucket->reach = signature->outputs | s->predicate.outputs;
+    bucket->elements = ts_fuzz_case_elements(&s->fuzz_case);
 }
 
-/* The first of its sort may slip to any defect, since the one that it leaves will be met again. */
+/* The first failure of its sort may shrink into any defect, since the search will meet the original
+ * defect again. */
 static void shrink(triaging *s) {
-    ts_bucket *cause = &s->report.cause;
+    ts_bucket *bucket = &s->report.bucket;
     allow(s, SHRINKING_ENDS);
     /* Only a failure that is cheap and sure to come again can be recorded at the end. */
-    bool is_sure = s->probe.calls == 1 && !ts_signature_is_fatal(&cause->signature);
-    s->probe.seen = is_sure ? NULL : &s->seen;
-    s->probe.least_size = least_size(s);
-    ts_shrink(&s->probe, has_akin_cause(s) ? TS_PLAIN_FILLS : TS_WILD_FILLS, &s->fuzz_case);
+    bool is_sure = s->predicate.calls == 1 && !ts_signature_is_fatal(&bucket->signature);
+    s->predicate.seen = is_sure ? NULL : &s->seen;
+    s->predicate.least_size = least_size(s);
+    ts_shrink(&s->predicate, has_akin_bucket(s) ? TS_PLAIN_FILLS : TS_WILD_FILLS, &s->fuzz_case);
     if (is_sure && !call(s, true)) {
         s->fuzz_case = TS_ITEMS(&s->seen, ts_failure)->fuzz_case;
     }
     describe_case(s, &TS_ITEMS(&s->seen, ts_failure)->signature);
     allow(s, NEEDS_END);
-    s->probe.least_size /= SIZE_LOST_WITHOUT_A_NEED;
-    s->probe.seen = NULL;
-    cause->needs =
-        cause->is_erratic ? (ts_conditions){0} : ts_conditions_find(&s->probe, &s->fuzz_case);
+    s->predicate.least_size /= SIZE_LOST_WITHOUT_A_NEED;
+    s->predicate.seen = NULL;
+    bucket->needs =
+        bucket->is_erratic ? (ts_conditions){0} : ts_conditions_find(&s->predicate, &s->fuzz_case);
 }
 
 /* A gross error may take a few more elements to show. A rounding that odd values magnify is no
@@ -151,26 +154,26 @@ static bool is_better_case(const ts_bucket *found, const ts_bucket *shown) {
 }
 
 static void place_among_known(triaging *s) {
-    ts_bucket *cause = &s->report.cause;
-    for (int i = 0; i < s->bench->known.count && cause->finding == 0; i++) {
-        const ts_bucket *known = &s->bench->known.items[i];
-        if (known->is_first && ts_buckets_are_one(s->bench->kernel_set.op, known, cause)) {
-            cause->finding = known->finding;
-            s->report.is_better = is_better_case(cause, known);
+    ts_bucket *bucket = &s->report.bucket;
+    for (int i = 0; i < s->context->known.count && bucket->finding == 0; i++) {
+        const ts_bucket *known = &s->context->known.items[i];
+        if (known->is_first && ts_buckets_are_one(s->context->kernel_set.op, known, bucket)) {
+            bucket->finding = known->finding;
+            s->report.is_better = is_better_case(bucket, known);
         }
     }
 }
 
 static bool has_time(const triaging *s, int runs) {
-    return !s->probe.broken && !ts_job_should_stop(s->bench->job) &&
+    return !s->predicate.broken && !ts_job_should_stop(s->context->job) &&
            (runs < 2 || ts_now() < s->start + s->seconds);
 }
 
 static void rerun(triaging *s) {
     ts_reruns *r = &s->report.repeats;
-    ts_probe *probe = &s->probe;
+    ts_predicate *predicate = &s->predicate;
     *r = (ts_reruns){0};
-    probe->pool = &s->fresh;
+    predicate->pool = &s->fresh;
     ts_pool_close(&s->fresh);
     int wanted = is_large(s) ? RERUNS / 2 : RERUNS;
     while (r->runs < (r->failures == r->runs ? wanted : ERRATIC_RERUNS) && has_time(s, r->runs)) {
@@ -185,7 +188,7 @@ static void rerun(triaging *s) {
     }
     while (s->first->has_predecessor && r->runs_after < RERUNS_AFTER &&
            has_time(s, r->runs_after + (r->at_first_call ? 2 : 0))) {
-        ts_probe_call(probe, &s->first->predecessor);
+        ts_fails_once(predicate, &s->first->predecessor);
         r->failures_after += call(s, r->failures + r->failures_after == 0);
         r->runs_after++;
     }
@@ -195,27 +198,27 @@ static void rerun(triaging *s) {
  * the failure, with a fresh worker for every question: first alone and called twice, as `replay`
  * calls it, and then after its predecessor. */
 static bool shrink_without_history(triaging *s) {
-    ts_probe *probe = &s->probe;
-    probe->restarts = true;
-    probe->calls = 2;
+    ts_predicate *predicate = &s->predicate;
+    predicate->restarts = true;
+    predicate->calls = 2;
     s->start = ts_now();
     allow(s, SHRINKING_ENDS);
-    probe->seen = &s->seen;
-    bool fails = ts_probe_fails(probe, &s->first->fuzz_case);
+    predicate->seen = &s->seen;
+    bool fails = ts_still_fails(predicate, &s->first->fuzz_case);
     if (!fails && s->first->has_predecessor) {
-        probe->predecessor = &s->first->predecessor;
-        fails = ts_probe_fails(probe, &s->first->fuzz_case);
+        predicate->predecessor = &s->first->predecessor;
+        fails = ts_still_fails(predicate, &s->first->fuzz_case);
     }
     if (fails) {
         s->fuzz_case = s->first->fuzz_case;
         shrink(s);
     }
-    probe->seen = NULL;
+    predicate->seen = NULL;
     return fails;
 }
 
 static void write_report(triaging *s, ts_buffer *report) {
-    s->report.work = s->probe.work;
+    s->report.work = s->predicate.work;
     ts_buffer_clear(report);
     ts_buffer_append(report, &s->report, sizeof s->report);
     if (s->seen.size > 0) {
@@ -227,38 +230,39 @@ static void write_report(triaging *s, ts_buffer *report) {
     }
 }
 
-bool ts_triage(const ts_bench *bench, const ts_triage_order *order,
+bool ts_triage(const ts_task_context *context, const ts_triage_task *task,
                void (*send)(ts_job *job, const ts_buffer *report), ts_buffer *report,
                ts_error *error) {
-    ts_failure first = order->failure;
-    ts_failure_bind(&first, bench->kernel_set.op);
+    ts_failure first = task->failure;
+    ts_failure_bind(&first, context->kernel_set.op);
     double start = ts_now();
-    triaging s = {bench, &first, start, order->seconds, .fuzz_case = first.fuzz_case};
-    s.fresh.settings = bench->job->pool->settings;
-    s.probe = (ts_probe){bench->suite,     &bench->kernel_set, bench->job,
-                         bench->job->pool, first.signature,    .error = error};
-    s.report.cause = (ts_bucket){first.signature};
+    triaging s = {context, &first, start, task->seconds, .fuzz_case = first.fuzz_case};
+    s.fresh.settings = context->job->pool->settings;
+    s.predicate = (ts_predicate){context->suite,     &context->kernel_set, context->job,
+                                 context->job->pool, first.signature,      .error = error};
+    s.report.bucket = (ts_bucket){first.signature};
     describe_case(&s, &first.signature);
     allow(&s, SHRINKING_ENDS);
-    if (gauge(&s)) {
+    if (measure_flakiness(&s)) {
         shrink(&s);
     }
     place_among_known(&s);
-    if (!s.probe.broken && (s.report.cause.finding == 0 || s.report.is_better)) {
+    if (!s.predicate.broken && (s.report.bucket.finding == 0 || s.report.is_better)) {
         write_report(&s, report);
-        send(bench->job, report);
+        send(context->job, report);
         rerun(&s);
         const ts_reruns *r = &s.report.repeats;
         bool leans = r->failures == 0 || (!r->at_first_call && r->failures == r->runs - 1);
-        if (r->runs > 0 && leans && !ts_job_should_stop(bench->job) && shrink_without_history(&s)) {
+        if (r->runs > 0 && leans && !ts_job_should_stop(context->job) &&
+            shrink_without_history(&s)) {
             rerun(&s);
         }
         s.report.is_better = s.report.is_better && r->at_first_call;
     }
-    s.report.was_cut_short = ts_job_should_stop(bench->job);
+    s.report.was_cut_short = ts_job_should_stop(context->job);
     s.report.seconds = ts_now() - start;
     write_report(&s, report);
     ts_pool_close(&s.fresh);
     ts_buffer_free(&s.seen);
-    return !s.probe.broken;
+    return !s.predicate.broken;
 }

@@ -33,7 +33,7 @@ def test_a_kernel_that_declines_every_case_is_named(tool, other, status):
     suite = {"op": "sum", "kernels": [other, kernel("declines")], "dtype": "f32"}
     done = fuzz(tool, {"suites": [suite]}, status)
     assert f'{kernel("declines")} in "sum": every case was declined' in done.stderr
-    measured, unmeasured = (lane["unmeasured_because"] for lane in saved(tool)["coverage"])
+    measured, unmeasured = (target["unmeasured_because"] for target in saved(tool)["coverage"])
     assert measured is None
     assert unmeasured in done.stdout
 
@@ -46,8 +46,8 @@ def test_rules_that_were_never_tried_are_no_pass(tool):
 
 def test_an_option_that_was_never_varied_is_named(tool):
     done = fuzz(tool, debias_config(1), 0)
-    (lane,) = saved(tool)["coverage"]
-    assert list(lane["unvaried_options"]) == ["step"]
+    (target,) = saved(tool)["coverage"]
+    assert list(target["unvaried_options"]) == ["step"]
     assert "step was never varied from 1: list its `values`" in done.stdout
 
 

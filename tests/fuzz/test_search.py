@@ -72,9 +72,9 @@ def test_a_correct_kernel_has_no_finding_and_says_what_was_covered(tool):
     done = tool.run("fuzz", config, "-o", "found", "--cases", 3000)
     for words in ("No finding in 3,000 cases", "unjudged", "unsupported", "bf16", "cols up to"):
         assert words in done.stdout
-    (lane,) = saved(tool)["coverage"]
-    assert all(count > 0 for count in lane["answered"].values())
-    assert max(lane["longest"].values()) > 2048
+    (target,) = saved(tool)["coverage"]
+    assert all(count > 0 for count in target["answered"].values())
+    assert max(target["longest"].values()) > 2048
 
 
 def test_what_the_config_states_is_kept(tool):
