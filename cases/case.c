@@ -35,7 +35,7 @@ ts_fill ts_usual_fill(const ts_operand *operand) {
     if (operand->is_integer && operand->role != TS_TARGET) {
         const ts_format *format = &ts_formats[operand->integer_dtype];
         return (ts_fill){TS_INTEGERS, fmax(format->lowest, INT8_MIN),
-                         operand->integer_dtype == TS_U8 ? UINT8_MAX : INT8_MAX};
+                         format->lowest < 0 ? INT8_MAX : UINT8_MAX};
     }
     return ts_fill_usual(ts_role_is_derived(operand->role) ? TS_DERIVED : TS_NORMAL);
 }

@@ -1,5 +1,5 @@
-/* The loads and stores of dtype.h. One switch for each direction says how a format converts; the
- * loops are that switch with the dtype made constant, which the compiler folds and vectorises. */
+/* The loads and stores of dtype.h. Any format converts by its row of ts_formats. The common ones
+ * have loops of their own: a switch with the dtype made constant, which the compiler vectorises. */
 #include "core/convert_tuned.h"
 #include "core/dtype.h"
 #include "core/float_bits.h"
@@ -26,8 +26,6 @@ TS_INLINE float load_narrow(ts_dtype dtype, const void *data, int64_t i) {
         return ts_f32_of_e5m2(((const uint8_t *)data)[i]);
     case TS_E2M1:
         return ts_f32_of_e2m1(((const uint8_t *)data)[i]);
-    case TS_E8M0:
-        return ts_f32_of_e8m0(((const uint8_t *)data)[i]);
     case TS_F16:
     case TS_BF16:
         memcpy(&half, (const char *)data + 2 * i, 2);
@@ -50,9 +48,6 @@ TS_INLINE void store_narrow(ts_dtype dtype, void *data, int64_t i, float value) 
     case TS_E2M1:
         ((uint8_t *)data)[i] = ts_e2m1_of_f32(value);
         break;
-    case TS_E8M0:
-        ((uint8_t *)data)[i] = ts_e8m0_of_f32(value);
-        break;
     case TS_F16:
     case TS_BF16:
         half = dtype == TS_F16 ? ts_f16_of_f32(value) : ts_bf16_of_f32(value);
@@ -63,13 +58,16 @@ TS_INLINE void store_narrow(ts_dtype dtype, void *data, int64_t i, float value) 
     }
 }
 
-TS_INLINE bool is_integer(ts_dtype dtype) {
-    return dtype == TS_I64 || dtype == TS_I32 || dtype == TS_I8 || dtype == TS_U8;
+/* This does not read ts_formats, so that the compiler can fold it. */
+TS_INLINE bool has_own_loop(ts_dtype dtype) {
+    return dtype <= TS_E5M2 || dtype == TS_E2M1;
 }
 
-/* The low bytes of a little-endian word are the narrower integer's. */
-static double load_integer(ts_dtype dtype, const void *data, int64_t i) {
-    const ts_format *format = &ts_formats[dtype];
+static double load_by_row(const ts_format *format, const void *data, int64_t i) {
+    if (format->is_float) {
+        return format->widen(((const uint8_t *)data)[i]);
+    }
+    /* The low bytes of a little-endian word are the narrower integer's. */
     int spare_bits = 64 - 8 * (int)format->size;
     uint64_t bits = 0;
     memcpy(&bits, (const char *)data + format->size * (size_t)i, format->size);
@@ -77,17 +75,20 @@ static double load_integer(ts_dtype dtype, const void *data, int64_t i) {
                               : (double)bits;
 }
 
-static void store_integer(ts_dtype dtype, void *data, int64_t i, double value) {
-    const ts_format *format = &ts_formats[dtype];
-    double lowest = dtype == TS_I64 ? -0x1p62 : format->lowest;
-    double largest = dtype == TS_I64 ? 0x1p62 : format->largest;
+static void store_by_row(const ts_format *format, void *data, int64_t i, double value) {
+    if (format->is_float) {
+        ((uint8_t *)data)[i] = format->narrow(ts_f32_for_narrowing(value));
+        return;
+    }
+    double lowest = format == &ts_formats[TS_I64] ? -0x1p62 : format->lowest;
+    double largest = format == &ts_formats[TS_I64] ? 0x1p62 : format->largest;
     int64_t whole = isnan(value) ? 0 : (int64_t)rint(fmax(lowest, fmin(value, largest)));
     memcpy((char *)data + format->size * (size_t)i, &whole, format->size);
 }
 
 TS_INLINE double load(ts_dtype dtype, const void *data, int64_t i) {
-    if (is_integer(dtype)) {
-        return load_integer(dtype, data, i);
+    if (!has_own_loop(dtype)) {
+        return load_by_row(&ts_formats[dtype], data, i);
     }
     if (dtype != TS_F64) {
         return load_narrow(dtype, data, i);
@@ -98,8 +99,8 @@ TS_INLINE double load(ts_dtype dtype, const void *data, int64_t i) {
 }
 
 TS_INLINE void store(ts_dtype dtype, void *data, int64_t i, double value) {
-    if (is_integer(dtype)) {
-        store_integer(dtype, data, i, value);
+    if (!has_own_loop(dtype)) {
+        store_by_row(&ts_formats[dtype], data, i, value);
     } else if (dtype == TS_F64) {
         memcpy((char *)data + 8 * i, &value, 8);
     } else {
@@ -124,7 +125,7 @@ typedef enum direction {
 
 TS_INLINE void convert_run(direction way, ts_dtype dtype, const void *restrict from,
                            void *restrict to, int64_t count) {
-    bool wide = dtype == TS_F64 || is_integer(dtype);
+    bool wide = dtype == TS_F64 || !has_own_loop(dtype);
     for (int64_t i = 0; i < count; i++) {
         if (way == LOAD_F64) {
             ((double *)to)[i] = load(dtype, from, i);

@@ -12,6 +12,7 @@
 enum {
     TS_DTYPE_COUNT = TS_U8 + 1
 };
+_Static_assert(TS_DTYPE_COUNT <= 32, "a set of dtypes is the bits of an unsigned");
 
 typedef struct ts_format {
     const char *name;
@@ -24,13 +25,17 @@ typedef struct ts_format {
     int min_exponent; /* of the smallest normal number */
     double largest;
     double lowest; /* the value furthest toward minus infinity */
+    bool is_storage;
+    /* A float of one byte converts through these, unless convert.c has a loop of its own for it. */
+    float (*widen)(uint8_t code);
+    uint8_t (*narrow)(float value);
 } ts_format;
 
 extern const ts_format ts_formats[TS_DTYPE_COUNT];
 
 /* Whether a whole case can have this dtype. The others serve only single operands. */
 static inline bool ts_dtype_is_storage(ts_dtype dtype) {
-    return dtype < TS_I64;
+    return ts_formats[dtype].is_storage;
 }
 
 /* Takes the usual aliases in any case: bf16, BF16, bfloat16, torch.bfloat16. */

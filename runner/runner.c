@@ -81,11 +81,16 @@ static bool strayed(const ts_outcome *outcome) {
     return false;
 }
 
+static bool poison_is_nan(ts_dtype dtype) {
+    uint64_t element;
+    return isnan(ts_load(dtype, memset(&element, TS_POISON, sizeof element), 0));
+}
+
 static bool may_be_unwritten(const ts_outcome *outcome) {
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         const ts_tensor *output = &outcome->outputs[i].tensor;
         if (outcome->poisoned[i] ||
-            (output->present && (outcome->has_nan || !ts_formats[output->dtype].is_float) &&
+            (output->present && (outcome->has_nan || !poison_is_nan(output->dtype)) &&
              ts_holds_poison(output, NULL))) {
             return true;
         }

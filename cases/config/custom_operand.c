@@ -101,7 +101,7 @@ static bool read_dtype(const reader *r, const ts_node *node, ts_operand *operand
     operand->is_integer = true;
     return !ts_formats[operand->integer_dtype].is_float ||
            ts_node_fail(r->error, node,
-                        "only i8, u8, i32 and i64 are declared here; a float dtype goes in a "
+                        "only an integer dtype is declared here; a float dtype goes in a "
                         "suite's `dtypes`");
 }
 

@@ -1,21 +1,30 @@
 #include "kernels/fused/plan.h"
 
-static bool any_f64(const ts_tensor *tensors, int count) {
-    bool found = false;
+/* The card's code has a conversion for each of these. The host takes no more than the card does. */
+static const unsigned KNOWN_DTYPES = 1U << TS_F32 | 1U << TS_F16 | 1U << TS_BF16 | 1U << TS_F64 |
+                                     1U << TS_E4M3 | 1U << TS_E5M2 | 1U << TS_I64 | 1U << TS_E2M1 |
+                                     1U << TS_E8M0;
+
+static unsigned dtypes_of(const ts_tensor *tensors, int count) {
+    unsigned dtypes = 0;
     for (int i = 0; i < count; i++) {
-        found |= tensors[i].present && tensors[i].dtype == TS_F64;
+        dtypes |= tensors[i].present ? 1U << tensors[i].dtype : 0;
     }
-    return found;
+    return dtypes;
 }
 
 ts_status ts_fused_run(const ts_fused *fused, ts_call *call) {
+    unsigned dtypes =
+        dtypes_of(call->inputs, call->input_count) | dtypes_of(call->outputs, call->output_count);
+    if (dtypes & ~KNOWN_DTYPES) {
+        return ts_call_end(call, TS_DECLINED, "the fused kernels do not have this dtype");
+    }
     ts_plan plan = {
         .fused = fused,
         .call = call,
         .inputs = call->inputs,
         .outputs = call->outputs,
-        .wide =
-            any_f64(call->inputs, call->input_count) || any_f64(call->outputs, call->output_count),
+        .wide = dtypes >> TS_F64 & 1,
         .status = TS_DONE,
     };
     fused->plan(&plan);

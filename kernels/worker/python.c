@@ -1,5 +1,6 @@
 /* The worker's loop as a shared library, for python/tolsweep/worker to call through ctypes. That
  * package's abi.py mirrors the types below. */
+#include "core/dtype.h"
 #include "kernels/worker/loaded_code.h"
 #include "kernels/worker/serve.h"
 
@@ -21,6 +22,8 @@ const char *ts_python_serve(python_open_fn *open, ts_kernel_fn run, ts_log_again
 void ts_python_set_compiling(bool compiling);
 void ts_python_log_code(const char *name, const char *path, const char *version);
 bool ts_python_is_compiler_cache(const char *path);
+/* Python's copy of ts_formats is made from these lines: "float32 F32 4", and so on. */
+const char *ts_python_dtypes(void);
 
 static python_open_fn *python_open;
 static ts_kernel_fn python_run;
@@ -98,6 +101,15 @@ void ts_python_log_code(const char *name, const char *path, const char *version)
 
 bool ts_python_is_compiler_cache(const char *path) {
     return ts_is_compiler_cache(path);
+}
+
+const char *ts_python_dtypes(void) {
+    static ts_buffer lines;
+    ts_buffer_clear(&lines);
+    for (const ts_format *row = ts_formats; row < ts_formats + TS_DTYPE_COUNT; row++) {
+        ts_buffer_print(&lines, "%s %s %zu\n", row->torch_name, row->safetensors_name, row->size);
+    }
+    return ts_buffer_text(&lines);
 }
 
 #ifdef __SANITIZE_ADDRESS__

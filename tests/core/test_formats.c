@@ -277,6 +277,28 @@ TEST(names_as_people_type_them) {
     CHECK_FAILS(ts_dtype_parse("bf61", &dtype, &error), "did you mean \"bf16\"");
 }
 
+/* A new row that lacks its conversions, or whose numbers are not theirs, fails here. */
+static void every_row_agrees_with_its_conversions(void **state) {
+    (void)state;
+    for (ts_dtype dtype = 0; (int)dtype < TS_DTYPE_COUNT; dtype++) {
+        const ts_format *format = &ts_formats[dtype];
+        ts_dtype named;
+        assert_non_null(format->name);
+        assert_true(ts_dtype_parse(format->torch_name, &named, &(ts_error){0}) && named == dtype);
+        assert_true(ts_round_to(dtype, format->largest) == format->largest);
+        assert_true(ts_round_to(dtype, format->lowest) == format->lowest);
+        assert_true(format->is_float || !format->is_storage);
+        for (int code = 0; format->size == 1 && code <= UINT8_MAX; code++) {
+            double value = ts_load(dtype, &(uint8_t){(uint8_t)code}, 0);
+            double next = fabs(value) + ts_ulp(dtype, value);
+            assert_true(!isinf(value) || format->has_infinity);
+            assert_true(!isfinite(value) || (value >= format->lowest && value <= format->largest));
+            assert_true(isnan(value) || ts_round_to(dtype, value) == value);
+            assert_true(!(next <= format->largest) || ts_round_to(dtype, next) == next);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_code_and_boundary_on_every_path),
@@ -286,6 +308,7 @@ int main(void) {
         cmocka_unit_test(the_ulp_of_a_wide_format_is_the_gap_to_its_next_value),
         cmocka_unit_test(the_scaled_formats_on_every_path),
         cmocka_unit_test(integers_round_to_even_and_saturate),
+        cmocka_unit_test(every_row_agrees_with_its_conversions),
         cmocka_unit_test(names_as_people_type_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,4 +13,4 @@ if __name__ == "__main__":
 
     from tolsweep.loader.serve import serve
 
-    serve()
+    serve(os.path.join(os.path.dirname(sys.path[0]), "tolsweep-python-worker.so"))

@@ -8,24 +8,9 @@ from typing import Any, Union
 
 Bytes = Union[bytes, memoryview]
 
-# From the name that torch and numpy share, to safetensors'.
-_DTYPES = {
-    "float64": "F64",
-    "float32": "F32",
-    "float16": "F16",
-    "bfloat16": "BF16",
-    "float8_e4m3fn": "F8_E4M3",
-    "float8_e5m2": "F8_E5M2",
-    "float8_e8m0fnu": "F8_E8M0",
-    "int64": "I64",
-    "int32": "I32",
-    "int16": "I16",
-    "int8": "I8",
-    "uint32": "U32",
-    "uint16": "U16",
-    "uint8": "U8",
-    "bool": "BOOL",
-}
+# From the name that torch and numpy share, to safetensors'. These are no dtypes of tolsweep's, but
+# it widens them as it reads. serve.py adds those that are.
+DTYPES = {"int16": "I16", "uint32": "U32", "uint16": "U16", "bool": "BOOL"}
 _LONGEST_NAME = 400
 _LONGEST_VALUE = 65536
 
@@ -71,15 +56,15 @@ class Contents:
 
     def accepts(self, name: str, dtype: str, size: int) -> bool:
         """Whether to make a dense copy of this many bytes. If not, the tensor is unusable."""
-        if dtype not in _DTYPES:
+        if dtype not in DTYPES:
             self.add_unusable(name, f"tolsweep has no dtype {dtype:.40}")
         elif self._size + size > self.limit:
             raise Refusal(f"its tensors take more than the limit of {self.limit:,} bytes")
-        return dtype in _DTYPES
+        return dtype in DTYPES
 
     def add_tensor(self, name: str, dtype: str, shape: Sequence[int], data: Bytes) -> None:
         """`data` is dense and little-endian."""
-        self._add_entry(self._claim(name), _DTYPES[dtype], shape, data)
+        self._add_entry(self._claim(name), DTYPES[dtype], shape, data)
 
     def safetensors(self) -> list[Bytes]:
         header = json.dumps({"__metadata__": self._metadata, **self._entries}).encode()

@@ -7,6 +7,7 @@ the same 8, and a frame with the file. The answer is a frame of JSON, which has 
 
 from __future__ import annotations
 
+import ctypes
 import io
 import json
 import os
@@ -18,7 +19,7 @@ import zipfile
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from .contents import Bytes, Contents, Refusal, printable
+from .contents import DTYPES, Bytes, Contents, Refusal, printable
 
 _SOCKET = 0
 
@@ -81,7 +82,10 @@ def _answer(requests: BinaryIO, answers: BinaryIO, limit: int) -> None:
         _send(answers, contents.safetensors())
 
 
-def serve() -> None:
+def serve(library_path: str) -> None:
+    library = ctypes.CDLL(library_path)
+    library.ts_python_dtypes.restype = ctypes.c_char_p
+    DTYPES.update(line.split()[:2] for line in library.ts_python_dtypes().decode().splitlines())
     warnings.simplefilter("ignore")
     threading.Thread(target=_exit_on_hangup, daemon=True).start()
     with open(_SOCKET, "rb") as requests, open(_SOCKET, "wb", closefd=False) as answers:

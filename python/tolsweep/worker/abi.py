@@ -11,12 +11,9 @@ from typing import NamedTuple
 DONE, DECLINED, FAILED = range(3)
 DEVICES = ("cpu", "cuda")
 
-# By ts_dtype. The names are those of torch, numpy and ml_dtypes alike.
-DTYPES = (
-    *("float32", "float16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2", "int64"),
-    *("float4_e2m1fn", "float8_e8m0fnu", "int32", "int8", "uint8"),
-)
-SIZES = (4, 2, 2, 8, 1, 1, 8, 1, 1, 4, 1, 1)
+# serve.py fills these, by ts_dtype. The names are those of torch, numpy and ml_dtypes alike.
+DTYPES: list[str] = []
+SIZES: list[int] = []
 
 # A call has several tensors and options, and `struct` reads them far faster than ctypes does.
 _TENSOR = struct.Struct("PPiii8q8q")  # name, data, present, dtype, rank, shape, strides

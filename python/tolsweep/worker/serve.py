@@ -92,6 +92,10 @@ def _flush_files() -> None:
 def serve(library_path: str) -> str | None:
     """Serves until the judge goes. Returns what went wrong, if anything did."""
     library = ctypes.CDLL(library_path)
+    library.ts_python_dtypes.restype = ctypes.c_char_p
+    for name, _, size in map(str.split, library.ts_python_dtypes().decode().splitlines()):
+        abi.DTYPES.append(name)
+        abi.SIZES.append(int(size))
     library.ts_python_serve.restype = ctypes.c_char_p
     library.ts_python_set_compiling.argtypes = [ctypes.c_bool]
     clock.tell_judge = library.ts_python_set_compiling
