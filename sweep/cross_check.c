@@ -88,7 +88,8 @@ bool ts_repeats_release(ts_repeats *repeats, bool all, ts_journal *journal, ts_e
         if (!all && now - held->since < held->patience) {
             continue;
         }
-        if (!ts_journal_put_batch(journal, held->batch.data, held->batch.size, error)) {
+        if (!ts_journal_put_batch(journal, repeats->manifest, held->batch.data, held->batch.size,
+                                  error)) {
             return false;
         }
         forget(repeats, i);

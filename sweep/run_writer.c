@@ -115,8 +115,8 @@ ts_importer ts_import_start(ts_output *output, const ts_manifest *theirs) {
 }
 
 static bool flush_batch(ts_importer *a, ts_error *error) {
-    bool fine = a->batch.size == 0 ||
-                ts_journal_put_batch(a->output->journal, a->batch.data, a->batch.size, error);
+    bool fine = a->batch.size == 0 || ts_journal_put_batch(a->output->journal, &a->output->manifest,
+                                                           a->batch.data, a->batch.size, error);
     ts_buffer_clear(&a->batch);
     return fine;
 }

@@ -134,20 +134,22 @@ static bool receive(void *context, ts_job_id job, char *report, size_t size, ts_
     }
     if (head->kind == REPEAT) {
         return !ts_repeats_settle(&s->repeats, number_of(s, job)) ||
-               ts_journal_put_batch(s->output.journal, batch, size, error);
+               ts_journal_put_batch(s->output.journal, &s->manifest, batch, size, error);
     }
     ts_span *span = (ts_span *)batch;
     span->origin = s->origins[job.rank];
     if (ts_schedule_credit(&s->schedule, number_of(s, job), span, head->seconds, ts_now()) == 0) {
         /* Another job was given these cases too, and was quicker. It may not have seen a fault that
          * comes and goes, so findings are kept. */
-        return head->findings == 0 || ts_journal_put_batch(s->output.journal, batch, size, error);
+        return head->findings == 0 ||
+               ts_journal_put_batch(s->output.journal, &s->manifest, batch, size, error);
     }
     s->state->findings += head->findings;
     s->gave_up =
         s->gave_up || !ts_fail_fast_check(&s->fail_fast, batch, size, head->seconds, &s->why);
     ts_repeats_hold(&s->repeats, job.rank, head->seconds, &batch, &size);
-    return size == sizeof *span || ts_journal_put_batch(s->output.journal, batch, size, error);
+    return size == sizeof *span ||
+           ts_journal_put_batch(s->output.journal, &s->manifest, batch, size, error);
 }
 
 static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {

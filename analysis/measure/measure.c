@@ -279,22 +279,10 @@ void ts_measure_nothing(const ts_tensor *output, int rule_count, ts_result *resu
     result->output_hash = 0;
     result->flags = 0;
     result->hull.size = 0;
-    result->metrics = (ts_metrics){
-        .elements = elements,
-        .max_abs_err = NAN,
-        .rms_err = NAN,
-        .bias = NAN,
-        .max_rel_err = NAN,
-        .max_ulp_err = NAN,
-        .rel_l2 = NAN,
-        .exact_share = NAN,
-        .unmatched = elements,
-        .mean_ref = NAN,
-        .max_ref = NAN,
-        .nmse = NAN,
-        .base_max_err = NAN,
-        .base_rms_err = NAN,
-    };
+    for (int i = 0; i < TS_COUNT(ts_metric_table); i++) {
+        ts_metric_clear(&ts_metric_table[i], &result->metrics);
+    }
+    result->metrics.elements = result->metrics.unmatched = elements;
     for (int i = 0; i < rule_count; i++) {
         result->rules[i] = (ts_rule_outcome){.mismatches = elements, .max_diff = NAN};
     }

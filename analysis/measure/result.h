@@ -3,6 +3,7 @@
 #define TS_ANALYSIS_MEASURE_RESULT_H
 
 #include "analysis/measure/hull.h"
+#include "analysis/measure/metrics.h"
 #include "analysis/measure/rule.h"
 
 /* Journals store these numbers: add at the end. */
@@ -80,30 +81,6 @@ typedef struct ts_rule_outcome {
      * For a rule on the whole output, the quantity on the left of its inequality. */
     double max_diff;
 } ts_rule_outcome;
-
-/* Errors are over the elements where both sides are finite. With no output they are NAN. */
-typedef struct ts_metrics {
-    int64_t elements;
-
-    /* Against the fp64 reference. */
-    double max_abs_err;
-    double rms_err;
-    double bias;         /* the mean of error * sign(reference): negative is toward zero */
-    int64_t worst_index; /* of max_abs_err */
-    int64_t nonfinite;   /* elements whose NaN or infinity is not the rounded reference's */
-    float max_rel_err;
-    float max_ulp_err;
-    float rel_l2;
-    float exact_share; /* correctly rounded */
-
-    /* Against the suite's `against`, as are the hull and the rules. */
-    int64_t unmatched;   /* elements that no tolerance passes: a lone NaN or infinity */
-    double mean_ref;     /* of |expected| */
-    double max_ref;      /* of |expected| */
-    double nmse;         /* sum (actual - expected)^2 / sum actual^2 */
-    double base_max_err; /* the `against` kernel's own max_abs_err; NAN when that is no kernel */
-    double base_rms_err;
-} ts_metrics;
 
 typedef struct ts_result {
     int kernel; /* a row of the suite's kernels */

@@ -1,6 +1,7 @@
 #include "analysis/store/journal.h"
 
 #include "analysis/store/record.h"
+#include "analysis/store/trailer.h"
 #include "core/framed_log.h"
 #include "core/output_file.h"
 
@@ -110,13 +111,29 @@ static bool put_frame(ts_journal *journal, uint32_t kind, const void *data, size
 }
 
 bool ts_journal_put_manifest(ts_journal *journal, const ts_manifest *manifest, ts_error *error) {
-    const char *text = ts_manifest_write(manifest, &journal->arena);
+    const char *text = ts_manifest_write_as_ours(manifest, &journal->arena);
     journal->repeat_manifest_at = 2 * journal->frames.end;
     return put_frame(journal, MANIFEST_FRAME, text, strlen(text), error);
 }
 
-bool ts_journal_put_batch(ts_journal *journal, const void *batch, size_t size, ts_error *error) {
-    if (!put_frame(journal, BATCH_FRAME, batch, size, error)) {
+static bool put_with_trailer(ts_journal *journal, const ts_manifest *manifest, const char *batch,
+                             size_t size, ts_error *error) {
+    ts_span span;
+    memcpy(&span, batch, sizeof span);
+    ts_buffer stored = {0};
+    ts_buffer_append(&stored, &span, sizeof span);
+    bool fine = ts_trailer_gather(batch + sizeof span, batch + size, span.count,
+                                  &manifest->suites[span.suite], &stored)
+                    ? put_frame(journal, BATCH_FRAME, stored.data, stored.size, error)
+                    : ts_fail(error, TS_INTERNAL, "a batch for the journal cannot be read");
+    ts_buffer_free(&stored);
+    return fine;
+}
+
+bool ts_journal_put_batch(ts_journal *journal, const ts_manifest *manifest, const void *batch,
+                          size_t size, ts_error *error) {
+    if (ts_added_metrics.count > 0 ? !put_with_trailer(journal, manifest, batch, size, error)
+                                   : !put_frame(journal, BATCH_FRAME, batch, size, error)) {
         return false;
     }
     /* A damaged batch can be computed again, but without a manifest none can be read. So the
@@ -220,6 +237,14 @@ static bool open_batches(walk *w, ts_error *error) {
             return false;
         }
         fresh->at = fresh->payload.data + sizeof(ts_span);
+        if (ts_added_metrics.count > 0) {
+            ts_buffer records = ts_trailer_scatter(
+                fresh->at, fresh->payload.data + fresh->payload.size, batch->span.count,
+                &w->journal->manifest.suites[batch->span.suite]);
+            ts_buffer_free(&fresh->payload);
+            fresh->payload = records;
+            fresh->at = records.data;
+        }
     }
     return true;
 }

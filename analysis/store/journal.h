@@ -37,8 +37,10 @@ bool ts_journal_is_unlocked(const ts_journal *journal);
  */
 bool ts_journal_put_manifest(ts_journal *journal, const ts_manifest *manifest, ts_error *error);
 
-/* A ts_span and its records. They count once a manifest covers them, before or after. */
-bool ts_journal_put_batch(ts_journal *journal, const void *batch, size_t size, ts_error *error);
+/* A ts_span and its records. They count once a manifest covers them, before or after. This one
+ * only says how to read them. */
+bool ts_journal_put_batch(ts_journal *journal, const ts_manifest *manifest, const void *batch,
+                          size_t size, ts_error *error);
 
 /* Forgets every frame of a journal that has no manifest. */
 void ts_journal_clear(ts_journal *journal);

@@ -1,5 +1,6 @@
 #include "analysis/store/layout.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct field_row {
@@ -26,28 +27,13 @@ static const field_row case_rows[] = {
 static const field_row quantisation_row = {"quantisation_error", TS_CELL_F32,
                                            OF_CASE(quantisation_error), TS_PART_RELATIVE, true};
 
+/* The rows of ts_metric_table follow these. */
 static const field_row result_rows[] = {
     {"flags", TS_CELL_I32, OF_RESULT(flags), 0, true},
     {"output_hash", TS_CELL_U64, OF_RESULT(output_hash), TS_PART_HASHES},
     {"seconds", TS_CELL_F32, OF_RESULT(seconds), TS_PART_TIMES},
     {"score", TS_CELL_F32, OF_RESULT(score), TS_PART_JUDGEMENT},
     {"elements", TS_CELL_I64, OF_RESULT(metrics.elements), TS_PART_BASELINES},
-    {"max_abs_err", TS_CELL_F64, OF_RESULT(metrics.max_abs_err), TS_PART_ERRORS},
-    {"rms_err", TS_CELL_F64, OF_RESULT(metrics.rms_err), TS_PART_ERRORS},
-    {"bias", TS_CELL_F64, OF_RESULT(metrics.bias), TS_PART_THE_REST},
-    {"worst_index", TS_CELL_I64, OF_RESULT(metrics.worst_index), TS_PART_THE_REST},
-    {"nonfinite", TS_CELL_I64, OF_RESULT(metrics.nonfinite), TS_PART_BASELINES, true},
-    {"max_rel_err", TS_CELL_F32, OF_RESULT(metrics.max_rel_err), TS_PART_THE_REST},
-    {"max_ulp_err", TS_CELL_F32, OF_RESULT(metrics.max_ulp_err), TS_PART_RELATIVE},
-    {"rel_l2", TS_CELL_F32, OF_RESULT(metrics.rel_l2), TS_PART_RELATIVE},
-    {"exact_share", TS_CELL_F32, OF_RESULT(metrics.exact_share), TS_PART_RELATIVE},
-    {"unmatched", TS_CELL_I64, OF_RESULT(metrics.unmatched), TS_PART_HULLS | TS_PART_BASELINES,
-     true},
-    {"mean_ref", TS_CELL_F64, OF_RESULT(metrics.mean_ref), TS_PART_MAGNITUDES},
-    {"max_ref", TS_CELL_F64, OF_RESULT(metrics.max_ref), TS_PART_MAGNITUDES},
-    {"nmse", TS_CELL_F64, OF_RESULT(metrics.nmse), TS_PART_BASELINES},
-    {"base_max_err", TS_CELL_F64, OF_RESULT(metrics.base_max_err), TS_PART_BASELINES},
-    {"base_rms_err", TS_CELL_F64, OF_RESULT(metrics.base_rms_err), TS_PART_BASELINES},
 };
 
 static const field_row outcome_rows[] = {
@@ -155,6 +141,29 @@ static void lay_out_shapes(ts_h5_file *file, const ts_manifest *manifest, ts_sto
     }
 }
 
+static int compare_offsets(const void *a, const void *b) {
+    return (int)((const field_row *)a)->offset - (int)((const field_row *)b)->offset;
+}
+
+/* Datasets are made in the order of the fields, which fixes the bytes of the file. */
+static void add_metrics(ts_h5_file *file, const ts_manifest *manifest, ts_fields *fields) {
+    static const ts_cell cells[] = {
+        [TS_F32] = TS_CELL_F32, [TS_F64] = TS_CELL_F64, [TS_I64] = TS_CELL_I64};
+    int most = TS_FORMAT_1_METRICS + ts_added_metrics.count;
+    field_row *rows = TS_TAKE(&file->arena, field_row, most);
+    int count = 0;
+    for (int i = 0; i < most; i++) {
+        int added = i - TS_FORMAT_1_METRICS;
+        const ts_metric *metric = added < 0 ? &ts_metric_table[i] : &ts_added_metrics.items[added];
+        if (added < 0 || ts_name_find(TS_WORD_NAMES(manifest->added_metrics), metric->name) >= 0) {
+            rows[count++] = (field_row){metric->name, cells[metric->dtype], metric->offset,
+                                        metric->part, metric->repeats};
+        }
+    }
+    qsort(rows, (size_t)count, sizeof *rows, compare_offsets);
+    add_fields(file, "/results/", OF_RESULT(metrics), rows, count, fields);
+}
+
 static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest,
                             ts_store_layout *layout) {
     size_t kernel_width = 0;
@@ -177,8 +186,10 @@ static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest,
 
     ts_fields *fields = &layout->result_fields;
     fields->items = TS_TAKE(&file->arena, ts_field,
-                            TS_COUNT(result_rows) + TS_MAX_RULES * TS_COUNT(outcome_rows));
+                            TS_COUNT(result_rows) + TS_FORMAT_1_METRICS + ts_added_metrics.count +
+                                TS_MAX_RULES * TS_COUNT(outcome_rows));
     add_fields(file, "/results/", 0, result_rows, TS_COUNT(result_rows), fields);
+    add_metrics(file, manifest, fields);
     for (int i = 0; i < rule_count; i++) {
         add_fields(file, ts_arena_format(&file->arena, "/results/rule%d_", i),
                    OF_RESULT(rules) + (size_t)i * sizeof(ts_rule_outcome), outcome_rows,

@@ -1,5 +1,6 @@
 #include "analysis/store/manifest.h"
 
+#include "analysis/measure/metrics.h"
 #include "core/kernel_name.h"
 #include "core/params.h"
 #include "core/system.h"
@@ -54,12 +55,25 @@ const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     for (int i = 0; i < manifest->origin_count; i++) {
         json_array_append_new(origins, origin_json(&manifest->origins[i]));
     }
-    return ts_json_finish(
+    json_t *root =
         json_pack("{si so so so so so so sf}", "format_version", TS_FORMAT_VERSION, "tool_version",
                   ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
                   "device", ts_json_text(manifest->device), "suites", suites, "origins", origins,
-                  "code", ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at),
-        arena);
+                  "code", ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at);
+    if (manifest->added_metrics.count > 0) {
+        json_object_set_new(root, "added_metrics", ts_words_json(manifest->added_metrics));
+    }
+    return ts_json_finish(root, arena);
+}
+
+const char *ts_manifest_write_as_ours(const ts_manifest *manifest, ts_arena *arena) {
+    ts_manifest ours = *manifest;
+    ours.added_metrics =
+        (ts_words){ts_added_metrics.count, TS_TAKE(arena, const char *, ts_added_metrics.count)};
+    for (int i = 0; i < ts_added_metrics.count; i++) {
+        ours.added_metrics.items[i] = ts_added_metrics.items[i].name;
+    }
+    return ts_manifest_write(&ours, arena);
 }
 
 /* Reading goes on past a fault with harmless values, and remembers the first one's key. */
@@ -164,6 +178,9 @@ static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest
     }
 
     manifest->unlisted_at = json_number_value(json_object_get(root, "unlisted_at"));
+    if (json_object_get(root, "added_metrics")) {
+        manifest->added_metrics = words_at(in, root, "added_metrics", TS_MANIFEST_MOST_ROWS);
+    }
     const json_t *code = json_object_get(root, "code");
     require(in, !code || ts_code_from_json(code, &manifest->code, in->arena), "code");
 }
@@ -226,6 +243,15 @@ bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *our
                            "it was written by tolsweep %s, whose %s has other dims, options or "
                            "outputs; go on with that version, or choose another output",
                            theirs->tool_version, ours->suites[i].op);
+        }
+    }
+    for (int i = 0; i < theirs->added_metrics.count; i++) {
+        const char *name = theirs->added_metrics.items[i];
+        if (ts_name_find(TS_NAMES(ts_added_metrics.items, ts_added_metrics.count), name) < 0) {
+            return ts_fail(error, TS_BAD_INPUT,
+                           "it was written by tolsweep %s, and this one would lose its column "
+                           "\"%s\"; upgrade tolsweep",
+                           theirs->tool_version, name);
         }
     }
     return true;

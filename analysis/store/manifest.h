@@ -59,6 +59,7 @@ typedef struct ts_manifest {
     ts_code_list code; /* that the outside kernels loaded; empty in a run of release 0.1 */
     /* When results of that release were stored, in seconds since 1970; or 0 if there are none. */
     double unlisted_at;
+    ts_words added_metrics; /* the names of those that its writer had, beyond format 1's */
 } ts_manifest;
 
 /* Whether its tests compare with the fp64 reference itself. */
@@ -66,7 +67,8 @@ bool ts_is_against_reference(const ts_suite_info *suite);
 
 bool ts_words_equal(ts_words a, ts_words b);
 
-/* For two manifests of one config. An op may differ between releases, and its records with it. */
+/* Whether their records can be stored again under ours, of the same config, with nothing lost. An
+ * op may differ between releases, and a later release may have more metrics. */
 bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *ours, ts_error *error);
 
 /* What an outside kernel's results depend on: its library's version, and then " build HASH" of its
@@ -89,6 +91,9 @@ bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier)
 json_t *ts_words_json(ts_words words);
 
 const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena);
+
+/* As ts_manifest_write, for a file that this release writes, and so with its own added metrics. */
+const char *ts_manifest_write_as_ours(const ts_manifest *manifest, ts_arena *arena);
 
 /* Refuses a format that is newer than this build, and says so. */
 bool ts_format_check(int64_t version, ts_error *error);

@@ -21,7 +21,7 @@ typedef struct packed_result {
     uint32_t message_size; /* with its zero byte; 0 for none */
     uint16_t passed;       /* a bit for each rule */
     uint16_t high_flags;
-    ts_metrics metrics;
+    char metrics[TS_FORMAT_1_METRICS_BYTES];
 } packed_result;
 
 typedef struct packed_outcome {
@@ -30,7 +30,9 @@ typedef struct packed_outcome {
 } packed_outcome;
 
 _Static_assert(TS_MAX_RULES <= 16, "each rule has a bit in the journal");
-_Static_assert(sizeof(packed_result) == 144, "a change to ts_metrics changes the journal's format");
+_Static_assert(sizeof(packed_result) == 144, "the journal's format is fixed");
+_Static_assert(offsetof(ts_metrics, base_rms_err) + sizeof(double) == TS_FORMAT_1_METRICS_BYTES,
+               "a new field goes at the end of ts_metrics");
 
 static void pack_result(const ts_result *result, int rule_count, ts_buffer *bytes) {
     packed_result packed = {
@@ -46,8 +48,8 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
         .seconds = result->seconds,
         .score = result->score,
         .message_size = result->message ? (uint32_t)strlen(result->message) + 1 : 0,
-        .metrics = result->metrics,
     };
+    memcpy(packed.metrics, &result->metrics, sizeof packed.metrics);
     packed_outcome outcomes[TS_MAX_RULES];
     for (int i = 0; i < rule_count; i++) {
         packed.passed |= (uint16_t)(result->rules[i].pass << i);
@@ -59,6 +61,13 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
     ts_buffer_append(bytes, result->message, packed.message_size);
 }
 
+void ts_record_pack_cell(const ts_metric *metric, const ts_result *result, ts_buffer *bytes) {
+    char cell[TS_CELL_BYTES] = {0};
+    memcpy(cell, (const char *)result + offsetof(ts_result, metrics) + metric->offset,
+           ts_formats[metric->dtype].size);
+    ts_buffer_append(bytes, cell, sizeof cell);
+}
+
 void ts_record_pack(const ts_record *record, const ts_suite_info *suite, ts_buffer *bytes) {
     packed_case packed = {record->input_hash, record->elements, (uint16_t)record->dtype,
                           (uint16_t)record->setting, (uint32_t)record->result_count};
@@ -68,6 +77,11 @@ void ts_record_pack(const ts_record *record, const ts_suite_info *suite, ts_buff
     ts_buffer_append(bytes, &record->quantisation_error, suite->is_quantised ? sizeof(float) : 0);
     for (int i = 0; i < record->result_count; i++) {
         pack_result(&record->results[i], suite->rule_count, bytes);
+    }
+    for (int i = 0; i < record->result_count; i++) {
+        for (int m = 0; m < ts_added_metrics.count; m++) {
+            ts_record_pack_cell(&ts_added_metrics.items[m], &record->results[i], bytes);
+        }
     }
 }
 
@@ -117,12 +131,12 @@ static bool unpack_result(const char **at, const char *end, const ts_suite_info 
     result->output_hash = packed.output_hash;
     result->seconds = packed.seconds;
     result->score = packed.score;
-    result->metrics = packed.metrics;
+    memcpy(&result->metrics, packed.metrics, sizeof packed.metrics);
     return true;
 }
 
-bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *suite, ts_arena *arena,
-                      ts_record *record) {
+bool ts_record_unpack_format_1(const char **at, const char *end, const ts_suite_info *suite,
+                               ts_arena *arena, ts_record *record) {
     for (int i = 0; i < TS_MAX_DIMS; i++) {
         record->dims[i] = TS_ABSENT;
     }
@@ -146,6 +160,25 @@ bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *sui
     for (int i = 0; i < record->result_count; i++) {
         if (!unpack_result(at, end, suite, &record->results[i])) {
             return false;
+        }
+    }
+    return true;
+}
+
+bool ts_record_unpack(const char **at, const char *end, const ts_suite_info *suite, ts_arena *arena,
+                      ts_record *record) {
+    if (!ts_record_unpack_format_1(at, end, suite, arena, record)) {
+        return false;
+    }
+    for (int i = 0; i < record->result_count; i++) {
+        for (int m = 0; m < ts_added_metrics.count; m++) {
+            const ts_metric *metric = &ts_added_metrics.items[m];
+            char cell[TS_CELL_BYTES];
+            if (!take(at, end, cell, sizeof cell)) {
+                return false;
+            }
+            memcpy((char *)&record->results[i] + offsetof(ts_result, metrics) + metric->offset,
+                   cell, ts_formats[metric->dtype].size);
         }
     }
     return true;

@@ -36,25 +36,7 @@ int64_t ts_store_case_count(const ts_store_reader *reader, int suite);
 bool ts_store_walk(ts_store_reader *reader, ts_record_visitor visit, void *context,
                    ts_error *error);
 
-/* The parts of a record. A case's suite, index, origin and dtype always come, as do a result's
- * kernel, output, dtype, verdict and flags. */
-enum {
-    TS_PART_SHAPES = 1 << 0,    /* a case's elements, dims and options */
-    TS_PART_HASHES = 1 << 1,    /* of inputs and outputs */
-    TS_PART_JUDGEMENT = 1 << 2, /* reason, score, message */
-    TS_PART_ERRORS = 1 << 3,    /* max_abs_err, rms_err */
-    TS_PART_RELATIVE = 1 << 4,  /* max_ulp_err, rel_l2, exact_share, quantisation_error */
-    TS_PART_TIMES = 1 << 5,     /* seconds */
-    TS_PART_HULLS = 1 << 6,     /* hull, unmatched */
-    TS_PART_BASELINES =
-        1 << 7, /* nmse, base_max_err, base_rms_err, elements, nonfinite, unmatched */
-    TS_PART_MAGNITUDES = 1 << 8, /* mean_ref, max_ref */
-    TS_PART_RULES = 1 << 9,      /* whether each rule passed */
-    TS_PART_THE_REST = 1 << 10,
-    TS_ALL_PARTS = (1 << 11) - 1
-};
-
-/* As ts_store_walk, but reads only the columns of these parts. Other fields mean nothing. */
+/* As ts_store_walk, but reads only these TS_PART_ bits. Other fields mean nothing. */
 bool ts_store_walk_parts(ts_store_reader *reader, unsigned parts, ts_record_visitor visit,
                          void *context, ts_error *error);
 

@@ -218,6 +218,12 @@ static bool walk_suite(ts_store_reader *reader, int s, ts_record_visitor visit, 
     int most = at->suite->kernels.count * at->suite->outputs.count;
     at->record = (ts_record){.suite = s, .index = -1, .results = TS_ZEROS(&arena, ts_result, most)};
     at->record.quantisation_error = NAN;
+    /* Reading never touches the field of a metric that the run lacks. */
+    for (int i = 0; i < most; i++) {
+        for (int m = 0; m < ts_added_metrics.count; m++) {
+            ts_metric_clear(&ts_added_metrics.items[m], &at->record.results[i].metrics);
+        }
+    }
     bool fine = true;
     for (int64_t i = 0; fine && i < reader->suite_cases[s]; i++) {
         read_case(reader, at);

@@ -149,7 +149,7 @@ ts_store_writer *ts_store_create(const char *path, const ts_manifest *manifest, 
     writer->temporary = ts_arena_format(arena, "%s.tolsweep-tmp", ts_follow_links(arena, path));
     writer->suite_cases = TS_ZEROS(arena, int64_t, manifest->suite_count);
     writer->last_index = -1;
-    const char *text = ts_manifest_write(manifest, arena);
+    const char *text = ts_manifest_write_as_ours(manifest, arena);
     if (!ts_manifest_read(text, arena, &writer->manifest, error) || !create_file(writer, error)) {
         ts_store_abandon(writer);
         return NULL;

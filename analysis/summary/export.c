@@ -182,26 +182,23 @@ static void put_shape_again(exporting *out, const ts_suite_info *suite, const ts
 }
 
 static void put_metrics(exporting *out, const ts_result *result) {
-    const ts_metrics *metrics = &result->metrics;
-    bool measured = ts_verdict_is_measured(result->verdict);
     put_real(out, "score", result->score, FLOAT);
     put_real(out, "seconds", result->seconds, FLOAT);
-    put_integer(out, "elements", metrics->elements, true);
-    put_real(out, "max_abs_err", metrics->max_abs_err, DOUBLE);
-    put_real(out, "max_rel_err", metrics->max_rel_err, FLOAT);
-    put_real(out, "max_ulp_err", metrics->max_ulp_err, FLOAT);
-    put_real(out, "rms_err", metrics->rms_err, DOUBLE);
-    put_real(out, "rel_l2", metrics->rel_l2, FLOAT);
-    put_real(out, "bias", metrics->bias, DOUBLE);
-    put_real(out, "exact_share", metrics->exact_share, FLOAT);
-    put_integer(out, "worst_index", metrics->worst_index, measured);
-    put_integer(out, "nonfinite", metrics->nonfinite, measured);
-    put_integer(out, "unmatched", metrics->unmatched, measured);
-    put_real(out, "mean_ref", metrics->mean_ref, DOUBLE);
-    put_real(out, "max_ref", metrics->max_ref, DOUBLE);
-    put_real(out, "nmse", metrics->nmse, DOUBLE);
-    put_real(out, "base_max_err", metrics->base_max_err, DOUBLE);
-    put_real(out, "base_rms_err", metrics->base_rms_err, DOUBLE);
+    put_integer(out, "elements", result->metrics.elements, true);
+    for (int i = 0; i < TS_COUNT(ts_metric_table); i++) {
+        const ts_metric *metric = &ts_metric_table[i];
+        const void *field = (const char *)&result->metrics + metric->offset;
+        if (metric->dtype == TS_F32) {
+            put_real(out, metric->name, *(const float *)field, FLOAT);
+        } else if (metric->dtype == TS_F64) {
+            put_real(out, metric->name, *(const double *)field, DOUBLE);
+        } else {
+            int64_t value = *(const int64_t *)field;
+            bool is_absent = metric->absent == TS_ABSENT && value == TS_ABSENT;
+            put_integer(out, metric->name, value,
+                        ts_verdict_is_measured(result->verdict) && !is_absent);
+        }
+    }
 }
 
 static void put_rules(exporting *out, int suite, const ts_result *result) {

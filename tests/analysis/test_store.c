@@ -51,8 +51,13 @@ static void draw_result(ts_random *random, const ts_suite_info *suite, ts_result
     result->output_hash = ts_random_bits(random);
     result->seconds = (float)ts_random_unit(random);
     result->score = (float)ts_random_unit(random);
-    for (size_t i = 0; i < sizeof result->metrics; i++) {
+    for (size_t i = 0; i < TS_FORMAT_1_METRICS_BYTES; i++) {
         ((unsigned char *)&result->metrics)[i] = (unsigned char)ts_random_bits(random);
+    }
+    for (int i = 0; i < ts_added_metrics.count; i++) {
+        const ts_metric *added = &ts_added_metrics.items[i];
+        memcpy((char *)&result->metrics + added->offset, &(uint64_t){ts_random_bits(random)},
+               ts_formats[added->dtype].size);
     }
     result->hull.size = (int)ts_random_between(random, 0, TS_HULL_SIZE);
     for (int i = 0; i < result->hull.size; i++) {
