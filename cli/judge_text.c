@@ -1,4 +1,5 @@
 /* A diagnosis in words: the verdict first, then the evidence, and last what to run next. */
+#include "analysis/measure/rule_table.h"
 #include "cases/sample.h"
 #include "cli/judge_command.h"
 #include "runner/custom/reference.h"
@@ -188,12 +189,13 @@ static void print_failure(const ts_rule *rule, const ts_rule_outcome *outcome, i
         }
         printf(", and ");
     }
-    if (ts_rule_needs_baseline(rule->kind)) {
-        bool is_rms = rule->kind == TS_RULE_RMSE;
-        printf("%s error of %.8g, beside the other kernel's %.8g", is_rms ? "an RMS" : "a largest",
-               outcome->max_diff, is_rms ? metrics->base_rms_err : metrics->base_max_err);
-    } else if (rule->kind == TS_RULE_NMSE) {
-        printf("an NMSE of %.3g", outcome->max_diff);
+    const ts_rule_spec *spec = &ts_rules[rule->kind];
+    if (spec->needs_baseline) {
+        ts_statistic error = spec->statistic(metrics);
+        printf("%s of %.8g, beside the other kernel's %.8g", error.phrase, outcome->max_diff,
+               error.baseline);
+    } else if (spec->statistic) {
+        printf("%s of %.3g", spec->statistic(metrics).phrase, outcome->max_diff);
     } else {
         printf("%s off, by up to %.8g",
                ts_show_counted(outcome->mismatches - nonfinite, "element").text, outcome->max_diff);

@@ -1,6 +1,7 @@
 /* Records a trial that failed as a ts_failure, which signature.h declares. */
 #include "fuzz/search/signature.h"
 
+#include "analysis/measure/rule_table.h"
 #include "cases/sample.h"
 #include "fuzz/search/severity.h"
 #include "runner/assess.h"
@@ -64,18 +65,17 @@ static double expected_at(const ts_kernel_set *kernel_set, const ts_trial *trial
     if (against == TS_AGAINST_KERNEL && !ts_rule_needs_baseline(rule->kind)) {
         exact = ts_tensor_get(&trial->baseline->outputs[result->output].tensor, index);
     }
-    bool rounds = against == TS_AGAINST_ROUNDED || rule->kind == TS_RULE_BENCHDNN;
+    bool rounds = against == TS_AGAINST_ROUNDED || ts_rules[rule->kind].rounds_expected;
     return rounds ? ts_round_to(result->dtype, exact) : exact;
 }
 
 static double allowed_by(const ts_rule *rule, const ts_result *result, double expected) {
-    if (rule->kind == TS_RULE_RMSE || rule->kind == TS_RULE_NMSE) {
-        return NAN;
+    const ts_rule_spec *spec = &ts_rules[rule->kind];
+    if (spec->allowance) {
+        return spec->allowance(rule, fabs(expected));
     }
-    if (ts_rule_needs_baseline(rule->kind)) {
-        return rule->factor * result->metrics.base_max_err + rule->atol;
-    }
-    return ts_allowance(rule, expected);
+    ts_statistic error = spec->statistic(&result->metrics);
+    return error.is_of_one_element ? rule->factor * error.baseline + rule->atol : NAN;
 }
 
 /* The element that lies furthest past what the rule allows it. */

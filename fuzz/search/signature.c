@@ -1,5 +1,6 @@
 #include "fuzz/search/signature.h"
 
+#include "analysis/measure/rule_table.h"
 #include "core/hash.h"
 #include "fuzz/search/severity.h"
 #include "runner/assess.h"
@@ -103,17 +104,12 @@ bool ts_signatures_are_akin(const ts_signature *a, const ts_signature *b) {
            ts_signature_strays(a) == ts_signature_strays(b);
 }
 
-double ts_allowance(const ts_rule *rule, double expected) {
-    double relative = rule->rtol * fabs(expected);
-    bool adds = rule->kind == TS_RULE_ALLCLOSE || rule->kind == TS_RULE_TORCH;
-    return adds ? rule->atol + relative : fmax(rule->atol, relative);
-}
-
 /* The largest error over its allowance lies at a vertex of the hull. */
 static double elementwise_margin(const ts_rule *rule, const ts_hull *hull) {
     double margin = 0;
     for (int i = 0; i < hull->size; i++) {
-        margin = fmax(margin, hull->points[i].err / ts_allowance(rule, hull->points[i].ref));
+        margin = fmax(margin, hull->points[i].err /
+                                  ts_rules[rule->kind].allowance(rule, hull->points[i].ref));
     }
     return margin;
 }
@@ -132,16 +128,13 @@ static double contest_margin(const ts_rule *rule, double error, double baseline)
 static double rule_margin(const ts_rule *stated, const ts_result *result) {
     const ts_metrics *metrics = &result->metrics;
     ts_rule rule = ts_rule_settle(stated, result->dtype, metrics->elements);
-    if (rule.kind == TS_RULE_NMSE) {
-        return metrics->nmse / rule.limit;
+    const ts_rule_spec *spec = &ts_rules[rule.kind];
+    if (spec->allowance) {
+        return elementwise_margin(&rule, &result->hull);
     }
-    if (rule.kind == TS_RULE_RMSE) {
-        return contest_margin(&rule, metrics->rms_err, metrics->base_rms_err);
-    }
-    if (ts_rule_needs_baseline(rule.kind)) {
-        return contest_margin(&rule, metrics->max_abs_err, metrics->base_max_err);
-    }
-    return elementwise_margin(&rule, &result->hull);
+    ts_statistic error = spec->statistic(metrics);
+    return spec->needs_baseline ? contest_margin(&rule, error.own, error.baseline)
+                                : error.own / rule.limit;
 }
 
 /* A tiny correct case can use most of W, which is then no more than a few sigma. */

@@ -51,9 +51,6 @@ static inline bool ts_signature_strays(const ts_signature *signature) {
     return signature->reason == TS_WROTE_OUTSIDE || signature->reason == TS_CHANGED_INPUT;
 }
 
-/* The error that a settled rule on single elements allows beside an expected value. */
-double ts_allowance(const ts_rule *rule, double expected);
-
 /* What climbing raises: the share of its allowance that a passing trial used. It is of the rules in
  * `open_rules`, a bit each, or of the verdict if there are none. */
 double ts_margin(const ts_kernel_set *kernel_set, const ts_trial *trial, unsigned open_rules);

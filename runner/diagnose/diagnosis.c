@@ -1,5 +1,6 @@
 #include "runner/diagnose/diagnosis.h"
 
+#include "analysis/measure/rule_table.h"
 #include "cases/sample.h"
 #include "runner/assess.h"
 #include "runner/custom/reference.h"
@@ -28,10 +29,10 @@ static void count_nonfinite(const ts_comparison *comparison, const ts_tensor *ac
                             const ts_metrics *metrics, int64_t *counts) {
     for (int i = 0; i < comparison->rule_count; i++) {
         ts_rule_kind kind = comparison->rules[i].kind;
-        bool is_to_rounded =
-            ts_rule_needs_baseline(kind) || (kind == TS_RULE_BENCHDNN && !comparison->baseline);
+        bool is_to_rounded = ts_rule_needs_baseline(kind) ||
+                             (ts_rules[kind].rounds_expected && !comparison->baseline);
         counts[i] = is_to_rounded ? metrics->nonfinite : metrics->unmatched;
-        counts[i] += kind == TS_RULE_TORCH ? count_shared_nans(actual, comparison) : 0;
+        counts[i] += ts_rules[kind].fails_shared_nan ? count_shared_nans(actual, comparison) : 0;
     }
 }
 
