@@ -80,7 +80,11 @@ void ts_script_plugin(ts_script *w, const char *path, const char *name) {
     ts_python_string(&w->python, path);
     ts_buffer_print(&w->setup, ")[");
     ts_python_string(&w->python, name);
-    ts_buffer_print(&w->setup, "]\n");
+    ts_buffer_print(&w->setup, "]\nDTYPES += (\n");
+    for (int dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
+        ts_buffer_print(&w->setup, "    \"%s\",\n", ts_formats[dtype].torch_name);
+    }
+    ts_buffer_print(&w->setup, ")\n");
     ts_script_arguments(w, NULL);
     ts_buffer_print(&w->call, "inputs = dict(list(arguments.items())[:%d])\n",
                     ts_op_input_count(w->problem->op));

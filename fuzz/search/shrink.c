@@ -88,7 +88,7 @@ static void simplify_dtypes(shrinking *s) {
     if (mixed > 0) {
         try_any(s, &alike, s->reroll);
     }
-    for (int i = 0; familiar[i] != s->best->recipe.spec.dtype; i++) {
+    for (int i = 0; i < TS_COUNT(familiar) && familiar[i] != s->best->recipe.spec.dtype; i++) {
         ts_fuzz_case candidate = *s->best;
         candidate.recipe.spec.dtype = familiar[i];
         if (ts_formats[familiar[i]].size >= sizeof(float)) {

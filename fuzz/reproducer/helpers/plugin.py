@@ -9,10 +9,7 @@ import numpy as np
 
 from .numpy_arrays import blank
 
-DTYPES = (
-    *("float32", "float16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2", "int64"),
-    *("float4_e2m1fn", "float8_e8m0fnu", "int32", "int8", "uint8"),
-)
+DTYPES: list[str] = []  # the script fills this, in the order of ts_dtype
 
 
 class Tensor(C.Structure):
