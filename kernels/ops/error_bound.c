@@ -114,28 +114,31 @@ ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n) {
     return products;
 }
 
-TS_INLINE void sizes_loop(const double *x, int64_t count, double least, double eta, double flushed,
+TS_INLINE void sizes_loop(const double *x, int64_t count, double least, double tiny, double flushed,
                           bool squared, double *sizes) {
     for (int64_t i = 0; i < count; i++) {
         double size = fabs(x[i]);
-        double floor = size < eta ? flushed : least;
+        double floor = size < tiny ? flushed : least;
         size = size > 0 && size < floor ? floor : size;
         sizes[i] = size * (squared ? size : 1);
     }
 }
 
 TS_VECTORISED(operand_sizes, sizes_loop,
-              (const double *x, int64_t count, double least, double eta, double flushed,
+              (const double *x, int64_t count, double least, double tiny, double flushed,
                bool squared, double *sizes),
-              (x, count, least, eta, flushed, squared, sizes))
+              (x, count, least, tiny, flushed, squared, sizes))
 
-/* An operand below eta may be flushed to 0. A relative error of u covers that loss once the
- * operand counts as eta / u. */
+/* An operand below eta may be flushed to 0, and one that is finer than the accumulator's subnormals
+ * is rounded to one. A relative error of u covers either loss once the operand counts as eta / u.
+ */
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes) {
     double least = rounding->truncating ? ts_power_of_two(ts_formats[dtype].min_exponent) : 0;
     double flushed = fmax(least, rounding->eta / rounding->u_product);
-    operand_sizes(x, count, least, rounding->eta, flushed, squared, sizes);
+    bool keeps_subnormals = rounding->eta > ts_power_of_two(ts_formats[TS_F32].min_exponent);
+    bool is_rounded = keeps_subnormals && 2 * ts_narrowing_to(dtype, true).tiny < rounding->eta;
+    operand_sizes(x, count, least, is_rounded ? flushed : rounding->eta, flushed, squared, sizes);
 }
 
 ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {

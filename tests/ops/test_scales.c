@@ -163,6 +163,14 @@ TEST(the_bound_covers_the_roundings_of_label_smoothing) {
     check_in_f16(&problem, in_f16(in_f16(in_f16(1 - a) * of_target) + in_f16(a * mean)));
 }
 
+TEST(the_bound_covers_an_operand_that_is_rounded_to_a_subnormal) {
+    ts_problem_spec spec = ts_problem_spec_start(op_named("matmul"), TS_F32);
+    ts_problem problem = empty_problem(&spec, &arena);
+    FILL(problem.inputs[TS_MATMUL_A], 0x1.8p-24);
+    FILL(problem.inputs[TS_MATMUL_B], 1024);
+    check_in_f16(&problem, in_f16(0x1.8p-24) * 1024);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scales_fit_random_roundings_in_f32),
@@ -170,6 +178,7 @@ int main(void) {
         cmocka_unit_test(the_default_precision_is_a_good_gpu_kernels),
         cmocka_unit_test(the_bound_covers_a_sum_that_truncates_every_term_away),
         cmocka_unit_test(the_bound_covers_the_roundings_of_label_smoothing),
+        cmocka_unit_test(the_bound_covers_an_operand_that_is_rounded_to_a_subnormal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
