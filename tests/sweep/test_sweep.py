@@ -88,7 +88,7 @@ def test_time_stops_a_run_with_every_suite_begun(tool):
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [(["--seed", 9], "the seed was 0"), (["--cases", 10], "`cases` of suite")],
+    [(["--seed", 9], "the seed was 0"), (["--cases", 10], "cannot shrink")],
 )
 def test_another_configs_output_is_never_overwritten(tool, flags, cause):
     before = tool.sweep(SMALL).read_bytes()
