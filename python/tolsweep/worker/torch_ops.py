@@ -5,8 +5,8 @@ differentiates the forward one with autograd. `route` runs a function eagerly, d
 compiled.
 
 A finding's script holds a copy of its op's function, and of all that this uses: see
-fuzz/reproducer/python_source.h. So a function has its op's name, with an underscore after a built-in's, and of
-tolsweep it uses only Unsupported.
+fuzz/reproducer/python_source.h. So a function has its op's name, with an underscore after a
+built-in's, and of tolsweep it uses only Unsupported.
 """
 
 from __future__ import annotations
