@@ -13,7 +13,7 @@ bool ts_asks_for_json(int count, char **words) {
 }
 
 bool ts_command_parse(const ts_command *command, int count, char **words, ts_arena *arena,
-                   ts_args *args, ts_error *error) {
+                      ts_args *args, ts_error *error) {
     if (!ts_args_parse(command->name, command->flags, count, words, arena, args, error)) {
         return false;
     }

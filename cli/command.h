@@ -31,7 +31,7 @@ bool ts_asks_for_json(int count, char **words);
 
 /* As ts_args_parse. It checks the number of operands too. */
 bool ts_command_parse(const ts_command *command, int count, char **words, ts_arena *arena,
-                   ts_args *args, ts_error *error);
+                      ts_args *args, ts_error *error);
 void ts_command_print_help(const ts_command *command);
 
 /* Adds the members of an object to the answer of --json, and frees it. */

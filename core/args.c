@@ -1,7 +1,7 @@
 #include "core/args.h"
 
-#include "core/text.h"
 #include "core/kernel_name.h"
+#include "core/text.h"
 
 #include <string.h>
 
@@ -71,10 +71,11 @@ static bool take_flag(const ts_flag_table *table, char **words, int count, int *
     return true;
 }
 
-bool ts_args_parse(const char *command, const ts_flag *flags, int count, char **words, ts_arena *arena,
-                   ts_args *args, ts_error *error) {
+bool ts_args_parse(const char *command, const ts_flag *flags, int count, char **words,
+                   ts_arena *arena, ts_args *args, ts_error *error) {
     ts_flag_table table = ts_all_flags(flags);
-    *args = (ts_args){.command = command, .flags = flags,
+    *args = (ts_args){.command = command,
+                      .flags = flags,
                       .operands = TS_TAKE(arena, char *, count),
                       .given = TS_TAKE(arena, ts_given, count)};
     bool only_operands = false;

@@ -295,6 +295,16 @@ ts_sensed ts_probe_tipping(ts_prober *p, double step, double floor, bool in_f32)
     return most;
 }
 
+/* Without an answer, every element counts as changed. */
+static void mark_changed(const ts_prober *p, const ts_reference *answer, const ts_sensed *changed) {
+    for (int i = 0; i < p->outputs; i++) {
+        for (int64_t j = 0; j < p->counts[i]; j++) {
+            bool same = answer && answer->values[i][j] == p->reference->values[i][j];
+            changed->of[i][j] = same ? changed->of[i][j] : 1;
+        }
+    }
+}
+
 /* Such an element changes when a large number of one sign or the other takes that input's place. */
 ts_sensed ts_probe_spoiled(const ts_prober *p) {
     ts_sensed spoiled = sensed_start(p, 0);
@@ -308,13 +318,7 @@ ts_sensed ts_probe_spoiled(const ts_prober *p) {
             }
         }
         ts_reference answer;
-        bool answered = ask(p, &p->moved, &answer);
-        for (int i = 0; i < p->outputs; i++) {
-            for (int64_t j = 0; j < p->counts[i]; j++) {
-                bool same = answered && answer.values[i][j] == p->reference->values[i][j];
-                spoiled.of[i][j] = same ? spoiled.of[i][j] : 1;
-            }
-        }
+        mark_changed(p, ask(p, &p->moved, &answer) ? &answer : NULL, &spoiled);
     }
     return spoiled;
 }
