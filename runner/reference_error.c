@@ -79,7 +79,7 @@ ts_reference_errors ts_estimate_reference_errors(const ts_config *config, const 
     ts_buffer cases = {0};
     ts_arena scratch = {0};
     double spent = 0;
-    bool going = config->suites[suite].kernel_set.op->scale != NULL;
+    bool going = config->suites[suite].kernel_set.op->bound != NULL;
     for (int64_t index = 0; going && index < ts_min(info->cases, MOST_CASES); index++) {
         ts_case recipe = ts_draw_case(config, suite, index);
         if (recipe.sample > 0) {

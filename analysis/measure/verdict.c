@@ -4,7 +4,7 @@
 #include "analysis/measure/bias_test.h"
 #include "analysis/measure/verdict_fast.h"
 
-/* Only inputs past this can overflow the fp64 of a reference or a scale, which then looks as if an
+/* Only inputs past this can overflow the fp64 of a reference or a bound, which then looks as if an
  * input were not finite. */
 static const double f32_range = 0x1p128;
 
@@ -69,20 +69,20 @@ static bool has_input_past(judge *j, double limit) {
 
 /* Why an element that is not within rounding cannot be judged, if it cannot. */
 static ts_reason reason_to_abstain(judge *j, const ts_element_verdict *account,
-                                   const ts_error_bound *scale) {
-    bool spoiled = scale->edges & TS_EDGE_SPOILED;
-    bool unbounded = isfinite(account->reference) && !isfinite(scale->bound);
-    if (scale->edges & TS_EDGE_UNKNOWN) {
+                                   const ts_error_bound *bound) {
+    bool spoiled = bound->edges & TS_EDGE_SPOILED;
+    bool unbounded = isfinite(account->reference) && !isfinite(bound->bound);
+    if (bound->edges & TS_EDGE_UNKNOWN) {
         return TS_NO_SCALE;
     }
-    if (scale->edges & TS_EDGE_DISPUTED ||
-        (scale->edges & TS_EDGE_MAY_SPOIL && !isfinite(account->actual))) {
+    if (bound->edges & TS_EDGE_DISPUTED ||
+        (bound->edges & TS_EDGE_MAY_SPOIL && !isfinite(account->actual))) {
         return TS_NONFINITE_INPUT;
     }
-    if (scale->edges & TS_EDGE_ILL_CONDITIONED) {
+    if (bound->edges & TS_EDGE_ILL_CONDITIONED) {
         return TS_ILL_CONDITIONED;
     }
-    if (scale->edges & TS_EDGE_RANGE || has_input_past(j, j->request.rounding.largest_operand) ||
+    if (bound->edges & TS_EDGE_RANGE || has_input_past(j, j->request.rounding.largest_operand) ||
         (spoiled && has_input_past(j, f32_range))) {
         return TS_OUT_OF_RANGE;
     }
@@ -90,12 +90,12 @@ static ts_reason reason_to_abstain(judge *j, const ts_element_verdict *account,
 }
 
 /* Where fp64 cannot hold the variance, all that W allows is usual. */
-static double sigma_of(const ts_error_bound *scale) {
-    if (ts_variance_is_held(scale->variance)) {
-        double sigma = sqrt(scale->variance);
-        return !scale->is_partial && sigma > scale->bound ? scale->bound : sigma;
+static double sigma_of(const ts_error_bound *bound) {
+    if (ts_variance_is_held(bound->variance)) {
+        double sigma = sqrt(bound->variance);
+        return !bound->is_partial && sigma > bound->bound ? bound->bound : sigma;
     }
-    return !scale->is_partial && isfinite(scale->bound) ? scale->bound / TS_USUAL_SIGMAS : NAN;
+    return !bound->is_partial && isfinite(bound->bound) ? bound->bound / TS_USUAL_SIGMAS : NAN;
 }
 
 static bool is_permitted_nonfinite(judge *j, const ts_element_verdict *account, ts_dtype dtype,
@@ -110,17 +110,17 @@ static bool is_permitted_nonfinite(judge *j, const ts_element_verdict *account, 
     return expected || (edges == TS_EDGE_SPOILED && !has_input_past(j, f32_range));
 }
 
-static void decide(judge *j, ts_dtype dtype, const ts_error_bound *scale,
+static void decide(judge *j, ts_dtype dtype, const ts_error_bound *bound,
                    ts_element_verdict *account) {
-    if (scale->edges & TS_EDGE_FREE || is_permitted_nonfinite(j, account, dtype, scale->edges)) {
+    if (bound->edges & TS_EDGE_FREE || is_permitted_nonfinite(j, account, dtype, bound->edges)) {
         account->excess = 0;
     }
     double excess = account->excess;
-    bool possible = excess <= scale->bound && isfinite(excess);
+    bool possible = excess <= bound->bound && isfinite(excess);
     if (excess == 0 || (possible && excess <= TS_USUAL_SIGMAS * account->sigma)) {
         return;
     }
-    account->reason = reason_to_abstain(j, account, scale);
+    account->reason = reason_to_abstain(j, account, bound);
     if (account->reason != TS_NO_REASON) {
         account->verdict = TS_UNJUDGED;
         account->bound = INFINITY;
@@ -172,20 +172,20 @@ static inline void tally(output_state *state, const ts_element_verdict *account)
     }
 }
 
-static void judge_element(judge *j, int output, int64_t index, const ts_error_bound *scale) {
+static void judge_element(judge *j, int output, int64_t index, const ts_error_bound *bound) {
     output_state *state = &j->outputs[output];
     ts_element_verdict account = open_account(j, output, index);
-    account.sigma = sigma_of(scale);
+    account.sigma = sigma_of(bound);
     if (state->lean.row_length > 0 && !j->request.needs_bounds) {
         double ulp = ts_ulp(state->tensor->dtype, account.reference);
         double lean =
             ts_bias_test_of(account.actual, account.reference, ulp, account.excess, account.sigma);
         ts_bias_test_add(&state->lean, &index, &lean, 1);
     }
-    if (!scale->is_partial) {
-        account.bound = scale->bound;
-        account.magnitude = scale->magnitude;
-        decide(j, state->tensor->dtype, scale, &account);
+    if (!bound->is_partial) {
+        account.bound = bound->bound;
+        account.magnitude = bound->magnitude;
+        decide(j, state->tensor->dtype, bound, &account);
     } else if (account.excess > 0 && !(account.excess <= TS_LEAST_BOUND * account.sigma)) {
         state->deferred[state->deferred_count++] = index;
         return;
@@ -195,32 +195,32 @@ static void judge_element(judge *j, int output, int64_t index, const ts_error_bo
 
 /* Most elements are plainly within rounding, and are weighed together. The others, and all of them
  * when accounts are kept, are judged one by one. */
-static void receive(void *context, const ts_error_bounds *scales) {
+static void receive(void *context, const ts_error_bounds *bounds) {
     judge *j = context;
-    int output = scales->output;
+    int output = bounds->output;
     output_state *state = &j->outputs[output];
     bool is_weighed = !state->next_account && ts_formats[state->tensor->dtype].is_float;
     bool adds_lean = state->lean.row_length > 0 && !j->request.needs_bounds;
     ts_weights weights;
     if (is_weighed) {
-        ts_weigh(state->tensor, j->reference->values[output], scales, adds_lean, &weights);
+        ts_weigh(state->tensor, j->reference->values[output], bounds, adds_lean, &weights);
         state->judgement.score = fmax(state->judgement.score, weights.score);
         state->judgement.bound_share = fmax(state->judgement.bound_share, weights.bound_share);
     }
-    for (int first = 0, end; first < scales->count; first = end + 1) {
+    for (int first = 0, end; first < bounds->count; first = end + 1) {
         end = is_weighed ? ts_next_to_judge(&weights, first) : first;
         if (adds_lean) {
-            ts_bias_test_add(&state->lean, scales->indices + first, weights.leans + first,
+            ts_bias_test_add(&state->lean, bounds->indices + first, weights.leans + first,
                              end - first);
         }
-        if (end < scales->count) {
-            ts_error_bound scale = ts_error_bounds_at(scales, end);
-            judge_element(j, output, scales->indices[end], &scale);
+        if (end < bounds->count) {
+            ts_error_bound bound = ts_error_bounds_at(bounds, end);
+            judge_element(j, output, bounds->indices[end], &bound);
         }
     }
 }
 
-static void judge_without_scale(judge *j) {
+static void judge_without_bound(judge *j) {
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         const ts_wanted *wanted = &j->request.wanted[output];
         for (int64_t i = 0; i < wanted->count; i++) {
@@ -239,8 +239,8 @@ static void ask_op(judge *j, ts_arena *arena) {
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         wanted += j->request.wanted[output].count;
     }
-    if (!j->problem->op->scale && !j->reference->estimate) {
-        judge_without_scale(j);
+    if (!j->problem->op->bound && !j->reference->estimate) {
+        judge_without_bound(j);
     } else if (wanted > 0) {
         ts_bound_ask(j->problem, j->reference, &j->request, arena);
     }

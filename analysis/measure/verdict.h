@@ -24,7 +24,7 @@ typedef struct ts_judgement {
     double bound_share;
 } ts_judgement;
 
-/* Judges all of a call's outputs together, since their scales share work. It leaves nothing in
+/* Judges all of a call's outputs together, since their bounds share work. It leaves nothing in
  * the arena. */
 void ts_judge(const ts_problem *problem, const ts_reference *reference,
               const ts_precision *precision, const ts_observed *observed, ts_judgement *judgements,

@@ -22,7 +22,7 @@ typedef struct ts_weights {
 } ts_weights;
 
 /* The output is dense, and of a float dtype. */
-void ts_weigh(const ts_tensor *output, const double *reference, const ts_error_bounds *scales,
+void ts_weigh(const ts_tensor *output, const double *reference, const ts_error_bounds *bounds,
               bool wants_leans, ts_weights *weights);
 
 /* The first element from `first` on that is not plain, or else the count. */

@@ -212,7 +212,7 @@ void ts_bound_ask(const ts_problem *problem, const ts_reference *reference,
     ts_mark mark = ts_arena_mark(arena);
     request->given = TS_TAKE(arena, ts_error_bounds, 1);
     request->given->output = request->given->count = 0;
-    (problem->op->scale ? problem->op->scale : reference->estimate)(problem, reference, request,
+    (problem->op->bound ? problem->op->bound : reference->estimate)(problem, reference, request,
                                                                     arena);
     ts_bound_deliver(request);
     ts_arena_rewind(arena, mark);

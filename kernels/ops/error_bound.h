@@ -1,4 +1,4 @@
-/* How far a correct kernel may lie from the reference. An op's `scale` answers a request with a
+/* How far a correct kernel may lie from the reference. An op's `bound` answers a request with a
  * ts_error_bound for each wanted element; analysis/measure/verdict.c turns those into a verdict.
  * docs/bounds.md has the notation, and derives the equations (B1) to (B10). */
 #ifndef TS_KERNELS_OPS_ERROR_BOUND_H
@@ -131,7 +131,7 @@ typedef struct ts_bound_request {
     ts_rounding rounding;
     ts_wanted wanted[TS_MAX_OUTPUTS];
     bool needs_bounds;
-    void (*receive)(void *context, const ts_error_bounds *scales);
+    void (*receive)(void *context, const ts_error_bounds *bounds);
     void *context;
     ts_error_bounds *given; /* the bounds that wait for `receive`; ts_bound_ask sets it */
 } ts_bound_request;
@@ -145,7 +145,7 @@ void ts_bound_deliver(const ts_bound_request *request);
 
 /* An op calls this once for each wanted element, in rising order within each output. */
 static inline void ts_bound_give(const ts_bound_request *request, int output, int64_t index,
-                                 ts_error_bound scale) {
+                                 ts_error_bound element) {
     ts_error_bounds *s = request->given;
     if (s->count == TS_GATHER || s->output != output) {
         ts_bound_deliver(request);
@@ -153,11 +153,11 @@ static inline void ts_bound_give(const ts_bound_request *request, int output, in
     }
     int i = s->count++;
     s->indices[i] = index;
-    s->variance[i] = scale.variance;
-    s->bound[i] = scale.bound;
-    s->magnitude[i] = scale.magnitude;
-    s->edges[i] = scale.edges;
-    s->is_partial[i] = scale.is_partial;
+    s->variance[i] = element.variance;
+    s->bound[i] = element.bound;
+    s->magnitude[i] = element.magnitude;
+    s->edges[i] = element.edges;
+    s->is_partial[i] = element.is_partial;
 }
 
 /* Gives many partial bounds at once. variances[0] is that of the element at index `start`. */

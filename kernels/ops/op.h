@@ -99,7 +99,7 @@ typedef struct ts_problem {
 } ts_problem;
 
 typedef struct ts_reference ts_reference;
-struct ts_bound_request; /* see scale.h */
+struct ts_bound_request; /* see error_bound.h */
 
 typedef void ts_bound_fn(const ts_problem *problem, const ts_reference *reference,
                          const struct ts_bound_request *request, ts_arena *arena);
@@ -145,7 +145,7 @@ struct ts_op {
     void (*reference)(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
 
     /* How far a correct kernel may lie from the reference. */
-    ts_bound_fn *scale;
+    ts_bound_fn *bound;
 
     /* Only for an op with quantised inputs: the default dtype of one of those or of a scale, and
      * the relative L2 distance from the reference to the answer for the unquantised values. */

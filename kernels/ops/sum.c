@@ -49,5 +49,5 @@ const ts_op ts_sum = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

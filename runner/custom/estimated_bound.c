@@ -129,30 +129,31 @@ static double bound_of(const allowance *all, const output_facts *facts, const el
            2 * n * (all->rounding->eta * all->reach + 0x1p-53) * all->reach;
 }
 
-static ts_error_bound scale_of(const allowance *all, const output_facts *facts, const element *e) {
+static ts_error_bound bound_of_element(const allowance *all, const output_facts *facts,
+                                       const element *e) {
     if (!isfinite(e->y)) {
         unsigned why = all->edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : TS_EDGE_RANGE;
         return (ts_error_bound){NAN, INFINITY, NAN, TS_EDGE_SPOILED | why};
     }
     /* T is three times its estimate, within what Cauchy and Schwarz allow. */
     double T = e->S * fmax(2, fmin(3 * e->spread, 4 * sqrt(all->summing.n)));
-    ts_error_bound scale = {variance_of(all, e->y, ts_square(e->S)) + ts_square(2 * facts->hidden),
+    ts_error_bound bound = {variance_of(all, e->y, ts_square(e->S)) + ts_square(2 * facts->hidden),
                             bound_of(all, facts, e, T), NAN, all->edges};
     /* What the rough estimate clears, this one must clear too. */
-    scale.variance = fmax(scale.variance, e->rough / 4);
-    scale.bound = fmax(scale.bound, 6 * sqrt(scale.variance));
+    bound.variance = fmax(bound.variance, e->rough / 4);
+    bound.bound = fmax(bound.bound, 6 * sqrt(bound.variance));
     if (isinf(e->single) || !(fabs(e->y) + T < all->rounding->range)) {
-        scale.edges |= TS_EDGE_RANGE;
+        bound.edges |= TS_EDGE_RANGE;
     }
     /* Where rounding moves the inputs out of the linear range, no sample finds the worst case. */
     if (e->bend > 8 * all->summing.g * fabs(e->y) + all->rounding->eta) {
-        scale.edges |= TS_EDGE_ILL_CONDITIONED;
+        bound.edges |= TS_EDGE_ILL_CONDITIONED;
     }
     if (!isfinite(e->S + e->swing)) {
-        scale = (ts_error_bound){e->rough, e->rough >= 0 ? 6 * sqrt(e->rough) : INFINITY, NAN,
+        bound = (ts_error_bound){e->rough, e->rough >= 0 ? 6 * sqrt(e->rough) : INFINITY, NAN,
                                  all->edges | TS_EDGE_ILL_CONDITIONED};
     }
-    return scale;
+    return bound;
 }
 
 typedef struct responses {
@@ -199,7 +200,7 @@ static bool has_float_input(const ts_op *op) {
 
 /* An integer is exact unless rounding can tip it. One that the accumulator's own roundings tip by 1
  * may be off by 1. Any other that can be tipped has no bound: an argmax may land anywhere. */
-static ts_error_bound scale_of_integer(unsigned edges, double near, double far) {
+static ts_error_bound bound_of_integer(unsigned edges, double near, double far) {
     edges |= edges & TS_EDGE_MAY_SPOIL ? TS_EDGE_DISPUTED : 0; /* no integer shows a NaN */
     edges |= near > 0 || far > 0 ? TS_EDGE_ILL_CONDITIONED : 0;
     return (ts_error_bound){near == 1 ? 1 : 0, near == 1 ? 1 : 0, NAN, edges};
@@ -222,8 +223,8 @@ static void estimate_integers(ts_prober *p, const allowance *all, const ts_estim
         }
         unsigned edges = p->failed ? TS_EDGE_UNKNOWN : all->edges;
         for (int64_t j = 0; j < p->counts[i]; j++) {
-            known->fine[i][j] = rounds ? scale_of_integer(edges, near.of[i][j], far.of[i][j])
-                                       : scale_of_integer(0, 0, 0);
+            known->fine[i][j] = rounds ? bound_of_integer(edges, near.of[i][j], far.of[i][j])
+                                       : bound_of_integer(0, 0, 0);
         }
     }
 }
@@ -249,7 +250,7 @@ static void estimate_finely(const ts_problem *problem, const ts_reference *refer
                          single.of[i][j],
                          known->rough[i][j]};
             ts_error_bound none = {e.rough, INFINITY, NAN, TS_EDGE_UNKNOWN};
-            known->fine[i][j] = p.failed ? none : scale_of(&all, &facts, &e);
+            known->fine[i][j] = p.failed ? none : bound_of_element(&all, &facts, &e);
             known->fine[i][j].edges |= spoiled.of[i] && spoiled.of[i][j] > 0 ? TS_EDGE_DISPUTED : 0;
         }
     }

@@ -7,7 +7,7 @@
 #include "kernels/ops/error_bound.h"
 #include "runner/pool/pool.h"
 
-/* What has been estimated so far: see scale.c. */
+/* What has been estimated so far: see estimated_bound.c. */
 typedef struct ts_estimates {
     ts_rounding rounding; /* that they are for */
     bool has_rough, has_fine;

@@ -54,7 +54,7 @@ static bool accounts_lean(const judged *j, const ts_observed *observed,
 }
 
 /* Attention leaves out the W of a small excess, which then has no part in `bound_share`. */
-static bool gives_whole_scales(const ts_op *op) {
+static bool gives_whole_bounds(const ts_op *op) {
     return strcmp(op->name, "sdpa") != 0 && strcmp(op->name, "sdpa_backward") != 0;
 }
 
@@ -77,7 +77,7 @@ static void compare_with_accounts(const judged *j, int output, ts_arena *arena) 
     assert_int_equal(judgement->verdict, is_biased ? TS_SUSPECT : of_elements);
     assert_true(judgement->score == score);
     assert_int_equal(judgement->bound_share > 1, judgement->verdict == TS_BUG);
-    bool is_exact = gives_whole_scales(j->problem.op) || share > 1;
+    bool is_exact = gives_whole_bounds(j->problem.op) || share > 1;
     CHECK(is_exact ? judgement->bound_share == share : judgement->bound_share <= share,
           "%s: a share of %a, where the accounts have %a", j->problem.op->name,
           judgement->bound_share, share);

@@ -322,10 +322,10 @@ TEST(the_fast_verdict_and_the_accounts_find_a_bias_at_the_same_element) {
     }
 }
 
-TEST(an_op_with_no_scale_is_unjudged_unless_it_is_exact) {
+TEST(an_op_with_no_bound_is_unjudged_unless_it_is_exact) {
     ts_problem problem = sum_of_two(TS_F32, 1, 2);
     ts_op custom = *problem.op;
-    custom.scale = NULL;
+    custom.bound = NULL;
     problem.op = &custom;
     EXPECT("ok", 0, 0, 3);
     EXPECT("unjudged", 0, 0, 4);
@@ -401,7 +401,7 @@ int main(void) {
         cmocka_unit_test(a_subnormal_operand_counts_as_normal_on_tensor_cores),
         cmocka_unit_test(a_truncated_attention_output_is_biased),
         cmocka_unit_test(the_fast_verdict_and_the_accounts_find_a_bias_at_the_same_element),
-        cmocka_unit_test(an_op_with_no_scale_is_unjudged_unless_it_is_exact),
+        cmocka_unit_test(an_op_with_no_bound_is_unjudged_unless_it_is_exact),
         cmocka_unit_test(every_op_passes_an_ulp_and_fails_a_tenth),
         cmocka_unit_test(outputs_of_empty_reductions_are_judged),
     };

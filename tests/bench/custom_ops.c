@@ -22,7 +22,7 @@ typedef struct campaign {
     ts_arena arena;
     ts_error error;
     const char *case_text;
-    /* The estimate's verdicts: on correct kernels, on the planted cases that the analytic scale
+    /* The estimate's verdicts: on correct kernels, on the planted cases that the analytic bound
      * calls `bug`, and on the reference times 1.1. */
     verdict_counts correct, planted, tenth;
     verdict_counts correct_analytic;

@@ -200,7 +200,7 @@ const ts_op ts_sdpa = {
     .check = check_forward,
     .derive = derive_forward,
     .reference = solve_forward,
-    .scale = ts_attention_forward_bound,
+    .bound = ts_attention_forward_bound,
 };
 
 const ts_op ts_sdpa_backward = {
@@ -225,5 +225,5 @@ const ts_op ts_sdpa_backward = {
     .check = check_backward,
     .derive = derive_backward,
     .reference = solve_backward,
-    .scale = ts_attention_backward_bound,
+    .bound = ts_attention_backward_bound,
 };

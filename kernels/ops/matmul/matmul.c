@@ -138,5 +138,5 @@ const ts_op ts_matmul = {
     .multiplies_matrices = true,
     .independent_dims = TS_AXIS(BATCH) | TS_AXIS(M) | TS_AXIS(N),
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

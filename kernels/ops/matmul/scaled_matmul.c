@@ -376,7 +376,7 @@ const ts_op ts_scaled_matmul = {
     .check = check,
     .derive = derive,
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
     .quantised_dtype = quantised_dtype,
     .quantisation_error = quantisation_error,
 };

@@ -82,7 +82,7 @@ const ts_op ts_batch_norm = {
     .independent_dims = TS_AXIS(C),
     .settle = settle_forward,
     .reference = ts_norm_forward,
-    .scale = ts_norm_forward_bound,
+    .bound = ts_norm_forward_bound,
 };
 
 const ts_op ts_batch_norm_backward = {
@@ -104,5 +104,5 @@ const ts_op ts_batch_norm_backward = {
     .settle = settle_backward,
     .derive = derive,
     .reference = ts_norm_backward,
-    .scale = ts_norm_backward_bound,
+    .bound = ts_norm_backward_bound,
 };

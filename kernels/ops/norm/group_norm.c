@@ -38,7 +38,7 @@ const ts_op ts_group_norm = {
     .family = &family,
     .independent_dims = TS_AXIS(N),
     .reference = ts_norm_forward,
-    .scale = ts_norm_forward_bound,
+    .bound = ts_norm_forward_bound,
 };
 
 const ts_op ts_group_norm_backward = {
@@ -59,5 +59,5 @@ const ts_op ts_group_norm_backward = {
     .settle = ts_norm_settle_saved,
     .derive = ts_norm_derive,
     .reference = ts_norm_backward,
-    .scale = ts_norm_backward_bound,
+    .bound = ts_norm_backward_bound,
 };

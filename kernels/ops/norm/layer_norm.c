@@ -19,7 +19,7 @@ const ts_op ts_layer_norm = {
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .family = &family,
     .reference = ts_norm_forward,
-    .scale = ts_norm_forward_bound,
+    .bound = ts_norm_forward_bound,
 };
 
 const ts_op ts_layer_norm_backward = {
@@ -41,5 +41,5 @@ const ts_op ts_layer_norm_backward = {
     .settle = ts_norm_settle_saved,
     .derive = ts_norm_derive,
     .reference = ts_norm_backward,
-    .scale = ts_norm_backward_bound,
+    .bound = ts_norm_backward_bound,
 };

@@ -62,5 +62,5 @@ const ts_op ts_var_mean = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

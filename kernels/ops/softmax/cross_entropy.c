@@ -131,5 +131,5 @@ const ts_op ts_cross_entropy = {
     .check = ts_targets_check,
     .derive = ts_targets_derive,
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

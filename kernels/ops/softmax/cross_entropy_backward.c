@@ -148,5 +148,5 @@ const ts_op ts_cross_entropy_backward = {
     .check = ts_targets_check,
     .derive = ts_targets_derive,
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

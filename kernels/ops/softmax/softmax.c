@@ -81,7 +81,7 @@ const ts_op ts_softmax = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };
 
 const ts_op ts_log_softmax = {
@@ -93,5 +93,5 @@ const ts_op ts_log_softmax = {
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

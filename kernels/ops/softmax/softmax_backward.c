@@ -111,5 +111,5 @@ const ts_op ts_softmax_backward = {
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .derive = derive,
     .reference = solve,
-    .scale = bound,
+    .bound = bound,
 };

@@ -14,27 +14,27 @@ typedef struct comparison {
     int64_t given, asked;
 } comparison;
 
-static void compare_element(comparison *c, int output, int64_t index, const ts_error_bound *scale) {
+static void compare_element(comparison *c, int output, int64_t index, const ts_error_bound *bound) {
     double exact = c->exact.values[output][index];
     double error = fabs(c->noisy.values[output][index] - exact);
     c->given++;
     if (!isfinite(exact) || error == 0) {
         return;
     }
-    CHECK(scale->edges == 0 && scale->variance > 0 && scale->bound > 0,
-          "an ordinary element has no scale");
-    CHECK(scale->magnitude >= fabs(exact) * (1 - 1e-9), "terms of %g cannot add up to %g",
-          scale->magnitude, exact);
-    c->worst_sigmas[output] = fmax(c->worst_sigmas[output], error / sqrt(scale->variance));
-    c->worst_share[output] = fmax(c->worst_share[output], error / scale->bound);
-    c->squares[output] += error * error / scale->variance;
+    CHECK(bound->edges == 0 && bound->variance > 0 && bound->bound > 0,
+          "an ordinary element has no bound");
+    CHECK(bound->magnitude >= fabs(exact) * (1 - 1e-9), "terms of %g cannot add up to %g",
+          bound->magnitude, exact);
+    c->worst_sigmas[output] = fmax(c->worst_sigmas[output], error / sqrt(bound->variance));
+    c->worst_share[output] = fmax(c->worst_share[output], error / bound->bound);
+    c->squares[output] += error * error / bound->variance;
     c->count[output]++;
 }
 
-static void compare(void *context, const ts_error_bounds *scales) {
-    for (int i = 0; i < scales->count; i++) {
-        ts_error_bound scale = ts_error_bounds_at(scales, i);
-        compare_element(context, scales->output, scales->indices[i], &scale);
+static void compare(void *context, const ts_error_bounds *bounds) {
+    for (int i = 0; i < bounds->count; i++) {
+        ts_error_bound bound = ts_error_bounds_at(bounds, i);
+        compare_element(context, bounds->output, bounds->indices[i], &bound);
     }
 }
 
@@ -80,13 +80,13 @@ static void check_op(const ts_op *op, ts_dtype dtype) {
     }
 }
 
-TEST(scales_fit_random_roundings_in_f32) {
+TEST(bounds_fit_random_roundings_in_f32) {
     for (const ts_op *const *op = ts_ops; *op; op++) {
         check_op(*op, TS_F32);
     }
 }
 
-TEST(scales_fit_attention_with_narrow_intermediates) {
+TEST(bounds_fit_attention_with_narrow_intermediates) {
     check_op(op_named("sdpa"), TS_BF16);
     check_op(op_named("sdpa_backward"), TS_BF16);
 }
@@ -173,8 +173,8 @@ TEST(the_bound_covers_an_operand_that_is_rounded_to_a_subnormal) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(scales_fit_random_roundings_in_f32),
-        cmocka_unit_test(scales_fit_attention_with_narrow_intermediates),
+        cmocka_unit_test(bounds_fit_random_roundings_in_f32),
+        cmocka_unit_test(bounds_fit_attention_with_narrow_intermediates),
         cmocka_unit_test(the_default_precision_is_a_good_gpu_kernels),
         cmocka_unit_test(the_bound_covers_a_sum_that_truncates_every_term_away),
         cmocka_unit_test(the_bound_covers_the_roundings_of_label_smoothing),
