@@ -251,7 +251,7 @@ static bool check_kernel(card_test *t, const ts_op *op, const variant *v, const 
 
 /* Off the tensor cores all twins are alike, so with no model those cases can still be held. */
 static bool check_kernels(card_test *t, const char *model) {
-    for (const ts_op *const *op = ts_ops; *op; op++) {
+    for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {
         bool multiplies = (*op)->multiplies_matrices;
         if (!check_kernel(t, *op, multiplies && !model ? &by_fma : &plain,
                           model ? model : "h100")) {

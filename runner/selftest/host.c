@@ -89,9 +89,9 @@ static bool check_kernel(const ts_selftest *test, ts_pool *pool, const char *ker
     ts_random random = ts_random_start(1, 0);
     int ok = 0;
     int count = 0;
-    for (; ts_ops[count / TS_I64]; count++) {
-        ts_case recipe =
-            ts_draw_check_case(ts_ops[count / TS_I64], count % TS_I64, HOST_WORK, &random);
+    for (; ts_ops_with_kernels[count / TS_I64]; count++) {
+        ts_case recipe = ts_draw_check_case(ts_ops_with_kernels[count / TS_I64], count % TS_I64,
+                                            HOST_WORK, &random);
         ts_verdict verdict;
         if (!judge(pool, kernel, &recipe, &verdict, arena, error)) {
             return false;
