@@ -25,9 +25,9 @@ if printf '%s\n' "${files[@]}" | grep -E '^python/.*\.py$' >/dev/null; then
     mypy --no-error-summary --cache-dir "$build/mypy" || status=1
 fi
 on '\.(sh|bash|sbatch)$|^\.ci/run$' shellcheck
-if ! grep -q 'tests/cuda/test_ptx\.c' "$build/compile_commands.json"; then
+if ! grep -q 'tests/kernels/cuda/test_ptx\.c' "$build/compile_commands.json"; then
     echo "$build has no CUDA tests, so clang-tidy skips the CUDA module and its tests" >&2
-    mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|tests/cuda)/')
+    mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|tests/kernels/cuda)/')
 fi
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v 'warnings\? generated' >&2)

@@ -1,6 +1,7 @@
 # Each tests/FOLDER/test_NAME.c is a cmocka program, and each test_NAME.py a pytest file that runs
-# the built command. Both become the CTest test FOLDER.NAME. Other C files in a folder are helpers
-# for its tests. A folder that needs more has a CMakeLists.txt of its own.
+# the built command. Both become the CTest test FOLDER.NAME, where FOLDER is the innermost one:
+# kernels/ops/test_runs.c is ops.runs. Other C files in a folder are helpers for its tests. A folder
+# that needs more has a CMakeLists.txt of its own.
 
 # The python3 on the PATH may be a user's own, without the modules that the system's has.
 foreach(candidate python3 /usr/bin/python3)
@@ -56,18 +57,18 @@ function(tolsweep_bench name file)
 endfunction()
 
 tolsweep_c_tests(core ts_core)
-tolsweep_c_tests(ops ts_ops)
+tolsweep_c_tests(kernels/ops ts_ops)
 tolsweep_c_tests(analysis ts_analysis)
 tolsweep_c_tests(cases ts_cases)
 tolsweep_bench(store store_speed.c ts_analysis)
 
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(list IN LISTS lists)
   get_filename_component(folder "${list}" DIRECTORY)
   add_subdirectory("${folder}")
 endforeach()
 
-file(GLOB python_tests CONFIGURE_DEPENDS */test_*.py)
+file(GLOB python_tests CONFIGURE_DEPENDS */test_*.py */*/test_*.py)
 foreach(file IN LISTS python_tests)
   test_name_of("${file}" name)
   add_test(NAME ${name} COMMAND "${TOLSWEEP_TEST_PYTHON}" -B -m pytest -q -rs -p no:cacheprovider

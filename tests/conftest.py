@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ import pytest
 SKIPPED = 77  # the exit status that CTest reports as a skip
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TOLSWEEP_BUILD", ROOT / "build")).resolve()
+
+# Tests in every folder use the helpers in providers/.
+sys.path.append(str(ROOT / "tests" / "kernels"))
 
 
 class Tool:

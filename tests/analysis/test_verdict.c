@@ -3,7 +3,7 @@
 #include "core/simd.h"
 #include "kernels/ops/error_bound.h"
 #include "tests/analysis/judged.h"
-#include "tests/ops/problems.h"
+#include "tests/kernels/ops/problems.h"
 #include "tests/support/check.h"
 
 static ts_arena arena;

@@ -2,8 +2,8 @@
  * GPUs, and the inputs of uxlfoundation/oneDNN#4814. */
 #include "core/system.h"
 #include "tests/analysis/judged.h"
-#include "tests/fused/calls.h"
-#include "tests/ops/problems.h"
+#include "tests/kernels/fused/calls.h"
+#include "tests/kernels/ops/problems.h"
 #include "tests/support/tensor_files.h"
 
 #include <glob.h>

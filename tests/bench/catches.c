@@ -9,7 +9,7 @@
 #include "cases/config/draw.h"
 #include "cases/make/make.h"
 #include "runner/assess.h"
-#include "tests/planted/triggers.h"
+#include "tests/kernels/planted/triggers.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
  * config's op my_OP. Prints a line of JSON for each suite, and each disagreement that matters to
  * stderr.
  *
- * usage: bench_custom_ops tests/custom/again.yaml CASES [SEED] */
+ * usage: bench_custom_ops tests/runner/custom/again.yaml CASES [SEED] */
 #include "cases/config/config.h"
 #include "cases/config/draw.h"
 #include "cases/make/make.h"

@@ -1,7 +1,7 @@
 /* The speed of the fused kernels alone, in CPU time: the best of several rounds.
  * usage: bench_fused [OP]      (TOLSWEEP_SIMD chooses the path) */
 #include "core/simd.h"
-#include "tests/fused/problems.h"
+#include "tests/kernels/fused/problems.h"
 
 #include <stdio.h>
 #include <time.h>

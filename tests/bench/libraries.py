@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "providers"))
+sys.path.insert(0, str(HERE.parent / "kernels" / "providers"))
 
 from outcomes import rows  # noqa: E402
 from spaces import SPACES, suite  # noqa: E402

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tests" / "providers"))
+sys.path.append(str(ROOT / "tests" / "kernels" / "providers"))
 
 from outcomes import python_with  # noqa: E402
 

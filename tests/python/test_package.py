@@ -18,7 +18,7 @@ sys.path.insert(0, str(PACKAGE))
 
 import tolsweep  # noqa: E402
 
-AGAIN = ROOT / "tests" / "custom" / "again.yaml"
+AGAIN = ROOT / "tests" / "runner" / "custom" / "again.yaml"
 X = np.random.default_rng(1).standard_normal((2, 3, 50)).astype(np.float32)
 SUMS = {"op": "sum", "kernels": ["fused", "unfused"], "shape": {"rows": 2, "cols": "1..9"}}
 

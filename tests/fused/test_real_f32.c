@@ -1,6 +1,0 @@
-#define TS_WIDE 0
-#include "tests/fused/real_accuracy.h"
-
-int main(void) {
-    return run_accuracy_tests();
-}
