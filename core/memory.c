@@ -48,10 +48,16 @@ static ts_block *new_block(size_t size) {
     return block;
 }
 
+/* In a Python worker ASan loads too late to replace free, so nothing else would lift the poison. */
+static void free_block(ts_block *block) {
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes, block->size);
+    free(block);
+}
+
 static void free_blocks(ts_block *block) {
     while (block) {
         ts_block *next = block->next;
-        free(block);
+        free_block(block);
         block = next;
     }
 }
@@ -63,7 +69,7 @@ static void advance(ts_arena *arena, size_t size) {
     while (*link && (*link)->size < size) {
         ts_block *small = *link;
         *link = small->next;
-        free(small);
+        free_block(small);
     }
     if (!*link) {
         *link = new_block(size < SMALLEST_BLOCK ? SMALLEST_BLOCK : size);
