@@ -29,6 +29,7 @@ if ! grep -q 'tests/kernels/cuda/test_ptx\.c' "$build/compile_commands.json"; th
     echo "$build has no CUDA tests, so clang-tidy skips the CUDA module and its tests" >&2
     mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|tests/kernels/cuda)/')
 fi
+# A file that a test compiles for itself borrows a neighbour's flags, which may lack the root.
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
-    2> >(grep -v 'warnings\? generated' >&2)
+    --extra-arg="-I$PWD" 2> >(grep -v 'warnings\? generated' >&2)
 exit "$status"

@@ -297,7 +297,7 @@ ts_sensed ts_probe_tipping(ts_prober *p, double step, double floor, bool in_f32)
 
 /* Without an answer, every element counts as changed. */
 static void mark_changed(const ts_prober *p, const ts_reference *answer, const ts_sensed *changed) {
-    for (int i = 0; i < p->outputs; i++) {
+    for (int i = 0; i < TS_MAX_OUTPUTS && changed->of[i]; i++) {
         for (int64_t j = 0; j < p->counts[i]; j++) {
             bool same = answer && answer->values[i][j] == p->reference->values[i][j];
             changed->of[i][j] = same ? changed->of[i][j] : 1;
