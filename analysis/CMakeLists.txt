@@ -1,4 +1,4 @@
-tolsweep_library(ts_analysis stats measure store summary tolerance diff report)
+tolsweep_library(ts_analysis stats measure store summary tolerance diff report assertions)
 target_link_libraries(ts_analysis PUBLIC ts_ops PRIVATE Deps::hdf5)
 
 # The report's page is compiled in, so that the command needs no file beside it.

@@ -1,5 +1,6 @@
 #include "analysis/tolerance/json.h"
 #include "analysis/tolerance/text.h"
+#include "cli/pytest_run.h"
 #include "cli/tolerance_common.h"
 
 #include <math.h>
@@ -39,6 +40,9 @@ static void print_heading(const ts_calibration *calibration, const ts_advice *ad
 }
 
 static ts_exit audit(ts_reading *reading, const ts_args *args, ts_error *error) {
+    if (reading->run.manifest->is_pytest) {
+        return ts_pytest_audit(reading, args, error);
+    }
     ts_arena *arena = reading->arena;
     ts_tolerance_request request;
     if (!ts_request_from_args(args, "allclose", reading, &request, error) ||

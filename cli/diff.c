@@ -1,12 +1,10 @@
 #include "analysis/diff/diff.h"
+#include "cli/pytest_run.h"
 #include "cli/run_common.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-#define USUAL_MIN_CHANGE 0.05
-#define MOST_MIN_CHANGE 1e9
 
 /* One pair, with what it takes to put it in words. */
 typedef struct view {
@@ -275,9 +273,12 @@ static void print_text(const ts_diff *diff, ts_reading *reading) {
 }
 
 static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts_error *error) {
+    if (old->run.manifest->is_pytest || new->run.manifest->is_pytest) {
+        return ts_pytest_diff(old, new, args, error);
+    }
     ts_diff_request request = {.runs = {&old->run, &new->run},
                                .kernels = {ts_arg(args, "old"), ts_arg(args, "new")},
-                               .min_change = USUAL_MIN_CHANGE,
+                               .min_change = TS_USUAL_MIN_CHANGE,
                                .gates_speed = ts_arg(args, "speed") != NULL,
                                .strict = ts_arg(args, "strict") != NULL};
     if (!request.kernels[TS_OLD] != !request.kernels[TS_NEW] ||
@@ -288,7 +289,7 @@ static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts
         return TS_EXIT_FAILED;
     }
     ts_diff diff;
-    if (!ts_arg_share(args, "min-change", 0, MOST_MIN_CHANGE, &request.min_change, error) ||
+    if (!ts_arg_share(args, "min-change", 0, TS_MOST_MIN_CHANGE, &request.min_change, error) ||
         !ts_arg_by_params(args, new, &request.by, error) ||
         !ts_diff_runs(&request, new->arena, &diff, error)) {
         return TS_EXIT_FAILED;

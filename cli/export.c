@@ -1,5 +1,5 @@
-#include "analysis/summary/export.h"
-#include "cli/run_common.h"
+#include "analysis/assertions/export.h"
+#include "cli/pytest_run.h"
 #include "core/json.h"
 #include "core/output_file.h"
 #include "core/system.h"
@@ -37,6 +37,12 @@ static bool read_format(const ts_args *args, const char *path, ts_table_format *
            ts_fail(error, TS_BAD_INPUT, "--json keeps the output for JSON; add -o results.csv");
 }
 
+static bool export_rows(ts_reading *reading, const ts_export_request *request, int64_t *rows,
+                        ts_error *error) {
+    return (reading->run.manifest->is_pytest ? ts_export_trials : ts_export)(
+        &reading->run, request, reading->arena, rows, error);
+}
+
 /* An export of nothing leaves the last one in place. */
 static bool export_to(const char *path, ts_reading *reading, ts_export_request request,
                       int64_t *rows, ts_error *error) {
@@ -46,7 +52,7 @@ static bool export_to(const char *path, ts_reading *reading, ts_export_request r
         return false;
     }
     request.context = &(destination){path, file.fd};
-    bool written = ts_export(&reading->run, &request, reading->arena, rows, error);
+    bool written = export_rows(reading, &request, rows, error);
     if (written && *rows > 0) {
         return ts_output_file_commit(&file, error);
     }
@@ -60,12 +66,13 @@ static ts_exit export_run(ts_reading *reading, const ts_args *args, ts_error *er
     destination out = {"the output", STDOUT_FILENO};
     ts_export_request request = {
         .replayer = ts_reading_replayer(reading), .sink = write_piece, .context = &out};
-    if (!read_format(args, path, &request.format, error)) {
+    if (!read_format(args, path, &request.format, error) ||
+        (reading->run.manifest->is_pytest && !ts_check_pytest_flags(args, error))) {
         return TS_EXIT_FAILED;
     }
     int64_t rows;
     if (!(path ? export_to(path, reading, request, &rows, error)
-               : ts_export(&reading->run, &request, reading->arena, &rows, error))) {
+               : export_rows(reading, &request, &rows, error))) {
         return TS_EXIT_FAILED;
     }
     if (rows == 0) {

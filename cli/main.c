@@ -12,19 +12,17 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const ts_command ts_judge_command, ts_replay_command;
+extern const ts_command ts_judge_command, ts_replay_command, ts_pytest_command;
 extern const ts_command ts_sweep_command, ts_summary_command, ts_report_command, ts_diff_command;
 extern const ts_command ts_recommend_command, ts_audit_command, ts_fuzz_command;
 extern const ts_command ts_export_command, ts_merge_command, ts_list_command, ts_selftest_command;
 
 static const ts_command *const commands[] = {
-    &ts_judge_command,     &ts_replay_command,
-    &ts_sweep_command,     &ts_summary_command,
-    &ts_report_command,    &ts_diff_command,
-    &ts_recommend_command, &ts_audit_command,
-    &ts_fuzz_command,      &ts_export_command,
-    &ts_merge_command,     &ts_list_command,
-    &ts_selftest_command,  NULL,
+    &ts_pytest_command, &ts_judge_command,     &ts_replay_command,
+    &ts_sweep_command,  &ts_summary_command,   &ts_report_command,
+    &ts_diff_command,   &ts_recommend_command, &ts_audit_command,
+    &ts_fuzz_command,   &ts_export_command,    &ts_merge_command,
+    &ts_list_command,   &ts_selftest_command,  NULL,
 };
 
 static const char purpose[] =

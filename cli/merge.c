@@ -12,7 +12,8 @@ enum {
 };
 
 static void print_text(const ts_merged *merged, const char *output, ts_arena *arena) {
-    printf("%s %s in %s", ts_show_counted(merged->cases, "case").text,
+    const char *noun = merged->is_pytest ? "trial" : "case";
+    printf("%s %s in %s", ts_show_counted(merged->cases, noun).text,
            merged->cases == 1 ? "is" : "are", output);
     if (merged->duplicates > 0) {
         printf("; %s duplicates were dropped", ts_show_count(merged->duplicates).text);
@@ -20,12 +21,12 @@ static void print_text(const ts_merged *merged, const char *output, ts_arena *ar
     printf(".\n");
     if (merged->conflicts > 0) {
         printf("The copies of %s differ. The one with more findings was kept, or else the first.\n",
-               ts_show_counted(merged->conflicts, "case").text);
+               ts_show_counted(merged->conflicts, noun).text);
     }
     printf("%s", merged->gap_count > 0 ? "Missing:\n" : "");
     for (int64_t i = 0; i < ts_min(merged->gap_count, GAPS_SHOWN); i++) {
         const ts_span *gap = &merged->gaps[i];
-        printf("  %s: cases %" PRId64 "..%" PRId64 "\n", merged->suites[gap->suite].name,
+        printf("  %s: %ss %" PRId64 "..%" PRId64 "\n", merged->suites[gap->suite].name, noun,
                gap->first, gap->first + gap->count - 1);
     }
     if (merged->gap_count > GAPS_SHOWN) {
@@ -33,7 +34,9 @@ static void print_text(const ts_merged *merged, const char *output, ts_arena *ar
     }
     const char *word = ts_shell_word(arena, output);
     if (merged->gap_count > 0) {
-        printf("To compute them: tolsweep sweep CONFIG -o %s\n", word);
+        printf("To compute them: tolsweep %s -o %s%s\n",
+               merged->is_pytest ? "pytest" : "sweep CONFIG", word,
+               merged->is_pytest ? " ..." : "");
     } else {
         printf("Next: tolsweep summary %s\n", word);
     }

@@ -11,7 +11,7 @@ enum {
 
 #define BAR_SECONDS 0.1
 
-static void introduce(const ts_sweep_state *state) {
+static void introduce(const ts_sweep_state *state, const char *noun) {
     if (state->unlocked) {
         ts_warn_of_no_locks();
     }
@@ -26,7 +26,7 @@ static void introduce(const ts_sweep_state *state) {
     if (state->stop != TS_RUNNING) {
         return;
     }
-    fprintf(stderr, "Sweeping %s on ", ts_show_counted(state->wanted, "case").text);
+    fprintf(stderr, "Sweeping %s on ", ts_show_counted(state->wanted, noun).text);
     ts_print_ranks(state->ranks, state->jobs);
     if (state->resumed > 0) {
         fprintf(stderr, "; resuming after %s", ts_show_count(state->resumed).text);
@@ -36,9 +36,9 @@ static void introduce(const ts_sweep_state *state) {
 
 static void describe(const ts_progress_view *view, const ts_sweep_state *state, ts_buffer *line) {
     double rate = (double)(state->done - state->resumed) / fmax(state->seconds, 1e-3);
-    ts_buffer_print(line, "%3.0f%%  %s of %s",
-                    floor(100.0 * (double)state->done / (double)state->wanted),
-                    ts_show_count(state->done).text, ts_show_counted(state->wanted, "case").text);
+    ts_buffer_print(
+        line, "%3.0f%%  %s of %s", floor(100.0 * (double)state->done / (double)state->wanted),
+        ts_show_count(state->done).text, ts_show_counted(state->wanted, view->noun).text);
     if (state->stop != TS_RUNNING) {
         ts_buffer_print(line, "  writing the results");
     } else if (rate > 0) {
@@ -69,7 +69,7 @@ void ts_progress_show(void *context, const ts_sweep_state *state) {
     if (!view->started) {
         view->started = true;
         view->next = ts_has_terminal() ? 0 : ts_next_log_time(0);
-        introduce(state);
+        introduce(state, view->noun);
     }
     bool due = state->seconds >= view->next || (state->stop != TS_RUNNING && view->bar_is_up);
     if (!due || state->wanted == 0) {

@@ -4,9 +4,10 @@
 
 #include "sweep/sweep.h"
 
-/* Set `limit`, and zero the rest. */
+/* Set the first two fields, and zero the rest. */
 typedef struct ts_progress_view {
-    double limit; /* the sweep's --time, or 0 */
+    double limit;     /* the sweep's --time, or 0 */
+    const char *noun; /* "case" or "trial" */
     bool started;
     bool bar_is_up;
     double next; /* when to show it again */

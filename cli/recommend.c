@@ -1,9 +1,11 @@
 #include "analysis/tolerance/json.h"
 #include "analysis/tolerance/snippet.h"
 #include "analysis/tolerance/text.h"
+#include "cli/pytest_run.h"
 #include "cli/tolerance_common.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void print_heading(const ts_calibration *calibration, const ts_advice *advice,
                           ts_arena *arena) {
@@ -25,6 +27,11 @@ static void print_heading(const ts_calibration *calibration, const ts_advice *ad
 static bool read_syntax(const ts_args *args, ts_syntax *syntax, ts_error *error) {
     const char *name = ts_arg(args, "format");
     *syntax = TS_SYNTAX_COUNT;
+    if (ts_arg(args, "headroom") || (name && strcmp(name, "patch") == 0)) {
+        return ts_fail(error, TS_BAD_INPUT,
+                       "--format patch and --headroom are for a run of `tolsweep pytest`, and this "
+                       "is a sweep of a config");
+    }
     return !name || ts_syntax_parse(name, syntax, error) || ts_fail_in(error, "--format");
 }
 
@@ -54,6 +61,9 @@ static void print_answer(ts_reading *reading, const ts_args *args,
 }
 
 static ts_exit recommend(ts_reading *reading, const ts_args *args, ts_error *error) {
+    if (reading->run.manifest->is_pytest) {
+        return ts_pytest_recommend(reading, args, error);
+    }
     ts_syntax syntax;
     ts_tolerance_request request;
     ts_calibration calibration;
@@ -91,10 +101,12 @@ const ts_command ts_recommend_command = {
     .most_operands = 1,
     .flags = {{"rule", "RULE", "allclose (default), torch, either, decomp, ratio, rmse or nmse",
                .once = true},
-              {"format", "NAME", "torch, opinfo, decomp, numpy, jax, gtest, c, yaml or markdown"},
+              {"format", "NAME",
+               "torch, opinfo, decomp, numpy, jax, gtest, c, yaml, markdown or patch"},
               {"across", "LIST", "one tolerance for every suite, kernel, dtype, device...; or all"},
               TS_SPLIT_FLAG,
               TS_PROMISE_FLAGS,
+              TS_HEADROOM_FLAG,
               TS_STRICT_FLAG},
     .example = "tolsweep recommend run.h5 --rate 1e-3 --format torch",
     .run = run,

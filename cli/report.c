@@ -1,11 +1,14 @@
 #include "analysis/report/report.h"
+#include "cli/pytest_run.h"
 #include "cli/tolerance_common.h"
-#include "core/json.h"
 #include "core/output_file.h"
 
 #include <string.h>
 
 static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *error) {
+    if (reading->run.manifest->is_pytest) {
+        return ts_pytest_report(reading, args, error);
+    }
     ts_arena *arena = reading->arena;
     const char *path = ts_arg(args, "output") ? ts_arg(args, "output") : "report.html";
     ts_tolerance_request request;
@@ -27,17 +30,8 @@ static ts_exit write_report(ts_reading *reading, const ts_args *args, ts_error *
         !ts_write_file(path, report.page, strlen(report.page), error)) {
         return TS_EXIT_FAILED;
     }
-    const char *gaps = ts_run_file_gaps(&reading->run, arena);
-    if (args->json) {
-        ts_give_json(args,
-                     json_pack("{so sI so so}", "output", ts_json_text(path), "bytes",
-                               (json_int_t)strlen(report.page), "text", ts_json_text(report.answer),
-                               "unfinished", ts_json_text(gaps)));
-    } else {
-        ts_print_paragraph(0, "%s%s%s", report.answer, gaps ? " " : "", gaps ? gaps : "");
-        ts_print_paragraph(0, "Wrote %s (%s). Open it in a browser; it needs no network.", path,
-                           ts_show_bytes((double)strlen(report.page)).text);
-    }
+    ts_tell_of_report(args, path, report.page, report.answer,
+                      ts_run_file_gaps(&reading->run, arena));
     return TS_EXIT_FINE;
 }
 

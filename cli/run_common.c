@@ -108,6 +108,19 @@ bool ts_check_output(const ts_reading *reading, const char *path, const char *ki
     return ts_check_replaceable(path, kind, is_own, error);
 }
 
+void ts_tell_of_report(const ts_args *args, const char *path, const char *page, const char *answer,
+                       const char *gaps) {
+    if (args->json) {
+        ts_give_json(args, json_pack("{so sI so so}", "output", ts_json_text(path), "bytes",
+                                     (json_int_t)strlen(page), "text", ts_json_text(answer),
+                                     "unfinished", ts_json_text(gaps)));
+    } else {
+        ts_print_paragraph(0, "%s%s%s", answer, gaps ? " " : "", gaps ? gaps : "");
+        ts_print_paragraph(0, "Wrote %s (%s). Open it in a browser; it needs no network.", path,
+                           ts_show_bytes((double)strlen(page)).text);
+    }
+}
+
 ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error) {
     const ts_run_file *run = &reading->run;
     int64_t held = 0;

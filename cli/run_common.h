@@ -48,6 +48,10 @@ bool ts_arg_by_params(const ts_args *args, const ts_reading *reading, ts_words *
 bool ts_check_output(const ts_reading *reading, const char *path, const char *kind,
                      ts_is_own_output *is_own, ts_error *error);
 
+/* Says that a page has been written. `gaps` may be NULL. */
+void ts_tell_of_report(const ts_args *args, const char *path, const char *page, const char *answer,
+                       const char *gaps);
+
 /* Fails with TS_TOO_LITTLE, and says whether the run or the selection is empty. */
 ts_exit ts_fail_empty(const ts_reading *reading, ts_error *error);
 

@@ -4,6 +4,35 @@
 
 #include <string.h>
 
+enum {
+    MOST_SHARDS = 1000000
+};
+
+static bool read_shard(const char *text, ts_arena *arena, ts_sweep_settings *settings,
+                       ts_error *error) {
+    const char *slash = strchr(text, '/');
+    if (!slash) {
+        return ts_fail(error, TS_BAD_INPUT, "--shard: expected I/N, such as 3/8, not \"%s\"", text);
+    }
+    const char *part = ts_arena_copy_text(arena, text, (size_t)(slash - text));
+    if (!ts_parse_integer(slash + 1, 1, MOST_SHARDS, &settings->shard_count, error) ||
+        !ts_parse_integer(part, 0, settings->shard_count, &settings->shard, error)) {
+        return ts_fail_in(error, "--shard");
+    }
+    /* N stands for 0, so that arrays numbered from 0 and from 1 both cover every case once. */
+    settings->shard %= settings->shard_count;
+    return true;
+}
+
+bool ts_read_sweep_settings(const ts_args *args, ts_arena *arena, ts_sweep_settings *settings,
+                            ts_error *error) {
+    const char *shard = ts_arg(args, "shard");
+    *settings = (ts_sweep_settings){.output = ts_arg(args, "output"),
+                                    .stale = ts_read_stale_policy(args, arena)};
+    return ts_arg_duration(args, "time", &settings->seconds, error) &&
+           (!shard || read_shard(shard, arena, settings, error));
+}
+
 bool ts_read_startup_flags(const ts_args *args, ts_startup_settings *settings, ts_error *error) {
     const char *seed = ts_arg(args, "seed");
     *settings = (ts_startup_settings){.config_path = args->operands[0],
@@ -31,27 +60,49 @@ ts_exit ts_exit_after(ts_stop stop, ts_error *error) {
     return TS_EXIT_FAILED;
 }
 
-/* The operands, and then the flags in the order of the command's table. */
-static const char *command_line(const ts_args *args, const char *without, ts_arena *arena) {
+static void print_operands(const ts_args *args, ts_arena *arena, ts_buffer *line) {
+    for (int i = 0; i < args->operand_count; i++) {
+        ts_buffer_print(line, " %s", ts_shell_word(arena, args->operands[i]));
+    }
+}
+
+static void print_flag(const ts_args *args, const ts_flag *flag, ts_arena *arena, ts_buffer *line) {
+    int cursor = 0;
+    for (const char *value; (value = ts_arg_next(args, flag->name, &cursor));) {
+        ts_buffer_print(line, " %s%s%s",
+                        flag->letter ? ts_arena_format(arena, "-%c", flag->letter)
+                                     : ts_arena_format(arena, "--%s", flag->name),
+                        flag->value ? " " : "", flag->value ? ts_shell_word(arena, value) : "");
+    }
+}
+
+/* The operands, and then the flags in the order of the command's table. Operands that look like
+ * flags come last. */
+static const char *command_line(const ts_args *args, const char *without, const char *added,
+                                ts_arena *arena) {
+    bool has_dash = false;
+    for (int i = 0; i < args->operand_count; i++) {
+        has_dash |= args->operands[i][0] == '-';
+    }
     ts_buffer line = {0};
     ts_buffer_print(&line, "tolsweep %s", args->command);
-    for (int i = 0; i < args->operand_count; i++) {
-        ts_buffer_print(&line, " %s", ts_shell_word(arena, args->operands[i]));
+    if (!has_dash) {
+        print_operands(args, arena, &line);
     }
     for (const ts_flag *flag = args->flags; flag->name; flag++) {
-        const char *value = ts_arg(args, flag->name);
-        if (value && strcmp(flag->name, without) != 0) {
-            ts_buffer_print(&line, " %s%s%s",
-                            flag->letter ? ts_arena_format(arena, "-%c", flag->letter)
-                                         : ts_arena_format(arena, "--%s", flag->name),
-                            flag->value ? " " : "", flag->value ? ts_shell_word(arena, value) : "");
+        if (strcmp(flag->name, without) != 0) {
+            print_flag(args, flag, arena, &line);
         }
+    }
+    ts_buffer_print(&line, "%s%s", added, has_dash ? " --" : "");
+    if (has_dash) {
+        print_operands(args, arena, &line);
     }
     return ts_buffer_finish(&line, arena);
 }
 
 bool ts_check_same_arguments(const ts_args *args, ts_arena *arena, ts_error *error) {
-    const char *mine = command_line(args, "jobs", arena);
+    const char *mine = command_line(args, "jobs", "", arena);
     ts_buffer first = {0};
     ts_buffer_print(&first, "%s", mine);
     ts_comm_broadcast(&first);
@@ -65,7 +116,7 @@ bool ts_check_same_arguments(const ts_args *args, ts_arena *arena, ts_error *err
 }
 
 ts_stale_policy ts_read_stale_policy(const ts_args *args, ts_arena *arena) {
-    return (ts_stale_policy){
-        ts_arg(args, "mix-builds") != NULL, ts_arg(args, "replace-stale") != NULL,
-        ts_arena_format(arena, "%s --replace-stale", command_line(args, "replace-stale", arena))};
+    return (ts_stale_policy){ts_arg(args, "mix-builds") != NULL,
+                             ts_arg(args, "replace-stale") != NULL,
+                             command_line(args, "replace-stale", " --replace-stale", arena)};
 }

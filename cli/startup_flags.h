@@ -3,9 +3,7 @@
 #define TS_CLI_STARTUP_FLAGS_H
 
 #include "cli/command.h"
-#include "sweep/mpi/dispatch.h"
-#include "sweep/run_writer.h"
-#include "sweep/startup.h"
+#include "sweep/coordinator.h"
 
 /* clang-format off */
 #define TS_STARTUP_FLAGS \
@@ -16,6 +14,10 @@
 
 /* Reads the config's path, --cases and those flags. */
 bool ts_read_startup_flags(const ts_args *args, ts_startup_settings *settings, ts_error *error);
+
+/* Reads -o, --time, --shard and the flags of a stale output. */
+bool ts_read_sweep_settings(const ts_args *args, ts_arena *arena, ts_sweep_settings *settings,
+                            ts_error *error);
 
 /* For `stopped_by` in JSON. */
 const char *ts_stop_name(ts_stop stop);

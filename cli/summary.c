@@ -1,4 +1,5 @@
 #include "analysis/summary/summary_json.h"
+#include "cli/pytest_run.h"
 #include "cli/run_common.h"
 
 #include <stdio.h>
@@ -215,6 +216,9 @@ static void print_summary(ts_reading *reading, const ts_summary *summary) {
 }
 
 static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *error) {
+    if (reading->run.manifest->is_pytest) {
+        return ts_pytest_summary(reading, args, error);
+    }
     ts_summary summary;
     ts_words by;
     if (!ts_arg_by_params(args, reading, &by, error) ||

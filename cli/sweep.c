@@ -8,31 +8,9 @@
 
 #include <stdio.h>
 
-enum {
-    MOST_SHARDS = 1000000
-};
-
-static bool read_shard(const char *text, ts_arena *arena, ts_sweep_settings *settings,
-                       ts_error *error) {
-    const char *slash = strchr(text, '/');
-    if (!slash) {
-        return ts_fail(error, TS_BAD_INPUT, "--shard: expected I/N, such as 3/8, not \"%s\"", text);
-    }
-    const char *part = ts_arena_copy_text(arena, text, (size_t)(slash - text));
-    if (!ts_parse_integer(slash + 1, 1, MOST_SHARDS, &settings->shard_count, error) ||
-        !ts_parse_integer(part, 0, settings->shard_count, &settings->shard, error)) {
-        return ts_fail_in(error, "--shard");
-    }
-    /* N stands for 0, so that arrays numbered from 0 and from 1 both cover every case once. */
-    settings->shard %= settings->shard_count;
-    return true;
-}
-
 static bool read_flags(const ts_args *args, ts_arena *arena, ts_startup_settings *startup,
                        ts_sweep_settings *settings, ts_error *error) {
-    const char *shard = ts_arg(args, "shard");
-    *settings = (ts_sweep_settings){.output = ts_arg(args, "output")};
-    if (!settings->output && !ts_arg(args, "dry-run")) {
+    if (!ts_arg(args, "output") && !ts_arg(args, "dry-run")) {
         return ts_fail(error, TS_BAD_INPUT, "sweep needs a file for its results; add -o run.h5");
     }
     if (ts_is_run_file(args->operands[0], arena)) {
@@ -40,11 +18,9 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_startup_settings
                        "%s is a run, not a config; to resume it: tolsweep sweep CONFIG -o %s",
                        args->operands[0], ts_shell_word(arena, args->operands[0]));
     }
-    settings->stale = ts_read_stale_policy(args, arena);
     return ts_read_startup_flags(args, startup, error) &&
-           ts_arg_share(args, "repeat", 0, 1, &settings->repeat, error) &&
-           ts_arg_duration(args, "time", &settings->seconds, error) &&
-           (!shard || read_shard(shard, arena, settings, error));
+           ts_read_sweep_settings(args, arena, settings, error) &&
+           ts_arg_share(args, "repeat", 0, 1, &settings->repeat, error);
 }
 
 static json_t *state_json(const ts_sweep_state *state, const char *output,
@@ -108,7 +84,7 @@ static ts_exit sweep(const ts_args *args, ts_startup *startup, ts_sweep_settings
         return !leads || ts_print_dry_run(startup, args, arena, error) ? TS_EXIT_FINE
                                                                        : TS_EXIT_FAILED;
     }
-    ts_progress_view view = {.limit = settings.seconds};
+    ts_progress_view view = {.limit = settings.seconds, .noun = "case"};
     settings.watch = ts_progress_show;
     settings.context = &view;
     ts_sweep_state state;

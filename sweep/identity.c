@@ -34,7 +34,7 @@ bool ts_find_code_changes(ts_startup *startup, const ts_code_list *earlier, ts_a
     for (int i = 0; i < earlier->count; i++) {
         const ts_code *code = &earlier->items[i];
         if (!ts_code_find(&startup->code, code) &&
-            !ts_pool_log_again(&startup->pool, code, error)) {
+            !startup->log_again(startup->workers, code, error)) {
             return false;
         }
     }

@@ -1,5 +1,6 @@
 #include "sweep/merge.h"
 
+#include "analysis/store/assertion_table.h"
 #include "analysis/store/run_file.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
@@ -31,6 +32,12 @@ static bool read_manifest(merging *m, int which, ts_error *error) {
 
 static bool check_kinship(merging *m, int which, ts_error *error) {
     const ts_manifest *manifest = &m->manifests[which];
+    if (manifest->is_pytest || m->manifests[0].is_pytest) {
+        return ts_manifest_has_same_config(manifest, &m->manifests[0]) ||
+               ts_fail(error, TS_BAD_INPUT, "%s is a run of %s, and %s of %s", m->paths[0],
+                       ts_command_of_run(&m->manifests[0], m->arena), m->paths[which],
+                       ts_command_of_run(manifest, m->arena));
+    }
     ts_config theirs;
     if (!ts_config_of_run(manifest, m->paths[which], m->arena, &theirs, error)) {
         return false;
@@ -77,7 +84,8 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
     const ts_span *spans = TS_ITEMS(held, ts_span);
     ts_buffer gaps = {0};
     int64_t at = 0;
-    for (int suite = 0; suite < m->config.suite_count; suite++) {
+    const ts_manifest *whole = &m->output.manifest;
+    for (int suite = 0; suite < whole->suite_count; suite++) {
         int64_t next = 0;
         for (; at < TS_LENGTH(held, ts_span) && spans[at].suite == suite; at++) {
             if (spans[at].first > next) {
@@ -85,13 +93,38 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
             }
             next = spans[at].first + spans[at].count;
         }
-        if (next < m->config.suites[suite].cases) {
-            *TS_PUSH(&gaps, ts_span) =
-                (ts_span){suite, 0, next, m->config.suites[suite].cases - next};
+        if (next < whole->suites[suite].cases) {
+            *TS_PUSH(&gaps, ts_span) = (ts_span){suite, 0, next, whole->suites[suite].cases - next};
         }
     }
     merged->gap_count = TS_LENGTH(&gaps, ts_span);
     merged->gaps = ts_buffer_finish(&gaps, m->arena);
+}
+
+static bool is_first_of_its_device(const merging *m, int which) {
+    const ts_manifest *theirs = &m->manifests[which];
+    bool is_first = theirs->is_pytest && theirs->suite_count > 0;
+    for (int i = 0; is_first && i < which; i++) {
+        ts_names devices = TS_NAMES(m->manifests[i].suites, m->manifests[i].suite_count);
+        is_first = ts_name_find(devices, theirs->suites[0].name) < 0;
+    }
+    return is_first;
+}
+
+/* Another device needs its own packages and native libraries, but runs the same Python files. */
+static const char *changes_from(const merging *m, const ts_manifest *earlier, int which) {
+    const ts_manifest *theirs = &m->manifests[which];
+    if (!is_first_of_its_device(m, which)) {
+        return ts_changes_between(earlier, theirs, m->arena);
+    }
+    ts_code_list sources = {0};
+    for (int i = 0; i < theirs->code.count; i++) {
+        const char *ending = strrchr(theirs->code.items[i].path, '.');
+        if (ending && strcmp(ending, ".py") == 0) {
+            ts_code_add(&sources, &theirs->code.items[i], m->arena);
+        }
+    }
+    return ts_code_changes(&earlier->code, &sources, m->arena);
 }
 
 /* Each run is held against all the earlier ones at once, since a job array can have thousands. */
@@ -99,7 +132,7 @@ static bool check_same_code(const merging *m, ts_error *error) {
     ts_manifest earlier = m->manifests[0];
     earlier.code = (ts_code_list){0};
     for (int i = 0; i < m->count; i++) {
-        const char *changes = ts_changes_between(&earlier, &m->manifests[i], m->arena);
+        const char *changes = changes_from(m, &earlier, i);
         if (changes) {
             return ts_fail(error, TS_BAD_INPUT,
                            "%s is of other code than the runs before it: %s. Sweep the older ones "
@@ -137,22 +170,22 @@ static bool check_output(merging *m, const ts_stale_policy *policy, ts_error *er
         ts_output_note_changes(&m->output, ts_code_newer_than_results(&m->output.manifest,
                                                                       &m->manifests[i].code,
                                                                       m->config.folder, m->arena));
-        ts_output_note_changes(&m->output,
-                               ts_changes_between(&m->output.manifest, &m->manifests[i], m->arena));
+        ts_output_note_changes(&m->output, changes_from(m, &m->output.manifest, i));
     }
     if (m->output.stale && is_also_an_input(m)) {
         return ts_fail(error, TS_BAD_INPUT, "%s Choose another output", m->output.stale);
     }
-    return ts_output_settle_stale(&m->output, &m->config, policy, error);
+    return ts_output_settle_stale(&m->output, policy, error);
 }
 
 /* Every origin goes into the manifest before any batch that names it. */
 static bool gather_origins(merging *m, ts_error *error) {
     for (int i = 0; i < m->count; i++) {
-        if (!ts_manifest_check_records(&m->manifests[i], &m->output.manifest, error)) {
+        const ts_manifest *theirs = &m->manifests[i];
+        if (!(theirs->is_pytest || ts_manifest_check_records(theirs, &m->output.manifest, error)) ||
+            !ts_output_add_origins(&m->output, theirs, error)) {
             return ts_fail_in(error, "%s", m->paths[i]);
         }
-        ts_output_add_origins(&m->output, &m->manifests[i]);
         ts_output_note_unlisted(&m->output, m->manifests[i].unlisted_at);
     }
     return true;
@@ -181,6 +214,16 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     return fine;
 }
 
+static bool open_output(merging *m, const char *path, ts_error *error) {
+    const ts_manifest *first = &m->manifests[0];
+    if (first->is_pytest) {
+        return ts_output_open(&m->output, path, NULL, ts_pytest_manifest(first->config), m->arena,
+                              error);
+    }
+    return ts_output_open(&m->output, path, &m->config,
+                          ts_config_manifest(&m->config, m->device, m->arena), m->arena, error);
+}
+
 bool ts_merge(char *const *paths, int count, const char *output, const ts_stale_policy *policy,
               ts_arena *arena, ts_merged *merged, ts_error *error) {
     merging m = {paths, count, arena, .manifests = TS_TAKE(arena, ts_manifest, count)};
@@ -191,10 +234,10 @@ bool ts_merge(char *const *paths, int count, const char *output, const ts_stale_
     }
     *merged = (ts_merged){0};
     bool fine = (policy->mixes_builds || check_same_code(&m, error)) &&
-                ts_output_open(&m.output, output, &m.config, m.device, arena, error) &&
-                check_output(&m, policy, error) && gather_origins(&m, error) &&
-                join(&m, merged, error);
+                open_output(&m, output, error) && check_output(&m, policy, error) &&
+                gather_origins(&m, error) && join(&m, merged, error);
     merged->suites = m.output.manifest.suites;
+    merged->is_pytest = m.output.manifest.is_pytest;
     ts_output_close(&m.output);
     return fine;
 }

@@ -1,5 +1,6 @@
 #include "sweep/run_writer.h"
 
+#include "analysis/store/assertion_table.h"
 #include "analysis/store/record.h"
 #include "analysis/summary/verdict_count.h"
 #include "core/framed_log.h"
@@ -31,10 +32,22 @@ void ts_output_note_unlisted(ts_output *output, double at) {
     *earliest = at > 0 && (*earliest == 0 || at < *earliest) ? at : *earliest;
 }
 
+static void compare_pytest_runs(ts_output *output, const char *file, const ts_manifest *earlier) {
+    if (!output->stale && !ts_manifest_has_same_config(&output->manifest, earlier)) {
+        output->stale = ts_arena_format(output->arena, "%s holds a run of %s.", file,
+                                        ts_command_of_run(earlier, output->arena));
+    }
+}
+
 /* Fails if the earlier run cannot be told to be the same or another. */
 static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
-                                 const ts_config *config, ts_error *error) {
+                                 ts_error *error) {
     ts_arena *arena = output->arena;
+    const ts_config *config = output->config;
+    if (!config || earlier->is_pytest) {
+        compare_pytest_runs(output, file, earlier);
+        return true;
+    }
     ts_config before;
     if (!ts_config_of_run(earlier, file, arena, &before, error)) {
         return false;
@@ -99,15 +112,16 @@ int ts_output_origin(ts_output *output, const ts_origin *origin) {
     return add_origin(output, origin);
 }
 
-void ts_output_add_origins(ts_output *output, const ts_manifest *theirs) {
+bool ts_output_add_origins(ts_output *output, const ts_manifest *theirs, ts_error *error) {
     for (int i = 0; i < theirs->origin_count; i++) {
         ts_output_origin(output, &theirs->origins[i]);
     }
     ts_code_add_all(&output->manifest.code, &theirs->code, output->arena);
+    return ts_assertions_adopt(&output->manifest, theirs, output->arena, error);
 }
 
 ts_importer ts_import_start(ts_output *output, const ts_manifest *theirs) {
-    ts_importer importer = {output, TS_TAKE(output->arena, int, theirs->origin_count)};
+    ts_importer importer = {output, theirs, TS_TAKE(output->arena, int, theirs->origin_count)};
     for (int i = 0; i < theirs->origin_count; i++) {
         importer.origins[i] = ts_output_origin(output, &theirs->origins[i]);
     }
@@ -121,8 +135,7 @@ static bool flush_batch(ts_importer *a, ts_error *error) {
     return fine;
 }
 
-bool ts_import_record(void *importer, const ts_record *record, ts_error *error) {
-    ts_importer *a = importer;
+static bool import_as_it_is(ts_importer *a, const ts_record *record, ts_error *error) {
     int origin = a->origins[record->origin];
     const ts_span *span = TS_ITEMS(&a->batch, ts_span);
     bool continues = a->batch.size > 0 && a->batch.size < LARGEST_BATCH &&
@@ -137,6 +150,18 @@ bool ts_import_record(void *importer, const ts_record *record, ts_error *error) 
     TS_ITEMS(&a->batch, ts_span)->count++;
     ts_record_pack(record, &a->output->manifest.suites[record->suite], &a->batch);
     return true;
+}
+
+bool ts_import_record(void *importer, const ts_record *record, ts_error *error) {
+    ts_importer *a = importer;
+    if (!a->theirs->is_pytest) {
+        return import_as_it_is(a, record, error);
+    }
+    ts_arena arena = {0};
+    ts_record ours = ts_record_renumbered(record, a->theirs, &a->output->manifest, &arena);
+    bool fine = import_as_it_is(a, &ours, error);
+    ts_arena_free(&arena);
+    return fine;
 }
 
 bool ts_import_finish(ts_importer *importer, bool fine, ts_error *error) {
@@ -194,12 +219,12 @@ static bool count_record(void *context, const ts_record *record, ts_error *error
 }
 
 /* Even beside a journal, run.h5 may hold more: it can have been copied from elsewhere. */
-static bool load_stored_run(ts_output *output, const ts_config *config, ts_error *error) {
+static bool load_stored_run(ts_output *output, ts_error *error) {
     ts_store_reader *run = ts_store_open(output->path, error);
     if (!run) {
         return ts_fail_in(error, "the output exists, and will not be overwritten");
     }
-    bool fine = compare_with_earlier(output, output->path, ts_store_manifest(run), config, error);
+    bool fine = compare_with_earlier(output, output->path, ts_store_manifest(run), error);
     const ts_manifest *journalled = ts_journal_manifest(output->journal);
     if (fine && journalled && !output->stale &&
         !ts_manifest_continues(journalled, ts_store_manifest(run))) {
@@ -207,19 +232,18 @@ static bool load_stored_run(ts_output *output, const ts_config *config, ts_error
                                         output->path);
     }
     if (fine && !output->stale) {
-        output->finished = !ts_journal_manifest(output->journal) && holds_every_case(output, run);
-        ts_output_add_origins(output, ts_store_manifest(run));
-        fine =
-            !output->finished || ts_store_walk_parts(run, 0, count_record, &output->totals, error);
+        fine = ts_output_add_origins(output, ts_store_manifest(run), error);
+        output->finished = fine && !journalled && holds_every_case(output, run);
+        fine = fine && (!output->finished ||
+                        ts_store_walk_parts(run, 0, count_record, &output->totals, error));
     }
     output->stored = run;
     return fine;
 }
 
-bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
+bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_manifest fresh,
                     ts_arena *arena, ts_error *error) {
-    *output =
-        (ts_output){path, arena, device, .manifest = ts_config_manifest(config, device, arena)};
+    *output = (ts_output){path, arena, config, fresh, .manifest = fresh};
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         return ts_fail(error, TS_BAD_INPUT, "the output %s is not a file; name one, such as run.h5",
@@ -232,8 +256,8 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
     const ts_manifest *earlier = ts_journal_manifest(output->journal);
     if (!earlier) {
         ts_journal_clear(output->journal);
-    } else if (!compare_with_earlier(output, ts_journal_path(path, arena), earlier, config,
-                                     error)) {
+    } else if (!compare_with_earlier(output, ts_journal_path(path, arena), earlier, error) ||
+               (!output->stale && !ts_assertions_adopt(&output->manifest, earlier, arena, error))) {
         return false;
     }
     for (int i = 0; earlier && i < earlier->origin_count; i++) {
@@ -243,8 +267,7 @@ bool ts_output_open(ts_output *output, const char *path, const ts_config *config
         ts_code_add_all(&output->manifest.code, &earlier->code, arena);
     }
     /* An empty file is only a name that someone reserved. */
-    return stat(path, &status) != 0 || status.st_size == 0 ||
-           load_stored_run(output, config, error);
+    return stat(path, &status) != 0 || status.st_size == 0 || load_stored_run(output, error);
 }
 
 void ts_output_note_changes(ts_output *output, const char *changes) {
@@ -265,24 +288,23 @@ static void close_stored(ts_output *output) {
 }
 
 /* run.h5 becomes an empty file, so that the new run has its mode and its link. */
-static bool discard(ts_output *output, const ts_config *config, ts_error *error) {
+static bool discard(ts_output *output, ts_error *error) {
     bool has_file = output->stored != NULL;
     close_stored(output);
-    *output = (ts_output){output->path, output->arena, output->device, output->journal,
-                          .manifest = ts_config_manifest(config, output->device, output->arena)};
+    *output = (ts_output){output->path,  output->arena,   output->config,
+                          output->fresh, output->journal, .manifest = output->fresh};
     return (!has_file || ts_write_file(output->path, "", 0, error)) &&
            ts_journal_discard(output->journal, error);
 }
 
-bool ts_output_settle_stale(ts_output *output, const ts_config *config,
-                            const ts_stale_policy *policy, ts_error *error) {
+bool ts_output_settle_stale(ts_output *output, const ts_stale_policy *policy, ts_error *error) {
     if (!output->stale) {
         return !output->larger ||
                ts_fail(error, TS_BAD_INPUT,
                        "%s, and cannot shrink. Ask for at least as many, or choose another output",
                        output->larger);
     }
-    return policy->replaces ? discard(output, config, error)
+    return policy->replaces ? discard(output, error)
                             : ts_fail_stale(output->stale, policy->afresh, error);
 }
 

@@ -16,7 +16,8 @@ typedef struct ts_totals {
 typedef struct ts_output {
     const char *path;
     ts_arena *arena;
-    ts_device device;
+    const ts_config *config; /* NULL for a run of pytest */
+    ts_manifest fresh;       /* of the run, before it has any results */
     ts_journal *journal;
     ts_store_reader *stored; /* an earlier run.h5, until the run begins */
     ts_manifest manifest;
@@ -30,7 +31,7 @@ typedef struct ts_output {
 
 /* Takes the lock and loads any earlier work. Nothing that is there is changed if it fails. Close
  * the output either way. */
-bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_device device,
+bool ts_output_open(ts_output *output, const char *path, const ts_config *config, ts_manifest fresh,
                     ts_arena *arena, ts_error *error);
 
 /* Keeps the earliest of these times: see ts_unlisted_at. */
@@ -47,18 +48,18 @@ typedef struct ts_stale_policy {
 } ts_stale_policy;
 
 /* Empties a stale output, or refuses it, as the policy says. */
-bool ts_output_settle_stale(ts_output *output, const ts_config *config,
-                            const ts_stale_policy *policy, ts_error *error);
+bool ts_output_settle_stale(ts_output *output, const ts_stale_policy *policy, ts_error *error);
 
 /* The origin's row in the manifest, which is added if it is new. */
 int ts_output_origin(ts_output *output, const ts_origin *origin);
 
-/* Adds their code too. */
-void ts_output_add_origins(ts_output *output, const ts_manifest *theirs);
+/* Adds their code too, and the devices and the assertions of a run of pytest. */
+bool ts_output_add_origins(ts_output *output, const ts_manifest *theirs, ts_error *error);
 
 /* Copies another run's records into the journal, with the origins that they have here. */
 typedef struct ts_importer {
     ts_output *output;
+    const ts_manifest *theirs;
     int *origins;
     ts_buffer batch;
 } ts_importer;

@@ -140,35 +140,44 @@ static bool is_first_of_its_name(const ts_open_kernel *const *kernels, int64_t r
     return true;
 }
 
-/* Words that each end in a zero byte: the jobs, the host, the device and its details, and then each
- * kernel and its version. */
-static void describe_rank(ts_startup *startup, ts_arena *arena, ts_buffer *words) {
-    struct utsname system = {0};
-    uname(&system);
-    const char *device = processor_name(system.machine, arena);
-    const char *details = ts_simd_name(ts_simd_path);
-    ts_buffer open = all_open_kernels(&startup->pool);
+static ts_origin origin_of_pool(const ts_pool *pool, ts_arena *arena) {
+    ts_buffer open = all_open_kernels(pool);
     const ts_open_kernel *const *kernels = TS_ITEMS(&open, const ts_open_kernel *);
-    ts_buffer versions = {0};
-    add_word(&versions, "reference");
-    add_word(&versions, TS_OWN_VERSION_PREFIX TS_VERSION);
-    for (int64_t i = 0; i < TS_LENGTH(&open, void *); i++) {
+    int64_t count = TS_LENGTH(&open, void *);
+    ts_origin origin = {.kernels = {1, TS_TAKE(arena, const char *, count + 1)},
+                        .versions = {1, TS_TAKE(arena, const char *, count + 1)}};
+    origin.kernels.items[0] = "reference";
+    origin.versions.items[0] = TS_OWN_VERSION_PREFIX TS_VERSION;
+    for (int64_t i = 0; i < count; i++) {
         const ts_kernel_facts *facts = &kernels[i]->facts;
         if (is_first_of_its_name(kernels, i)) {
-            add_word(&versions, kernels[i]->name);
-            add_word(&versions, facts->version);
+            origin.kernels.items[origin.kernels.count++] = kernels[i]->name;
+            origin.versions.items[origin.versions.count++] = facts->version;
         }
-        device = facts->card[0] ? facts->card : device;
-        details = facts->card[0] ? facts->card_details : details;
+        origin.device = facts->card[0] ? facts->card : origin.device;
+        origin.details = facts->card[0] ? facts->card_details : origin.details;
     }
+    ts_buffer_free(&open);
+    return origin;
+}
+
+/* Words that each end in a zero byte: the jobs, the host, the device and its details, and then each
+ * kernel and its version. */
+static void describe_rank(ts_startup *startup, const ts_origin *origin, ts_arena *arena,
+                          ts_buffer *words) {
+    struct utsname system = {0};
+    uname(&system);
+    const char *device = origin->device ? origin->device : processor_name(system.machine, arena);
+    const char *details = origin->details ? origin->details : ts_simd_name(ts_simd_path);
     startup->here = ts_arena_format(arena, "%s (%s; %s)", system.nodename, device, details);
     add_word(words, ts_arena_format(arena, "%d", startup->jobs));
     add_word(words, system.nodename);
     add_word(words, device);
     add_word(words, details);
-    ts_buffer_append(words, versions.data, versions.size);
-    ts_buffer_free(&versions);
-    ts_buffer_free(&open);
+    for (int i = 0; i < origin->kernels.count; i++) {
+        add_word(words, origin->kernels.items[i]);
+        add_word(words, origin->versions.items[i]);
+    }
 }
 
 static const char *take_word(const char **at) {
@@ -195,9 +204,9 @@ static int read_description(const ts_buffer *words, ts_arena *arena, ts_origin *
     return jobs;
 }
 
-static void gather_origins(ts_startup *startup, ts_arena *arena) {
+static void gather_origins(ts_startup *startup, const ts_origin *origin, ts_arena *arena) {
     ts_buffer mine = {0};
-    describe_rank(startup, arena, &mine);
+    describe_rank(startup, origin, arena, &mine);
     const ts_buffer *all = ts_comm_gather(&mine, arena);
     ts_buffer_free(&mine);
     int ranks = ts_comm().size;
@@ -230,6 +239,16 @@ static bool gather_code(ts_startup *startup, bool mixes_builds, ts_arena *arena,
     return true;
 }
 
+bool ts_startup_gather(ts_startup *startup, ts_origin mine, bool mixes_builds, ts_arena *arena,
+                       ts_error *error) {
+    gather_origins(startup, &mine, arena);
+    return ts_comm_agree(gather_code(startup, mixes_builds, arena, error), error);
+}
+
+static bool log_again_in_pool(void *pool, const ts_code *code, ts_error *error) {
+    return ts_pool_log_again(pool, code, error);
+}
+
 void ts_startup_close(ts_startup *startup) {
     ts_pool_close(&startup->pool);
     ts_code_log_close(&startup->code_log);
@@ -237,7 +256,7 @@ void ts_startup_close(ts_startup *startup) {
 
 bool ts_startup_start(const ts_startup_settings *settings, ts_arena *arena, ts_startup *startup,
                       ts_error *error) {
-    *startup = (ts_startup){0};
+    *startup = (ts_startup){.log_again = log_again_in_pool, .workers = &startup->pool};
     if (!share_config(settings, arena, &startup->config, error)) {
         return false;
     }
@@ -256,6 +275,6 @@ bool ts_startup_start(const ts_startup_settings *settings, ts_arena *arena, ts_s
                        error)) {
         return false;
     }
-    gather_origins(startup, arena);
-    return ts_comm_agree(gather_code(startup, settings->mixes_builds, arena, error), error);
+    return ts_startup_gather(startup, origin_of_pool(&startup->pool, arena), settings->mixes_builds,
+                             arena, error);
 }

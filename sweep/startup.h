@@ -22,6 +22,9 @@ typedef struct ts_startup {
     ts_pool pool; /* with every kernel open */
     ts_code_log code_log;
     int jobs; /* on this rank */
+    /* As ts_pool_log_again, for whichever workers the command has. */
+    bool (*log_again)(void *workers, const ts_code *code, ts_error *error);
+    void *workers;
 
     const char *here; /* this host and device, for people */
 
@@ -34,6 +37,11 @@ typedef struct ts_startup {
 
 bool ts_startup_start(const ts_startup_settings *settings, ts_arena *arena, ts_startup *startup,
                       ts_error *error);
+
+/* For a command whose workers are not a pool's. Once this rank's are running, and `jobs` is set,
+ * this gathers the origins and the code. An origin with no device has the processor's name. */
+bool ts_startup_gather(ts_startup *startup, ts_origin mine, bool mixes_builds, ts_arena *arena,
+                       ts_error *error);
 
 /* Call it even if the launch failed. */
 void ts_startup_close(ts_startup *startup);

@@ -6,6 +6,9 @@
 
 #include "analysis/diff/shift.h"
 
+#define TS_USUAL_MIN_CHANGE 0.05
+#define TS_MOST_MIN_CHANGE 1e9
+
 typedef struct ts_diff_request {
     ts_run_file *runs[2];   /* the same one twice, for two kernels in one run */
     const char *kernels[2]; /* both NULL to match them by name */

@@ -70,7 +70,15 @@ enum {
     TS_REPEATED = 32,        /* a second rank computed it too */
     TS_SAMPLED = 64,         /* only some rows were measured and judged */
     TS_WRONG_BASELINE = 128, /* the `against` kernel has a bug in this case */
-    TS_SHARED_INFINITY = 256 /* both sides hold it in one place, so a test must not subtract them */
+    TS_SHARED_INFINITY =
+        256, /* both sides hold it in one place, so a test must not subtract them */
+
+    /* In a run of pytest. */
+    TS_ASSERTION_FAILED = 1 << 9,  /* an assertion did; or, of a test, one that should not have */
+    TS_EXPECTED_TO_FAIL = 1 << 10, /* a negative assertion, or a test that is marked so */
+    TS_TOLERANCE_VARIED = 1 << 11, /* between this trial's calls of the assertion */
+    TS_SEEDED = 1 << 12,           /* the test, or an import, fixed a seed */
+    TS_LEAKS = 1 << 13             /* the test's results depend on the trials before */
 };
 
 typedef struct ts_rule_outcome {
@@ -81,6 +89,13 @@ typedef struct ts_rule_outcome {
      * For a rule on the whole output, the quantity on the left of its inequality. */
     double max_diff;
 } ts_rule_outcome;
+
+/* What only a result of an assertion in a user's test has. */
+typedef struct ts_asserted {
+    double atol, rtol; /* in use; the limit of a bare comparison is its atol */
+    double value; /* its metric, or else the largest share of the tolerance that an error took */
+    double max_actual; /* of |first side|, as max_ref is of the second */
+} ts_asserted;
 
 typedef struct ts_result {
     int kernel; /* a row of the suite's kernels */
@@ -93,6 +108,7 @@ typedef struct ts_result {
     float seconds; /* of the whole call, so the same in each of its outputs' results */
     float score;   /* the largest excess over its sigma */
     ts_metrics metrics;
+    ts_asserted asserted;
     ts_hull hull;
     ts_rule_outcome rules[TS_MAX_RULES]; /* one for each of the suite's rules */
     const char *message;                 /* why there is no output, a note, or NULL */

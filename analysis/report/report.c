@@ -43,6 +43,11 @@ static const char *page_of(json_t *data, ts_arena *arena) {
     return ts_buffer_finish(&page, arena);
 }
 
+const char *ts_report_head(ts_arena *arena) {
+    const char *template = (const char *)ts_report_template;
+    return ts_arena_copy_text(arena, template, (size_t)(strstr(template, "<body>") - template));
+}
+
 bool ts_is_report(const char *path, const char *start, size_t size) {
     (void)path;
     (void)size;

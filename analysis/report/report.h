@@ -17,4 +17,7 @@ bool ts_is_report(const char *path, const char *start, size_t size);
 bool ts_report_make(const ts_calibration *calibration, const ts_defect_runs *runs,
                     ts_replayer replayer, ts_arena *arena, ts_report *report, ts_error *error);
 
+/* The page as far as its body, with its title and its style. */
+const char *ts_report_head(ts_arena *arena);
+
 #endif

@@ -33,8 +33,8 @@ int64_t ts_journal_damage(const ts_journal *journal);
 /* True where the file system has no locks. */
 bool ts_journal_is_unlocked(const ts_journal *journal);
 
-/* A later manifest has the same suites, with as many cases or more, and only adds origins and code.
- */
+/* A later manifest has the same suites, with as many cases or more. It only adds origins and code,
+ * and in a run of pytest assertions and devices. */
 bool ts_journal_put_manifest(ts_journal *journal, const ts_manifest *manifest, ts_error *error);
 
 /* A ts_span and its records. They count once a manifest covers them, before or after. This one

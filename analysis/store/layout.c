@@ -36,6 +36,14 @@ static const field_row result_rows[] = {
     {"elements", TS_CELL_I64, OF_RESULT(metrics.elements), TS_PART_BASELINES},
 };
 
+/* Only a run of pytest has them. */
+static const field_row asserted_rows[] = {
+    {"atol", TS_CELL_F64, OF_RESULT(asserted.atol), TS_PART_HULLS, true},
+    {"rtol", TS_CELL_F64, OF_RESULT(asserted.rtol), TS_PART_HULLS, true},
+    {"value", TS_CELL_F64, OF_RESULT(asserted.value), TS_PART_ERRORS},
+    {"max_actual", TS_CELL_F64, OF_RESULT(asserted.max_actual), TS_PART_MAGNITUDES},
+};
+
 static const field_row outcome_rows[] = {
     {"pass", TS_CELL_FLAG, OF_OUTCOME(pass), TS_PART_RULES},
     {"mismatches", TS_CELL_I64, OF_OUTCOME(mismatches), TS_PART_THE_REST},
@@ -186,10 +194,12 @@ static void lay_out_results(ts_h5_file *file, const ts_manifest *manifest,
 
     ts_fields *fields = &layout->result_fields;
     fields->items = TS_TAKE(&file->arena, ts_field,
-                            TS_COUNT(result_rows) + TS_FORMAT_1_METRICS + ts_added_metrics.count +
-                                TS_MAX_RULES * TS_COUNT(outcome_rows));
+                            TS_COUNT(result_rows) + TS_COUNT(asserted_rows) + TS_FORMAT_1_METRICS +
+                                ts_added_metrics.count + TS_MAX_RULES * TS_COUNT(outcome_rows));
     add_fields(file, "/results/", 0, result_rows, TS_COUNT(result_rows), fields);
     add_metrics(file, manifest, fields);
+    add_fields(file, "/results/", 0, asserted_rows,
+               manifest->is_pytest ? TS_COUNT(asserted_rows) : 0, fields);
     for (int i = 0; i < rule_count; i++) {
         add_fields(file, ts_arena_format(&file->arena, "/results/rule%d_", i),
                    OF_RESULT(rules) + (size_t)i * sizeof(ts_rule_outcome), outcome_rows,

@@ -1,6 +1,7 @@
 #include "analysis/store/manifest.h"
 
 #include "analysis/measure/metrics.h"
+#include "analysis/store/assertion_table.h"
 #include "core/kernel_name.h"
 #include "core/params.h"
 #include "core/system.h"
@@ -28,11 +29,12 @@ static json_t *suite_json(const ts_suite_info *suite, ts_arena *arena) {
     json_t *object = json_pack(
         "{so so sI so so so so so so so so so so sI sI}", "name", ts_json_text(suite->name), "op",
         ts_json_text(suite->op), "cases", (json_int_t)suite->cases, "kernels",
-        ts_words_json(suite->kernels), "outputs", ts_words_json(suite->outputs), "dims",
-        ts_words_json(suite->dims), "options", ts_words_json(suite->options), "choices", choices,
-        "against", ts_json_text(suite->against), "inputs", ts_json_text(suite->inputs), "shapes",
-        ts_json_text(suite->shapes), "rules", rules, "settings", ts_words_json(suite->settings),
-        "captures", (json_int_t)suite->captures, "sampled_past", (json_int_t)suite->sampled_past);
+        ts_words_json(suite->is_pytest ? (ts_words){0} : suite->kernels), "outputs",
+        ts_words_json(suite->outputs), "dims", ts_words_json(suite->dims), "options",
+        ts_words_json(suite->options), "choices", choices, "against", ts_json_text(suite->against),
+        "inputs", ts_json_text(suite->inputs), "shapes", ts_json_text(suite->shapes), "rules",
+        rules, "settings", ts_words_json(suite->settings), "captures", (json_int_t)suite->captures,
+        "sampled_past", (json_int_t)suite->sampled_past);
     if (suite->is_quantised) {
         json_object_set_new(object, "quantised", json_true());
     }
@@ -46,6 +48,14 @@ static json_t *origin_json(const ts_origin *origin) {
                      ts_words_json(origin->versions));
 }
 
+static json_t *assertions_json(const ts_assertion_table *table) {
+    json_t *object = json_object();
+    for (int i = 0; i < table->ids.count; i++) {
+        json_object_set_new(object, table->ids.items[i], ts_json_text(table->descriptions[i]));
+    }
+    return object;
+}
+
 const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     json_t *suites = json_array();
     for (int i = 0; i < manifest->suite_count; i++) {
@@ -55,11 +65,14 @@ const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     for (int i = 0; i < manifest->origin_count; i++) {
         json_array_append_new(origins, origin_json(&manifest->origins[i]));
     }
-    json_t *root =
-        json_pack("{si so so so so so so sf}", "format_version", TS_FORMAT_VERSION, "tool_version",
-                  ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
-                  "device", ts_json_text(manifest->device), "suites", suites, "origins", origins,
-                  "code", ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at);
+    json_t *root = json_pack(
+        "{si so so so so so so sf}", "format_version", ts_format_of(manifest), "tool_version",
+        ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config), "device",
+        ts_json_text(manifest->device), "suites", suites, "origins", origins, "code",
+        ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at);
+    if (manifest->is_pytest) {
+        json_object_set_new(root, "assertions", assertions_json(&manifest->assertions));
+    }
     if (manifest->added_metrics.count > 0) {
         json_object_set_new(root, "added_metrics", ts_words_json(manifest->added_metrics));
     }
@@ -158,6 +171,25 @@ static void read_origin(reading *in, const json_t *object, ts_origin *origin) {
     require(in, origin->kernels.count == origin->versions.count, "versions");
 }
 
+static void read_assertions(reading *in, json_t *object, ts_manifest *manifest) {
+    manifest->is_pytest = true;
+    require(in, json_is_object(object), "assertions");
+    for (int i = 0; i < manifest->suite_count; i++) {
+        manifest->suites[i].is_pytest = true;
+        manifest->suites[i].kernels = (ts_words){0};
+        require(in, manifest->suites[i].outputs.count == 1, "outputs");
+    }
+    const char *id;
+    json_t *description;
+    json_object_foreach(object, id, description) {
+        require(in,
+                json_is_string(description) &&
+                    ts_assertion_add(manifest, id, json_string_value(description), in->arena,
+                                     &(ts_error){0}),
+                "assertions");
+    }
+}
+
 static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest) {
     manifest->tool_version = text_at(in, root, "tool_version");
     manifest->config = text_at(in, root, "config");
@@ -177,6 +209,9 @@ static void read_manifest(reading *in, const json_t *root, ts_manifest *manifest
         read_origin(in, json_array_get(origins, (size_t)i), &manifest->origins[i]);
     }
 
+    if (json_object_get(root, "assertions")) {
+        read_assertions(in, json_object_get(root, "assertions"), manifest);
+    }
     manifest->unlisted_at = json_number_value(json_object_get(root, "unlisted_at"));
     if (json_object_get(root, "added_metrics")) {
         manifest->added_metrics = words_at(in, root, "added_metrics", TS_MANIFEST_MOST_ROWS);
@@ -308,20 +343,26 @@ static json_t *config_identity(const char *text) {
     size_t row;
     json_t *suite;
     json_object_del(config, "folder");
+    json_object_del(config, "replay");
     json_array_foreach(json_object_get(config, "suites"), row, suite) {
         json_object_del(suite, "cases");
     }
     return config;
 }
 
-bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier) {
+bool ts_manifest_has_same_config(const ts_manifest *later, const ts_manifest *earlier) {
     json_t *now = config_identity(later->config);
     json_t *before = config_identity(earlier->config);
     bool same = json_equal(now, before) && strcmp(later->device, earlier->device) == 0;
     json_decref(now);
     json_decref(before);
+    return same;
+}
+
+bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier) {
     ts_arena arena = {0};
-    same = same && !ts_changes_between(later, earlier, &arena);
+    bool same =
+        ts_manifest_has_same_config(later, earlier) && !ts_changes_between(later, earlier, &arena);
     ts_arena_free(&arena);
     return same;
 }

@@ -7,7 +7,7 @@
 #include "core/code_list.h"
 
 enum {
-    TS_FORMAT_VERSION = 1,
+    TS_FORMAT_VERSION = 2, /* the newest; a run is written in the oldest that can hold it */
     TS_MANIFEST_MOST_ROWS = 1 << 16 /* suites, kernels or origins; more means a damaged file */
 };
 
@@ -37,6 +37,7 @@ typedef struct ts_suite_info {
     ts_words settings;    /* of its kernel parameters: "BLOCK_M=64 num_warps=4" */
     int64_t captures;     /* the distinct files that its cases come from, one each; or 0 */
     int64_t sampled_past; /* the bytes above which a case is judged on a sample, or 0 */
+    bool is_pytest;       /* its cases are one device's trials, and its kernels are assertions */
 } ts_suite_info;
 
 /* A host and device that computed part of a run. */
@@ -47,6 +48,14 @@ typedef struct ts_origin {
     ts_words kernels;
     ts_words versions; /* of each of those kernels' libraries */
 } ts_origin;
+
+/* The tests and the assertions of a run of pytest, in the order in which they were first seen. */
+typedef struct ts_assertion_table {
+    ts_words ids;
+    const char **descriptions; /* JSON, as docs/run-file.md gives it */
+    int *slots;                /* a hash table of the ids, holding each one's row plus 1 */
+    int slot_count;
+} ts_assertion_table;
 
 typedef struct ts_manifest {
     const char *tool_version;
@@ -60,7 +69,13 @@ typedef struct ts_manifest {
     /* When results of that release were stored, in seconds since 1970; or 0 if there are none. */
     double unlisted_at;
     ts_words added_metrics; /* the names of those that its writer had, beyond format 1's */
+    bool is_pytest;         /* it is a run of `tolsweep pytest`, and not of a config */
+    ts_assertion_table assertions;
 } ts_manifest;
+
+static inline int ts_format_of(const ts_manifest *manifest) {
+    return manifest->is_pytest ? 2 : 1;
+}
 
 /* Whether its tests compare with the fp64 reference itself. */
 bool ts_is_against_reference(const ts_suite_info *suite);
@@ -84,7 +99,10 @@ double ts_unlisted_at(const ts_manifest *manifest, const char *path);
 /* What differs between the code, or else the builds, of two runs; or NULL. */
 const char *ts_changes_between(const ts_manifest *earlier, const ts_manifest *now, ts_arena *arena);
 
-/* Whether both are of one config, device and code. Their numbers of cases may differ. */
+/* Whether both are of one config and device. Their numbers of cases may differ. */
+bool ts_manifest_has_same_config(const ts_manifest *later, const ts_manifest *earlier);
+
+/* Whether they are of the same code too. */
 bool ts_manifest_continues(const ts_manifest *later, const ts_manifest *earlier);
 
 /* A new JSON array. */

@@ -30,11 +30,13 @@ typedef struct packed_outcome {
 } packed_outcome;
 
 _Static_assert(TS_MAX_RULES <= 16, "each rule has a bit in the journal");
-_Static_assert(sizeof(packed_result) == 144, "the journal's format is fixed");
+_Static_assert(sizeof(packed_result) == 144 && sizeof(ts_asserted) == 32,
+               "the journal's format is fixed");
 _Static_assert(offsetof(ts_metrics, base_rms_err) + sizeof(double) == TS_FORMAT_1_METRICS_BYTES,
                "a new field goes at the end of ts_metrics");
 
-static void pack_result(const ts_result *result, int rule_count, ts_buffer *bytes) {
+static void pack_result(const ts_result *result, const ts_suite_info *suite, ts_buffer *bytes) {
+    int rule_count = suite->rule_count;
     packed_result packed = {
         .kernel = (uint16_t)result->kernel,
         .output = (uint8_t)result->output,
@@ -56,6 +58,7 @@ static void pack_result(const ts_result *result, int rule_count, ts_buffer *byte
         outcomes[i] = (packed_outcome){result->rules[i].mismatches, result->rules[i].max_diff};
     }
     ts_buffer_append(bytes, &packed, sizeof packed);
+    ts_buffer_append(bytes, &result->asserted, suite->is_pytest ? sizeof(ts_asserted) : 0);
     ts_buffer_append(bytes, result->hull.points, packed.hull_size * sizeof(ts_point));
     ts_buffer_append(bytes, outcomes, (size_t)rule_count * sizeof(packed_outcome));
     ts_buffer_append(bytes, result->message, packed.message_size);
@@ -76,7 +79,7 @@ void ts_record_pack(const ts_record *record, const ts_suite_info *suite, ts_buff
     ts_buffer_append(bytes, record->options, (size_t)suite->options.count * sizeof(double));
     ts_buffer_append(bytes, &record->quantisation_error, suite->is_quantised ? sizeof(float) : 0);
     for (int i = 0; i < record->result_count; i++) {
-        pack_result(&record->results[i], suite->rule_count, bytes);
+        pack_result(&record->results[i], suite, bytes);
     }
     for (int i = 0; i < record->result_count; i++) {
         for (int m = 0; m < ts_added_metrics.count; m++) {
@@ -104,6 +107,7 @@ static bool unpack_result(const char **at, const char *end, const ts_suite_info 
                           ts_result *result) {
     packed_result packed;
     if (!take(at, end, &packed, sizeof packed) || !is_valid(&packed, suite) ||
+        !take(at, end, &result->asserted, suite->is_pytest ? sizeof(ts_asserted) : 0) ||
         !take(at, end, result->hull.points, packed.hull_size * sizeof(ts_point))) {
         return false;
     }

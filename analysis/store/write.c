@@ -110,7 +110,7 @@ static void push_bytes(ts_column *column, const char *bytes, size_t size) {
 }
 
 static void describe(ts_h5_file *file, const ts_manifest *manifest, const char *manifest_text) {
-    write_attribute(file, "format_version", H5T_NATIVE_INT, &(int){TS_FORMAT_VERSION});
+    write_attribute(file, "format_version", H5T_NATIVE_INT, &(int){ts_format_of(manifest)});
     write_text_attribute(file, "tool_version", manifest->tool_version);
     write_text_attribute(file, "config", manifest->config);
     write_text_attribute(file, "device", manifest->device);
@@ -118,6 +118,12 @@ static void describe(ts_h5_file *file, const ts_manifest *manifest, const char *
                strlen(manifest_text));
     write_suites(file, manifest);
     write_origins(file, manifest);
+    if (manifest->is_pytest) {
+        const ts_assertion_table *table = &manifest->assertions;
+        write_texts(file, "/assertions/id", TS_WORD_NAMES(table->ids), 0);
+        write_texts(file, "/assertions/description",
+                    TS_NAMES(table->descriptions, table->ids.count), 0);
+    }
 }
 
 static bool create_file(ts_store_writer *writer, ts_error *error) {

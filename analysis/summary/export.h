@@ -2,15 +2,8 @@
 #ifndef TS_ANALYSIS_SUMMARY_EXPORT_H
 #define TS_ANALYSIS_SUMMARY_EXPORT_H
 
+#include "analysis/summary/table_writer.h"
 #include "analysis/summary/verdict_count.h"
-
-typedef enum ts_table_format {
-    TS_CSV,
-    TS_JSON_LINES
-} ts_table_format;
-
-/* Takes the text a piece at a time, so that memory stays flat. */
-typedef bool (*ts_text_sink)(void *context, const char *text, size_t size, ts_error *error);
 
 typedef struct ts_export_request {
     ts_table_format format;

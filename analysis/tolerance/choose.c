@@ -41,11 +41,11 @@ double ts_choosers_atol(ts_choosers choosers, const ts_rule *rule) {
 
 /* A result keeps only the mean and the largest |expected|. Its elements are taken to spread about
  * that mean as a half-normal's do: these are the middles of its quarters, over its mean. */
-static double output_cost(const ts_rule *rule, const ts_metrics *metrics) {
-    static const double spread[] = {0.2, 0.61, 1.11, 1.92};
+double ts_tolerance_cost(const ts_rule *rule, double mean_ref, double max_ref) {
+    static const double spread[TS_COST_TERMS] = {0.2, 0.61, 1.11, 1.92};
     double cost = 0;
     for (int i = 0; i < TS_COUNT(spread); i++) {
-        double magnitude = fmin(spread[i] * metrics->mean_ref, metrics->max_ref);
+        double magnitude = fmin(spread[i] * mean_ref, max_ref);
         cost += log(fmax(ts_rules[rule->kind].allowance(rule, magnitude), DBL_MIN));
     }
     return cost;
@@ -60,7 +60,7 @@ static double group_cost(const ts_rule *rule, ts_choosers choosers) {
             const ts_metrics *metrics = &errors.outputs[k].metrics;
             /* An output of zeros would draw the choice to an atol of 0 at any price. */
             if (!errors.outputs[k].lost && isnormal(metrics->mean_ref)) {
-                cost += output_cost(rule, metrics);
+                cost += ts_tolerance_cost(rule, metrics->mean_ref, metrics->max_ref);
                 outputs++;
             }
         }

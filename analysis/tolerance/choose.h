@@ -21,6 +21,13 @@ double ts_rtol_at(int row);
  * tolerance passes. */
 double ts_choosers_atol(ts_choosers choosers, const ts_rule *rule);
 
+enum {
+    TS_COST_TERMS = 4
+};
+
+/* How loose a rule is on an output: the sum of the logs of its allowance at that many sizes. */
+double ts_tolerance_cost(const ts_rule *rule, double mean_ref, double max_ref);
+
 /* The rtol that minimises the mean of log(atol + rtol * |expected|), with an atol for each rtol
  * that serves every group. */
 double ts_choose_rtol(ts_rule_kind kind, const ts_choosers *groups, int group_count);

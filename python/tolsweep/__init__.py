@@ -2,6 +2,8 @@
 
 >>> tolsweep.assert_correct("softmax", {"x": x}, my_softmax(x))
 >>> tolsweep.sweep("sweep.yaml", "run.h5").recommend(rate=1e-3)
+
+PYTEST_DONT_REWRITE: or pytest would warn, when it finds our plugin, that this is imported already.
 """
 
 # Every Python worker imports this file, so its names load only when they are first used.

@@ -22,22 +22,11 @@ static bool is_built_in(const char *kernel) {
            ts_kernel_is_of(kernel, "planted");
 }
 
-static const char *interpreter(ts_arena *arena) {
-    const char *python = getenv("TOLSWEEP_PYTHON");
-    if (!python || !python[0]) {
-        return "python3";
-    }
-    /* The worker starts in another folder. Links stay, since they are how a venv is known. */
-    char here[TS_WIRE_TEXT];
-    bool is_relative = python[0] != '/' && strchr(python, '/') && getcwd(here, sizeof here);
-    return is_relative ? ts_arena_format(arena, "%s/%s", here, python) : python;
-}
-
 static ts_worker_process *new_worker(ts_pool *pool, bool in_python) {
     ts_arena *arena = &pool->arena;
     const char **command = TS_ZEROS(arena, const char *, 5);
     if (in_python) {
-        command[0] = interpreter(arena);
+        command[0] = ts_python_interpreter(arena);
         command[1] = "-u";
         command[2] = ts_own_file(arena, "python/tolsweep/worker/__main__.py");
         command[3] = ts_own_file(arena, "tolsweep-python-worker.so");

@@ -33,6 +33,17 @@ enum {
 /* Compiling is outside a call's timeout, but a compiler can hang too. */
 #define LONGEST_COMPILE_SECONDS 1800.0
 
+const char *ts_python_interpreter(ts_arena *arena) {
+    const char *python = getenv("TOLSWEEP_PYTHON");
+    if (!python || !python[0]) {
+        return "python3";
+    }
+    /* The worker starts in another folder. Links stay, since they are how a venv is known. */
+    char here[TS_WIRE_TEXT];
+    bool is_relative = python[0] != '/' && strchr(python, '/') && getcwd(here, sizeof here);
+    return is_relative ? ts_arena_format(arena, "%s/%s", here, python) : python;
+}
+
 /* A kernel that called MPI_Init with the launcher's variables would hang the whole job. */
 static bool is_of_mpi(const char *variable) {
     static const char *const prefixes[] = {"OMPI_", "OPAL_", "ORTE_", "PMI", "PRTE"};

@@ -36,6 +36,9 @@ typedef enum ts_ending {
     TS_CANCELLED
 } ts_ending;
 
+/* The one that TOLSWEEP_PYTHON names, or else python3. */
+const char *ts_python_interpreter(ts_arena *arena);
+
 /* Starts a worker, unless one is running. A command that is not there is TS_BAD_INPUT. */
 bool ts_worker_process_start(ts_worker_process *s, ts_error *error);
 

@@ -55,6 +55,8 @@ typedef struct ts_dispatch_work {
 
     /* On the jobs' threads, on every rank. The item is aligned for any type. */
     bool (*perform)(void *context, ts_job *job, const char *item, size_t size, ts_error *error);
+    /* May be NULL. The job's last call, in which to end any workers that are not of its pool. */
+    void (*retire)(void *context, ts_job *job);
 } ts_dispatch_work;
 
 /* Sends a report to rank 0, at any time during an item. */

@@ -105,6 +105,9 @@ static void *run_job(void *argument) {
         post(threads, ts_message_make(TS_MESSAGE_FAILED, m->job.number, &error, sizeof error));
     }
     /* Here, since workers die with the thread that started them. */
+    if (threads->work->retire) {
+        threads->work->retire(threads->work->context, &m->job);
+    }
     ts_pool_close(m->job.pool);
     ts_arena_free(&m->job.arena);
     return NULL;

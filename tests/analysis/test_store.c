@@ -212,7 +212,7 @@ TEST(the_manifest_comes_back) {
 TEST(a_wrong_manifest_is_refused) {
     ts_arena arena = {0};
     ts_manifest got;
-    CHECK_FAILS(ts_manifest_read("{\"format_version\": 2}", &arena, &got, &error), "newer");
+    CHECK_FAILS(ts_manifest_read("{\"format_version\": 3}", &arena, &got, &error), "newer");
     CHECK_FAILS(ts_manifest_read("{\"format_version\": 1}", &arena, &got, &error), "damaged");
     CHECK_FAILS(ts_manifest_read("[", &arena, &got, &error), "damaged");
     ts_arena_free(&arena);

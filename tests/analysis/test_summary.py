@@ -152,7 +152,7 @@ def bad_files(shared_tool, path):
     (folder / "short.h5").write_bytes(path.read_bytes()[:-1000])
     h5py.File(folder / "foreign.h5", "w").close()
     with forged(path, folder / "newer.h5") as run:
-        run.attrs["format_version"] = 2
+        run.attrs["format_version"] = 3
     with forged(path, folder / "holed.h5") as run:
         del run["results/rms_err"]
     with forged(path, folder / "scrambled.h5") as run:

@@ -1,0 +1,106 @@
+"""Runs one test as pytest would, again and again in one process, and reports how it ended."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+import traceback
+import unittest
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from ..reseeding.plugin import Reseeding
+from .catalogue import Test
+from .conditions import Conditions
+from .recorder import Recorder
+from .wire import Flag, Message, Outcome
+
+_LONGEST_MESSAGE = 200
+
+
+def _renew(item: Any) -> None:
+    """pytest expects to run an item once. It keeps its class's instance, and all its output."""
+    item._report_sections.clear()
+    item.user_properties.clear()
+    owner = getattr(item, "cls", None)
+    if owner is not None and not issubclass(owner, unittest.TestCase):
+        item.__dict__.pop("_instance", None)
+        item._obj = item._getobj()
+
+
+def _whose(path: str, folder: str) -> str:
+    package = re.search(r"-packages/([^/.]+)", path)
+    return package[1] if package else os.path.relpath(path, folder)
+
+
+class Running:
+    def __init__(self, recorder: Recorder, conditions: Conditions, reseeding: Reseeding) -> None:
+        self.recorder = recorder
+        self.conditions = conditions
+        self.reseeding = reseeding
+        self.outcome = Outcome.PASSED
+        self.message = ""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        runtestprotocol(item, log=False, nextitem=nextitem)
+        return True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        report: Any = (yield).get_result()  # type: ignore[attr-defined]
+        test = self.recorder.test
+        if test is None or self.outcome != Outcome.PASSED:
+            return
+        is_unexpected_pass = report.failed and re.match(
+            r"\[XPASS|(Failed: )?Unexpected success", str(report.longrepr)
+        )
+        if hasattr(report, "wasxfail") or is_unexpected_pass:
+            test.is_expected_to_fail = True
+        elif report.skipped:
+            self.outcome = Outcome.SKIPPED
+        if (
+            call.excinfo
+            and (report.failed or hasattr(report, "wasxfail"))
+            and not is_unexpected_pass
+        ):
+            self.outcome = Outcome.FAILED
+            text = str(call.excinfo.value).strip().partition("\n")[0]
+            self.message = f"{call.excinfo.typename}: {text}"[:_LONGEST_MESSAGE]
+            stack = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(call.excinfo.tb)]
+            self.recorder.other_failure(stack[::-1])
+
+    def _notes(self, test: Test) -> str:
+        """Of the run as written: whose seeds a trial replaces, and helpers that we cannot read."""
+        setters = self.reseeding.seeds.setters | self.reseeding.import_setters
+        notes = [f"seeds {_whose(path, test.catalogue.folder)}" for path in setters]
+        notes += [f"unread {name}" for name in self.conditions.helpers.unread]
+        return "".join(f"\n{note}" for note in sorted(set(notes)))
+
+    def run(self, test: Test, next_test: Test | None, is_as_written: bool, goes_on: bool) -> None:
+        item, recorder, seeds = test.item, self.recorder, self.reseeding.seeds
+        recorder.wire.send(Message.START, test.identity)
+        self.outcome, self.message = Outcome.PASSED, ""
+        seeds.setters.clear()
+        self.conditions.helpers.unread.clear()
+        markers = list(item.own_markers)
+        _renew(item)
+        # Hiding a failure would turn an expected one into a pass.
+        recorder.start(test, goes_on and not test.is_expected_to_fail)
+        started = time.perf_counter()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=next_test and next_test.item)
+        seconds = time.perf_counter() - started
+        recorder.test = None
+        item.own_markers[:] = markers
+        self.conditions.operands.clear()
+        if is_as_written and self.outcome == Outcome.PASSED:
+            for assertion in recorder.raised:  # the test passed, so it wanted these to fail
+                assertion.is_expected_to_fail = True
+        flags = Flag.EXPECTED if test.is_expected_to_fail else Flag.NONE
+        flags |= Flag.SEEDED if seeds.setters or self.reseeding.import_setters else Flag.NONE
+        message = self.message + (self._notes(test) if is_as_written else "")
+        recorder.wire.end_test(test.identity, self.outcome, flags, seconds, message)
