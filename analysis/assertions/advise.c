@@ -96,7 +96,8 @@ static void choose_candidates(advising *v) {
     for (int i = 0; i < study->count; i++) {
         ts_assertion *a = &study->assertions[i];
         candidate *c = &v->candidates[i];
-        c->choosing = ts_choosing_of(a, v->last_choosers, study->arena);
+        c->choosing =
+            ts_choosing_of(a, v->last_choosers, study->run->manifest->suite_count, study->arena);
         for (int k = 0; is_examined(a) && k < c->choosing.count; k++) {
             look_for_tail(a, c, c->choosing.samples[k]);
         }

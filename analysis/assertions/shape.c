@@ -16,59 +16,65 @@ enum {
     COST_TRIALS = 8
 };
 
-static double median_of(const ts_choosing *choosing, size_t offset, bool is_relative,
-                        ts_arena *arena) {
-    ts_mark mark = ts_arena_mark(arena);
-    double *values = TS_TAKE(arena, double, choosing->count);
-    int count = 0;
-    for (int i = 0; i < choosing->count; i++) {
-        const ts_trial_sample *sample = choosing->samples[i];
-        values[count] =
-            *(const double *)((const char *)sample + offset) / (is_relative ? sample->max_ref : 1);
-        count += !isnan(values[count]);
-    }
-    double median = ts_quantile(values, count, 0.5);
-    ts_arena_rewind(arena, mark);
-    return median;
-}
-
 /* A similarity near 1 is only known to the spacing of its own dtype. */
 static double least_error(const ts_assertion *assertion) {
     return assertion->metric == TS_SIMILARITY_METRIC ? ts_epsilon_of(assertion->precision) : 0;
 }
 
-ts_choosing ts_choosing_of(const ts_assertion *assertion, const int64_t *last_choosers,
+/* An output that is mostly exact is still off by one rounding now and then. */
+static ts_usual_error usual_error_on(const ts_choosing *choosing, int device) {
+    double errors[TS_KEPT_TRIALS + 1];
+    double sizes[TS_KEPT_TRIALS + 1];
+    double ratios[TS_KEPT_TRIALS + 1];
+    int count = 0;
+    int sized = 0;
+    for (int i = 0; i < choosing->count && count <= TS_KEPT_TRIALS; i++) {
+        const ts_trial_sample *sample = choosing->samples[i];
+        if (sample->device == device && !isnan(sample->error)) {
+            errors[count++] = sample->error;
+            sizes[sized] = sample->max_ref;
+            ratios[sized] = sample->error / sample->max_ref;
+            sized += sample->max_ref > 0;
+        }
+    }
+    if (count == 0) {
+        return (ts_usual_error){NAN, NAN};
+    }
+    double epsilon = ts_epsilon_of(choosing->assertion->precision);
+    double rounding =
+        fmax(epsilon * ts_quantile(sizes, sized, 0.5), least_error(choosing->assertion));
+    return (ts_usual_error){fmax(ts_quantile(errors, count, 0.5), rounding),
+                            fmax(ts_quantile(ratios, sized, 0.5), epsilon)};
+}
+
+ts_choosing ts_choosing_of(const ts_assertion *assertion, const int64_t *last_choosers, int devices,
                            ts_arena *arena) {
     int64_t kept = TS_LENGTH(&assertion->kept, ts_trial_sample);
-    ts_choosing choosing = {assertion, 0, TS_TAKE(arena, const ts_trial_sample *, kept)};
+    ts_choosing choosing = {assertion, 0, TS_TAKE(arena, const ts_trial_sample *, kept),
+                            TS_TAKE(arena, ts_usual_error, devices)};
     for (int64_t i = 0; i < kept; i++) {
         const ts_trial_sample *sample = &TS_ITEMS(&assertion->kept, ts_trial_sample)[i];
         if (sample->trial <= last_choosers[sample->device]) {
             choosing.samples[choosing.count++] = sample;
         }
     }
-    /* An output that is mostly exact is still off by one rounding now and then. */
-    double epsilon = ts_epsilon_of(assertion->precision);
-    double rounding =
-        epsilon * median_of(&choosing, offsetof(ts_trial_sample, max_ref), false, arena);
-    choosing.usual_error =
-        fmax(median_of(&choosing, offsetof(ts_trial_sample, error), false, arena),
-             fmax(rounding, least_error(assertion)));
-    choosing.usual_relative_error =
-        fmax(median_of(&choosing, offsetof(ts_trial_sample, error), true, arena), epsilon);
+    for (int device = 0; device < devices; device++) {
+        choosing.usual[device] = usual_error_on(&choosing, device);
+        choosing.least_atol = fmax(choosing.least_atol, choosing.usual[device].absolute);
+    }
     return choosing;
 }
 
 double ts_tail_size(const ts_choosing *choosing, const ts_trial_sample *sample) {
+    ts_usual_error usual = choosing->usual[sample->device];
     if (isinf(sample->error)) {
         return INFINITY;
     }
-    if (choosing->usual_error == 0) {
-        return sample->share > 1 ? INFINITY : 0;
+    if (!(usual.absolute > 0)) {
+        return usual.absolute == 0 && sample->share > 1 ? INFINITY : 0;
     }
     /* A metric has no expected values, and fmin passes over the NAN. */
-    return fmin(sample->error / choosing->usual_error,
-                sample->error / sample->max_ref / choosing->usual_relative_error);
+    return fmin(sample->error / usual.absolute, sample->error / sample->max_ref / usual.relative);
 }
 
 static double mean_size(const ts_choosing *choosing) {
@@ -95,7 +101,7 @@ double ts_chosen_atol(const ts_choosing *choosing, double rtol) {
     /* In f16 the test's own arithmetic would round a smaller atol to nothing. */
     double least = a->precision == TS_F16 ? 0x1p-23 : 0;
     return fmax(fmax(atol, least),
-                rtol > 0 ? SMALL_ELEMENT * rtol * mean_size(choosing) : choosing->usual_error);
+                rtol > 0 ? SMALL_ELEMENT * rtol * mean_size(choosing) : choosing->least_atol);
 }
 
 /* The mean log of the allowance. */

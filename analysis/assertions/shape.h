@@ -9,15 +9,20 @@
  * is 7 times their median size. */
 #define TS_TAIL_FACTOR 20.0
 
+typedef struct ts_usual_error {
+    double absolute, relative; /* NAN on a device whose first trials never reached the assertion */
+} ts_usual_error;
+
 typedef struct ts_choosing {
     const ts_assertion *assertion;
     int count;
     const ts_trial_sample **samples;
-    double usual_error, usual_relative_error;
+    ts_usual_error *usual; /* on each device */
+    double least_atol;     /* for an assertion with no rtol */
 } ts_choosing;
 
 /* From the kept trials of each device up to its entry of `last_choosers`. */
-ts_choosing ts_choosing_of(const ts_assertion *assertion, const int64_t *last_choosers,
+ts_choosing ts_choosing_of(const ts_assertion *assertion, const int64_t *last_choosers, int devices,
                            ts_arena *arena);
 
 /* How many times the usual error a trial's is, both as it is and relative to the expected values.

@@ -74,11 +74,11 @@ static const char *copy_of(const char *text, ts_arena *arena) {
     return text ? ts_arena_format(arena, "%s", text) : NULL;
 }
 
-/* The best example is one that has been seen to fail alone. Otherwise the first will do. */
+/* The best example is one that has been seen to fail alone. Otherwise any but trial 0 will do. */
 static void note_failure(ts_study *study, ts_assertion *a, const ts_record *record,
                          const ts_result *outcome) {
     bool is_confirmed = (outcome->flags & TS_REPEATED) != 0;
-    if (!a->failure.is_set || (is_confirmed && a->failure.size == 0)) {
+    if (a->failure.trial == 0 || (is_confirmed && a->failure.size == 0)) {
         const char *message = a->form <= TS_FORM_OTHER ? outcome->message : NULL;
         message =
             message ? ts_arena_copy_text(study->arena, message, strcspn(message, "\n")) : NULL;
@@ -245,8 +245,16 @@ const char *ts_study_replay(const ts_study *study, const ts_assertion *assertion
     if (strcmp(seed, "0") != 0) {
         ts_buffer_print(&line, " --tolsweep-seed %s", ts_shell_word(study->arena, seed));
     }
-    ts_buffer_print(&line, " %s%s%s", ts_shell_word(study->arena, target), *options ? " " : "",
-                    options);
+    /* As written, a test may draw from where the tests before it have left a generator. */
+    const json_t *arguments = json_object_get(study->config, "arguments");
+    for (size_t i = 0; trial == 0 && i < json_array_size(arguments); i++) {
+        ts_buffer_print(&line, " %s",
+                        ts_shell_word(study->arena, text_or(json_array_get(arguments, i), "")));
+    }
+    if (trial > 0) {
+        ts_buffer_print(&line, " %s%s%s", ts_shell_word(study->arena, target), *options ? " " : "",
+                        options);
+    }
     return ts_buffer_finish(&line, study->arena);
 }
 

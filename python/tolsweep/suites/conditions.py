@@ -105,6 +105,32 @@ class Conditions:
 
         return call
 
+    def almost_equal(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        """For assertAlmostEqual. Only a delta can be patched, and not a number of places."""
+
+        def call(first: Any, second: Any, *args: Any, **kwargs: Any) -> None:
+            names = ("first", "second", "places", "msg", "delta")
+            given = {**dict(zip(names[2:], args)), **kwargs}
+            delta, places = given.get("delta"), given.get("places")
+            atol = 0.5 * 10.0 ** -(7 if places is None else places) if delta is None else delta
+            check = Check(
+                "close", "assertAlmostEqual", names, ("delta" if places is None else None, None)
+            )
+            tolerance = as_tolerance(atol, 0) if self.recorder.is_listening() else None
+            try:
+                method(first, second, *args, **kwargs)
+            except AssertionError:
+                if not (
+                    tolerance
+                    and self.recorder.elements(check, Sides(first, second), tolerance, True)
+                ):
+                    raise
+            else:
+                if tolerance:
+                    self.recorder.elements(check, Sides(first, second), tolerance, False)
+
+        return call
+
     def approximately(self, left: Any, right: Any) -> Any:
         """For pytest.approx of one number, whose tolerance is the larger of its two."""
         truth = left == right

@@ -29,7 +29,6 @@ _LEAST_FAILING_SHARE = 0.9
 @dataclass
 class Assertion:
     identity: int
-    line: int
     is_expected_to_fail: bool
 
 
@@ -51,6 +50,7 @@ class Recorder:
         self.assertions: dict[tuple[Any, ...], Assertion] = {}
         self.variants: dict[tuple[Any, ...], list[tuple[float, float]]] = {}
         self.raised: list[Assertion] = []  # whose failures the test has been shown
+        self.has_just_raised = False  # so that a failure of the test is that assertion's
         self.helper_calls: list[HelperCall] = []
         self.thread = threading.get_ident()
         self.is_suspended = False
@@ -61,6 +61,7 @@ class Recorder:
         self.test, self.goes_on = test, goes_on
         self.variants.clear()
         self.raised.clear()
+        self.has_just_raised = False
         self.helper_calls.clear()
 
     def is_listening(self) -> bool:
@@ -112,7 +113,7 @@ class Recorder:
                 for f in frames
                 if is_users(f.f_code.co_filename)
             )
-            self.assertions[key] = Assertion(identify(*key), lines[0], is_guarded)
+            self.assertions[key] = Assertion(identify(*key), is_guarded)
             description = {
                 **test.place(path, lines),
                 "dtype": dtype,
@@ -129,6 +130,7 @@ class Recorder:
 
     def _hides(self, assertion: Assertion, failed: bool, may_hide: bool) -> bool:
         hides = failed and may_hide and self.goes_on and not assertion.is_expected_to_fail
+        self.has_just_raised = failed and not hides and not assertion.is_expected_to_fail
         if failed and not hides:
             self.raised.append(assertion)
         for call in self.helper_calls:
@@ -182,11 +184,11 @@ class Recorder:
         test = self.test
         assert test is not None
         path, lines = test.lines_in(places)
-        if any(assertion.line in lines for assertion in self.raised[-1:]):
+        if self.has_just_raised:
             return
         key = (test.identity, lines[0], "other")
         if key not in self.assertions:
-            self.assertions[key] = Assertion(identify(*key), lines[0], False)
+            self.assertions[key] = Assertion(identify(*key), False)
             description = {**test.place(path, lines[:1]), "form": "other"}
             self.wire.send(Message.DESCRIPTION, identify(*key), description)
         self.library.ts_python_measure_nothing()

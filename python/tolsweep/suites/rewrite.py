@@ -6,6 +6,7 @@ Only a condition that decides a failure is touched, so closeness that steers a b
 from __future__ import annotations
 
 import ast
+import copy
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from . import metrics
 from .sources import FUNCTIONS, Function, all_parameters, ends_in_failure, last_name, uses_of
 
-RUNTIME = "_tolsweep_"  # a builtin while tests run
+RUNTIME = "_tolsweep_"  # rewritten modules import it from here, where the session puts it
 CHECKER = re.compile(r"close|check|equal|match|compare|similar|verify|within|agree|assert", re.I)
 
 _OPERATORS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
@@ -76,6 +77,7 @@ class _Conditions:
             self.replacements[found] = lambda old: _runtime_call(
                 "subtract", old, number, old.left, old.right
             )
+        limit = copy.deepcopy(limit)  # pytest's own rewriting moves the nodes of an assertion
         comparisons.append(
             Comparison(
                 operator, wanted, is_swapped, is_upper, kind, limit, number, names, self.is_returned
@@ -131,6 +133,8 @@ class _Conditions:
             return
         if name in ("assertTrue", "assertFalse") and node.args:
             self.visit(node.args[0], name == "assertTrue")
+        elif name == "assertAlmostEqual":
+            self.replacements[node.func] = lambda old: _runtime_call("almost_equal", old, old)
         elif name in _METHODS and len(node.args) >= 2:
             row = self.compare(node.args[0], _METHODS[name], node.args[1], True)
 
@@ -174,6 +178,14 @@ def _may_be_helper(function: Function, declared: set[str]) -> bool:
     return bool(takes_tolerance) and is_plain
 
 
+def _import_runtime(tree: ast.Module) -> None:
+    """A docstring and the imports from __future__ must stay first."""
+    start = 0 if ast.get_docstring(tree) is None else 1
+    while getattr(tree.body[start], "module", None) == "__future__":
+        start += 1
+    tree.body.insert(start, ast.ImportFrom(__name__, [ast.alias(RUNTIME)], 0))
+
+
 def rewrite(tree: ast.Module, is_test_code: bool, declared: set[str], only_checkers: bool) -> bool:
     """Changes the tree in place, and returns whether there was anything to change."""
     replacements: dict[ast.AST, Any] = {}
@@ -192,5 +204,7 @@ def rewrite(tree: ast.Module, is_test_code: bool, declared: set[str], only_check
     for function in helpers:
         decorator = ast.Attribute(ast.Name(RUNTIME, ast.Load()), "helper", ast.Load())
         function.decorator_list.append(decorator)
+    if replacements or helpers:
+        _import_runtime(tree)
     ast.fix_missing_locations(tree)
     return bool(replacements or helpers)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import faulthandler
 import gc
@@ -18,13 +17,13 @@ import pytest
 
 from ..reseeding.plugin import CONFTEST, Reseeding
 from ..worker.loaded_code import CodeLog
+from . import rewrite
 from .catalogue import Catalogue, Test
 from .conditions import Conditions
 from .helpers import Helpers
 from .loading import rewrite_imports
 from .primitives import patch_assertions
 from .recorder import Recorder
-from .rewrite import RUNTIME
 from .running import Running
 from .wire import Message, Wire, identify
 
@@ -66,7 +65,7 @@ class Session:
         self.has_answered = False
 
     def run(self) -> None:
-        setattr(builtins, RUNTIME, self.conditions)
+        setattr(rewrite, rewrite.RUNTIME, self.conditions)
         rewrite_imports(set(self.helpers.declared))
         patch_assertions(self.recorder)
         sys.argv = ["pytest", *self.settings["arguments"]]

@@ -1,0 +1,96 @@
+"""Each form of assertion is found, and fails as often as the mathematics says."""
+
+import subprocess
+
+import pytest
+from sweeping import Suite, is_plausible, python_with
+
+HELPER = "project.expect_near:mine,theirs,slack"
+
+
+@pytest.fixture(scope="module")
+def forms(shared_tool):
+    suite = Suite(shared_tool, "forms")
+    suite.sweep(200, "--helper", HELPER, status=1)
+    return suite
+
+
+def check_flaky_rows(suite):
+    for row in suite.answer["assertions"]:
+        if row["flaky"]:
+            assert is_plausible(row, 0.2), row
+            low, high = row["rate_interval"]
+            assert low < row["failures"] / row["trials"] < high
+
+
+def test_each_line_gets_its_state(forms):
+    assert forms.found() == forms.marks()
+
+
+def test_flake_rates(forms):
+    check_flaky_rows(forms)
+
+
+def test_tolerances_in_use(forms):
+    special = {"test_baseline", "test_decibels", "test_other_failure", "test_cosine"}
+    rows = [r for r in forms.answer["assertions"] if r["test"].split("::")[-1] not in special]
+    assert {row["atol"] for row in rows} == {8e-4}
+    assert (forms.row("test_cosine")["atol"], forms.row("test_cosine")["form"]) == (0.99, "lower")
+
+
+def test_what_was_not_measured_is_told(forms):
+    assert forms.answer["unmeasured_tests"] == 3
+    assert any("assert_mostly" in note for note in forms.answer["notes"])
+
+
+def test_a_helper_that_is_not_declared_fails_as_a_whole(tool):
+    suite = Suite(tool, "forms")
+    suite.sweep(50, select=["-k", "declared"], status=1)
+    row = suite.row("test_declared_check")
+    assert (row["form"], row["atol"], row["flaky"]) == ("other", None, True)
+
+
+def test_pytorch_and_jax(tool):
+    suite = Suite(tool, "libraries", "torch", "jax")
+    suite.sweep(100, status=1)
+    assert suite.found() == suite.marks()
+    check_flaky_rows(suite)
+    defaults = {row["dtype"]: row["rtol"] for row in suite.rows("test_tree_with_defaults")}
+    assert defaults == {"bfloat16": 1.6e-2, "float16": 1e-3}
+    assert suite.row("test_indices")["recommended"] is None
+    assert "1 failed" in suite.shell(suite.row("test_assert_close")["failure"]["replay"]).stdout
+
+
+REDUCTION = """
+import ctypes, sys, torch
+from tolsweep.suites import on_card, wire
+library = ctypes.CDLL(sys.argv[1])
+measure = library.ts_python_measure_reduced
+measure.restype, measure.argtypes = {n: (r, a) for n, r, a in wire._SIGNATURES}["measure_reduced"]
+on_card._CHUNK = 1000
+torch.manual_seed(0)
+
+def share(a, b, atol, rtol):
+    reduced = on_card.reduce_on_card(a, b)
+    assert len(reduced) < a.numel() / 4
+    return measure(b"float32", reduced.data_ptr(), len(reduced), atol, rtol)
+
+b = torch.randn(100, 100).T
+a = b * (1 + 1e-3 * torch.randn(100, 100)) + 1e-5 * torch.randn(100, 100)
+a[0, 0] = b[0, 0] = float("inf")
+for atol, rtol in [(1e-3, 0), (1e-5, 1e-3), (1e-9, 1e-2)]:
+    exact = ((a - b).double().abs() / (atol + rtol * b.double().abs())).nan_to_num(0).max()
+    assert exact * (1 - 1e-6) <= share(a, b, atol, rtol) <= exact * (1 + 1 / 32)
+digest = on_card.reduce_on_card(a, b)[1]
+a[5, 5], a[5, 6] = a[5, 6].clone(), a[5, 5].clone()
+assert on_card.reduce_on_card(a, b)[1] != digest
+a[1, 1] = float("nan")
+assert share(a, b, 1, 1) == float("inf")
+"""
+
+
+def test_the_reduction_for_a_card_never_understates(tool):
+    """It is plain PyTorch, so it runs on the CPU too."""
+    private = tool.build / "lib/tolsweep"
+    command = [python_with("torch"), "-B", "-c", REDUCTION, private / "tolsweep-pytest.so"]
+    subprocess.run(command, cwd=private / "python", check=True)
