@@ -11,8 +11,16 @@ enum {
     GAPS_SHOWN = 20
 };
 
+/* The trials of one device: the first that has a gap. */
+static void print_pytest_command(const ts_merged *merged, const char *output, ts_arena *arena) {
+    const ts_suite_info *device = &merged->suites[merged->gaps[0].suite];
+    printf("To compute them, on that device: tolsweep pytest -o %s --trials %" PRId64
+           " --device-name %s %s\n",
+           output, device->cases - 1, ts_shell_word(arena, device->name), merged->pytest_arguments);
+}
+
 static void print_text(const ts_merged *merged, const char *output, ts_arena *arena) {
-    const char *noun = merged->is_pytest ? "trial" : "case";
+    const char *noun = merged->pytest_arguments ? "trial" : "case";
     printf("%s %s in %s", ts_show_counted(merged->cases, noun).text,
            merged->cases == 1 ? "is" : "are", output);
     if (merged->duplicates > 0) {
@@ -33,10 +41,10 @@ static void print_text(const ts_merged *merged, const char *output, ts_arena *ar
         printf("  and %" PRId64 " more gaps, which --json lists\n", merged->gap_count - GAPS_SHOWN);
     }
     const char *word = ts_shell_word(arena, output);
-    if (merged->gap_count > 0) {
-        printf("To compute them: tolsweep %s -o %s%s\n",
-               merged->is_pytest ? "pytest" : "sweep CONFIG", word,
-               merged->is_pytest ? " ..." : "");
+    if (merged->gap_count > 0 && merged->pytest_arguments) {
+        print_pytest_command(merged, word, arena);
+    } else if (merged->gap_count > 0) {
+        printf("To compute them: tolsweep sweep CONFIG -o %s\n", word);
     } else {
         printf("Next: tolsweep summary %s\n", word);
     }

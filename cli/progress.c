@@ -17,8 +17,8 @@ static void introduce(const ts_sweep_state *state, const char *noun) {
     }
     if (state->damaged_bytes > 0) {
         fprintf(stderr,
-                "warning: %s of the journal are damaged; their cases will be computed again\n",
-                ts_show_bytes((double)state->damaged_bytes).text);
+                "warning: %s of the journal are damaged; their %ss will be computed again\n",
+                ts_show_bytes((double)state->damaged_bytes).text, noun);
     }
     if (state->replaced) {
         fprintf(stderr, "The earlier results were stale, and have been discarded.\n");

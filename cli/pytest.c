@@ -59,6 +59,9 @@ static bool read_flags(const ts_args *args, ts_arena *arena, ts_pytest_settings 
         return ts_fail(error, TS_BAD_INPUT,
                        "pytest needs a file for its results; add -o run.h5 before the --");
     }
+    if (pytest->device_name && !pytest->device_name[0]) {
+        return ts_fail(error, TS_BAD_INPUT, "--device-name: give a name, such as H100");
+    }
     ts_study_request checked_early;
     return ts_read_sweep_settings(args, arena, settings, error) &&
            ts_read_study_request(args, &checked_early, error) &&

@@ -58,7 +58,8 @@ static bool check_kinship(merging *m, int which, ts_error *error) {
 
 static bool import_run(merging *m, int which, ts_error *error) {
     ts_run_file run;
-    bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error);
+    bool fine = ts_run_file_open(m->paths[which], (ts_selection){0}, m->arena, &run, error) &&
+                ts_output_add_assertions(&m->output, run.manifest, error);
     if (fine) {
         ts_importer importer = ts_import_start(&m->output, run.manifest);
         fine = ts_import_finish(
@@ -66,16 +67,19 @@ static bool import_run(merging *m, int which, ts_error *error) {
             error);
     }
     for (int i = 0; fine && i < run.manifest->suite_count; i++) {
-        m->imported += run.coverage[i].held;
+        bool has_trial_0 = run.manifest->is_pytest && run.coverage[i].unbroken > 0;
+        m->imported += run.coverage[i].held - has_trial_0;
     }
     ts_run_file_close(&run);
     return fine;
 }
 
-static int64_t cases_in(const ts_buffer *spans) {
+/* Every shard of a run of pytest has trial 0, which is no sample, so that is never counted. */
+static int64_t cases_in(const merging *m, const ts_buffer *spans) {
     int64_t cases = 0;
     for (int64_t i = 0; i < TS_LENGTH(spans, ts_span); i++) {
-        cases += TS_ITEMS(spans, ts_span)[i].count;
+        const ts_span *span = &TS_ITEMS(spans, ts_span)[i];
+        cases += span->count - (m->output.manifest.is_pytest && span->first == 0);
     }
     return cases;
 }
@@ -101,38 +105,12 @@ static void find_gaps(const merging *m, const ts_buffer *held, ts_merged *merged
     merged->gaps = ts_buffer_finish(&gaps, m->arena);
 }
 
-static bool is_first_of_its_device(const merging *m, int which) {
-    const ts_manifest *theirs = &m->manifests[which];
-    bool is_first = theirs->is_pytest && theirs->suite_count > 0;
-    for (int i = 0; is_first && i < which; i++) {
-        ts_names devices = TS_NAMES(m->manifests[i].suites, m->manifests[i].suite_count);
-        is_first = ts_name_find(devices, theirs->suites[0].name) < 0;
-    }
-    return is_first;
-}
-
-/* Another device needs its own packages and native libraries, but runs the same Python files. */
-static const char *changes_from(const merging *m, const ts_manifest *earlier, int which) {
-    const ts_manifest *theirs = &m->manifests[which];
-    if (!is_first_of_its_device(m, which)) {
-        return ts_changes_between(earlier, theirs, m->arena);
-    }
-    ts_code_list sources = {0};
-    for (int i = 0; i < theirs->code.count; i++) {
-        const char *ending = strrchr(theirs->code.items[i].path, '.');
-        if (ending && strcmp(ending, ".py") == 0) {
-            ts_code_add(&sources, &theirs->code.items[i], m->arena);
-        }
-    }
-    return ts_code_changes(&earlier->code, &sources, m->arena);
-}
-
 /* Each run is held against all the earlier ones at once, since a job array can have thousands. */
 static bool check_same_code(const merging *m, ts_error *error) {
     ts_manifest earlier = m->manifests[0];
     earlier.code = (ts_code_list){0};
     for (int i = 0; i < m->count; i++) {
-        const char *changes = changes_from(m, &earlier, i);
+        const char *changes = ts_changes_between(&earlier, &m->manifests[i], m->arena);
         if (changes) {
             return ts_fail(error, TS_BAD_INPUT,
                            "%s is of other code than the runs before it: %s. Sweep the older ones "
@@ -170,7 +148,8 @@ static bool check_output(merging *m, const ts_stale_policy *policy, ts_error *er
         ts_output_note_changes(&m->output, ts_code_newer_than_results(&m->output.manifest,
                                                                       &m->manifests[i].code,
                                                                       m->config.folder, m->arena));
-        ts_output_note_changes(&m->output, changes_from(m, &m->output.manifest, i));
+        ts_output_note_changes(&m->output,
+                               ts_changes_between(&m->output.manifest, &m->manifests[i], m->arena));
     }
     if (m->output.stale && is_also_an_input(m)) {
         return ts_fail(error, TS_BAD_INPUT, "%s Choose another output", m->output.stale);
@@ -182,7 +161,7 @@ static bool check_output(merging *m, const ts_stale_policy *policy, ts_error *er
 static bool gather_origins(merging *m, ts_error *error) {
     for (int i = 0; i < m->count; i++) {
         const ts_manifest *theirs = &m->manifests[i];
-        if (!(theirs->is_pytest || ts_manifest_check_records(theirs, &m->output.manifest, error)) ||
+        if (!ts_manifest_check_records(theirs, &m->output.manifest, error) ||
             !ts_output_add_origins(&m->output, theirs, error)) {
             return ts_fail_in(error, "%s", m->paths[i]);
         }
@@ -197,14 +176,14 @@ static bool join(merging *m, ts_merged *merged, ts_error *error) {
     }
     ts_buffer held = {0};
     ts_journal_spans(m->output.journal, &held);
-    m->imported = cases_in(&held);
+    m->imported = cases_in(m, &held);
     bool fine = true;
     for (int i = 0; fine && i < m->count; i++) {
         fine = import_run(m, i, error);
     }
     ts_buffer_clear(&held);
     ts_journal_spans(m->output.journal, &held);
-    merged->cases = cases_in(&held);
+    merged->cases = cases_in(m, &held);
     merged->duplicates = m->imported - merged->cases;
     find_gaps(m, &held, merged);
     ts_buffer_free(&held);
@@ -237,7 +216,8 @@ bool ts_merge(char *const *paths, int count, const char *output, const ts_stale_
                 open_output(&m, output, error) && check_output(&m, policy, error) &&
                 gather_origins(&m, error) && join(&m, merged, error);
     merged->suites = m.output.manifest.suites;
-    merged->is_pytest = m.output.manifest.is_pytest;
+    merged->pytest_arguments =
+        m.manifests[0].is_pytest ? ts_pytest_arguments(&m.manifests[0], arena) : NULL;
     ts_output_close(&m.output);
     return fine;
 }

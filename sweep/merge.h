@@ -6,7 +6,7 @@
 
 typedef struct ts_merged {
     const ts_suite_info *suites;
-    bool is_pytest; /* so its cases are trials */
+    const char *pytest_arguments; /* of a run of pytest, whose cases are trials; otherwise NULL */
     int64_t cases;
     int64_t duplicates; /* cases that were there more than once, and were dropped */
     int64_t conflicts;  /* cases whose copies differed */

@@ -32,22 +32,10 @@ void ts_output_note_unlisted(ts_output *output, double at) {
     *earliest = at > 0 && (*earliest == 0 || at < *earliest) ? at : *earliest;
 }
 
-static void compare_pytest_runs(ts_output *output, const char *file, const ts_manifest *earlier) {
-    if (!output->stale && !ts_manifest_has_same_config(&output->manifest, earlier)) {
-        output->stale = ts_arena_format(output->arena, "%s holds a run of %s.", file,
-                                        ts_command_of_run(earlier, output->arena));
-    }
-}
-
-/* Fails if the earlier run cannot be told to be the same or another. */
-static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
-                                 ts_error *error) {
+static bool compare_configs(ts_output *output, const char *file, const ts_manifest *earlier,
+                            ts_error *error) {
     ts_arena *arena = output->arena;
     const ts_config *config = output->config;
-    if (!config || earlier->is_pytest) {
-        compare_pytest_runs(output, file, earlier);
-        return true;
-    }
     ts_config before;
     if (!ts_config_of_run(earlier, file, arena, &before, error)) {
         return false;
@@ -68,6 +56,20 @@ static bool compare_with_earlier(ts_output *output, const char *file, const ts_m
             ts_arena_format(arena, "%s holds a run of another config: %s.", file, difference);
     }
     ts_output_note_unlisted(output, ts_unlisted_at(earlier, file));
+    return true;
+}
+
+/* Fails if the earlier run cannot be told to be the same or another. */
+static bool compare_with_earlier(ts_output *output, const char *file, const ts_manifest *earlier,
+                                 ts_error *error) {
+    if (output->config && !earlier->is_pytest) {
+        if (!compare_configs(output, file, earlier, error)) {
+            return false;
+        }
+    } else if (!output->stale && !ts_manifest_has_same_config(&output->manifest, earlier)) {
+        output->stale = ts_arena_format(output->arena, "%s holds a run of %s.", file,
+                                        ts_command_of_run(earlier, output->arena));
+    }
     return output->stale || ts_manifest_check_records(earlier, &output->manifest, error) ||
            ts_fail_in(error, "%s", file);
 }
@@ -120,6 +122,14 @@ bool ts_output_add_origins(ts_output *output, const ts_manifest *theirs, ts_erro
     return ts_assertions_adopt(&output->manifest, theirs, output->arena, error);
 }
 
+bool ts_output_add_assertions(ts_output *output, const ts_manifest *theirs, ts_error *error) {
+    ts_manifest *ours = &output->manifest;
+    int known = ours->suite_count + ours->assertions.ids.count;
+    return ts_assertions_adopt(ours, theirs, output->arena, error) &&
+           (ours->suite_count + ours->assertions.ids.count == known ||
+            ts_journal_put_manifest(output->journal, ours, error));
+}
+
 ts_importer ts_import_start(ts_output *output, const ts_manifest *theirs) {
     ts_importer importer = {output, theirs, TS_TAKE(output->arena, int, theirs->origin_count)};
     for (int i = 0; i < theirs->origin_count; i++) {
@@ -170,21 +180,25 @@ bool ts_import_finish(ts_importer *importer, bool fine, ts_error *error) {
     return fine;
 }
 
-/* Imports the cases that the journal lacks. Both are in order. */
+/* Imports the cases that the journal lacks. Both are in order, within a suite. */
 typedef struct topping_up {
     ts_importer importer;
     ts_buffer held; /* of ts_span */
-    int64_t next;   /* the first of them that does not end before the record in hand */
+    int suite;      /* ours, of the record in hand */
+    int64_t next;   /* the first of the spans that does not end before that record */
 } topping_up;
 
 static bool import_if_missing(void *context, const ts_record *record, ts_error *error) {
     topping_up *t = context;
+    int suite = ts_same_suite(&t->importer.output->manifest, t->importer.theirs, record->suite);
+    t->next = suite < t->suite ? 0 : t->next;
+    t->suite = suite;
     for (; t->next < TS_LENGTH(&t->held, ts_span); t->next++) {
         const ts_span *span = &TS_ITEMS(&t->held, ts_span)[t->next];
-        if (span->suite == record->suite && record->index < span->first + span->count) {
+        if (span->suite == suite && record->index < span->first + span->count) {
             return record->index >= span->first || ts_import_record(&t->importer, record, error);
         }
-        if (span->suite > record->suite) {
+        if (span->suite > suite) {
             break;
         }
     }

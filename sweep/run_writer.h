@@ -56,6 +56,9 @@ int ts_output_origin(ts_output *output, const ts_origin *origin);
 /* Adds their code too, and the devices and the assertions of a run of pytest. */
 bool ts_output_add_origins(ts_output *output, const ts_manifest *theirs, ts_error *error);
 
+/* For a run of pytest that is in progress, which may have met more since its origins were added. */
+bool ts_output_add_assertions(ts_output *output, const ts_manifest *theirs, ts_error *error);
+
 /* Copies another run's records into the journal, with the origins that they have here. */
 typedef struct ts_importer {
     ts_output *output;

@@ -105,19 +105,35 @@ bool ts_assertions_adopt(ts_manifest *ours, const ts_manifest *theirs, ts_arena 
     return fine;
 }
 
+int ts_same_suite(const ts_manifest *ours, const ts_manifest *theirs, int suite) {
+    return theirs->is_pytest
+               ? ts_name_find(TS_NAMES(ours->suites, ours->suite_count), theirs->suites[suite].name)
+               : suite;
+}
+
 static int compare_rows(const void *a, const void *b) {
     return ((const ts_result *)a)->kernel - ((const ts_result *)b)->kernel;
 }
 
 void ts_record_sort(ts_record *record) {
+    if (record->result_count == 0) {
+        return;
+    }
     qsort(record->results, (size_t)record->result_count, sizeof(ts_result), compare_rows);
+    int last = 0;
+    for (int i = 1; i < record->result_count; i++) {
+        last += record->results[i].kernel != record->results[last].kernel;
+        if (last < i) {
+            record->results[last] = record->results[i];
+        }
+    }
+    record->result_count = last + 1;
 }
 
 ts_record ts_record_renumbered(const ts_record *record, const ts_manifest *theirs,
                                const ts_manifest *ours, ts_arena *arena) {
     ts_record copy = *record;
-    copy.suite =
-        ts_name_find(TS_NAMES(ours->suites, ours->suite_count), theirs->suites[record->suite].name);
+    copy.suite = ts_same_suite(ours, theirs, record->suite);
     copy.results = TS_TAKE(arena, ts_result, record->result_count);
     for (int i = 0; i < record->result_count; i++) {
         copy.results[i] = record->results[i];
@@ -135,21 +151,22 @@ static void print_words(const json_t *list, const char *before, ts_arena *arena,
     }
 }
 
-const char *ts_command_of_run(const ts_manifest *manifest, ts_arena *arena) {
-    if (!manifest->is_pytest) {
-        return "a config";
-    }
+const char *ts_pytest_arguments(const ts_manifest *manifest, ts_arena *arena) {
     json_t *config = json_loads(manifest->config, 0, NULL);
     const char *seed = json_string_value(json_object_get(config, "seed"));
     ts_buffer line = {0};
-    ts_buffer_print(&line, "`tolsweep pytest");
     if (seed && strcmp(seed, "0") != 0) {
-        ts_buffer_print(&line, " --seed %s", seed);
+        ts_buffer_print(&line, " --seed %s", ts_shell_word(arena, seed));
     }
     print_words(json_object_get(config, "helpers"), "--helper ", arena, &line);
     ts_buffer_print(&line, " --");
     print_words(json_object_get(config, "arguments"), "", arena, &line);
-    ts_buffer_print(&line, "`");
     json_decref(config);
-    return ts_buffer_finish(&line, arena);
+    return (const char *)ts_buffer_finish(&line, arena) + 1; /* past the first space */
+}
+
+const char *ts_command_of_run(const ts_manifest *manifest, ts_arena *arena) {
+    return manifest->is_pytest ? ts_arena_format(arena, "`tolsweep pytest %s`",
+                                                 ts_pytest_arguments(manifest, arena))
+                               : "a config";
 }

@@ -23,13 +23,19 @@ bool ts_assertion_add(ts_manifest *manifest, const char *id, const char *descrip
 bool ts_assertions_adopt(ts_manifest *ours, const ts_manifest *theirs, ts_arena *arena,
                          ts_error *error);
 
-/* Puts a record's results in the order of their rows, as the store needs them. */
+/* Our row for a suite of theirs, or -1. Devices may come in any order, unlike a config's suites. */
+int ts_same_suite(const ts_manifest *ours, const ts_manifest *theirs, int suite);
+
+/* Puts a record's results in the order of their rows, with one to a row, as the store needs. */
 void ts_record_sort(ts_record *record);
 
 /* A copy of their record, with the rows that adopting has given to its device and its assertions.
  */
 ts_record ts_record_renumbered(const ts_record *record, const ts_manifest *theirs,
                                const ts_manifest *ours, ts_arena *arena);
+
+/* What makes it the run that it is, as words for a shell: "--seed 3 -- tests". */
+const char *ts_pytest_arguments(const ts_manifest *manifest, ts_arena *arena);
 
 /* For a message: "`tolsweep pytest --seed 3 -- tests`", or "a config". */
 const char *ts_command_of_run(const ts_manifest *manifest, ts_arena *arena);

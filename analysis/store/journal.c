@@ -25,6 +25,7 @@ struct ts_journal {
     ts_framed_log frames;
     bool has_manifest;
     ts_manifest manifest;
+    ts_arena manifest_arena; /* of the last alone, since a test suite's is large and often grows */
     int64_t repeat_manifest_at;
     ts_buffer batches; /* of batch_entry */
     int64_t conflicts;
@@ -39,15 +40,43 @@ const char *ts_journal_path(const char *run_path, ts_arena *arena) {
                : ts_arena_format(arena, "%s.journal", ts_follow_links(arena, run_path));
 }
 
+static bool take_manifest(ts_journal *journal, const char *text, ts_error *error) {
+    ts_arena_free(&journal->manifest_arena);
+    journal->has_manifest = true;
+    return ts_manifest_read(text, &journal->manifest_arena, &journal->manifest, error) ||
+           ts_fail_in(error, "%s", journal->frames.path);
+}
+
+/* Damage may have taken the manifest that gave rows to this batch's assertions or its device. A run
+ * that goes on would give those rows to others. */
+static bool names_lost_rows(const ts_journal *journal, int64_t offset, const ts_buffer *payload) {
+    const ts_manifest *manifest = &journal->manifest;
+    bool follows_damage = journal->frames.damaged > 0 || offset > journal->frames.end;
+    if (!follows_damage || !journal->has_manifest || !manifest->is_pytest) {
+        return false;
+    }
+    ts_span span;
+    memcpy(&span, payload->data, sizeof span);
+    const char *at = payload->data + sizeof span;
+    bool fits = span.suite >= 0 && span.suite < manifest->suite_count;
+    ts_arena arena = {0};
+    for (int64_t i = 0; fits && i < span.count; i++) {
+        ts_arena_clear(&arena);
+        fits = ts_record_unpack_format_1(&at, payload->data + payload->size,
+                                         &manifest->suites[span.suite], &arena, &(ts_record){0});
+    }
+    ts_arena_free(&arena);
+    return !fits;
+}
+
 static bool note_frame(void *context, uint32_t kind, int64_t offset, const ts_buffer *payload,
                        ts_error *error) {
     ts_journal *journal = context;
     if (kind == MANIFEST_FRAME) {
-        journal->has_manifest = true;
-        return ts_manifest_read(payload->data, &journal->arena, &journal->manifest, error) ||
-               ts_fail_in(error, "%s", journal->frames.path);
+        return take_manifest(journal, payload->data, error);
     }
-    if (kind == BATCH_FRAME && payload->size >= sizeof(ts_span)) {
+    if (kind == BATCH_FRAME && payload->size >= sizeof(ts_span) &&
+        !names_lost_rows(journal, offset, payload)) {
         batch_entry *entry = TS_PUSH(&journal->batches, batch_entry);
         memcpy(&entry->span, payload->data, sizeof(ts_span));
         entry->offset = offset;
@@ -111,9 +140,12 @@ static bool put_frame(ts_journal *journal, uint32_t kind, const void *data, size
 }
 
 bool ts_journal_put_manifest(ts_journal *journal, const ts_manifest *manifest, ts_error *error) {
-    const char *text = ts_manifest_write_as_ours(manifest, &journal->arena);
+    ts_arena arena = {0};
+    const char *text = ts_manifest_write_as_ours(manifest, &arena);
     journal->repeat_manifest_at = 2 * journal->frames.end;
-    return put_frame(journal, MANIFEST_FRAME, text, strlen(text), error);
+    bool fine = put_frame(journal, MANIFEST_FRAME, text, strlen(text), error);
+    ts_arena_free(&arena);
+    return fine;
 }
 
 static bool put_with_trailer(ts_journal *journal, const ts_manifest *manifest, const char *batch,
@@ -345,6 +377,7 @@ void ts_journal_close(ts_journal *journal) {
     if (journal) {
         ts_framed_log_close(&journal->frames);
         ts_buffer_free(&journal->batches);
+        ts_arena_free(&journal->manifest_arena);
         ts_arena arena = journal->arena;
         ts_arena_free(&arena);
     }

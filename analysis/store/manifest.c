@@ -175,9 +175,12 @@ static void read_assertions(reading *in, json_t *object, ts_manifest *manifest) 
     manifest->is_pytest = true;
     require(in, json_is_object(object), "assertions");
     for (int i = 0; i < manifest->suite_count; i++) {
-        manifest->suites[i].is_pytest = true;
-        manifest->suites[i].kernels = (ts_words){0};
-        require(in, manifest->suites[i].outputs.count == 1, "outputs");
+        ts_suite_info *suite = &manifest->suites[i];
+        suite->is_pytest = true;
+        suite->kernels = (ts_words){0};
+        int extras = suite->dims.count + suite->options.count + suite->settings.count +
+                     suite->rule_count + suite->is_quantised;
+        require(in, suite->outputs.count == 1 && extras == 0 && suite->cases > 0, "suites");
     }
     const char *id;
     json_t *description;
@@ -272,7 +275,7 @@ static bool has_same_records(const ts_suite_info *a, const ts_suite_info *b) {
 
 bool ts_manifest_check_records(const ts_manifest *theirs, const ts_manifest *ours,
                                ts_error *error) {
-    for (int i = 0; i < ours->suite_count; i++) {
+    for (int i = 0; !ours->is_pytest && i < ours->suite_count; i++) {
         if (i >= theirs->suite_count || !has_same_records(&theirs->suites[i], &ours->suites[i])) {
             return ts_fail(error, TS_BAD_INPUT,
                            "it was written by tolsweep %s, whose %s has other dims, options or "

@@ -1,5 +1,6 @@
 #include "analysis/store/run_file.h"
 
+#include "analysis/store/assertion_table.h"
 #include "core/system.h"
 #include "core/text.h"
 
@@ -50,18 +51,19 @@ static bool apply_selection(ts_run_file *run, ts_selection selection, ts_arena *
  * not that file's successor, even if it has the same config. */
 static bool journal_continues(ts_journal *journal, const ts_store_reader *store) {
     const ts_manifest *stored = ts_store_manifest(store);
-    if (!ts_manifest_continues(ts_journal_manifest(journal), stored)) {
+    const ts_manifest *journalled = ts_journal_manifest(journal);
+    if (!ts_manifest_continues(journalled, stored)) {
         return false;
     }
     ts_buffer spans = {0};
     ts_journal_spans(journal, &spans);
     bool holds_as_many = true;
-    int64_t at = 0;
     for (int suite = 0; suite < stored->suite_count; suite++) {
+        int row = ts_same_suite(journalled, stored, suite);
         int64_t held = 0;
-        for (; at < TS_LENGTH(&spans, ts_span) && TS_ITEMS(&spans, ts_span)[at].suite == suite;
-             at++) {
-            held += TS_ITEMS(&spans, ts_span)[at].count;
+        for (int64_t i = 0; i < TS_LENGTH(&spans, ts_span); i++) {
+            const ts_span *span = &TS_ITEMS(&spans, ts_span)[i];
+            held += span->suite == row ? span->count : 0;
         }
         holds_as_many &= held >= ts_store_case_count(store, suite);
     }

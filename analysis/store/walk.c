@@ -169,7 +169,9 @@ static bool comes_after(const ts_result *result, const ts_result *before) {
            (result->kernel == before->kernel && result->output > before->output);
 }
 
-/* Each result still holds the last case's names, which are the best guess at this one's. */
+/* Each result still holds the last case's names, which are the best guess at this one's. But trials
+ * differ in which of their many assertions they reach, so there the search goes on from the last.
+ */
 static void read_names(cursor *at, int64_t result_count) {
     const ts_store_layout *layout = at->layout;
     ts_record *record = &at->record;
@@ -182,7 +184,9 @@ static void read_names(cursor *at, int64_t result_count) {
          row < end && *(const int64_t *)ts_column_at(layout->result_case, row) == at->case_row;
          row++) {
         ts_result *result = &record->results[record->result_count++];
-        result->kernel = ts_column_find(layout->kernel, row, &kernels, result->kernel);
+        bool goes_on = at->suite->is_pytest && row > at->result_row;
+        result->kernel = ts_column_find(layout->kernel, row, &kernels,
+                                        goes_on ? result[-1].kernel + 1 : result->kernel);
         result->output = ts_column_find(layout->output, row, &outputs, result->output);
         result->dtype = ts_column_find(layout->dtype, row, &dtype_names, (int)record->dtype);
         result->verdict =

@@ -47,13 +47,17 @@ static void write_text_attribute(ts_h5_file *file, const char *name, const char 
     H5Tclose(type);
 }
 
-/* A whole dataset of the texts that lie `offset` bytes into each row of a table. */
-static void write_texts(ts_h5_file *file, const char *name, ts_names table, size_t offset) {
-    table.rows = table.count > 0 ? (const char *)table.rows + offset : NULL;
-    ts_column *column = ts_column_new(file, name, TS_CELL_TEXT, ts_names_width(table), false);
+static void write_names(ts_h5_file *file, const char *name, ts_names table, bool packed) {
+    ts_column *column = ts_column_new(file, name, TS_CELL_TEXT, ts_names_width(table), packed);
     for (int i = 0; i < table.count; i++) {
         ts_column_push_text(column, ts_name_at(table, i));
     }
+}
+
+/* A whole dataset of the texts that lie `offset` bytes into each row of a table. */
+static void write_texts(ts_h5_file *file, const char *name, ts_names table, size_t offset) {
+    table.rows = table.count > 0 ? (const char *)table.rows + offset : NULL;
+    write_names(file, name, table, false);
 }
 
 static void write_suites(ts_h5_file *file, const ts_manifest *manifest) {
@@ -120,9 +124,9 @@ static void describe(ts_h5_file *file, const ts_manifest *manifest, const char *
     write_origins(file, manifest);
     if (manifest->is_pytest) {
         const ts_assertion_table *table = &manifest->assertions;
-        write_texts(file, "/assertions/id", TS_WORD_NAMES(table->ids), 0);
-        write_texts(file, "/assertions/description",
-                    TS_NAMES(table->descriptions, table->ids.count), 0);
+        write_names(file, "/assertions/id", TS_WORD_NAMES(table->ids), false);
+        write_names(file, "/assertions/description",
+                    TS_NAMES(table->descriptions, table->ids.count), true);
     }
 }
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    /* A test that has never passed may be flaky, so it gets this many runs. A lost worker is dear.
-     */
+    /* A test that has never passed may be flaky, so it gets this many runs. */
     MOST_FAILURES = 10,
+    /* It gets fewer if it crashes or hangs, since each of those costs a worker. */
     MOST_LOSSES = 3,
     /* Trial 0 is replayed after 2 trials, and again whenever their number has grown this much. */
     REPLAY_GROWTH = 8
@@ -75,6 +75,10 @@ static bool is_lost(const ts_result *outcome) {
     return outcome->verdict == TS_CRASH || outcome->verdict == TS_TIMEOUT;
 }
 
+static bool is_cut_short(ts_pytest_ending ending) {
+    return ending == TS_PYTEST_LOST_TEST || ending == TS_PYTEST_LOST_WORKER;
+}
+
 static bool is_dropped(const history *test) {
     return !test->has_passed && (test->failures >= MOST_FAILURES || test->losses >= MOST_LOSSES);
 }
@@ -120,7 +124,7 @@ static void count_outcomes(ts_trials *trials, const ts_buffer *results) {
 static ts_pytest_ending run_as_written(ts_trials *trials, ts_buffer *results, ts_error *error) {
     ts_pytest_ending ending;
     bool is_whole = true;
-    while ((ending = run_the_rest(trials, 0, results, error)) == TS_PYTEST_LOST_TEST) {
+    while (is_cut_short(ending = run_the_rest(trials, 0, results, error))) {
         is_whole = false;
     }
     uint64_t id;
@@ -138,8 +142,7 @@ static ts_pytest_ending run_as_written(ts_trials *trials, ts_buffer *results, ts
     return ending;
 }
 
-/* Every worker runs trial 0 first, since that shows it which failures the tests expect. */
-static ts_pytest_ending warm_up(ts_trials *trials, ts_error *error) {
+ts_pytest_ending ts_trials_warm_up(ts_trials *trials, ts_error *error) {
     const ts_worker_process *process = &trials->main.process;
     ts_pytest_ending ending = TS_PYTEST_FINISHED;
     while (ending == TS_PYTEST_FINISHED &&
@@ -169,7 +172,10 @@ static const ts_result *outcome_of(const ts_buffer *results, uint64_t wanted) {
 }
 
 static void run_alone(ts_trials *trials, int64_t trial, const ts_buffer *ids, ts_buffer *results) {
-    ts_pytest_worker_run(&trials->alone, trial, ids, true, results, &(ts_error){0});
+    do {
+        ts_buffer_clear(results);
+    } while (ts_pytest_worker_run(&trials->alone, trial, ids, true, results, &(ts_error){0}) ==
+             TS_PYTEST_LOST_WORKER);
 }
 
 /* These tests have given two answers to one trial. If they do so in two fresh processes too, they
@@ -207,7 +213,6 @@ static void look_for_leaks(ts_trials *trials) {
         }
     }
     if (changed.size > 0) {
-        ts_buffer_clear(&again);
         run_alone(trials, 0, &changed, &again);
         find_cause(trials, 0, &changed, &again, TS_LEAKS);
     }
@@ -223,7 +228,7 @@ static void replay_failure(ts_trials *trials, int64_t trial, uint64_t id, ts_res
     *TS_PUSH(&ids, uint64_t) = id;
     run_alone(trials, trial, &ids, &results);
     const ts_result *again = outcome_of(&results, id);
-    if (again && again->verdict != TS_OK) {
+    if (again && again->verdict != TS_OK && again->verdict != TS_UNSUPPORTED) {
         outcome->flags |= TS_REPEATED;
     } else if (again) {
         find_cause(trials, trial, &ids, &results, TS_DID_NOT_REPEAT);
@@ -267,10 +272,10 @@ ts_pytest_ending ts_trials_run(ts_trials *trials, int64_t trial, bool is_last, t
     ts_buffer_clear(results);
     ts_pytest_ending ending;
     do {
-        ending = warm_up(trials, error);
+        ending = ts_trials_warm_up(trials, error);
         ending =
             ending == TS_PYTEST_FINISHED ? run_the_rest(trials, trial, results, error) : ending;
-    } while (ending == TS_PYTEST_LOST_TEST);
+    } while (is_cut_short(ending));
     if (ending != TS_PYTEST_FINISHED) {
         return ending;
     }
@@ -278,6 +283,8 @@ ts_pytest_ending ts_trials_run(ts_trials *trials, int64_t trial, bool is_last, t
     trials->seconds += ts_now() - start;
     count_outcomes(trials, results);
     check(trials, trial, is_last, results);
+    ts_buffer_clear(&trials->main.excused);
+    ts_buffer_clear(&trials->alone.excused);
     /* A check that was cut short would blame the test. */
     const atomic_bool *cancel = trials->main.process.cancel;
     return cancel && atomic_load(cancel) ? TS_PYTEST_CANCELLED : TS_PYTEST_FINISHED;

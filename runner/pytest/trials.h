@@ -21,6 +21,9 @@ typedef struct ts_trials {
 /* `process` is the model for its workers, none of which starts yet. */
 void ts_trials_start(ts_trials *trials, ts_worker_process process, double timeout);
 
+/* Runs trial 0, unless the main worker has. It shows a worker which failures the tests expect. */
+ts_pytest_ending ts_trials_warm_up(ts_trials *trials, ts_error *error);
+
 /* Fills `results` with packed messages, unless it is cancelled or breaks. */
 ts_pytest_ending ts_trials_run(ts_trials *trials, int64_t trial, bool is_last, ts_buffer *results,
                                ts_error *error);

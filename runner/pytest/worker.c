@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    LARGEST_MESSAGE = 1 << 20
+    LARGEST_MESSAGE = 1 << 20,
+    BETWEEN_TESTS = 0 /* in place of a test's id */
 };
 
 ts_shown ts_show_id(uint64_t id) {
@@ -60,27 +61,38 @@ static ts_ending next_message(ts_pytest_worker *worker, double timeout, ts_buffe
     return ending;
 }
 
-bool ts_pytest_worker_start(ts_pytest_worker *worker, ts_error *error) {
-    if (worker->process.pid > 0) {
+static bool read_greeting(ts_pytest_worker *worker, const ts_pytest_message *message,
+                          ts_error *error) {
+    json_decref(worker->facts);
+    worker->facts = json_loads(ts_pytest_text(message), 0, NULL);
+    if (message->kind == TS_PYTEST_READY) {
         return true;
     }
+    ts_worker_process_stop(&worker->process);
+    const char *reason = json_string_value(json_object_get(worker->facts, "reason"));
+    return ts_fail(error, TS_BAD_INPUT, "%s", reason ? reason : "pytest did not start");
+}
+
+static bool collect(ts_pytest_worker *worker, ts_ending *ending, ts_error *error) {
     if (!ts_worker_process_start(&worker->process, error)) {
-        return ts_fail_in(error, "TOLSWEEP_PYTHON names the interpreter that runs your tests");
+        ts_error cause = *error;
+        return ts_fail(error, cause.fault,
+                       "%.1800s; set TOLSWEEP_PYTHON to the interpreter that runs your tests",
+                       cause.message);
     }
     ts_buffer bytes = {0};
-    bool is_ready = false;
-    if (next_message(worker, 0, &bytes, error) == TS_ANSWERED) {
-        const ts_pytest_message *message = TS_ITEMS(&bytes, ts_pytest_message);
-        json_decref(worker->facts);
-        worker->facts = json_loads(ts_pytest_text(message), 0, NULL);
-        is_ready = message->kind == TS_PYTEST_READY;
-        const char *reason = json_string_value(json_object_get(worker->facts, "reason"));
-        ts_error_set(error, TS_BAD_INPUT, "%s", reason ? reason : "pytest did not start");
-    } else {
-        ts_error_prefix(error, "pytest could not collect the tests");
-    }
+    *ending = next_message(worker, 0, &bytes, error);
+    bool is_ready = *ending == TS_ANSWERED
+                        ? read_greeting(worker, TS_ITEMS(&bytes, ts_pytest_message), error)
+                        : ts_fail_in(error, "pytest could not collect the tests");
     ts_buffer_free(&bytes);
     return is_ready;
+}
+
+bool ts_pytest_worker_start(ts_pytest_worker *worker, ts_error *error) {
+    ts_ending ending = TS_ANSWERED;
+    return worker->process.pid > 0 || collect(worker, &ending, error) ||
+           (ending == TS_KILLED && collect(worker, &(ts_ending){0}, error));
 }
 
 static void send_request(const ts_pytest_worker *worker, json_t *request) {
@@ -99,10 +111,21 @@ static void add_lost_test(uint64_t id, ts_ending ending, double seconds, const t
     ts_pytest_pack(TS_PYTEST_RESULT, id, &lost, how->message, strlen(how->message), results);
 }
 
+/* False if this test, or BETWEEN_TESTS, has been excused before. */
+static bool excuse(ts_pytest_worker *worker, uint64_t test) {
+    for (int64_t i = 0; i < TS_LENGTH(&worker->excused, uint64_t); i++) {
+        if (TS_ITEMS(&worker->excused, uint64_t)[i] == test) {
+            return false;
+        }
+    }
+    *TS_PUSH(&worker->excused, uint64_t) = test;
+    return true;
+}
+
 static ts_pytest_ending gather(ts_pytest_worker *worker, bool alone, ts_buffer *bytes,
                                ts_buffer *results, ts_error *error) {
-    uint64_t test = 0;
-    double started = 0; /* or 0 between tests */
+    uint64_t test = BETWEEN_TESTS;
+    double started = 0;
     size_t whole = results->size;
     ts_ending ending;
     while ((ending = next_message(worker, worker->timeout, bytes, error)) == TS_ANSWERED) {
@@ -120,15 +143,18 @@ static ts_pytest_ending gather(ts_pytest_worker *worker, bool alone, ts_buffer *
             ts_buffer_append(results, bytes->data, bytes->size);
             bool ends_test = ts_is_outcome(ts_pytest_result(message));
             whole = ends_test ? results->size : whole;
-            started = ends_test ? 0 : started;
+            test = ends_test ? BETWEEN_TESTS : test;
         }
     }
     results->size = whole;
     if (ending == TS_CANCELLED) {
         return TS_PYTEST_CANCELLED;
     }
-    if (started == 0) {
-        ts_error_prefix(error, "pytest ended between two tests");
+    if ((ending == TS_KILLED || test == BETWEEN_TESTS) && excuse(worker, test)) {
+        return TS_PYTEST_LOST_WORKER;
+    }
+    if (test == BETWEEN_TESTS) {
+        ts_error_prefix(error, "pytest ended twice in one trial, while no test was running");
         return TS_PYTEST_BROKE;
     }
     add_lost_test(test, ending, ts_now() - started, error, results);
@@ -153,8 +179,7 @@ ts_pytest_ending ts_pytest_worker_run(ts_pytest_worker *worker, int64_t trial, c
     return ending;
 }
 
-bool ts_pytest_worker_log_again(void *context, const ts_code *code, ts_error *error) {
-    ts_pytest_worker *worker = context;
+bool ts_pytest_worker_log_again(ts_pytest_worker *worker, const ts_code *code, ts_error *error) {
     send_request(worker, json_pack("{s[oo]}", "log_again", ts_json_text(code->name),
                                    ts_json_text(code->path)));
     ts_buffer bytes = {0};
@@ -167,4 +192,5 @@ void ts_pytest_worker_close(ts_pytest_worker *worker) {
     ts_worker_process_close(&worker->process);
     json_decref(worker->facts);
     worker->facts = NULL;
+    ts_buffer_free(&worker->excused);
 }

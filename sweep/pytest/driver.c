@@ -7,6 +7,7 @@
 #include "sweep/mpi/affinity.h"
 #include "sweep/mpi/comm.h"
 #include "sweep/pytest/cards.h"
+#include "sweep/pytest/device_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,6 +24,9 @@ typedef struct driving {
     const ts_pytest_settings *pytest;
     ts_trials *trials; /* of each of this rank's jobs */
     ts_span wanted;    /* its suite is known on rank 0 alone */
+
+    /* On rank 0. */
+    const char *device;
     bool holds_trial_0;
 } driving;
 
@@ -42,7 +46,10 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
     const driving *d = context;
     ts_trials *trials = &d->trials[job->number];
     const ts_span *span = (const ts_span *)item;
-    ts_pytest_ending ending = TS_PYTEST_FINISHED;
+    ts_pytest_ending ending = ts_trials_warm_up(trials, error);
+    if (trials->as_written.size > 0) {
+        report(job, (report_head){0}, &trials->descriptions, &trials->as_written);
+    }
     for (int64_t trial = span->first; trial < span->first + span->count &&
                                       ending == TS_PYTEST_FINISHED && !ts_job_should_stop(job);
          trial++) {
@@ -50,9 +57,6 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
         ts_buffer results = {0};
         ending = ts_trials_run(trials, trial, trial + 1 == d->wanted.first + d->wanted.count,
                                &results, error);
-        if (trials->as_written.size > 0) {
-            report(job, (report_head){0}, &trials->descriptions, &trials->as_written);
-        }
         if (ending == TS_PYTEST_FINISHED) {
             report(job, (report_head){trial, ts_now() - start}, &trials->descriptions, &results);
         }
@@ -65,14 +69,46 @@ static void retire(void *context, ts_job *job) {
     ts_trials_close(&((driving *)context)->trials[job->number]);
 }
 
+/* Trial 0 is in no schedule, since any item brings it. If nothing else is owed, an empty one does.
+ */
 static bool assign(void *context, ts_job_id job, ts_buffer *item) {
-    ts_coordinator *c = context;
-    ts_span span;
-    if (!ts_schedule_next(&c->schedule, ts_job_number(c, job), ts_now(), &span)) {
+    driving *d = context;
+    ts_coordinator *c = &d->coordinator;
+    ts_span span = {0};
+    bool lacks_only_trial_0 = c->schedule.owed == 0 && !d->holds_trial_0;
+    if (!lacks_only_trial_0 &&
+        !ts_schedule_next(&c->schedule, ts_job_number(c, job), ts_now(), &span)) {
         return false;
     }
     ts_buffer_append(item, &span, sizeof span);
     return true;
+}
+
+static bool tick(void *context, bool *complete, ts_error *error) {
+    bool fine = ts_coordinator_tick(context, complete, error);
+    *complete &= ((const driving *)context)->holds_trial_0;
+    return fine;
+}
+
+static bool receive_code(void *context, const ts_code_list *code, ts_error *error) {
+    ts_arena arena = {0};
+    ts_code_list filed = {0};
+    ts_code_add_for_device(&filed, code, ((const driving *)context)->device, &arena);
+    bool fine = ts_coordinator_receive_code(context, &filed, error);
+    ts_arena_free(&arena);
+    return fine;
+}
+
+static bool log_again(void *context, const ts_code *code, ts_error *error) {
+    driving *d = context;
+    ts_startup *startup = d->coordinator.startup;
+    if (!ts_code_binds_device(code, d->device)) {
+        return true;
+    }
+    bool fine = ts_pytest_worker_log_again(&d->trials[0].main, code, error);
+    ts_code_list found = ts_code_log_read(&startup->code_log);
+    ts_code_add_for_device(&startup->code, &found, d->device, d->coordinator.output.arena);
+    return fine;
 }
 
 /* The manifest learns of an assertion before any batch names it. */
@@ -105,9 +141,7 @@ static bool store_trial(ts_output *output, ts_span span, const ts_buffer *messag
     }
     ts_record record = {.result_count = (int)TS_LENGTH(&results, ts_result),
                         .results = TS_ITEMS(&results, ts_result)};
-    if (record.result_count > 0) {
-        ts_record_sort(&record);
-    }
+    ts_record_sort(&record);
     ts_buffer batch = {0};
     ts_buffer_append(&batch, &span, sizeof span);
     ts_record_pack(&record, &output->manifest.suites[span.suite], &batch);
@@ -148,7 +182,7 @@ static const char *device_name(const driving *d, ts_arena *arena) {
     struct utsname system = {0};
     uname(&system);
     const char *name = d->pytest->device_name ? d->pytest->device_name : fact(d, "card");
-    return name ? name : ts_arena_format(arena, "%s CPU", system.machine);
+    return name ? ts_valid_utf8(arena, name) : ts_arena_format(arena, "%s CPU", system.machine);
 }
 
 static bool holds_trial_0(ts_journal *journal, int suite) {
@@ -165,6 +199,10 @@ static bool holds_trial_0(ts_journal *journal, int suite) {
 
 static bool begin(driving *d, ts_arena *arena, ts_error *error) {
     ts_coordinator *c = &d->coordinator;
+    d->device = device_name(d, arena);
+    ts_code_list loaded = c->startup->code;
+    c->startup->code = (ts_code_list){0};
+    ts_code_add_for_device(&c->startup->code, &loaded, d->device, arena);
     json_t *config = identity_json(d->pytest, arena);
     json_object_set_new(config, "folder", ts_json_text(c->startup->config.folder));
     json_object_set_new(
@@ -175,9 +213,9 @@ static bool begin(driving *d, ts_arena *arena, ts_error *error) {
         return false;
     }
     ts_manifest *manifest = &c->output.manifest;
-    d->wanted.suite = ts_pytest_device(manifest, device_name(d, arena), 0, arena);
+    d->wanted.suite = ts_pytest_device(manifest, d->device, 0, arena);
     c->output.finished &= manifest->suites[d->wanted.suite].cases > d->pytest->trials;
-    ts_pytest_device(manifest, device_name(d, arena), d->pytest->trials + 1, arena);
+    ts_pytest_device(manifest, d->device, d->pytest->trials + 1, arena);
     ts_span *wanted = TS_ZEROS(arena, ts_span, manifest->suite_count);
     wanted[d->wanted.suite] = d->wanted;
     if (!ts_coordinator_begin(c, wanted, d->pytest->timeout, error)) {
@@ -219,8 +257,8 @@ static bool start_rank(driving *d, ts_arena *arena, ts_error *error) {
     for (int i = 0; i < startup->jobs; i++) {
         ts_trials_start(&d->trials[i], model, d->pytest->timeout);
     }
-    startup->log_again = ts_pytest_worker_log_again;
-    startup->workers = &d->trials[0].main;
+    startup->log_again = log_again;
+    startup->workers = d;
     return ts_pytest_worker_start(&d->trials[0].main, error);
 }
 
@@ -230,15 +268,9 @@ static bool drive(driving *d, ts_arena *arena, ts_error *error) {
     if (!ts_startup_gather(c->startup, mine, c->settings->stale.mixes_builds, arena, error)) {
         return false;
     }
-    ts_dispatch_work work = {d,
-                             assign,
-                             receive,
-                             ts_coordinator_receive_code,
-                             ts_coordinator_tick,
-                             ts_coordinator_pulse,
-                             ts_coordinator_finish,
-                             perform,
-                             retire};
+    ts_dispatch_work work = {
+        d,       assign, receive, receive_code, tick, ts_coordinator_pulse, ts_coordinator_finish,
+        perform, retire};
     ts_catch_stop_signals();
     return ts_coordinator_drive(c, ts_comm().rank != 0 || begin(d, arena, error), &work, error);
 }
