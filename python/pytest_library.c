@@ -87,8 +87,8 @@ static ts_dtype dtype_named(const char *name) {
 double ts_python_measure(const char *first_dtype, const void *first, const char *second_dtype,
                          const void *second, int64_t count, double atol, double rtol) {
     last_call =
-        ts_observe_elements((ts_side){dtype_named(first_dtype), first},
-                            (ts_side){dtype_named(second_dtype), second}, count, atol, rtol);
+        ts_observe_elements((ts_compared){dtype_named(first_dtype), first},
+                            (ts_compared){dtype_named(second_dtype), second}, count, atol, rtol);
     return last_call.asserted.value;
 }
 

@@ -110,7 +110,7 @@ static uint64_t measure_block(double *first, double *second, int count, ts_resul
     return bits;
 }
 
-ts_result ts_observe_elements(ts_side first, ts_side second, int64_t count, double atol,
+ts_result ts_observe_elements(ts_compared first, ts_compared second, int64_t count, double atol,
                               double rtol) {
     ts_result result = start_elements(count, atol, rtol);
     ts_hull_builder builder;

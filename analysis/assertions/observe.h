@@ -5,13 +5,13 @@
 
 #include "analysis/measure/result.h"
 
-typedef struct ts_side {
+typedef struct ts_compared {
     ts_dtype dtype;
     const void *data;
-} ts_side;
+} ts_compared;
 
 /* |first - second| <= atol + rtol * |second|, for each element. */
-ts_result ts_observe_elements(ts_side first, ts_side second, int64_t count, double atol,
+ts_result ts_observe_elements(ts_compared first, ts_compared second, int64_t count, double atol,
                               double rtol);
 
 /* The same, from the numbers that python/tolsweep/suites/on_card.py has reduced the sides to. */

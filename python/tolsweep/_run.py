@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     import pandas
     from numpy.typing import NDArray
 
-_COUNTS = re.compile(r"dim_.*|.*index|.*elements|nonfinite|unmatched|flags|rule\d+_mismatches")
+_COUNTS = re.compile(
+    r"dim_.*|.*index|.*elements|nonfinite|unmatched|flags|line|trial|rule\d+_mismatches"
+)
 _HASHES = ("input_hash", "output_hash")
 _TEXTS = re.compile(r"reason|message|replay|params|rule\d+")  # which may be missing from every row
 
@@ -78,6 +80,8 @@ class Run:
         Raises Error when the run has too few cases for `rate`, and says how many it needs.
         """
         answer = ask("recommend", [self.path], {"rate": rate, "confidence": confidence, **flags})
+        if "assertions" in answer:
+            raise Error('this is a run of pytest: each of summary()["assertions"] has its advice')
         names = [name for name in Recommendation.__dataclass_fields__ if name != "details"]
         return [
             Recommendation(**{name: row[name] for name in names}, details=row)

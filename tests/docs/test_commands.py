@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,19 @@ def test_json_fields_are_documented(prepared, line):
     command, *rest = line.split()
     printed = keys_of(prepared.json(command, *rest, status=(0, 1)))
     assert printed and printed - documented_fields(command) == set()
+
+
+def test_json_fields_of_a_pytest_run_are_documented(tool):
+    test = "import numpy as np\ndef test_it(): assert abs(np.random.rand() * 1e-3 + 1 - 1) < 9e-4"
+    env = {"TOLSWEEP_PYTHON": sys.executable}
+    tool.run(
+        "pytest", "-o", "run.h5", "--trials=60", tool.write("test_it.py", test), env=env, status=1
+    )
+    printed = keys_of(tool.json("recommend", "run.h5")) | keys_of(
+        tool.json("diff", "run.h5", "run.h5")
+    )
+    section = (ROOT / "docs/test-suites.md").read_text().split("## JSON")[1].split("## ")[0]
+    assert "why_not_patched" in printed and printed - quoted(section) == set()
 
 
 def test_documented_fields_exist(source):
