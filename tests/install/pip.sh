@@ -21,6 +21,21 @@ python -c 'import tolsweep; assert tolsweep.load("run.h5").recommend()'
 tolsweep sweep "$share/tolsweep/examples/numpy/sweep.yaml" --cases 50 -o numpy.h5
 tolsweep summary numpy.h5 >/dev/null
 
+# pytest finds the plugin, and the trial that it replays fails as it did in the sweep.
+env/bin/pip install --quiet pytest
+cat >test_flaky.py <<'EOF'
+import numpy as np
+
+def test_draw():
+    np.testing.assert_allclose(np.random.default_rng(0).random(), 0.6, atol=0.4)
+EOF
+tolsweep pytest -o tests.h5 --trials 40 -- test_flaky.py >answer || test $? = 1
+trial=$(grep -oE -- '--tolsweep-trial [0-9]+' answer)
+pytest -q test_flaky.py
+if grep PYTHONPATH answer; then exit 1; fi
+pytest -q "${trial/ /=}" test_flaky.py >replay || true
+grep "1 failed" replay
+
 # CMake finds the package through the PATH.
 cp -r "$share/tolsweep/examples/plugin" .
 cmake -S plugin -B plugin/build >/dev/null
