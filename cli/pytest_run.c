@@ -172,7 +172,8 @@ static ts_exit audit(ts_reading *reading, ts_study *study, const ts_args *args, 
         ts_table_end_row(&table);
     }
     ts_table_print(&table, 0);
-    ts_print_paragraph(0, "Each line shows its worst test; --json has them all.");
+    ts_print_paragraph(0, "Each line shows its worst test; --json has them all. What it catches is "
+                          "a relative error in a whole output.");
     print_notes(study);
     ts_print_next(reading, "recommend", "");
     return status_of(study, error);

@@ -7,7 +7,7 @@
 
 /* clang-format off */
 #define TS_PROMISE_FLAGS \
-    {"rate", "SHARE", "the flake rate to keep to (default: 1e-3)"}, \
+    {"rate", "SHARE", "the flake rate to keep to (default: 1e-3; for a run of pytest, 1%)"}, \
     {"confidence", "SHARE", "of the promise (default: 0.95)"}, \
     {"test-cases", "N", "the test runs N cases, and --rate is for the whole test"}, \
     {"power", "N", "run planted defects on N cases (default: a second's worth)"}, \

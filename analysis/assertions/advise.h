@@ -1,7 +1,4 @@
-/* Tolerances for a whole suite, with one promise: the assertions that get one together fail at most
- * `rate` of its runs. The first trials fix each tolerance's proportions. The others give one number
- * each, the largest share of any tolerance that the trial takes, and Wilks' limit on those scales
- * every tolerance. docs/test-suites.md gives the argument. */
+/* Decides which of a suite's tolerances should change, and which of those a patch may edit. */
 #ifndef TS_ANALYSIS_ASSERTIONS_ADVISE_H
 #define TS_ANALYSIS_ASSERTIONS_ADVISE_H
 

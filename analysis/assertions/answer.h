@@ -1,37 +1,8 @@
-/* A study in words, by source line, for the terminal and for the report. */
+/* A whole study in a few sentences, for the terminal and for the report. */
 #ifndef TS_ANALYSIS_ASSERTIONS_ANSWER_H
 #define TS_ANALYSIS_ASSERTIONS_ANSWER_H
 
-#include "analysis/assertions/study.h"
-
-typedef enum ts_concern {
-    TS_CONCERN_FLAKY,
-    TS_CONCERN_VACUOUS,
-    TS_CONCERN_BROKEN,
-    TS_CONCERN_TAIL,
-    TS_CONCERN_LEAKING,
-    TS_CONCERN_SEED_TIED,
-    TS_CONCERN_CONSTANT,
-    TS_CONCERN_EXPECTED,
-    TS_CONCERN_ADVICE,
-    TS_CONCERN_ANY,
-    TS_CONCERN_COUNT
-} ts_concern;
-
-extern const char *const ts_concern_headings[TS_CONCERN_COUNT];
-
-/* One line of a test's file, which may be an assertion of many parametrised tests. */
-typedef struct ts_site {
-    const ts_assertion *worst; /* of those that are of the concern */
-    int concerned, all;        /* assertions */
-} ts_site;
-
-typedef struct ts_sites {
-    int count;
-    ts_site *items; /* the gravest first; for TS_CONCERN_ADVICE and TS_CONCERN_ANY, by place */
-} ts_sites;
-
-ts_sites ts_study_sites(const ts_study *study, ts_concern concern);
+#include "analysis/assertions/sites.h"
 
 typedef struct ts_test_counts {
     int tests, skipped;
@@ -49,28 +20,5 @@ ts_words ts_study_notes(const ts_study *study);
 
 /* What the advice promises, or why there is none. */
 const char *ts_study_promise(const ts_study *study);
-
-/* "tests/test_norm.py:41" */
-const char *ts_show_line(const ts_assertion *assertion, ts_arena *arena);
-
-/* "4.2% (2.5% to 6.7%)", with a 95% interval. */
-const char *ts_show_flake_rate(const ts_assertion *assertion, ts_arena *arena);
-
-/* What is the matter at a site, as the rest of a sentence that begins with its place. */
-const char *ts_site_finding(const ts_study *study, const ts_site *site, ts_concern concern);
-
-/* "atol=0.01 -> atol=0.002", with the reason if it is not in the patch; or why there is none. */
-const char *ts_show_advice(const ts_assertion *assertion, ts_arena *arena);
-
-/* The trial that shows the concern, or NULL. */
-const char *ts_site_replay(const ts_study *study, const ts_site *site, ts_concern concern);
-
-enum {
-    TS_AUDIT_COLUMNS = 7
-};
-
-/* The headings with | between them, and the cells of a site's row. */
-extern const char ts_audit_headings[];
-void ts_audit_row(const ts_site *site, ts_arena *arena, const char *cells[TS_AUDIT_COLUMNS]);
 
 #endif

@@ -117,12 +117,18 @@ typedef struct ts_assertion {
     /* From calibrating. */
     ts_trial_example tail;
     bool has_advice;
+    bool stays_vacuous;  /* even with that */
     ts_tolerance advice; /* as the test would have it; if its tolerance varies, a factor */
     const char *why_no_advice, *why_no_edit;
 } ts_assertion;
 
 static inline bool ts_has_tolerance(const ts_assertion *assertion) {
     return assertion->form >= TS_FORM_CLOSE;
+}
+
+/* Whether it is known to compare a result with a reference. */
+static inline bool ts_measures_error(const ts_assertion *assertion) {
+    return assertion->form == TS_FORM_CLOSE || assertion->metric != TS_UNKNOWN_METRIC;
 }
 
 /* A test is listed among the assertions only if it has crashed or hung. */

@@ -36,6 +36,10 @@ typedef struct ts_study {
     ts_buffer edits;       /* of ts_edit */
 } ts_study;
 
+static inline double ts_wanted_suite_rate(const ts_study *study) {
+    return isnan(study->request.rate) ? TS_USUAL_SUITE_RATE : study->request.rate;
+}
+
 /* Counts the trials, and gives each assertion its state. Close the study even if this fails. */
 bool ts_study_open(ts_study *study, ts_run_file *run, ts_arena *arena, ts_error *error);
 void ts_study_close(ts_study *study);
