@@ -121,6 +121,7 @@ bool ts_study_advise(ts_study *study, ts_study_request request, ts_error *error)
     if (!ts_find_suite_limit(study, &limit, error)) {
         return false;
     }
+    study->supported_rate = study->rate;
     if (study->rate <= (isnan(request.rate) ? WEAKEST_RATE : request.rate)) {
         scale_bases(study, &limit);
         make_edits(study, &limit);

@@ -107,7 +107,8 @@ ts_words ts_study_notes(const ts_study *study) {
     add_note(&notes,
              "Data that is drawn on import is the same in every trial: ", files_that_draw(study),
              ".", arena);
-    add_note(&notes, "Seeds were replaced in ", noted_names(study, "\nseeds "), ".", arena);
+    add_note(&notes, "The trials replace seeds that are set in ", noted_names(study, "\nseeds "),
+             ".", arena);
     add_note(&notes, "", ts_study_gaps(study), "", arena);
     return notes;
 }
@@ -123,7 +124,12 @@ const char *ts_study_promise(const ts_study *study) {
             (long long)study->trials_needed);
     }
     if (isnan(study->rate)) {
-        return ts_arena_format(arena, "These trials are too few to promise a tolerance.%s", more);
+        return ts_arena_format(
+            arena, "These trials are too few to promise a tolerance%s.%s",
+            study->supported_rate < 1
+                ? ts_arena_format(arena, ", except with --rate %g", study->supported_rate)
+                : "",
+            more);
     }
     return ts_arena_format(arena,
                            "With %s confidence, the changed assertions together fail at most %s of "

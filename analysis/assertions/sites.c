@@ -64,11 +64,16 @@ static int compare_gravity(const void *first, const void *second, void *concern)
 
 ts_sites ts_study_sites(const ts_study *study, ts_concern concern) {
     ts_sites sites = {0, TS_ZEROS(study->arena, ts_site, study->count + 1)};
+    const ts_assertion *last_concerned = NULL;
     for (ts_assertion **at = ts_study_in_order(study); *at; at++) {
         ts_site *site = &sites.items[sites.count];
         double gravity = gravity_of(*at, concern);
-        site->all++;
-        site->concerned += !isnan(gravity);
+        /* One test's assertions at a line lie together. */
+        site->all += site->all == 0 || at[-1]->owner != at[0]->owner;
+        if (!isnan(gravity) && (site->concerned == 0 || last_concerned != at[0]->owner)) {
+            site->concerned++;
+            last_concerned = at[0]->owner;
+        }
         if (!isnan(gravity) && (!site->worst || gravity > gravity_of(site->worst, concern))) {
             site->worst = *at;
         }

@@ -23,7 +23,7 @@ extern const char *const ts_concern_headings[TS_CONCERN_COUNT];
 /* One line of a test's file, which may be an assertion of many parametrised tests. */
 typedef struct ts_site {
     const ts_assertion *worst; /* of those that are of the concern */
-    int concerned, all;        /* assertions */
+    int concerned, all;        /* tests */
 } ts_site;
 
 typedef struct ts_sites {

@@ -74,7 +74,7 @@ def test_a_test_that_fails_as_written_is_still_swept(traps):
 
 def test_what_no_trial_changes_is_told(traps):
     notes = " ".join(traps.answer["notes"])
-    assert "drawn on import" in notes and "Seeds were replaced in test_traps.py" in notes
+    assert "drawn on import" in notes and "set in test_traps.py" in notes
     assert "Skipped: 1 test" in notes
     unsteady = [test["test"] for test in traps.answer["tests"] if not test["deterministic"]]
     assert unsteady == ["test_traps.py::test_not_deterministic"]
