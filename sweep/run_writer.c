@@ -372,9 +372,22 @@ bool ts_output_export(ts_output *output, ts_totals *totals, ts_error *error) {
     return true;
 }
 
+/* A suite that fails before its first result is about to be changed, and would then be refused. */
+static bool is_worth_keeping(ts_journal *journal) {
+    const ts_manifest *manifest = ts_journal_manifest(journal);
+    if (!manifest || !manifest->is_pytest) {
+        return manifest != NULL;
+    }
+    ts_buffer held = {0};
+    ts_journal_spans(journal, &held);
+    bool holds_any = held.size > 0;
+    ts_buffer_free(&held);
+    return holds_any;
+}
+
 void ts_output_close(ts_output *output) {
     close_stored(output);
-    if (output->journal && !ts_journal_manifest(output->journal)) {
+    if (output->journal && !is_worth_keeping(output->journal)) {
         ts_journal_remove(output->journal);
     }
     ts_journal_close(output->journal);

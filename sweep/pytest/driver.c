@@ -111,9 +111,7 @@ static bool log_again(void *context, const ts_code *code, ts_error *error) {
     return fine;
 }
 
-/* The manifest learns of an assertion before any batch names it. */
 static bool add_descriptions(ts_output *output, const ts_buffer *messages, ts_error *error) {
-    int known = output->manifest.assertions.ids.count;
     size_t at = 0;
     for (const ts_pytest_message *message; (message = ts_pytest_next(messages, &at));) {
         if (message->kind == TS_PYTEST_DESCRIPTION &&
@@ -122,8 +120,15 @@ static bool add_descriptions(ts_output *output, const ts_buffer *messages, ts_er
             return false;
         }
     }
-    return output->manifest.assertions.ids.count == known ||
-           ts_journal_put_manifest(output->journal, &output->manifest, error);
+    return true;
+}
+
+/* The journal learns of an assertion before any batch names it. */
+static bool store_descriptions(ts_output *output, const ts_buffer *messages, ts_error *error) {
+    int known = output->manifest.assertions.ids.count;
+    return add_descriptions(output, messages, error) &&
+           (output->manifest.assertions.ids.count == known ||
+            ts_journal_put_manifest(output->journal, &output->manifest, error));
 }
 
 static bool store_trial(ts_output *output, ts_span span, const ts_buffer *messages,
@@ -163,7 +168,7 @@ static bool receive(void *context, ts_job_id job, char *bytes, size_t size, ts_e
                                    : ts_schedule_credit(&c->schedule, ts_job_number(c, job), &span,
                                                         head->seconds, ts_now()) > 0;
     d->holds_trial_0 |= head->trial == 0;
-    return add_descriptions(&c->output, &messages, error) &&
+    return store_descriptions(&c->output, &messages, error) &&
            (!is_new || store_trial(&c->output, span, &messages, error));
 }
 
@@ -218,7 +223,9 @@ static bool begin(driving *d, ts_arena *arena, ts_error *error) {
     ts_pytest_device(manifest, d->device, d->pytest->trials + 1, arena);
     ts_span *wanted = TS_ZEROS(arena, ts_span, manifest->suite_count);
     wanted[d->wanted.suite] = d->wanted;
-    if (!ts_coordinator_begin(c, wanted, d->pytest->timeout, error)) {
+    /* The tests are known already, so too many of them are refused before any runs. */
+    if (!add_descriptions(&c->output, &d->trials[0].descriptions, error) ||
+        !ts_coordinator_begin(c, wanted, d->pytest->timeout, error)) {
         return false;
     }
     d->holds_trial_0 = holds_trial_0(c->output.journal, d->wanted.suite);

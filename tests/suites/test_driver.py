@@ -566,6 +566,16 @@ def test_tests_that_never_pass_are_dropped(tool):
     }
 
 
+# The worker clears these after each trial.
+DIES_BETWEEN_TESTS = """
+import os
+
+def pytest_collection_finish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    reporter.stats = type("Stats", (dict,), {"clear": lambda self: os._exit(5)})()
+"""
+
+
 @pytest.mark.parametrize(
     ("files", "words", "reason"),
     [
@@ -576,6 +586,7 @@ def test_tests_that_never_pass_are_dropped(tool):
         ),
         ({"conftest.py": "1 / 0"}, [], "conftest.py.*ZeroDivisionError"),
         ({"conftest.py": "import os; os._exit(4)"}, [], "could not collect.*status 4"),
+        ({"conftest.py": DIES_BETWEEN_TESTS}, [], "twice .* while no test was running"),
         ({}, ["--no-such"], "unrecognized arguments: --no-such"),
         ({}, ["-k", "nothing"], "no tests"),
         ({}, ["test_absent.py"], "not found: test_absent.py"),
