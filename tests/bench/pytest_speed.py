@@ -27,6 +27,17 @@ def test_it():
     np.testing.assert_allclose(np.exp(x.astype(np.float32)), np.exp(x), rtol=1e-5)
 """
 
+# Its rows fill the blocks in which run.h5 is written within N trials, so memory has settled by then.
+TEN = (
+    """
+import random
+
+def test_it():
+    error = random.random() * 1e-3
+"""
+    + 10 * "    assert error < 1e-2\n"
+)
+
 SMALL = """
 import torch
 
@@ -47,7 +58,12 @@ def test_it():
 """
 
 # Each test's source, and its N.
-TESTS = {"numpy": (NUMPY, 500), "small-torch": (SMALL, 500), "large-torch": (LARGE, 15)}
+TESTS = {
+    "numpy": (NUMPY, 500),
+    "ten-assertions": (TEN, 2000),
+    "small-torch": (SMALL, 500),
+    "large-torch": (LARGE, 15),
+}
 
 HEADINGS = [
     "Test",
