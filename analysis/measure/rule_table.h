@@ -46,8 +46,8 @@ typedef struct ts_rule_spec {
     ts_rule_outcome (*finish)(const ts_rule_check *check); /* only if counting is not enough */
     ts_need_function *need;                                /* NULL if a stored result cannot tell */
 
-    /* The least relative error that fails, given an output of all zeros. It is NULL where the need
-     * is proportional to the error. */
+    /* The least relative error that fails, given an output of all zeros. It may be NULL where the
+     * need is proportional to the error, which one that rests on the NMSE is not. */
     double (*least_error)(const ts_rule *rule, const ts_metrics *zeros);
 
     /* Assertions, of which a rule with a need has at least the first. $A, $R, $F and $L are the

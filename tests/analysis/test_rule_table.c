@@ -2,6 +2,8 @@
 #include "analysis/measure/rule_table.h"
 #include "tests/support/check.h"
 
+#include <math.h>
+
 TEST(every_row_is_whole) {
     for (int kind = 0; kind < ts_rule_kind_count; kind++) {
         const ts_rule_spec *spec = &ts_rules[kind];
@@ -9,6 +11,9 @@ TEST(every_row_is_whole) {
               "%s needs either a statistic, or an allowance and an add", spec->name);
         CHECK(spec->statistic || !spec->needs_baseline, "%s needs a statistic", spec->name);
         CHECK(!spec->need || spec->assertions.torch, "%s needs a torch assertion", spec->name);
+        ts_metrics zeros = {.nmse = INFINITY};
+        bool rests_on_nmse = spec->statistic && isinf(spec->statistic(&zeros).own);
+        CHECK(!rests_on_nmse || spec->least_error, "%s needs a least_error", spec->name);
     }
 }
 

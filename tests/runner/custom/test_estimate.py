@@ -1,4 +1,4 @@
-"""The estimated error scale, beside the analytic one on three ops that have both."""
+"""The estimated error bound, beside the analytic one on three ops that have both."""
 
 import json
 import os
