@@ -29,6 +29,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         return
     if options.tolsweep_trial < 0:
         raise pytest.UsageError("--tolsweep-trial: trials are numbered from 0")
-    from .reseeding.plugin import Reseeding
+    from .reseeding.plugin import Reseeding, RunOnce
 
     Reseeding(options.tolsweep_seed, options.tolsweep_trial).install(early_config)
+    early_config.pluginmanager.register(RunOnce())

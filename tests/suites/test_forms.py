@@ -33,13 +33,20 @@ def test_flake_rates(forms):
 
 def test_tolerances_in_use(forms):
     special = {"test_baseline", "test_decibels", "test_other_failure", "test_cosine"}
+    special |= {"test_decimals", "test_math_relative", "test_formula_in_a_loop"}
     rows = [r for r in forms.answer["assertions"] if r["test"].split("::")[-1] not in special]
     assert {row["atol"] for row in rows} == {8e-4}
     assert (forms.row("test_cosine")["atol"], forms.row("test_cosine")["form"]) == (0.99, "lower")
+    assert [row["atol"] for row in forms.rows("test_decimals")] == [1.5e-3, 1.5e-3]
+    assert forms.row("test_math_relative")["rtol"] == 8e-4
+
+
+def test_a_tolerance_that_is_computed_has_one_row(forms):
+    assert len(forms.rows("test_formula_in_a_loop")) == 1
 
 
 def test_what_was_not_measured_is_told(forms):
-    assert forms.answer["unmeasured_tests"] == 3
+    assert forms.answer["unmeasured_tests"] == 4
     assert any("assert_mostly" in note for note in forms.answer["notes"])
 
 
@@ -50,6 +57,13 @@ def test_a_helper_that_is_not_declared_fails_as_a_whole(tool):
     assert (row["form"], row["atol"], row["flaky"]) == ("other", None, True)
 
 
+def test_generated_tests_can_be_patched(tool):
+    suite = Suite(tool, "generated")
+    suite.sweep(100, "--rate", 0.1, status=1)
+    assert suite.found() == suite.marks()
+    assert all(row["recommended"]["patched"] for row in suite.answer["assertions"])
+
+
 def test_pytorch_and_jax(tool):
     suite = Suite(tool, "libraries", "torch", "jax")
     suite.sweep(100, status=1)
@@ -57,6 +71,7 @@ def test_pytorch_and_jax(tool):
     check_flaky_rows(suite)
     defaults = {row["dtype"]: row["rtol"] for row in suite.rows("test_tree_with_defaults")}
     assert defaults == {"bfloat16": 1.6e-2, "float16": 1e-3}
+    assert not any(test["import_draws"] for test in suite.answer["tests"])
     assert suite.row("test_indices")["recommended"] is None
     assert "1 failed" in suite.shell(suite.row("test_assert_close")["failure"]["replay"]).stdout
 

@@ -85,3 +85,13 @@ def test_data_from_import_with_no_seed_gets_no_promise(tool):
     suite.path.write_text(suite.path.read_text() + "\nWEIGHTS = np.random.rand(4)\n")
     suite.sweep(50, select=["-k", "test_literal"])
     assert "on import" in suite.row("test_literal")["why_not_recommended"]
+
+
+def test_other_plugins(tool, monkeypatch):
+    monkeypatch.delenv("TOLSWEEP_TEST_NEEDS_LIBRARIES", raising=False)  # these are not among them
+    suite = Suite(tool, "plugins", "hypothesis", "pytest_cov", "pytest_rerunfailures")
+    suite.sweep(20, select=["--cov=.", "--cov-report=html"], status=1)
+    assert suite.found() == suite.marks()
+    assert all(test["deterministic"] for test in suite.answer["tests"])
+    assert not (tool.folder / "htmlcov").exists()
+    assert "1 failed" in suite.shell(suite.row("test_with_reruns")["failure"]["replay"]).stdout

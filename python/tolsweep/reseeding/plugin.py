@@ -5,52 +5,26 @@ So a test draws the same numbers whichever other tests run, and a trial replays 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
+from _pytest import runner
 
+from .import_watch import CONFTEST, ImportWatch
+from .imports import around_import
 from .libraries import patch_libraries
+from .properties import pin_examples
 from .seeds import Seeds, States, Stream
 
-CONFTEST = ""  # stands for a file's name, for all that is imported before the first test file
 
+class RunOnce:
+    """A plugin that reruns a failed test would go on to other numbers, and hide the failure."""
 
-class ImportWatch:
-    """Notices random numbers that are drawn while a file is imported. No trial changes those."""
-
-    def __init__(self, seeds: Seeds) -> None:
-        self.seeds = seeds
-        self.draws: dict[str, str] = {}  # by file: "seeded" or "unseeded"
-        self.file = CONFTEST
-        self.is_seeded = False
-        self.states: dict[Stream, bytes] = {}
-
-    def start(self, file: str, is_seeded: bool) -> None:
-        self.file, self.is_seeded = file, is_seeded
-        self.seeds.keys_made = 0
-        self.mark()
-
-    def mark(self) -> None:
-        self.states = {stream: stream.as_bytes(state) for stream, state in self.seeds.save()}
-
-    def look(self) -> None:
-        before = self.states
-        self.mark()
-        if any(before.get(stream, state) != state for stream, state in self.states.items()):
-            self.draws.setdefault(self.file, "seeded" if self.is_seeded else "unseeded")
-        elif self.seeds.keys_made:
-            self.draws.setdefault(self.file, "seeded")
-
-    def around_seed(self, seed_it: Callable[[], Any]) -> Any:
-        self.look()
-        result = seed_it()
-        self.is_seeded = True
-        self.mark()
-        return result
-
-    def add(self, stream: Stream) -> None:
-        self.states[stream] = stream.as_bytes(stream.get_state())
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        runner.pytest_runtest_protocol(item, nextitem)
+        return True
 
 
 class Reseeding:
@@ -67,6 +41,7 @@ class Reseeding:
         config.pluginmanager.set_blocked("randomly")  # it would reorder the tests and reseed them
         self.seeds.on_seed = self.imports.around_seed
         self.seeds.on_stream = self.imports.add
+        around_import.append(self.imports.around_import)
         patch_libraries(self.seeds)
         config.pluginmanager.register(self, "tolsweep-reseeding")
 
@@ -95,13 +70,23 @@ class Reseeding:
             self.seeds.restore(before)
         self.imports.start(CONFTEST, self.conftest_is_seeded)
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.imports.look()
+        around_import.remove(self.imports.around_import)
+        for item in session.items:
+            pin_examples(item)
         self.import_setters = set(self.seeds.setters)
         self.seeds.on_seed = lambda seed_it: seed_it()
         self.seeds.on_stream = lambda stream: None
         self.seeds.adopts = False
         self.start_trial(self.trial)
+
+    def _resume_as_written(self, test: str) -> None:
+        states = self.first_states.setdefault(test, self.seeds.save())
+        self.seeds.restore(states)
+        # The test itself may have been the first to import a library, as of `numpy.random`.
+        for stream in self.seeds.streams[len(states) :]:
+            self.seeds.restart(stream)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -109,7 +94,7 @@ class Reseeding:
         if self.seeds.trial > 0:
             self.seeds.restart_streams()
         else:
-            self.seeds.restore(self.first_states.setdefault(item.nodeid, self.seeds.save()))
+            self._resume_as_written(item.nodeid)
         yield
 
     @pytest.hookimpl(hookwrapper=True)

@@ -6,6 +6,8 @@ import ctypes
 import math
 import numbers
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .on_card import reduce_on_card
@@ -34,18 +36,36 @@ def is_inexact(value: Any) -> bool:
 
 
 def is_readable(value: Any) -> bool:
-    """A traced value has no numbers yet, and a subclass of Tensor may mean anything by its own."""
+    """A traced value has no numbers yet, and a Tensor that dispatches may mean anything by them."""
     if not is_tensor(value):
         return "Tracer" not in type(value).__name__
     torch = sys.modules["torch"]
     return (
-        type(value) in (torch.Tensor, torch.nn.Parameter)
+        type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         and value.layout == torch.strided
         and not (value.is_meta or value.is_nested or value.is_quantized)
         and not torch._C._functorch.is_functorch_wrapped_tensor(value)
+        and not torch._is_functional_tensor(value)
     )
 
 
+@contextmanager
+def _unobserved() -> Iterator[None]:
+    """A test's own modes and subclasses must neither see nor change what we compute."""
+    native = getattr(sys.modules.get("torch"), "_C", None)
+    if native is None:
+        yield
+    else:
+        with native.DisableTorchFunction(), native._DisableTorchDispatch():
+            yield
+
+
+def _widened(tensor: Any) -> Any:
+    tensor = tensor.detach().cpu()
+    return tensor.cdouble().resolve_conj() if tensor.is_complex() else tensor.double().resolve_neg()
+
+
+@_unobserved()
 def _as_pair(first: Any, second: Any) -> tuple[Any, Any] | None:
     """Both as tensors or both as numpy arrays, of one shape; or None if they are not numbers."""
     if not (is_readable(first) and is_readable(second)):
@@ -58,9 +78,7 @@ def _as_pair(first: Any, second: Any) -> tuple[Any, Any] | None:
             return first, second.to(first.device)
         import numpy as np
 
-        sides = (
-            side.detach().cpu().double() if is_tensor(side) else side for side in (first, second)
-        )
+        sides = (_widened(side) if is_tensor(side) else side for side in (first, second))
         first, second = np.broadcast_arrays(*map(np.asarray, sides))
     except (ValueError, TypeError, RuntimeError, ImportError):
         return None
@@ -71,10 +89,11 @@ def _dense(side: Any) -> tuple[Any, int]:
     """A contiguous copy in a dtype that the library reads, if one is needed, and its address."""
     is_native = dtype_name(side) in _NATIVE
     if is_tensor(side):
+        if side._is_zerotensor():  # as autograd may give; it has no memory
+            side = sys.modules["torch"].zeros(side.shape, dtype=side.dtype)
         side = (side if is_native else side.double()).resolve_neg().contiguous()
         return side, side.data_ptr()
-    side = side if is_native else side.astype("float64")
-    side = side if side.flags.c_contiguous and side.flags.aligned else side.copy("C")
+    side = sys.modules["numpy"].require(side, side.dtype.name if is_native else "float64", "CA")
     return side, side.ctypes.data
 
 
@@ -90,10 +109,15 @@ class Sides:
         return self.pair is not None and any(map(is_inexact, self.pair))
 
     @property
+    def is_empty(self) -> bool:
+        return self.pair is not None and _count(self.pair[0]) == 0
+
+    @property
     def dtype(self) -> str:
         names = [dtype_name(side) for side in self.pair or ()]
         return next((name for name in names if "float" in name), names[0])
 
+    @_unobserved()
     def measure(self, library: Any, atol: float, rtol: float) -> float:
         """Returns the share of the tolerance that the error takes."""
         assert self.pair is not None
@@ -127,6 +151,7 @@ def _number(value: Any) -> float:
     return float(value.item() if is_array(value) else value)
 
 
+@_unobserved()
 def worst_element(value: Any, limit: Any, is_upper: bool) -> tuple[float, float] | None:
     """Of a metric and its limit, the two numbers that are nearest to failing."""
     if not (is_readable(value) and is_readable(limit)):

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 from collections import Counter
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
+from .sources import is_users
 from .wire import identify
 
 
+def _wrapped_by(function: Any) -> list[Any]:
+    """A decorator may not say what it wraps, but it holds that in its closure."""
+    inner = [getattr(function, "__wrapped__", None)]
+    for cell in getattr(function, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # of a cell that is empty
+            inner.append(cell.cell_contents)
+    return [thing for thing in inner if type(thing) is FunctionType]
+
+
 def _code_of(item: Any) -> CodeType | None:
-    return getattr(inspect.unwrap(getattr(item, "function", item)), "__code__", None)
+    """A generated test's name starts with that of the function that the user wrote."""
+    outermost = getattr(item, "function", item)
+    functions = [inspect.unwrap(outermost), outermost]
+    for function in functions:
+        code: CodeType | None = getattr(function, "__code__", None)
+        if code and item.name.startswith(code.co_name) and is_users(code.co_filename):
+            return code
+        functions += [inner for inner in _wrapped_by(function) if inner not in functions]
+    return getattr(functions[0], "__code__", None)
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -15,14 +15,16 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
+from ..reseeding.seeds import Seeds
 from .arrays import Sides, is_array, is_readable, is_tensor
-from .primitives import as_tolerance
+from .readings import as_tolerance
 from .recorder import HelperCall, Recorder
 from .sources import is_users
 from .spelling import Check
 
 _PROBE_ATOL, _PROBE_RTOL = 2**-6, 2**-2
 _PROBE_SIZE = 4096  # one element is wrong, so a helper that forgives a share of them is found out
+_PROBE_OTHERS = 64.0
 _PROBE_VALUES = (0.0, 2**-4, 8.0, -8.0)  # where atol decides, where both do, and where rtol does
 
 
@@ -47,6 +49,16 @@ def _guess_roles(arguments: dict[str, Any]) -> Roles | None:
     atol = next((name for name in ("atol", "tol", "tolerance") if name in arguments), None)
     rtol = "rtol" if "rtol" in arguments else None
     return Roles(arrays[0], arrays[1], atol, rtol) if len(arrays) == 2 and (atol or rtol) else None
+
+
+def _bound(signature: inspect.Signature, args: Any, kwargs: Any) -> inspect.BoundArguments | None:
+    """None if the arguments do not fit, which the function itself must say in its own words."""
+    try:
+        call = signature.bind(*args, **kwargs)
+    except TypeError:
+        return None
+    call.apply_defaults()
+    return call
 
 
 def _probe_like(model: Any, usual: float, odd: float) -> Any:
@@ -74,20 +86,23 @@ def _agrees(function: Any, real_call: inspect.BoundArguments, roles: Roles) -> b
     for name, tolerance in ((roles.atol, atol), (roles.rtol, rtol)):
         if name:
             call.arguments[name] = tolerance
+    # The other elements are large, so a tolerance that scales with them is found out. They are all
+    # nearly too far off, so a norm of the errors is found out too.
+    others = _PROBE_OTHERS + 0.9 * (atol + rtol * _PROBE_OTHERS)
     for value in _PROBE_VALUES:
         allowed = atol + rtol * abs(value)
         for share in (0.95, 1.05, -0.95, -1.05) if allowed else ():
-            # The other elements are large, so a tolerance that scales with them is found out.
-            call.arguments[roles.first] = _probe_like(model, 64.0, value + share * allowed)
-            call.arguments[roles.second] = _probe_like(model, 64.0, value)
+            call.arguments[roles.first] = _probe_like(model, others, value + share * allowed)
+            call.arguments[roles.second] = _probe_like(model, _PROBE_OTHERS, value)
             if _accepts(function, call) != (abs(share) < 1):
                 return False
     return True
 
 
 class Helpers:
-    def __init__(self, recorder: Recorder, declarations: list[str]) -> None:
+    def __init__(self, recorder: Recorder, seeds: Seeds, declarations: list[str]) -> None:
         self.recorder = recorder
+        self.seeds = seeds
         self.declared = dict(map(parse_declaration, declarations))
         self.readings: dict[tuple[Any, ...], Roles | None] = {}
         self.unread: set[str] = set()  # the names of those that are not what they seemed
@@ -119,9 +134,11 @@ class Helpers:
         key = (function.__code__, roles, type(call.arguments[roles.first]), *switches)
         if key not in self.readings:
             swapped = roles._replace(first=roles.second, second=roles.first)
+            states = self.seeds.save()  # the helper may draw numbers, and so change the test's
             with self.recorder.suspended(), contextlib.redirect_stdout(io.StringIO()):
                 agreeing = (one for one in (roles, swapped) if _agrees(function, call, one))
                 self.readings[key] = next(agreeing, None)
+            self.seeds.restore(states)
         return self.readings[key]
 
     def _record(
@@ -195,12 +212,9 @@ class Helpers:
         @functools.wraps(function)
         def helper(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            if not self.recorder.is_listening():
-                return function(*args, **kwargs)
-            call = signature.bind(*args, **kwargs)
-            call.apply_defaults()
-            roles = self._roles(function, call)
-            if roles is None:
+            call = _bound(signature, args, kwargs) if self.recorder.is_listening() else None
+            roles = self._roles(function, call) if call else None
+            if call is None or roles is None:
                 return function(*args, **kwargs)
             return self._call(function, call, roles, self.wanted_of(sys._getframe()))
 

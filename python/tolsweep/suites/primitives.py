@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from ..reseeding.imports import after_import
-from .arrays import Sides, is_readable
+from .arrays import Sides
+from .readings import as_tolerance
 from .recorder import Recorder
 from .spelling import Check
 
@@ -46,40 +48,51 @@ def _patch_torch(recorder: Recorder, module: Any) -> None:
     module.NumberPair.compare = numbers
 
 
-def as_tolerance(atol: Any, rtol: Any) -> tuple[float, float] | None:
-    """None if either has a value for each element."""
-    try:
-        return (float(atol), float(rtol)) if is_readable(atol) and is_readable(rtol) else None
-    except (TypeError, ValueError, RuntimeError):
-        return None
+def _allclose_tolerance(rtol: Any = 1e-7, atol: Any = 0, *_: Any, **__: Any) -> Any:
+    return as_tolerance(atol, rtol)
+
+
+def _decimal_tolerance(usual: int) -> Callable[..., Any]:
+    return lambda decimal=usual, *_, **__: as_tolerance(1.5 * 10.0**-decimal, 0)
+
+
+# Each name has its tolerance, from the arguments after the two sides; and its keywords for that.
+_NUMPY: dict[str, tuple[Callable[..., Any], tuple[str | None, str | None]]] = {
+    "assert_allclose": (_allclose_tolerance, ("atol", "rtol")),
+    "assert_almost_equal": (_decimal_tolerance(7), (None, None)),
+    "assert_array_almost_equal": (_decimal_tolerance(6), (None, None)),
+}
+
+
+def _observing(recorder: Recorder, real: Any) -> Callable[..., None]:
+    tolerance_of, keywords = _NUMPY[real.__name__]
+    own_check = Check("close", real.__name__, ("actual", "desired", "rtol", "atol"), keywords)
+
+    @functools.wraps(real)
+    def assertion(*args: Any, **kwargs: Any) -> None:
+        __tracebackhide__ = True
+        pair = [*args, *(kwargs[name] for name in ("actual", "desired") if name in kwargs)][:2]
+        is_seen = len(pair) == 2 and recorder.is_listening()
+        tolerance = tolerance_of(*args[2:], **kwargs) if is_seen else None
+        if tolerance is None:
+            real(*args, **kwargs)
+            return
+        check = own_check if recorder.is_called_by_user() else Check("close", keywords=keywords)
+        try:
+            real(*args, **kwargs)
+        except AssertionError as error:
+            is_of_values = "mismatch)" not in str(error)  # as it says of shapes and dtypes
+            if not (is_of_values and recorder.elements(check, Sides(*pair), tolerance, True)):
+                raise
+        else:
+            recorder.elements(check, Sides(*pair), tolerance, False)
+
+    return assertion
 
 
 def _patch_numpy(recorder: Recorder, module: Any) -> None:
-    real = module.assert_allclose
-    own_check = Check("close", "assert_allclose", ("actual", "desired", "rtol", "atol"))
-
-    @functools.wraps(real)
-    def assert_allclose(
-        actual: Any, desired: Any, rtol: Any = 1e-7, atol: Any = 0, *args: Any, **kwargs: Any
-    ) -> None:
-        __tracebackhide__ = True
-        tolerance = as_tolerance(atol, rtol) if recorder.is_listening() else None
-        if tolerance is None:
-            real(actual, desired, rtol, atol, *args, **kwargs)
-            return
-        check = own_check if recorder.is_called_by_user() else _CHECK
-        try:
-            real(actual, desired, rtol, atol, *args, **kwargs)
-        except AssertionError as error:
-            is_of_values = "mismatch)" not in str(error)  # as it says of shapes and dtypes
-            if not (
-                is_of_values and recorder.elements(check, Sides(actual, desired), tolerance, True)
-            ):
-                raise
-        else:
-            recorder.elements(check, Sides(actual, desired), tolerance, False)
-
-    module.assert_allclose = assert_allclose
+    for name in _NUMPY:
+        setattr(module, name, _observing(recorder, getattr(module, name)))
 
 
 def patch_assertions(recorder: Recorder) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import math
 import os
 import sys
@@ -106,7 +105,7 @@ class Recorder:
         # A helper in another file may make several comparisons for one line of the test.
         inner = next((f.f_lineno for f in frames if is_users(f.f_code.co_filename)), 0)
         place = (test.identity, lines, inner, check.form, dtype)
-        key = (*place, self._variant(place, (atol, rtol)))
+        key = (*place, 0 if check.is_computed else self._variant(place, (atol, rtol)))
         if key not in self.assertions:
             is_guarded = any(
                 source_of(f.f_code.co_filename).is_guarded(f.f_lineno)
@@ -137,6 +136,14 @@ class Recorder:
             call.failed |= hides
         return hides
 
+    def _measure(self, sides: Sides, atol: float, rtol: float) -> float | None:
+        """None if we cannot, as on a card that is full. That is no fault of the test."""
+        try:
+            with self.suspended():
+                return sides.measure(self.library, atol, rtol)
+        except (RuntimeError, MemoryError, TypeError, ValueError):
+            return None
+
     def elements(
         self,
         check: Check,
@@ -150,24 +157,27 @@ class Recorder:
             return False
         for call in self.helper_calls:
             call.compared_elements = True
+        if sides.is_empty:
+            return False
         if not sides.is_inexact:
             check = check._replace(form="exact")
+        share = self._measure(sides, *tolerance)
+        if share is None:
+            return False
         assertion = self.find(check, sides.dtype, *tolerance)
-        with self.suspended():
-            share = sides.measure(self.library, *tolerance)
         self._record(assertion, failed, is_negated)
         return not is_negated and self._hides(assertion, failed, not share < _LEAST_FAILING_SHARE)
 
     def has_largest_error(self, sides: Sides, claimed: float) -> bool:
         """Checks our reading of a metric. The test may have rounded the difference to bf16."""
-        with self.suspended():
-            largest = sides.measure(self.library, 1, 0)
+        largest = self._measure(sides, 1, 0)
+        if largest is None:
+            return False
         return abs(largest - claimed) <= largest / 64 or not math.isfinite(claimed)
 
     def metric(self, check: Check, value: float, limit: float, failed: bool) -> bool:
         """Records a number and its limit. True means: hide its failure."""
-        is_formula = isinstance(check.limit, ast.BinOp)
-        assertion = self.find(check, "", 0 if is_formula else limit, 0)
+        assertion = self.find(check, "", limit, 0)
 
         def record() -> None:
             self.library.ts_python_measure_metric(value, limit, check.form == "upper")
@@ -185,6 +195,7 @@ class Recorder:
         assert test is not None
         path, lines = test.lines_in(places)
         if self.has_just_raised:
+            self.has_just_raised = False  # a later subtest may fail for a reason of its own
             return
         key = (test.identity, lines[0], "other")
         if key not in self.assertions:

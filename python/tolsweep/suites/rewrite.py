@@ -23,6 +23,7 @@ _METHODS = {
     "assertLessEqual": "le",
     "assertGreater": "gt",
     "assertGreaterEqual": "ge",
+    "assert_array_less": "lt",
 }
 _COMPILED = re.compile(r"jit|script|compile|fixture|custom_op|kernel")
 
@@ -37,6 +38,7 @@ class Comparison:
     is_upper: bool  # the metric must stay below its limit
     kind: str
     limit: ast.expr
+    is_computed: bool  # the limit is a formula
     subtraction: int | None  # the number of the a - b whose largest size the metric is
     names: tuple[str, str]  # of that a and b
     is_returned: bool  # to a caller, who may or may not assert it
@@ -77,10 +79,18 @@ class _Conditions:
             self.replacements[found] = lambda old: _runtime_call(
                 "subtract", old, number, old.left, old.right
             )
-        limit = copy.deepcopy(limit)  # pytest's own rewriting moves the nodes of an assertion
         comparisons.append(
             Comparison(
-                operator, wanted, is_swapped, is_upper, kind, limit, number, names, self.is_returned
+                operator,
+                wanted,
+                is_swapped,
+                is_upper,
+                kind,
+                copy.deepcopy(limit),  # pytest's own rewriting moves the nodes of an assertion
+                isinstance(metrics.definition(limit, self.scope), ast.BinOp),
+                number,
+                names,
+                self.is_returned,
             )
         )
         return len(comparisons) - 1

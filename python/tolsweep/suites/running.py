@@ -20,6 +20,7 @@ from .recorder import Recorder
 from .wire import Flag, Message, Outcome
 
 _LONGEST_MESSAGE = 200
+_UNEXPECTED_PASS = re.compile(r"\[XPASS|(Failed: )?Unexpected success")
 
 
 def _renew(item: Any) -> None:
@@ -50,29 +51,29 @@ class Running:
         runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 
+    def _note_failure(self, failure: Any) -> None:
+        if self.outcome != Outcome.FAILED:
+            text = str(failure.value).strip().partition("\n")[0]
+            self.message = f"{failure.typename}: {text}"[:_LONGEST_MESSAGE]
+        self.outcome = Outcome.FAILED
+        stack = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(failure.tb)]
+        self.recorder.other_failure(stack[::-1])
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        """Each subtest has a report too, which comes before that of its test."""
         report: Any = (yield).get_result()  # type: ignore[attr-defined]
         test = self.recorder.test
-        if test is None or self.outcome != Outcome.PASSED:
+        if test is None:
             return
-        is_unexpected_pass = report.failed and re.match(
-            r"\[XPASS|(Failed: )?Unexpected success", str(report.longrepr)
-        )
-        if hasattr(report, "wasxfail") or is_unexpected_pass:
-            test.is_expected_to_fail = True
-        elif report.skipped:
-            self.outcome = Outcome.SKIPPED
-        if (
-            call.excinfo
-            and (report.failed or hasattr(report, "wasxfail"))
-            and not is_unexpected_pass
-        ):
-            self.outcome = Outcome.FAILED
-            text = str(call.excinfo.value).strip().partition("\n")[0]
-            self.message = f"{call.excinfo.typename}: {text}"[:_LONGEST_MESSAGE]
-            stack = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(call.excinfo.tb)]
-            self.recorder.other_failure(stack[::-1])
+        is_expected = hasattr(report, "wasxfail")
+        is_unexpected_pass = report.failed and bool(_UNEXPECTED_PASS.match(str(report.longrepr)))
+        test.is_expected_to_fail |= is_expected or is_unexpected_pass
+        if call.excinfo and (report.failed or is_expected) and not is_unexpected_pass:
+            self._note_failure(call.excinfo)
+        elif self.outcome != Outcome.FAILED and report.when != "teardown":
+            is_skipped = report.skipped and not is_expected
+            self.outcome = Outcome.SKIPPED if is_skipped else Outcome.PASSED
 
     def _notes(self, test: Test) -> str:
         """Of the run as written: whose seeds a trial replaces, and helpers that we cannot read."""

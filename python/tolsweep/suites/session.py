@@ -15,7 +15,8 @@ from typing import Any
 
 import pytest
 
-from ..reseeding.plugin import CONFTEST, Reseeding
+from ..reseeding.import_watch import CONFTEST
+from ..reseeding.plugin import Reseeding
 from ..worker.loaded_code import CodeLog
 from . import rewrite
 from .catalogue import Catalogue, Test
@@ -56,7 +57,7 @@ class Session:
         self.catalogue = Catalogue()
         self.reseeding = Reseeding(int(settings["seed"]), 0)
         self.recorder = Recorder(wire)
-        self.helpers = Helpers(self.recorder, settings["helpers"])
+        self.helpers = Helpers(self.recorder, self.reseeding.seeds, settings["helpers"])
         self.conditions = Conditions(self.recorder, self.helpers)
         self.running = Running(self.recorder, self.conditions, self.reseeding)
         self.terminal = io.StringIO()
@@ -83,9 +84,12 @@ class Session:
         others = f"\n{len(self.problems) - 1} more files failed too" if self.problems[1:] else ""
         return f"pytest cannot collect {self.problems[0]}{others}"
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
+        # pytest-cov would slow every trial, and each worker would write its reports.
+        early_config.known_args_namespace.cov_source = []
         self.reseeding.install(early_config)
+        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
@@ -201,4 +205,5 @@ class Session:
         faulthandler.disable()  # a crash is one result, and its replay shows the traceback
         gc.freeze()  # or each full collection would walk all that was imported
         self._serve(config)
+        gc.unfreeze()  # or libraries would report leaks as they unload
         return True

@@ -23,10 +23,12 @@ def is_installed(path: str) -> bool:
     return "site-packages" in path or "dist-packages" in path
 
 
+@cache
 def is_own_or_standard(path: str) -> bool:
     return path.startswith((_OWN, "<")) or (path.startswith(_STANDARD) and not is_installed(path))
 
 
+@cache
 def is_users(path: str) -> bool:
     return not (is_installed(path) or is_own_or_standard(path))
 

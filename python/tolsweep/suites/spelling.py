@@ -45,6 +45,7 @@ class Check(NamedTuple):
     metric: str | None = None
     names: tuple[str, str] | None = None  # of the two sides
     is_reversed: bool = False  # rtol scales with the callee's first argument
+    is_computed: bool = False  # so the tolerance may differ in each call
 
 
 def _is_literal(node: ast.AST, value: float) -> bool:

@@ -1,5 +1,6 @@
 """Every way to assert closeness. With an error of up to 1e-3, an atol of 8e-4 fails one in five."""
 
+import math
 import unittest
 
 import numpy as np
@@ -92,6 +93,42 @@ def test_approx():
     assert out[0] == pytest.approx(ref[0], abs=8e-4)  # is: swept flaky
 
 
+def test_approx_of_a_list():
+    out, ref = pair()
+    assert pytest.approx(list(ref), abs=8e-4) == list(out)  # is: swept flaky
+
+
+def test_array_less():
+    out, ref = pair()
+    np.testing.assert_array_less(abs(out - ref), 8e-4)  # is: swept flaky
+
+
+def test_decimals():
+    out, ref = pair(1.875e-3)
+    np.testing.assert_almost_equal(out[0], ref[0], 3)  # is: swept flaky
+    np.testing.assert_array_almost_equal(out, ref, decimal=3)  # is: swept flaky
+
+
+def test_math():
+    out, ref = pair()
+    assert math.isclose(out[0], ref[0], abs_tol=8e-4)  # is: swept flaky
+
+
+def test_math_relative():
+    assert math.isclose(1 - np.random.uniform(0, 1e-3), 1, rel_tol=8e-4)  # is: swept flaky
+
+
+def test_formula_in_a_loop():
+    for error in (1e-3, 0, 0):
+        out, ref = pair(error)
+        assert abs(out - ref).max() <= 8e-4 + 1e-9 * ref[0]  # is: swept flaky
+
+
+def test_complex():
+    out, ref = pair()
+    assert_allclose(1j * out[0], 1j * ref[0], atol=8e-4, rtol=0)  # is: swept flaky
+
+
 def test_other_failure():
     assert int(np.random.uniform() * 5) != 0  # is: swept flaky
 
@@ -115,6 +152,11 @@ def test_cosine():
 
 def test_unreadable_check():
     project.assert_mostly(*pair(), atol=1e-9, rtol=0)
+
+
+def test_wrong_call_of_a_helper():
+    with pytest.raises(TypeError, match=r"assert_verbose\(\) missing 1 required positional"):
+        project.assert_verbose(1)
 
 
 def test_arguments_are_not_assertions():

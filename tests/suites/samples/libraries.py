@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 from torch.testing._internal.common_utils import TestCase
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 def pair(dtype=torch.float64):
@@ -47,6 +48,16 @@ class TestOfPyTorch(TestCase):
         self.assertEqual(*pair(), atol=8e-4, rtol=0)  # is: swept flaky
 
 
+class TestParts(TestCase):
+    def test_subtests(self):
+        with self.subTest("skipped"):
+            self.skipTest("the others still count")
+        with self.subTest("fails always"):
+            self.assertEqual(1, 2)  # is: swept broken
+        with self.subTest("fails too"):
+            self.assertEqual(1, 3)  # is: swept broken
+
+
 def test_jax():
     out, ref = (jnp.asarray(side.numpy() - 1) for side in pair())
     assert jnp.allclose(out, ref, atol=8e-4, rtol=0)  # is: swept flaky
@@ -74,6 +85,38 @@ def test_indices():
     assert_close(order, order.clone())  # is: swept
 
 
+def test_nothing_to_compare():
+    assert_close(torch.empty(0), torch.empty(0))
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+def test_subclass():
+    out, ref = pair()
+    assert_close(out.as_subclass(Tagged), ref, atol=8e-4, rtol=0)  # is: swept flaky
+
+
+def test_zeros_with_no_memory():
+    assert_close(torch.rand(4) * 1e-9, torch._efficientzerotensor(4))  # is: swept
+
+
+class Counting(TorchDispatchMode):
+    calls = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.calls += 1
+        return function(*args, **(kwargs or {}))
+
+
+def test_a_mode_sees_only_the_test():
+    out, ref = pair()
+    with Counting() as mode:
+        assert torch.allclose(out[::2], ref[::2], atol=0.01)  # is: swept
+    assert mode.calls == 3
+
+
 @jax.jit
 def traced(x):
     assert x.shape[0] < 100.0
@@ -87,6 +130,12 @@ def test_traced_seed():
 
 def compiled(x):
     assert x.shape[0] < 100.0
+    return shifted(x, atol=1.0)
+
+
+def shifted(x, atol):
+    error = (x - x).abs().max()
+    assert error.ndim < atol
     return x + 1
 
 

@@ -207,6 +207,17 @@ def test_not_deterministic():
     assert_allclose(out + os.urandom(1)[0] * 1e-12, ref, atol=1e-3)  # is: swept
 
 
+def compare_on_noise(a, b, atol):
+    error = np.linalg.norm(a * (1 + 1e-6 * np.random.uniform()) - b)
+    assert error < atol  # is: swept
+
+
+def test_helper_that_draws():
+    x = np.random.uniform(1, 2, 4)
+    compare_on_noise(x, x, atol=1e-3)
+    assert_allclose(*pair(), atol=0.01)  # is: swept
+
+
 def test_child_process():
     if (child := os.fork()) == 0:
         try:
