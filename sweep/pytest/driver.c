@@ -69,8 +69,7 @@ static void retire(void *context, ts_job *job) {
     ts_trials_close(&((driving *)context)->trials[job->number]);
 }
 
-/* Trial 0 is in no schedule, since any item brings it. If nothing else is owed, an empty one does.
- */
+/* Any item brings trial 0, so it is in no schedule. If nothing else is owed, the item is empty. */
 static bool assign(void *context, ts_job_id job, ts_buffer *item) {
     driving *d = context;
     ts_coordinator *c = &d->coordinator;
@@ -245,8 +244,7 @@ static ts_worker_process model_worker(const driving *d, ts_names cards, ts_arena
                                d->coordinator.startup->code_log.fd};
 }
 
-/* The first job's worker collects the tests now, so that a failure comes before any file is made.
- */
+/* The first job's worker collects the tests now, so that a failure comes before any file. */
 static bool start_rank(driving *d, ts_arena *arena, ts_error *error) {
     ts_startup *startup = d->coordinator.startup;
     char *folder = realpath(".", NULL);
@@ -255,11 +253,11 @@ static bool start_rank(driving *d, ts_arena *arena, ts_error *error) {
     ts_names cards = ts_visible_cards(arena);
     int cores = ts_claim_cores();
     int usual_jobs = cards.count > 0 ? 1 : (int)ts_min(cores, TS_MAX_JOBS);
+    startup->jobs = d->pytest->jobs > 0 ? (int)d->pytest->jobs : usual_jobs;
+    d->trials = TS_ZEROS(arena, ts_trials, startup->jobs);
     if (!ts_code_log_open(&startup->code_log, error)) {
         return false;
     }
-    startup->jobs = d->pytest->jobs > 0 ? (int)d->pytest->jobs : usual_jobs;
-    d->trials = TS_TAKE(arena, ts_trials, startup->jobs);
     ts_worker_process model = model_worker(d, cards, arena);
     for (int i = 0; i < startup->jobs; i++) {
         ts_trials_start(&d->trials[i], model, d->pytest->timeout);
@@ -290,7 +288,7 @@ bool ts_sweep_pytest(const ts_pytest_settings *pytest, const ts_sweep_settings *
                  .wanted = ts_shard_of((ts_span){0, 0, 1, pytest->trials}, settings)};
     *state = (ts_sweep_state){0};
     bool fine = ts_comm_agree(start_rank(&d, arena, error), error) && drive(&d, arena, error);
-    for (int i = 0; d.trials && i < startup.jobs; i++) {
+    for (int i = 0; i < startup.jobs; i++) {
         ts_trials_close(&d.trials[i]);
     }
     ts_startup_close(&startup);

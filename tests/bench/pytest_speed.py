@@ -27,16 +27,8 @@ def test_it():
     np.testing.assert_allclose(np.exp(x.astype(np.float32)), np.exp(x), rtol=1e-5)
 """
 
-# Its rows fill the blocks in which run.h5 is written within N trials, so memory has settled by then.
-TEN = (
-    """
-import random
-
-def test_it():
-    error = random.random() * 1e-3
-"""
-    + 10 * "    assert error < 1e-2\n"
-)
+# run.h5 is written in blocks of rows. This test fills them within N trials, and the others do not.
+TEN = "import random\ndef test_it():\n    error = random.random()\n" + 10 * "    assert error < 2\n"
 
 SMALL = """
 import torch
