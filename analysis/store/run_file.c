@@ -197,32 +197,36 @@ void ts_run_file_fill(const ts_run_file *run, unsigned parts) {
 const char *ts_run_file_gaps(const ts_run_file *run, ts_arena *arena) {
     ts_holding total = {0};
     double asked = 0;
+    bool is_pytest = run->manifest->is_pytest; /* so its case 0 is no sample, and is not counted */
     for (int s = 0; s < run->manifest->suite_count; s++) {
         if (ts_run_file_selects(run, s)) {
-            total.held += run->coverage[s].held;
-            total.unbroken += run->coverage[s].unbroken;
-            asked += (double)run->manifest->suites[s].cases;
+            bool holds_trial_0 = is_pytest && run->coverage[s].unbroken > 0;
+            total.held += run->coverage[s].held - holds_trial_0;
+            total.unbroken += run->coverage[s].unbroken - holds_trial_0;
+            asked += (double)run->manifest->suites[s].cases - is_pytest;
         }
     }
     if (!run->journal && (double)total.unbroken >= asked) {
         return NULL;
     }
+    const char *noun = is_pytest ? "trial" : "case";
     ts_buffer text = {0};
     ts_buffer_print(&text, "This run is %s: it holds %s of %s.",
                     run->journal ? "in progress, or was stopped" : "unfinished",
                     ts_show_count(total.held).text,
-                    ts_show_counted(asked < 0x1p62 ? (int64_t)asked : INT64_MAX, "case").text);
+                    ts_show_counted(asked < 0x1p62 ? (int64_t)asked : INT64_MAX, noun).text);
     if (run->journal && ts_journal_damage(run->journal) > 0) {
-        ts_buffer_print(&text, " %s of its journal are damaged, and their cases are missing.",
-                        ts_show_bytes((double)ts_journal_damage(run->journal)).text);
+        ts_buffer_print(&text, " %s of its journal are damaged, and their %ss are missing.",
+                        ts_show_bytes((double)ts_journal_damage(run->journal)).text, noun);
     }
     if (total.unbroken < total.held) {
         ts_buffer_print(&text,
                         " Only the %s before the first gap count toward a promise, since cheap "
-                        "cases finish first.",
-                        ts_show_count(total.unbroken).text);
+                        "%ss finish first.",
+                        ts_show_count(total.unbroken).text, noun);
     }
-    ts_buffer_print(&text, " The same sweep command finishes it; `tolsweep merge` joins shards.");
+    ts_buffer_print(&text, " The same %s command finishes it; `tolsweep merge` joins shards.",
+                    is_pytest ? "pytest" : "sweep");
     return ts_buffer_finish(&text, arena);
 }
 

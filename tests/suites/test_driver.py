@@ -294,6 +294,7 @@ def test_shards_merge_into_the_whole_run(project, clean):
 
     said = project.run("merge", shards[0], shards[2], "-o", "holed.h5").stdout
     assert "16 trials are in" in said and "trials 9..16" in said
+    assert "holds 16 of 24 trials. Only the 8 " in project.run("export", "holed.h5").stderr
     project.run(*shlex.split(said.partition(": tolsweep ")[2]), status=ANSWERED)
     assert rows_of(project.folder / "holed.h5") == clean
 
