@@ -108,6 +108,8 @@ def environment():
         patch.setenv("TOLSWEEP_PYTHON", sys.executable)
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):  # or a report would look like a finding
+            patch.setenv(name, f"{os.environ.get(name, '')}:exitcode=66")
         yield
 
 
