@@ -34,11 +34,16 @@ def test_flake_rates(forms):
 def test_tolerances_in_use(forms):
     special = {"test_baseline", "test_decibels", "test_other_failure", "test_cosine"}
     special |= {"test_decimals", "test_math_relative", "test_formula_in_a_loop"}
+    special |= {"test_decibels_by_another_name"}
     rows = [r for r in forms.answer["assertions"] if r["test"].split("::")[-1] not in special]
     assert {row["atol"] for row in rows} == {8e-4}
     assert (forms.row("test_cosine")["atol"], forms.row("test_cosine")["form"]) == (0.99, "lower")
     assert [row["atol"] for row in forms.rows("test_decimals")] == [1.5e-3, 1.5e-3]
     assert forms.row("test_math_relative")["rtol"] == 8e-4
+
+
+def test_decibels_are_known_by_their_logarithm(forms):
+    assert forms.row("test_decibels_by_another_name")["looser_by"] == pytest.approx(0.8, abs=0.05)
 
 
 def test_a_tolerance_that_is_computed_has_one_row(forms):

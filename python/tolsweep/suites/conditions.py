@@ -58,7 +58,7 @@ class Conditions:
             check = check._replace(names=comparison.names)
             return self.recorder.elements(check, sides, (worst[1], 0), failed)
         form = "upper" if comparison.is_upper else "lower"
-        check = check._replace(form=form, metric=comparison.kind)
+        check = check._replace(form=form, metric=comparison.kind, function=comparison.function)
         return self.recorder.metric(check, *worst, failed)
 
     def compare(self, row: int, left: Any, right: Any) -> Any:

@@ -23,7 +23,7 @@ _LOCAL_SIGN = re.compile(
     rb"close|[ar]tol|\b(assert|if)\b.*(err|diff|dist|mse|cos|sim|nr\b|abs|norm).*[<>]", re.I
 )
 _INSTALLED_SIGN = re.compile(rb"def _?(assert|check|verify)\w*(close|similar|error)")
-_INSTALLED_NAME = re.compile(r"test|util")
+_HELPING_NAME = re.compile(r"test|util|helper")
 
 
 def _is_test_file(path: str) -> bool:
@@ -33,7 +33,7 @@ def _is_test_file(path: str) -> bool:
 def _may_assert(path: str, name: str, declared: set[str]) -> bool:
     if is_own_or_standard(path) or (name.partition(".")[0] in _FRAMEWORKS and is_installed(path)):
         return False
-    if is_installed(path) and not (declared or _INSTALLED_NAME.search(name)):
+    if is_installed(path) and not (declared or _HELPING_NAME.search(name)):
         return False
     text = Path(path).read_bytes()
     sign = _INSTALLED_SIGN if is_installed(path) else _LOCAL_SIGN
@@ -76,7 +76,9 @@ def _rewrite_other_modules(declared: set[str]) -> None:
         is_test = _is_test_file(path) and is_users(path)
         if is_test or _may_assert(path, name, declared):
             tree = ast.parse(loader.get_data(path), path)
-            if rewrite(tree, is_test, declared, only_checkers=is_installed(path)):
+            # In the code under test, a comparison that raises is a check of its arguments.
+            helps_tests = is_users(path) and _HELPING_NAME.search(os.path.relpath(path))
+            if rewrite(tree, is_test, declared, only_checkers=not helps_tests):
                 return compile(tree, path, "exec", dont_inherit=True)
         return code
 

@@ -8,7 +8,7 @@ import re
 from .sources import assigned_values, last_name
 
 _NAMES = {
-    "decibels": r"s[qi]?nr|_db\b|compute_error",
+    "decibels": r"s[qi]?nr|_db\b|log10",
     "similarity": r"cos(ine|_?sim)|(\b|_)(cos|sim)(\b|_)(?!\()|similarity|corr(coef|elation)",
     "error": r"(\b|_)(err(or)?s?|diffs?|dist(ance)?|n?r?mse|mae)(\b|_|\d)|mismatch",
 }
@@ -50,6 +50,17 @@ def kind_of(node: ast.expr, scope: ast.AST, is_upper: bool) -> str:
     return (
         "error" if "error" in named or (has_size and any(map(_is_subtraction, parts))) else "other"
     )
+
+
+def function_of(node: ast.expr, scope: ast.AST) -> str:
+    """The name of the plain function that computes a metric, if one does."""
+    node = _unconverted(node, scope)
+    return getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+
+
+def is_in_decibels(function: object) -> bool:
+    """For a metric whose name does not say."""
+    return "log10" in getattr(getattr(function, "__code__", None), "co_names", ())
 
 
 def operand_of(node: ast.expr, names: tuple[str, ...]) -> ast.expr | None:

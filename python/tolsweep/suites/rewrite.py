@@ -37,6 +37,7 @@ class Comparison:
     is_swapped: bool  # the metric is on the right
     is_upper: bool  # the metric must stay below its limit
     kind: str
+    function: str  # that computes the metric
     limit: ast.expr
     is_computed: bool  # the limit is a formula
     subtraction: int | None  # the number of the a - b whose largest size the metric is
@@ -86,6 +87,7 @@ class _Conditions:
                 is_swapped,
                 is_upper,
                 kind,
+                metrics.function_of(metric, self.scope),
                 copy.deepcopy(limit),  # pytest's own rewriting moves the nodes of an assertion
                 isinstance(metrics.definition(limit, self.scope), ast.BinOp),
                 number,

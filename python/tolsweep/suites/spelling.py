@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from .catalogue import Test, split_names
+from .metrics import is_in_decibels
 from .sources import (
     Function,
     Source,
@@ -43,6 +44,7 @@ class Check(NamedTuple):
     keywords: tuple[str | None, str | None] = ("atol", "rtol")  # None for one that it lacks
     limit: ast.expr | None = None
     metric: str | None = None
+    function: str = ""  # that computes the metric
     names: tuple[str, str] | None = None  # of the two sides
     is_reversed: bool = False  # rtol scales with the callee's first argument
     is_computed: bool = False  # so the tolerance may differ in each call
@@ -234,6 +236,8 @@ class Spelling:
         description = {"form": check.form, "check": check.callee, "metric": check.metric}
         if not self.frames:
             return description
+        if check.form == "lower" and is_in_decibels(self.frames[0].f_globals.get(check.function)):
+            description["metric"] = "decibels"
         if check.limit is not None:
             places = [self.of_expression(0, check.limit, atol), None]
         else:

@@ -7,7 +7,7 @@ import numpy as np
 import project
 import pytest
 from numpy.testing import assert_allclose
-from project import pair
+from project import pair, quality
 
 
 def test_numpy():
@@ -86,6 +86,10 @@ def test_decibels():
     out, ref = pair()
     sqnr = -20 * np.log10(abs(out - ref).max())
     assert sqnr > 61.9382  # is: swept flaky
+
+
+def test_decibels_by_another_name():
+    assert quality(*pair()) > 61.9382  # is: swept flaky
 
 
 def test_approx():

@@ -45,6 +45,12 @@ def check_direction(a, b):
     assert cosine > 0.99
 
 
+def quality(a, b):
+    return -20 * np.log10(abs(a - b).max())
+
+
 def scaled(x, factor):
     assert factor < 10.0
+    if not np.isclose(x, round(x)):
+        raise ValueError
     return x * factor
