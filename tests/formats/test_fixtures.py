@@ -11,9 +11,11 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 WHEN = {"seconds"}
+# test_pytest_runs.py opens the other folders.
+SWEEPS = sorted(config.parent for config in HERE.glob("v*/config.yaml"))
 
 
-@pytest.fixture(params=sorted(HERE.glob("v*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=SWEEPS, ids=lambda folder: folder.name)
 def fixtures(request, tool):
     for packed in request.param.glob("*.gz"):
         (tool.folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
