@@ -69,8 +69,15 @@ def test_generated_tests_can_be_patched(tool):
     assert all(row["recommended"]["patched"] for row in suite.answer["assertions"])
 
 
-def test_pytorch_and_jax(tool):
-    suite = Suite(tool, "libraries", "torch", "jax")
+def test_jax(tool):
+    suite = Suite(tool, "with_jax", "jax")
+    suite.sweep(100, status=1)
+    assert suite.found() == suite.marks()
+    check_flaky_rows(suite)
+
+
+def test_pytorch(tool):
+    suite = Suite(tool, "with_torch", "torch")
     suite.sweep(100, status=1)
     assert suite.found() == suite.marks()
     check_flaky_rows(suite)

@@ -1,8 +1,5 @@
-"""The assertions of PyTorch and JAX."""
+"""The assertions of PyTorch."""
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -58,11 +55,6 @@ class TestParts(TestCase):
             self.assertEqual(1, 3)  # is: swept broken
 
 
-def test_jax():
-    out, ref = (jnp.asarray(side.numpy() - 1) for side in pair())
-    assert jnp.allclose(out, ref, atol=8e-4, rtol=0)  # is: swept flaky
-
-
 def test_tree_with_defaults():
     (a, b), (c, d) = pair(torch.bfloat16), pair(torch.float16)
     assert_close({"x": a, "y": [c]}, {"x": b, "y": [d]})  # is: swept
@@ -115,17 +107,6 @@ def test_a_mode_sees_only_the_test():
     with Counting() as mode:
         assert torch.allclose(out[::2], ref[::2], atol=0.01)  # is: swept
     assert mode.calls == 3
-
-
-@jax.jit
-def traced(x):
-    assert x.shape[0] < 100.0
-    return x + jax.random.uniform(jax.random.key(0), x.shape)
-
-
-def test_traced_seed():
-    x = jnp.zeros(4)
-    np.testing.assert_allclose(traced(x), traced(x))  # is: constant
 
 
 def compiled(x):
