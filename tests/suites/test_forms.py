@@ -60,6 +60,7 @@ def test_a_helper_that_is_not_declared_fails_as_a_whole(tool):
     suite.sweep(50, select=["-k", "declared"], status=1)
     row = suite.row("test_declared_check")
     assert (row["form"], row["atol"], row["flaky"]) == ("other", None, True)
+    assert row["failure"]["replay"].endswith("::test_declared_check")
 
 
 def test_generated_tests_can_be_patched(tool):

@@ -31,6 +31,7 @@ from .wire import Message, Wire, identify
 _LONGEST_REFUSAL = 1200
 # The terminal's output is dropped, and nothing is kept from one trial for the next.
 _OPTIONS = ["--tb=native", "--color=no", "-o", "tmp_path_retention_policy=none"]
+_SELECTING = ("-k", "-m", "--deselect")
 _UNWANTED_PLUGINS = ("lfplugin", "nfplugin")
 
 
@@ -44,6 +45,18 @@ def _card_name() -> str | None:
 def _has_one_thread() -> bool:
     """Only then is a fork safe. CUDA and JAX both start threads of their own."""
     return len(os.listdir("/proc/self/task")) == 1
+
+
+def _without_selection(arguments: list[str], paths: list[str]) -> list[str]:
+    """A replay names its one test, so it needs none of the words that chose the tests."""
+    words = iter(arguments)
+    kept = []
+    for word in words:
+        if word in _SELECTING:
+            next(words, None)
+        elif word not in paths:
+            kept.append(word)
+    return kept
 
 
 class Session:
@@ -115,7 +128,7 @@ class Session:
         if self.plugin_folder:
             folders = filter(None, [self.plugin_folder, os.environ.get("PYTHONPATH")])
             launcher = f"PYTHONPATH={shlex.quote(os.pathsep.join(folders))} {launcher}"
-        options = [word for word in self.settings["arguments"] if word not in config.args]
+        options = _without_selection(self.settings["arguments"], config.args)
         return launcher, shlex.join(options)
 
     def _introduce(self, config: pytest.Config) -> None:
