@@ -7,7 +7,7 @@ import math
 import numbers
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .on_card import reduce_on_card
@@ -51,13 +51,14 @@ def is_readable(value: Any) -> bool:
 
 @contextmanager
 def _unobserved() -> Iterator[None]:
-    """A test's own modes and subclasses must neither see nor change what we compute."""
-    native = getattr(sys.modules.get("torch"), "_C", None)
-    if native is None:
+    """A test's modes, subclasses and filters of warnings must not meet what we compute."""
+    with ExitStack() as contexts:
+        if native := getattr(sys.modules.get("torch"), "_C", None):
+            contexts.enter_context(native.DisableTorchFunction())
+            contexts.enter_context(native._DisableTorchDispatch())
+        if numpy := sys.modules.get("numpy"):
+            contexts.enter_context(numpy.errstate(all="ignore"))
         yield
-    else:
-        with native.DisableTorchFunction(), native._DisableTorchDispatch():
-            yield
 
 
 def _widened(tensor: Any) -> Any:
@@ -170,5 +171,6 @@ def worst_element(value: Any, limit: Any, is_upper: bool) -> tuple[float, float]
     value, limit = (side.reshape(-1) for side in pair)
     is_positive = is_upper and bool((limit > 0).all())
     nearness = value / limit if is_positive else value - limit if is_upper else limit - value
+    nearness[(value == limit) & (abs(limit) == math.inf)] = -math.inf  # or its NaN would be chosen
     worst = int(nearness.argmax())
     return _number(value[worst]), _number(limit[worst])

@@ -141,7 +141,7 @@ class Recorder:
         try:
             with self.suspended():
                 return sides.measure(self.library, atol, rtol)
-        except (RuntimeError, MemoryError, TypeError, ValueError):
+        except (RuntimeError, MemoryError, OverflowError, TypeError, ValueError):
             return None
 
     def elements(

@@ -218,6 +218,16 @@ def test_helper_that_draws():
     assert_allclose(*pair(), atol=0.01)  # is: swept
 
 
+@pytest.mark.filterwarnings("error")
+def test_our_arithmetic_is_silent():
+    x = np.array([np.inf, np.random.uniform()])
+    assert (x <= x + 1).all()  # is: swept
+
+
+def test_number_that_is_too_large_for_us():
+    unittest.TestCase().assertAlmostEqual(10**400, 10**400)
+
+
 def test_child_process():
     if (child := os.fork()) == 0:
         try:
