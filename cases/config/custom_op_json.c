@@ -25,6 +25,9 @@ static json_t *operand_json(const ts_op *op, const ts_operand *operand, ts_arena
     if (operand->below) {
         json_object_set_new(map, "below", axis_json(op, operand->below, arena));
     }
+    if (operand->has_ignored) {
+        json_object_set_new(map, "ignore", json_sprintf("%" PRId64, operand->ignored));
+    }
     return map;
 }
 

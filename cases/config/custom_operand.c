@@ -1,6 +1,7 @@
 #include "cases/config/custom_operand.h"
 
 #include <ctype.h>
+#include <math.h>
 
 const char *const ts_custom_roles[TS_STATISTIC + 1] = {
     [TS_DATA] = "data",           [TS_LOGITS] = "logits",     [TS_GRADIENT] = "gradient",
@@ -126,9 +127,30 @@ static bool settle_integer(const reader *r, const ts_node *node, bool is_input,
                                  : "");
 }
 
+static bool read_ignore(const reader *r, const ts_node *node, ts_operand *operand) {
+    if (!operand->below) {
+        return ts_node_fail(
+            r->error, node,
+            "`ignore` names the value of an index that is skipped, so %s needs `below` too",
+            operand->name);
+    }
+    if (!ts_node_expect_text(node, "ignore", r->error)) {
+        return false;
+    }
+    const ts_format *format = &ts_formats[operand->integer_dtype];
+    int64_t low = (int64_t)fmax(format->lowest, 1 - 0x1p53);
+    int64_t high = (int64_t)fmin(format->largest, 0x1p53 - 1);
+    if (!ts_parse_integer(node->text, low, high, &operand->ignored, r->error)) {
+        ts_error_prefix(r->error, "`ignore` of the %s input %s", format->name, operand->name);
+        return ts_fail_at(r->error, node);
+    }
+    operand->has_ignored = true;
+    return true;
+}
+
 bool ts_custom_operand_read(const ts_node *node, const ts_op *op, bool is_input, ts_arena *arena,
                             ts_operand *operand, ts_error *error) {
-    static const char *const keys[] = {"shape", "role", "dtype", "below"};
+    static const char *const keys[] = {"shape", "role", "dtype", "below", "ignore"};
     const reader *r = &(reader){op, arena, error};
     if (node->kind != TS_NODE_MAP) {
         return read_shape(r, node, operand);
@@ -137,9 +159,12 @@ bool ts_custom_operand_read(const ts_node *node, const ts_op *op, bool is_input,
     const ts_node *below = ts_node_get(node, "below");
     const ts_node *role = ts_node_get(node, "role");
     const ts_node *dtype = ts_node_get(node, "dtype");
+    const ts_node *ignore = ts_node_get(node, "ignore");
     return ts_node_check_keys(node, TS_ALL_NAMES(keys), error) &&
            read_shape(r, shape ? shape : node, operand) &&
            (!below || read_below(r, below, is_input, operand)) &&
            (!role || read_role(r, role, is_input, operand)) &&
-           (!dtype || read_dtype(r, dtype, operand)) && settle_integer(r, node, is_input, operand);
+           (!dtype || read_dtype(r, dtype, operand)) &&
+           settle_integer(r, node, is_input, operand) &&
+           (!ignore || read_ignore(r, ignore, operand));
 }

@@ -52,8 +52,10 @@ typedef struct ts_operand {
     const char *shape;    /* for a scale, its shape in words; `axes` are those of what it scales */
     bool is_integer;      /* in a custom op; it then always has `integer_dtype` */
     ts_dtype integer_dtype;
-    unsigned below; /* for a custom op's codes, the dims whose product they stay under, or 0 */
-    bool is_extra;  /* see runner/pool/optional_features.h */
+    unsigned below;   /* for a custom op's codes, the dims whose product they stay under, or 0 */
+    bool has_ignored; /* a code may also be `ignored`, which marks an element to be skipped */
+    int64_t ignored;
+    bool is_extra; /* see runner/pool/optional_features.h */
 } ts_operand;
 
 /* Whether its default dtype is the op's `quantised_dtype`, and not the case's. */

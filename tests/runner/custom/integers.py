@@ -15,6 +15,14 @@ def bag_off_by_one(table, ids):
     return bag(table, np.maximum(ids - 1, 0))
 
 
+def pick_every_row(x, target):
+    return x[np.arange(len(x)), target]
+
+
+def pick(x, target):
+    return np.where(target == -1, 0, pick_every_row(x, target))
+
+
 def quantise(x):
     scale = np.abs(x).max(1) / 127
     return np.rint(x / scale[:, None]).astype(np.int8), scale

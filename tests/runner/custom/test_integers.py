@@ -25,6 +25,11 @@ OPS = {
         {"y": ["r", "c"]},
         ("bag", "bag_off_by_one"),
     ),
+    "pick": (
+        {"x": ["r", "c"], "target": {"shape": ["r"], "below": "c", "ignore": -1}},
+        {"y": ["r"]},
+        ("pick", "pick_every_row"),
+    ),
     "quantise": (
         {"x": ["r", "c"]},
         {"q": numbers("r", "c"), "scale": ["r"]},
@@ -85,7 +90,7 @@ def test_a_right_kernel_is_ok_and_a_wrong_one_a_bug(tool, name):
     right, wrong = OPS[name][2]
     assert set.union(*verdicts(tool, name, right, layout="any")) == {"ok"}
     found = verdicts(tool, name, wrong)
-    sometimes = name in ("best", "negate")
+    sometimes = name in ("best", "negate", "pick")
     assert sum("bug" in case for case in found) >= (5 if sometimes else 54)
 
 
@@ -132,6 +137,24 @@ def test_an_index_past_its_limit_is_refused(tool):
     assert "of ids is 3; expected 0..2" in done.stderr
 
 
+def test_only_the_declared_value_is_ignored(tool):
+    ops = tool.write("ops.yaml", json.dumps({"ops": [declared("pick"), declared("bag")]}))
+
+    def replay(case, status):
+        flags = ["--config", ops, "-k", kernel(case.split()[0])]
+        return tool.run("replay", case, *flags, env=ENV, status=status).stderr
+
+    replay("pick r=2 c=3 target=constant(-1)", 0)
+    assert "is -2; expected 0..2, or -1" in replay("pick r=2 c=3 target=constant(-2)", 2)
+    assert "declare `ignore: -2`" in replay("bag r=1 c=2 n=3 ids=constant(-2)", 2)
+
+
+def test_a_run_keeps_the_ignored_value(tool):
+    verdicts(tool, "pick", "pick", cases=1)
+    case = "pick r=2 c=3 target=constant(-1)"
+    tool.run("replay", case, "--config", "pick.h5", "-k", kernel("pick"), env=ENV)
+
+
 @pytest.mark.parametrize(
     ("x", "words"),
     [
@@ -140,6 +163,9 @@ def test_an_index_past_its_limit_is_refused(tool):
         ({"dtype": "bf16"}, "a suite's `dtypes`"),
         ({"below": "c", "role": "data"}, "its role is code"),
         ({"below": "vocabulary"}, "unknown dim"),
+        ({"role": "code", "ignore": -1}, "needs `below` too"),
+        ({"below": "c", "dtype": "u8", "ignore": -1}, "`ignore` of the u8 input x"),
+        ({"below": "c", "ignore": [-1, -2]}, "ignore"),
     ],
 )
 def test_a_wrong_declaration_is_refused(tool, x, words):
