@@ -52,7 +52,8 @@ static void print_sizes_and_options(const ts_problem_spec *spec, ts_buffer *text
     for (int i = 0; i < ts_op_option_count(op); i++) {
         const ts_option_spec *option = &op->options[i];
         bool mirrors_dim = ts_name_find(TS_ALL_NAMES(op->dims), option->name) >= 0;
-        if (!mirrors_dim && !isnan(spec->options[i])) {
+        if (!mirrors_dim && !isnan(spec->options[i]) &&
+            !ts_option_is_implied(option, spec->options[i])) {
             ts_buffer_print(text, " %s=%s", option->name,
                             ts_option_show(option, spec->options[i]).text);
         }

@@ -23,6 +23,8 @@ enum { TS_NORMB_DX, TS_NORMB_DWEIGHT, TS_NORMB_DBIAS };
 /* softmax, log_softmax and sum. */
 enum { TS_ROW_X };
 enum { TS_ROW_Y };
+enum { TS_SOFTMAX_EMPTY_ROW };
+enum { TS_EMPTY_ROW_NAN, TS_EMPTY_ROW_ZERO };
 
 /* var_mean's input is TS_ROW_X. */
 enum { TS_VAR_MEAN_VAR, TS_VAR_MEAN_MEAN };

@@ -320,6 +320,16 @@ static void describe_captures(const ts_suite *suite, ts_suite_info *info, ts_are
     info->captures = suite->capture_count;
 }
 
+/* A convention that no case of the suite can set has no column in its records. */
+static bool is_recorded(const ts_suite *suite, int row) {
+    const ts_option_spec *option = &suite->kernel_set.op->options[row];
+    bool may_be_set = !option->is_convention || suite->options[row].count > 0;
+    for (int i = 0; i < suite->capture_count; i++) {
+        may_be_set |= !ts_option_is_implied(option, suite->captures[i].recipe.spec.options[row]);
+    }
+    return may_be_set;
+}
+
 static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
     const ts_kernel_set *kernel_set = &suite->kernel_set;
     const ts_op *op = kernel_set->op;
@@ -340,6 +350,9 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
         .settings = suite->settings,
         .sampled_past = suite->sample > 0 ? suite->max_case_bytes : 0,
     };
+    while (info.options.count > 0 && !is_recorded(suite, info.options.count - 1)) {
+        info.options.count--;
+    }
     for (int i = 0; i < info.options.count; i++) {
         info.choices[i] = words_of(TS_ALL_NAMES(op->options[i].choices), arena);
     }

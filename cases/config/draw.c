@@ -86,7 +86,7 @@ static void draw_options(const ts_suite *suite, ts_random *random, double *optio
         if (values->count > 0) {
             options[i] = op->options[i].kind == TS_REAL ? draw_real(values, random)
                                                         : (double)draw_whole(values, random);
-        } else if (draws_unstated(suite)) {
+        } else if (draws_unstated(suite) && !op->options[i].is_convention) {
             options[i] = ts_wild_option(&op->options[i], random);
         }
     }

@@ -7,7 +7,7 @@
 
 static bool states_every_option(const ts_op *op, const json_t *metadata) {
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        if (!json_object_get(metadata, op->options[i].name)) {
+        if (!op->options[i].is_convention && !json_object_get(metadata, op->options[i].name)) {
             return false;
         }
     }

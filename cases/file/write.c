@@ -91,8 +91,10 @@ bool ts_case_file_write(const char *path, const ts_instance *instance, const ts_
         }
     }
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        put(&out, "", op->options[i].name,
-            ts_option_show(&op->options[i], problem->options[i]).text);
+        if (!ts_option_is_implied(&op->options[i], problem->options[i])) {
+            put(&out, "", op->options[i].name,
+                ts_option_show(&op->options[i], problem->options[i]).text);
+        }
     }
     for (int i = 0; i < TS_PRECISION_KEY_COUNT; i++) {
         const char *key = ts_precision_keys[i];

@@ -22,8 +22,12 @@ uint64_t ts_capture_hash(const ts_case_file *file) {
     const ts_instance *instance = &file->instance;
     const ts_problem *problem = &instance->problem;
     uint64_t hash = ts_instance_hash(instance);
-    hash =
-        ts_hash(problem->options, (size_t)ts_op_option_count(problem->op) * sizeof(double), hash);
+    int options = ts_op_option_count(problem->op);
+    while (options > 0 && ts_option_is_implied(&problem->op->options[options - 1],
+                                               problem->options[options - 1])) {
+        options--;
+    }
+    hash = ts_hash(problem->options, (size_t)options * sizeof(double), hash);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         ts_tensor placed = ts_placed(&problem->inputs[i], &instance->inputs[i]);
         if (placed.present) {

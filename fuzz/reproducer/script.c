@@ -72,7 +72,8 @@ void ts_script_arguments(ts_script *w, const char *omitted) {
         ts_buffer_print(&w->call, w->problem->inputs[i].present ? ",\n" : "None,\n");
     }
     for (int i = 0; i < ts_op_option_count(op); i++) {
-        if (!omitted || strcmp(op->options[i].name, omitted) != 0) {
+        bool is_omitted = omitted && strcmp(op->options[i].name, omitted) == 0;
+        if (!is_omitted && !ts_option_is_implied(&op->options[i], w->problem->options[i])) {
             ts_script_entry(w, op->options[i].name);
             print_option(w, i);
             ts_buffer_print(&w->call, ",\n");

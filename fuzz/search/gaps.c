@@ -47,7 +47,7 @@ const char *ts_why_unvaried(const ts_search_state *search_state, int row, int op
     const ts_op *op = suite->kernel_set.op;
     const ts_option_spec *spec = &op->options[option];
     bool follows_a_dim = ts_name_find(TS_ALL_NAMES(op->dims), spec->name) >= 0;
-    if (follows_a_dim || suite->options[option].count > 0 ||
+    if (follows_a_dim || spec->is_convention || suite->options[option].count > 0 ||
         target->steering.answered[TS_SETS_OPTION + option] > 0 ||
         target->coverage.cases == target->coverage.verdicts[TS_UNSUPPORTED]) {
         return NULL;

@@ -11,6 +11,8 @@ static void launch_rows(ts_plan *plan, ts_fused_kernel kernel, const void *param
 static void plan_x_to_y(ts_plan *plan, ts_fused_kernel kernel) {
     const ts_tensor *x = &plan->inputs[TS_ROW_X];
     ts_row_parameters p = {x->shape[1], ts_view_of(x), ts_view_of(&plan->outputs[TS_ROW_Y])};
+    p.zeroes_empty_row = kernel == TS_KERNEL_softmax &&
+                         plan->call->options[TS_SOFTMAX_EMPTY_ROW].value == TS_EMPTY_ROW_ZERO;
     launch_rows(plan, kernel, &p);
 }
 

@@ -83,7 +83,15 @@ typedef struct ts_option_spec {
     int unusual_count; /* numbers worth trying besides the default, for search */
     double unusual[TS_MAX_CHOICES];
     bool is_extra; /* see runner/pool/optional_features.h; search mostly leaves it at its default */
+    /* It says which of several right answers a kernel gives, so only the user can set it: it is
+     * never drawn, and a kernel need not take it. Conventions come last among an op's options. */
+    bool is_convention;
 } ts_option_spec;
+
+/* A convention at its default is written nowhere, so adding one to an op changes no stored case. */
+static inline bool ts_option_is_implied(const ts_option_spec *option, double value) {
+    return option->is_convention && value == option->usual;
+}
 
 typedef struct ts_op ts_op;
 

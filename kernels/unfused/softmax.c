@@ -55,12 +55,14 @@ static void softmax_rows(ts_work *work, bool logarithmic) {
     ts_dense ys = ts_work_output(work, output);
     double *x = ts_work_take(work, cols);
     double *e = ts_work_take(work, cols);
+    bool zeroes_empty_row =
+        !logarithmic && work->call->options[TS_SOFTMAX_EMPTY_ROW].value == TS_EMPTY_ROW_ZERO;
     for (int64_t row = 0; row < rows; row++) {
         ts_line_read(xs, row, cols, x);
         ts_normaliser normaliser = work->steps->exponentials(work, x, e, cols);
         if (logarithmic) {
             work->steps->log_probabilities(work, x, cols, normaliser);
-        } else {
+        } else if (!zeroes_empty_row || normaliser.total != 0) {
             ts_divide_line(work->in, e, normaliser.total, cols);
         }
         ts_line_write(ys, row, cols, logarithmic ? x : e);

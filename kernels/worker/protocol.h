@@ -66,9 +66,9 @@ typedef struct ts_open_request {
     ts_wire_name outputs[TS_MAX_OUTPUTS];
     ts_wire_name options[TS_MAX_OPTIONS];
     ts_wire_name choices[TS_MAX_OPTIONS][TS_WIRE_CHOICES]; /* empty for a number */
-    /* A bit for each option that is a whole number, each input that the option `saved` gives or
-     * withholds, and each output that is a saved statistic. */
-    uint32_t integer_options, saved_inputs, statistics;
+    /* A bit for each option that is a whole number, each that is a convention, each input that the
+     * option `saved` gives or withholds, and each output that is a saved statistic. */
+    uint32_t integer_options, conventions, saved_inputs, statistics;
 } ts_open_request;
 
 /* Code that an earlier run loaded. The worker logs the version that it would load now. */

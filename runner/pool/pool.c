@@ -56,6 +56,7 @@ static void mark_kinds(const ts_op *op, ts_open_request *names) {
     names->saved_inputs = ts_op_saved_inputs(op);
     for (int i = 0; i < TS_MAX_OPTIONS; i++) {
         names->integer_options |= (uint32_t)(op->options[i].kind == TS_INTEGER) << i;
+        names->conventions |= (uint32_t)op->options[i].is_convention << i;
     }
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         names->statistics |= (uint32_t)(op->outputs[i].role == TS_STATISTIC) << i;

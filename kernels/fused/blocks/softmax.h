@@ -56,7 +56,7 @@ TS_BLOCK_CODE normaliser row_normaliser(ts_thread_block block, const ts_view *vi
 TS_BLOCK_CODE void softmax_block(ts_thread_block block, const ts_row_parameters *p) {
     int64_t start = block.index * p->cols;
     normaliser row = row_normaliser(block, &p->x, start, p->cols);
-    real inverse = 1 / row.sum;
+    real inverse = p->zeroes_empty_row && row.sum == 0 ? 0 : 1 / row.sum;
     per_thread x;
     for (int64_t col = 0; col < p->cols; col += block.threads) {
         int count = piece_length(col, block.threads, p->cols);

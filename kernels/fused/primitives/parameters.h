@@ -117,6 +117,7 @@ typedef struct ts_gradient_parameters {
 typedef struct ts_row_parameters {
     int64_t cols;
     ts_view x, y;
+    bool zeroes_empty_row; /* softmax only */
 } ts_row_parameters;
 
 typedef struct ts_softmax_backward_parameters {

@@ -27,6 +27,8 @@ static void softmax(ts_dnnl_job *job, dnnl_alg_kind_t kind) {
 }
 
 void ts_dnnl_softmax(ts_dnnl_job *job) {
+    ts_dnnl_need(job, job->options[TS_SOFTMAX_EMPTY_ROW].value == TS_EMPTY_ROW_NAN,
+                 "zeros for an empty row");
     softmax(job, dnnl_softmax_accurate);
 }
 

@@ -4,6 +4,18 @@
 #include "kernels/ops/math/vector.h"
 #include "kernels/ops/softmax/logits.h"
 
+/* Whether a row is all -inf, and the op gives zeros for that. */
+static bool gives_zeros(const ts_problem *problem, int64_t row) {
+    const ts_tensor *x = &problem->inputs[TS_ROW_X];
+    int64_t cols = problem->dims[TS_DIM_COLS];
+    bool is_empty =
+        problem->op == &ts_softmax && problem->options[TS_SOFTMAX_EMPTY_ROW] == TS_EMPTY_ROW_ZERO;
+    for (int64_t i = 0; is_empty && i < cols; i++) {
+        is_empty = ts_load(x->dtype, x->data, row * cols + i) == -INFINITY;
+    }
+    return is_empty;
+}
+
 static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     const ts_solving *s = context;
     int64_t cols = s->problem->dims[TS_DIM_COLS];
@@ -12,7 +24,9 @@ static void solve_rows(const void *context, int64_t first, int64_t end, ts_arena
     double *work = TS_TAKE(arena, double, cols);
     for (int64_t row = first; row < end; row++) {
         double *y = s->reference->values[TS_ROW_Y] + row * cols;
-        if (takes_log) {
+        if (gives_zeros(s->problem, row)) {
+            ts_run_clear(y, cols);
+        } else if (takes_log) {
             double *z = y;
             ts_logits_load(x, row, cols, z);
             ts_run_affine(z, ts_logits_log_sum(z, cols, work), 1, cols, y);
@@ -50,6 +64,12 @@ static ts_error_bound bound_of_log_p(const ts_rounding *rounding, const ts_logit
                             e->edges | ts_edge_of_size(rounding, fabs(z))};
 }
 
+static void give_exact(const ts_bound_request *request, ts_wanted wanted) {
+    for (int64_t i = 0; i < wanted.count; i++) {
+        ts_bound_give(request, TS_ROW_Y, wanted.indices[i], (ts_error_bound){0});
+    }
+}
+
 static void bound(const ts_problem *problem, const ts_reference *reference,
                   const ts_bound_request *request, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
@@ -59,6 +79,10 @@ static void bound(const ts_problem *problem, const ts_reference *reference,
     for (ts_wanted rest = request->wanted[TS_ROW_Y]; rest.count > 0;) {
         int64_t row = rest.indices[0] / cols;
         ts_wanted wanted = ts_wanted_take(&rest, (row + 1) * cols);
+        if (gives_zeros(problem, row)) {
+            give_exact(request, wanted);
+            continue;
+        }
         ts_logit_errors e =
             ts_logit_errors_of(rounding, &problem->inputs[TS_ROW_X], row, cols, z, work);
         for (int64_t i = 0; i < wanted.count; i++) {
@@ -78,6 +102,8 @@ const ts_op ts_softmax = {
     .dims = TS_ROW_DIMS,
     .inputs = {{"x", TS_EACH_ELEMENT, TS_LOGITS}},
     .outputs = {{"y", TS_EACH_ELEMENT, TS_RESULT}},
+    .options =
+        {{"empty_row", TS_CHOICE, TS_EMPTY_ROW_NAN, 0, 1, {"nan", "zero"}, .is_convention = true}},
     .folds_rows = true,
     .independent_dims = TS_AXIS(TS_DIM_ROWS),
     .reference = solve,

@@ -30,6 +30,7 @@ class Request:
     options: list[str]
     choices: list[list[str]]  # of each option; none for a number
     integers: list[str]  # the options that are whole numbers
+    conventions: list[str]  # the options that describe a function, so that it need not take them
     saved: list[str]  # the inputs that the option `saved` gives or withholds
     statistics: list[str]  # the outputs that may come back in the storage dtype
 
@@ -75,12 +76,16 @@ class Kernel:
         self.arrays = arrays
         offered = request.inputs + request.options
         keywords = _keywords(function, offered)
+        for name in filter(keywords.get, request.conventions):
+            raise Refused(
+                f'its parameter "{name}" is passed only when it is set; give it a default'
+            )
         self.taken = {name for name in offered if name in keywords or "*" in keywords}
         # Any other keyword is a tuning parameter. The judge checks those against each suite's.
         self.taken_params = [name for name in keywords if name not in offered]
         self.needed_params = [name for name in self.taken_params if keywords[name]]
         self.needs = Needs(keywords, request.inputs, request.saved)
-        self.lacked = set(offered) - self.taken - {"saved"}
+        self.lacked = set(offered) - self.taken - {"saved", *request.conventions}
         self.lacked_inputs = _bits(request.inputs, self.lacked)
         self.lacked_options = _bits(request.options, self.lacked)
 
@@ -131,7 +136,7 @@ class Kernel:
                     f'the function has no parameter "{name}"; add it, or leave that option at its '
                     f"default"
                 )
-            if name not in self.taken:
+            if name not in self.taken or (is_default and name in self.request.conventions):
                 continue
             if choices:
                 options[name] = _FLAGS.get(choices[int(value)], choices[int(value)])

@@ -239,7 +239,11 @@ def sum_(route: Route, x: Tensor) -> Any:
     return route(torch.sum, x, -1)
 
 
-def softmax(route: Route, x: Tensor) -> Any:
+def softmax(route: Route, x: Tensor, empty_row: str = "nan") -> Any:
+    if empty_row == "zero":
+        if not hasattr(aten, "_safe_softmax"):
+            raise Unsupported("this PyTorch has no _safe_softmax")
+        return route(aten._safe_softmax.default, x, -1)
     return route(torch.softmax, x, -1)
 
 

@@ -258,8 +258,14 @@ static void softmax(void) {
     int64_t cols = dim("cols");
     for (int64_t row = 0; row < dim("rows"); row++) {
         softmax_row result = softmax_of(input_row("x", row, cols), cols);
+        bool gives_zeros = option("empty_row", 0) != 0;
         for (int64_t i = 0; i < cols; i++) {
-            output("y", row * cols + i, op_is("log") ? result.log_p[i] : result.p[i]);
+            num x = input("x", row * cols + i);
+            gives_zeros = gives_zeros && mpfr_inf_p(x) && mpfr_signbit(x);
+        }
+        for (int64_t i = 0; i < cols; i++) {
+            num p = gives_zeros ? of(0) : result.p[i];
+            output("y", row * cols + i, op_is("log") ? result.log_p[i] : p);
         }
     }
 }
