@@ -9,7 +9,8 @@ typedef enum kind {
     SWING,
     BEND,
     SINGLE,
-    TIPPING
+    TIPPING,
+    JUMP
 } kind;
 
 enum {
@@ -17,7 +18,8 @@ enum {
     SWING_PAIRS = 4,
     BEND_PAIRS = 3,
     SINGLE_PAIRS = 4,
-    TIPPING_PAIRS = 8
+    TIPPING_PAIRS = 8,
+    JUMP_PAIRS = 8
 };
 
 /* A smaller step drowns in fp64's own rounding, and a larger one makes another problem. Beyond
@@ -37,8 +39,11 @@ ts_prober ts_prober_start(const ts_problem *problem, const ts_reference *referen
         p.moved.inputs[i] = ts_tensor_new_like(&p.wide.inputs[i], arena);
         p.sizes[i] = TS_TAKE(arena, double, count);
         ts_operand_sizes(rounding, problem->inputs[i].dtype, x, count, false, p.sizes[i]);
+        /* Rounding exp(x) by u of itself is moving x by u, however small x is. */
+        double least = problem->op->inputs[i].role == TS_LOGITS ? 1 : 0;
         for (int64_t j = 0; j < count; j++) {
-            p.sizes[i][j] = isfinite(x[j]) && !ts_is_code(problem, i) ? p.sizes[i][j] : 0;
+            p.sizes[i][j] =
+                isfinite(x[j]) && !ts_is_code(problem, i) ? fmax(p.sizes[i][j], least) : 0;
         }
     }
     for (int i = 0; i < p.outputs; i++) {
@@ -47,7 +52,7 @@ ts_prober ts_prober_start(const ts_problem *problem, const ts_reference *referen
     return p;
 }
 
-static ts_sensed sensed_start(const ts_prober *p, double value) {
+ts_sensed ts_sensed_start(const ts_prober *p, double value) {
     ts_sensed sensed = {0};
     for (int i = 0; i < p->outputs; i++) {
         sensed.of[i] = TS_TAKE(p->arena, double, p->counts[i]);
@@ -109,7 +114,7 @@ static double feasible(double step) {
 }
 
 ts_sensed ts_probe_squares(ts_prober *p, double step, int first, int count) {
-    ts_sensed squares = sensed_start(p, 0);
+    ts_sensed squares = ts_sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
     ts_reference change;
     double weight = 3.0 / count; /* the uniform numbers have the variance 1/3 */
@@ -125,7 +130,7 @@ ts_sensed ts_probe_squares(ts_prober *p, double step, int first, int count) {
 }
 
 ts_sensed ts_probe_magnitudes(ts_prober *p, const ts_sensed *unit) {
-    ts_sensed product = sensed_start(p, 1);
+    ts_sensed product = ts_sensed_start(p, 1);
     ts_mark mark = ts_arena_mark(p->arena);
     ts_reference change;
     for (int k = 0; k < MAGNITUDE_PROBES && respond(p, MAGNITUDES, k, 0x1p-36, &change); k++) {
@@ -145,7 +150,7 @@ ts_sensed ts_probe_magnitudes(ts_prober *p, const ts_sensed *unit) {
 }
 
 ts_sensed ts_probe_swing(ts_prober *p, double step) {
-    ts_sensed swing = sensed_start(p, 0);
+    ts_sensed swing = ts_sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
     ts_reference up, down;
     for (int k = 0; k < SWING_PAIRS && respond(p, SWING, k, feasible(step), &up) &&
@@ -163,8 +168,8 @@ ts_sensed ts_probe_swing(ts_prober *p, double step) {
 }
 
 ts_sensed ts_probe_bend(ts_prober *p, double step) {
-    ts_sensed bend = sensed_start(p, 0);
-    ts_sensed swing = sensed_start(p, 0);
+    ts_sensed bend = ts_sensed_start(p, 0);
+    ts_sensed swing = ts_sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
     step = feasible(step);
     double other = step * (step * 0x1p-10 >= LEAST_STEP ? 0x1p-10 : 0x1p10);
@@ -187,6 +192,28 @@ ts_sensed ts_probe_bend(ts_prober *p, double step) {
         }
     }
     return bend;
+}
+
+ts_sensed ts_probe_jump(ts_prober *p, double step) {
+    ts_sensed jump = ts_sensed_start(p, 0);
+    ts_mark mark = ts_arena_mark(p->arena);
+    step = feasible(step);
+    ts_reference tangent, up, down;
+    for (int k = 0; k < JUMP_PAIRS && respond(p, JUMP, k, 0x1p-36, &tangent) &&
+                    respond(p, JUMP, k, step, &up) && respond(p, JUMP, k, -step, &down);
+         k++) {
+        for (int i = 0; i < p->outputs; i++) {
+            for (int64_t j = 0; j < p->counts[i]; j++) {
+                double slope = tangent.values[i][j];
+                double off = fmax(fabs(up.values[i][j] - slope), fabs(down.values[i][j] - slope));
+                if (isfinite(off) && off > fabs(slope)) {
+                    jump.of[i][j] = fmax(jump.of[i][j], off * step);
+                }
+            }
+        }
+        ts_arena_rewind(p->arena, mark);
+    }
+    return jump;
 }
 
 /* Calls the reference on the moved inputs, rounded to f32: in f32, and in fp64. */
@@ -226,7 +253,7 @@ static bool works_in_f32(const ts_prober *p) {
 
 /* One rounding may happen to be exact, so all but the first pair run some way from the inputs. */
 ts_sensed ts_probe_f32(const ts_prober *p) {
-    ts_sensed errors = sensed_start(p, 0);
+    ts_sensed errors = ts_sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
     bool works = works_in_f32(p);
     for (int k = 0; works && k < SINGLE_PAIRS; k++) {
@@ -247,19 +274,38 @@ ts_sensed ts_probe_f32(const ts_prober *p) {
     return errors;
 }
 
-/* A small element moves by a share of its tensor's largest, since it may be added to that. */
+/* A small element moves by a share of its tensor's largest, since it may be added to that. Where
+ * all are 0 it moves by a share of 1, or else an exponential would hide that they tie. */
 static void tip(const ts_prober *p, int probe, double sign, double step, double floor) {
     for (int i = 0; i < p->inputs; i++) {
         const double *x = p->wide.inputs[i].data;
         double *moved = p->moved.inputs[i].data;
         int64_t count = ts_tensor_count(&p->wide.inputs[i]);
         const uint32_t *words = random_words(p, TIPPING, probe, i, count);
-        double least = floor + step * 0x1p-10 * ts_largest_finite(&p->wide.inputs[i]);
+        double largest = ts_largest_finite(&p->wide.inputs[i]);
+        double least = floor + step * 0x1p-10 * (largest > 0 ? largest : 1);
         bool stays = p->wide.op->inputs[i].is_integer;
         bool is_positive = p->wide.op->inputs[i].role == TS_VARIANCE;
         for (int64_t j = 0; j < count; j++) {
             double move = sign * centred(words[j]) * (step * p->sizes[i][j] + least);
             moved[j] = stays ? x[j] : is_positive ? fabs(x[j] + move) : x[j] + move;
+        }
+    }
+}
+
+/* Logits of -inf tie with each other, so each becomes a different number well below the rest,
+ * but not so far that its exponential must be 0. */
+static void part_masked_logits(const ts_prober *p, int probe, double sign) {
+    for (int i = 0; i < p->inputs; i++) {
+        if (p->wide.op->inputs[i].role != TS_LOGITS) {
+            continue;
+        }
+        double *moved = p->moved.inputs[i].data;
+        int64_t count = ts_tensor_count(&p->wide.inputs[i]);
+        const uint32_t *words = random_words(p, TIPPING, probe, i, count);
+        double low = -64 - ts_largest_finite(&p->wide.inputs[i]);
+        for (int64_t j = 0; j < count; j++) {
+            moved[j] = moved[j] == -INFINITY ? low * (2 + sign * centred(words[j])) : moved[j];
         }
     }
 }
@@ -274,11 +320,12 @@ static void raise_to_change(const ts_prober *p, const ts_reference *answer, cons
 }
 
 ts_sensed ts_probe_tipping(ts_prober *p, double step, double floor, bool in_f32) {
-    ts_sensed most = sensed_start(p, 0);
+    ts_sensed most = ts_sensed_start(p, 0);
     ts_mark mark = ts_arena_mark(p->arena);
     ts_reference answer;
     for (int k = 0; k < 2 * TIPPING_PAIRS && !p->failed; k++) {
         tip(p, k / 2, k % 2 ? -1 : 1, feasible(step), floor);
+        part_masked_logits(p, k / 2, k % 2 ? -1 : 1);
         p->failed = !ask(p, &p->moved, &answer);
         if (!p->failed) {
             raise_to_change(p, &answer, &most);
@@ -307,7 +354,7 @@ static void mark_changed(const ts_prober *p, const ts_reference *answer, const t
 
 /* Such an element changes when a large number of one sign or the other takes that input's place. */
 ts_sensed ts_probe_spoiled(const ts_prober *p) {
-    ts_sensed spoiled = sensed_start(p, 0);
+    ts_sensed spoiled = ts_sensed_start(p, 0);
     for (int sign = -1; sign <= 1; sign += 2) {
         for (int i = 0; i < p->inputs; i++) {
             const double *x = p->wide.inputs[i].data;

@@ -11,7 +11,7 @@ typedef struct ts_prober {
     int inputs, outputs;
     ts_problem wide;  /* the problem in fp64 */
     ts_problem moved; /* the same, as the last probe disturbed it */
-    /* |x|, and more for a subnormal; 0 for a code, or if not finite */
+    /* |x|, and more for a subnormal or a small logit; 0 for a code, or if not finite */
     double *sizes[TS_MAX_INPUTS];
     int64_t counts[TS_MAX_OUTPUTS];
     bool failed; /* the reference refused a probe that the estimate needs */
@@ -24,6 +24,8 @@ typedef struct ts_sensed {
 
 ts_prober ts_prober_start(const ts_problem *problem, const ts_reference *reference,
                           const ts_rounding *rounding, ts_arena *arena);
+
+ts_sensed ts_sensed_start(const ts_prober *prober, double value);
 
 /* S^2 = sum (x df/dx)^2, as the mean of probes first .. first + count - 1. Each moves every input
  * element by about `step` of itself. */
@@ -38,6 +40,10 @@ ts_sensed ts_probe_swing(ts_prober *prober, double step);
 
 /* How far the response to such a step is from a straight line, where that is over half of it. */
 ts_sensed ts_probe_bend(ts_prober *prober, double step);
+
+/* The largest jump seen when inputs move by up to `step` of themselves, both ways: a change that
+ * is further from the tangent than the tangent is from the start. */
+ts_sensed ts_probe_jump(ts_prober *prober, double step);
 
 /* The reference's own largest error when it runs in f32, at and around the inputs; infinite where
  * it overflows. Zero if it cannot run in f32. */
@@ -67,6 +73,9 @@ unsigned ts_probe_separable(ts_prober *prober);
 /* The longest sum that the op can hold: the most elements of one input that reach one output. */
 int64_t ts_longest_chain(const ts_problem *problem, unsigned separable);
 
+/* The same, but shorter where an output sees only a window of a dim, as a convolution's does. */
+int64_t ts_probe_windowed_chain(ts_prober *prober, unsigned separable);
+
 /* A short dim can hide terms from every probe: in a norm of one element, x - mean is 0 whatever x
  * is, and yet a kernel rounds both. Two copies of the inputs along that dim show them. False if
  * there is no such dim. */
@@ -76,5 +85,15 @@ bool ts_double_short_dims(const ts_problem *problem, unsigned separable, ts_prob
 /* Raises each number to what was sensed at its place in the doubled problem. */
 void ts_sensed_raise(const ts_prober *prober, const ts_sensed *sensed, const ts_prober *doubled,
                      const ts_sensed *theirs);
+
+/* perturb_far.c */
+
+/* The largest size at which each element levels off as one input goes to either infinity; or 0.
+ * tanh levels off at 1, and a kernel may compute it as 1 less a tail. */
+ts_sensed ts_probe_levels(const ts_prober *prober);
+
+/* For each output that is linear in two inputs or more: its largest change when all of one of them
+ * moves by up to that input's largest element. 0 for any other output. */
+void ts_probe_products(const ts_prober *prober, double *largest);
 
 #endif

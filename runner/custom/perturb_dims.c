@@ -4,7 +4,10 @@
 
 enum {
     SHORT_DIM = 4,
-    MOST_DOUBLINGS = 4
+    MOST_DOUBLINGS = 4,
+    WIDEST_BLOCK = 8, /* so windows of up to 17 places are found */
+    LEAST_BLOCKS = 6,
+    WINDOW_PROBES = 8
 };
 
 enum {
@@ -49,12 +52,12 @@ static const bool *choose_half(const ts_prober *p, int64_t length) {
     return chosen;
 }
 
-static bool is_in(const bool *half, const ts_tensor *tensor, int axis, int64_t index) {
-    return half[index / tensor->strides[axis] % tensor->shape[axis]];
+static bool is_in(const bool *slices, const ts_tensor *tensor, int axis, int64_t index) {
+    return slices[index / tensor->strides[axis] % tensor->shape[axis]];
 }
 
 /* Zeros move too: they take part in sums, as 0 - mean does. */
-static void disturb_half(ts_prober *p, int dim, const bool *half) {
+static void disturb_slices(ts_prober *p, int dim, const bool *slices) {
     for (int i = 0; i < p->inputs; i++) {
         const ts_tensor *input = &p->wide.inputs[i];
         const double *x = input->data;
@@ -65,22 +68,18 @@ static void disturb_half(ts_prober *p, int dim, const bool *half) {
         double largest = ts_largest_finite(input);
         for (int64_t j = 0; j < count; j++) {
             double size = x[j] != 0 ? p->sizes[i][j] : largest > 0 ? largest : 1;
-            bool moves = axis >= 0 && !ts_is_code(&p->wide, i) && is_in(half, input, axis, j);
+            bool moves = axis >= 0 && !ts_is_code(&p->wide, i) && is_in(slices, input, axis, j);
             moved[j] = moves ? x[j] + 0x1p-10 * ts_random_unit(&random) * size : x[j];
         }
     }
 }
 
-/* Whether the slices along a dim are separate problems: moving half of them leaves every bit of the
- * others as it was. */
-static bool is_separable(ts_prober *p, int dim) {
-    if (p->wide.dims[dim] < 2 || !slices_outputs(p, dim)) {
-        return false;
-    }
+/* Whether moving some slices along a dim leaves every bit of the outputs as it was, but for the
+ * slices that are `exempt`. */
+static bool stays_within(ts_prober *p, int dim, const bool *moved, const bool *exempt) {
     ts_mark mark = ts_arena_mark(p->arena);
-    const bool *half = choose_half(p, p->wide.dims[dim]);
     ts_reference answer;
-    disturb_half(p, dim, half);
+    disturb_slices(p, dim, moved);
     bool same = ts_user_reference_ask(p->reference->kept, &p->moved, &answer, p->arena);
     for (int i = 0; same && i < p->outputs; i++) {
         int axis = axis_of(&p->wide.op->outputs[i], dim);
@@ -88,11 +87,20 @@ static bool is_separable(ts_prober *p, int dim) {
             double before = p->reference->values[i][j];
             double after = answer.values[i][j];
             same = before == after || (isnan(before) && isnan(after)) ||
-                   is_in(half, &p->wide.outputs[i], axis, j);
+                   is_in(exempt, &p->wide.outputs[i], axis, j);
         }
     }
     ts_arena_rewind(p->arena, mark);
     return same;
+}
+
+/* Whether the slices along a dim are separate problems. */
+static bool is_separable(ts_prober *p, int dim) {
+    if (p->wide.dims[dim] < 2 || !slices_outputs(p, dim)) {
+        return false;
+    }
+    const bool *half = choose_half(p, p->wide.dims[dim]);
+    return stays_within(p, dim, half, half);
 }
 
 unsigned ts_probe_separable(ts_prober *p) {
@@ -103,17 +111,75 @@ unsigned ts_probe_separable(ts_prober *p) {
     return separable;
 }
 
-int64_t ts_longest_chain(const ts_problem *problem, unsigned separable) {
+/* Cuts a dim into blocks, and moves a quarter of them at random. One block at an end always moves,
+ * and the two at the other end never do, so that something far is always watched. */
+static bool reaches_only_neighbours(ts_prober *p, int dim, int64_t block, int probe) {
+    int64_t length = p->wide.dims[dim];
+    int64_t blocks = (length + block - 1) / block;
+    bool *chosen = TS_ZEROS(p->arena, bool, blocks + 2); /* with a spare one at each end */
+    ts_random random = ts_random_start((uint64_t)dim, (uint64_t)probe);
+    for (int64_t b = 0; b < blocks - 2; b++) {
+        chosen[probe % 2 ? blocks - b : 1 + b] = b == 0 || ts_random_chance(&random, 0.25);
+    }
+    bool *moved = TS_TAKE(p->arena, bool, length);
+    bool *near = TS_TAKE(p->arena, bool, length);
+    for (int64_t place = 0; place < length; place++) {
+        const bool *own = &chosen[1 + place / block];
+        moved[place] = own[0];
+        near[place] = own[-1] || own[0] || own[1];
+    }
+    return stays_within(p, dim, moved, near);
+}
+
+/* The most places along a dim that reach one output: three blocks, or else all. */
+static int64_t window_of(ts_prober *p, int dim) {
+    int64_t length = p->wide.dims[dim];
+    for (int64_t block = 1;
+         slices_outputs(p, dim) && block <= WIDEST_BLOCK && LEAST_BLOCKS * block <= length;
+         block *= 2) {
+        int passed = 0;
+        while (passed < WINDOW_PROBES && reaches_only_neighbours(p, dim, block, passed)) {
+            passed++;
+        }
+        if (passed == WINDOW_PROBES) {
+            return 3 * block;
+        }
+    }
+    return length;
+}
+
+/* A kernel may take a window as a difference of running sums, so the windowed dims of an input
+ * count in full where they alone are more. */
+static int64_t chain_through(const ts_problem *problem, unsigned separable,
+                             const int64_t *windows) {
     const ts_op *op = problem->op;
     int64_t longest = 1;
     for (int i = 0; i < ts_op_input_count(op); i++) {
         int64_t reach = 1;
+        int64_t running = 1;
         for (int axis = 0; axis < problem->inputs[i].rank; axis++) {
-            reach *= op->inputs[i].axes[axis] & separable ? 1 : problem->inputs[i].shape[axis];
+            unsigned dims = op->inputs[i].axes[axis];
+            int dim = __builtin_ctz(dims);
+            int64_t length = problem->inputs[i].shape[axis];
+            bool is_windowed = windows[dim] < problem->dims[dim];
+            reach *= dims & separable ? 1 : is_windowed ? windows[dim] : length;
+            running *= is_windowed ? length : 1;
         }
-        longest = ts_max(longest, reach);
+        longest = ts_max(longest, ts_max(reach, running));
     }
     return longest;
+}
+
+int64_t ts_longest_chain(const ts_problem *problem, unsigned separable) {
+    return chain_through(problem, separable, problem->dims);
+}
+
+int64_t ts_probe_windowed_chain(ts_prober *p, unsigned separable) {
+    int64_t windows[TS_MAX_DIMS] = {0};
+    for (int dim = 0; dim < ts_op_dim_count(p->wide.op); dim++) {
+        windows[dim] = separable & TS_AXIS(dim) ? p->wide.dims[dim] : window_of(p, dim);
+    }
+    return chain_through(&p->wide, separable, windows);
 }
 
 /* The index in `to` of the element at the same place, wrapping where `to` is the smaller. */
