@@ -22,6 +22,8 @@ static const int most_shown[TS_CONCERN_ADVICE] = {[TS_CONCERN_FLAKY] = 4,
                                                   [TS_CONCERN_BROKEN] = 1,
                                                   [TS_CONCERN_TAIL] = 1};
 
+static const char apply_patch[] = "--format patch | git apply";
+
 typedef ts_exit study_job(ts_reading *reading, ts_study *study, const ts_args *args,
                           ts_error *error);
 
@@ -80,12 +82,7 @@ static bool check_measured(const ts_study *study, ts_error *error) {
                        "nothing was measured: the run ended before its first trial");
     }
     ts_test_counts counts = ts_study_counts(study);
-    return counts.assertions > 0 ||
-           ts_fail(error, TS_TOO_LITTLE,
-                   "nothing was measured: %s. If a helper of yours compares tensors, name it: "
-                   "--helper NAME:ACTUAL,EXPECTED,ATOL,RTOL",
-                   counts.tests == 0 ? "every test was skipped"
-                                     : "no test reached a comparison of floats with a tolerance");
+    return counts.assertions > 0 || ts_fail_unmeasured(counts.tests > 0, error);
 }
 
 static ts_exit status_of(const ts_study *study, ts_error *error) {
@@ -127,6 +124,32 @@ static void print_concern(const ts_study *study, ts_concern concern) {
     }
 }
 
+/* These are no faults and may be many, so they are only counted. */
+static void print_unswept(const ts_study *study) {
+    int constant = ts_study_sites(study, TS_CONCERN_CONSTANT).count;
+    int expected = ts_study_sites(study, TS_CONCERN_EXPECTED).count;
+    const char *parts[] = {
+        constant > 0 ? ts_arena_format(study->arena, "%d with constant data", constant) : NULL,
+        expected > 0 ? ts_arena_format(study->arena, "%d expected to fail", expected) : NULL};
+    if (constant + expected > 0) {
+        ts_print_paragraph(0, "Not swept: %s; `tolsweep audit` lists them.",
+                           ts_join(study->arena, " and ", parts, TS_COUNT(parts)));
+    }
+}
+
+/* The next command must be asked for the same promise, or it would give other advice. */
+static void print_recommend_next(const ts_reading *reading, const ts_args *args, const char *rest) {
+    static const char *const flags[] = {"suite", "rate", "confidence", "headroom"};
+    const char *words[TS_COUNT(flags) + 1] = {[TS_COUNT(flags)] = rest};
+    for (int i = 0; i < TS_COUNT(flags); i++) {
+        const char *value = ts_arg(args, flags[i]);
+        words[i] = value ? ts_arena_format(reading->arena, "--%s %s", flags[i],
+                                           ts_shell_word(reading->arena, value))
+                         : NULL;
+    }
+    ts_print_next(reading, "recommend", ts_join(reading->arena, " ", words, TS_COUNT(words)));
+}
+
 static void print_notes(const ts_study *study) {
     ts_words notes = ts_study_notes(study);
     if (notes.count > 0) {
@@ -142,14 +165,16 @@ static ts_exit summarise(ts_reading *reading, ts_study *study, const ts_args *ar
     }
     ts_print_paragraph(0, "%s", ts_study_headline(study));
     putchar('\n');
-    for (ts_concern concern = 0; concern < TS_CONCERN_ADVICE; concern++) {
+    for (ts_concern concern = 0; concern < TS_CONCERN_CONSTANT; concern++) {
         print_concern(study, concern);
     }
+    print_unswept(study);
     print_notes(study);
-    if (study->edits.size > 0) {
-        ts_print_next(reading, "recommend", "--format patch | git apply");
-    } else if (ts_study_counts(study).assertions > 0) {
-        ts_print_next(reading, has_finding(study) ? "recommend" : "audit", "");
+    bool has_measured = ts_study_counts(study).assertions > 0;
+    if (study->edits.size > 0 || (has_measured && has_finding(study))) {
+        print_recommend_next(reading, args, study->edits.size > 0 ? apply_patch : NULL);
+    } else if (has_measured) {
+        ts_print_next(reading, "audit", "");
     }
     return status_of(study, error);
 }
@@ -175,7 +200,7 @@ static ts_exit audit(ts_reading *reading, ts_study *study, const ts_args *args, 
     ts_print_paragraph(0, "Each line shows its worst test; --json has them all. What it catches is "
                           "a relative error in a whole output.");
     print_notes(study);
-    ts_print_next(reading, "recommend", "");
+    print_recommend_next(reading, args, NULL);
     return status_of(study, error);
 }
 
@@ -198,11 +223,11 @@ static void print_patch(const ts_study *study, const ts_buffer *patch) {
     if (by_hand > 0) {
         fprintf(stderr,
                 "The patch leaves out %s; `tolsweep recommend` without --format says why.\n",
-                ts_show_counted(by_hand, "assertion").text);
+                ts_show_counted(by_hand, "tolerance").text);
     }
 }
 
-static void print_advice(ts_reading *reading, const ts_study *study) {
+static void print_advice(ts_reading *reading, const ts_study *study, const ts_args *args) {
     ts_sites sites = ts_study_sites(study, TS_CONCERN_ADVICE);
     ts_print_paragraph(0, "%s",
                        sites.count > 0 ? ts_study_promise(study) : "No tolerance needs to change.");
@@ -210,7 +235,7 @@ static void print_advice(ts_reading *reading, const ts_study *study) {
         print_site(study, &sites.items[i], TS_CONCERN_ADVICE);
     }
     if (study->edits.size > 0) {
-        ts_print_next(reading, "recommend", "--format patch | git apply");
+        print_recommend_next(reading, args, apply_patch);
     }
 }
 
@@ -240,7 +265,7 @@ static ts_exit recommend(ts_reading *reading, ts_study *study, const ts_args *ar
     } else if (fine && format) {
         print_patch(study, &patch);
     } else if (fine) {
-        print_advice(reading, study);
+        print_advice(reading, study, args);
     }
     ts_buffer_free(&patch);
     return fine ? TS_EXIT_FINE : TS_EXIT_FAILED;

@@ -72,14 +72,45 @@ static const char *noted_names(const ts_study *study, const char *mark) {
     return some_keys(names, study->arena);
 }
 
-static const char *files_that_draw(const ts_study *study) {
+static const char *files_that_draw(const ts_study *study, const char *how) {
     json_t *files = json_object();
     for (int i = 0; i < study->count; i++) {
-        if (ts_import_draws(&study->assertions[i])) {
+        const char *draws = ts_import_draws(&study->assertions[i]);
+        if (draws && strcmp(draws, how) == 0) {
             json_object_set_new(files, study->assertions[i].owner->file, json_null());
         }
     }
     return some_keys(files, study->arena);
+}
+
+static bool is_vacuous_by_seed(const ts_assertion *a) {
+    return a->is_vacuous_by_seed;
+}
+
+/* A bare metric is there to measure a loss of accuracy, so it is odd that it finds none. */
+static bool is_exact_metric(const ts_assertion *a) {
+    return a->form > TS_FORM_CLOSE && ts_measures_error(a) && a->state == TS_STATE_SWEPT &&
+           a->trials > 0 && a->largest_error == 0 && ts_error_of_metric(a, a->in_use.atol) > 0;
+}
+
+static const char *lines_where(const ts_study *study, bool (*holds)(const ts_assertion *)) {
+    json_t *lines = json_object();
+    for (ts_assertion **at = ts_study_in_order(study); *at; at++) {
+        if (holds(*at)) {
+            json_object_set_new(lines, ts_show_line(*at, study->arena), json_null());
+        }
+    }
+    return some_keys(lines, study->arena);
+}
+
+static const char *tests_with_tails(const ts_study *study) {
+    json_t *tests = json_object();
+    for (int i = 0; i < study->count; i++) {
+        if (study->assertions[i].tail.is_set) {
+            json_object_set_new(tests, study->assertions[i].test, json_null());
+        }
+    }
+    return some_keys(tests, study->arena);
 }
 
 static void add_note(ts_words *notes, const char *before, const char *subject, const char *after,
@@ -91,26 +122,43 @@ static void add_note(ts_words *notes, const char *before, const char *subject, c
 
 ts_words ts_study_notes(const ts_study *study) {
     enum {
-        MOST_NOTES = 6
+        MOST_NOTES = 9
     };
     ts_arena *arena = study->arena;
     ts_words notes = {0, TS_TAKE(arena, const char *, MOST_NOTES)};
     ts_test_counts counts = ts_study_counts(study);
+    add_note(&notes, "Vacuous under the test's own seed, though not under most: ",
+             lines_where(study, is_vacuous_by_seed), ".", arena);
+    add_note(&notes, "Exact in every trial, so check that the kernel runs: ",
+             lines_where(study, is_exact_metric), ".", arena);
     add_note(&notes, "",
              counts.unmeasured > 0 ? ts_show_counted(counts.unmeasured, "passing test").text : NULL,
-             " had nothing that we could measure.", arena);
+             " had nothing that we could measure, as with a check of shapes or of equality; a "
+             "failure there still counts.",
+             arena);
     add_note(&notes,
              "Skipped: ", counts.skipped > 0 ? ts_show_counted(counts.skipped, "test").text : NULL,
              ".", arena);
     add_note(&notes, "Not measured, as it is not |a - b| <= atol + rtol * |b|: ",
              noted_names(study, "\nunread "), ".", arena);
+    add_note(&notes, "Data that is drawn on import is the same in every trial: ",
+             files_that_draw(study, "seeded"), ".", arena);
     add_note(&notes,
-             "Data that is drawn on import is the same in every trial: ", files_that_draw(study),
-             ".", arena);
+             "Data that is drawn on import with no seed differs in each run of pytest, but not "
+             "between trials, so these get no tolerances: ",
+             files_that_draw(study, "unseeded"), ".", arena);
     add_note(&notes, "The trials replace seeds that are set in ", noted_names(study, "\nseeds "),
              ".", arena);
     add_note(&notes, "", ts_study_gaps(study), "", arena);
     return notes;
+}
+
+bool ts_fail_unmeasured(bool has_run_a_test, ts_error *error) {
+    return ts_fail(error, TS_TOO_LITTLE, "nothing was measured: %s",
+                   has_run_a_test
+                       ? "no test reached a comparison of floats with a tolerance. If a helper of "
+                         "yours compares tensors, name it: --helper NAME:ACTUAL,EXPECTED,ATOL,RTOL"
+                       : "every test was skipped");
 }
 
 const char *ts_study_promise(const ts_study *study) {
@@ -118,9 +166,12 @@ const char *ts_study_promise(const ts_study *study) {
     double wanted = ts_wanted_suite_rate(study);
     const char *more = "";
     if (study->trials_needed > 0) {
+        const char *tails = study->tail_trials > 0 ? tests_with_tails(study) : NULL;
         more = ts_arena_format(
             arena, " For a rate of %s, %srun with --trials %lld.", ts_show_share(wanted).text,
-            study->tail_trials > 0 ? "fix or deselect the tests with heavy tails, or " : "",
+            tails ? ts_arena_format(arena, "fix or deselect the tests with heavy tails (%s), or ",
+                                    tails)
+                  : "",
             (long long)study->trials_needed);
     }
     if (isnan(study->rate)) {
@@ -136,6 +187,6 @@ const char *ts_study_promise(const ts_study *study) {
                            "the suite's runs on %s. "
                            "Each has %g times the room that this needs, for other devices.%s",
                            ts_show_share(study->request.confidence).text,
-                           ts_show_share(study->rate).text, devices_of(study),
-                           study->request.headroom, more);
+                           ts_show_share(study->rate).text, devices_of(study), study->headroom,
+                           more);
 }

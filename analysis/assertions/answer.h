@@ -18,6 +18,9 @@ const char *ts_study_headline(const ts_study *study);
 /* Sentences on what was not measured, and on the seeds. */
 ts_words ts_study_notes(const ts_study *study);
 
+/* Says that a suite has nothing to measure, and returns false. */
+bool ts_fail_unmeasured(bool has_run_a_test, ts_error *error);
+
 /* What the advice promises, or why there is none. */
 const char *ts_study_promise(const ts_study *study);
 

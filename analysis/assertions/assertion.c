@@ -32,11 +32,32 @@ static ts_number_place place_of(const json_t *object) {
     ts_number_place place = {
         text_at(object, "file"),         integer_at(object, "line"),   text_at(object, "why_not"),
         integer_at(object, "column"),    integer_at(object, "length"), text_at(object, "keyword"),
-        json_object_get(object, "uses"), text_at(object, "serves"),    integer_at(object, "tests")};
+        json_object_get(object, "uses"), text_at(object, "serves"),    integer_at(object, "tests"),
+        text_at(object, "name"),         text_at(object, "condition")};
     if (!place.why_not && !place.serves) {
         place.why_not = "its source was not found";
     }
     return place;
+}
+
+/* A number that several calls share may have no edit at one call, but the user can still make one.
+ */
+static ts_number_place call_of(const ts_assertion *assertion, const json_t *object) {
+    const json_t *at_call = json_object_get(object, "at_call");
+    const json_t *in_test = json_array_get(json_object_get(object, "uses"), 0);
+    if (json_is_object(at_call)) {
+        return place_of(at_call);
+    }
+    return json_integer_value(json_array_get(in_test, 1)) > 1
+               ? (ts_number_place){assertion->file, assertion->line,
+                                   "its number also serves larger errors on other lines"}
+               : (ts_number_place){0};
+}
+
+const char *ts_place_key(const ts_number_place *place, ts_arena *arena) {
+    return ts_arena_format(arena, "%s:%d:%d:%s:%s", place->file ? place->file : "", place->line,
+                           place->column, place->keyword ? place->keyword : "",
+                           place->condition ? place->condition : "");
 }
 
 void ts_assertion_describe(ts_assertion *assertion, const json_t *description) {
@@ -57,6 +78,8 @@ void ts_assertion_describe(ts_assertion *assertion, const json_t *description) {
         .precision = TS_BF16,
         .in_use = {NAN, NAN},
         .digest_device = -1};
+    assertion->calls[0] = call_of(assertion, json_object_get(description, "atol"));
+    assertion->calls[1] = call_of(assertion, json_object_get(description, "rtol"));
 }
 
 double ts_error_of_metric(const ts_assertion *assertion, double value) {

@@ -49,12 +49,14 @@ extern const char *const ts_state_names[TS_STATE_COUNT];
 typedef struct ts_number_place {
     const char *file;
     int line;
-    const char *why_not; /* it may not be edited; or NULL, and then the rest is set */
-    int column, length;  /* in bytes */
-    const char *keyword; /* to add at that column, in place of a default; or NULL */
-    const json_t *uses;  /* from the test inward: [this assertion's use, how many there are] */
-    const char *serves;  /* the tag of the tests that the number serves */
-    int tests;           /* how many have that tag, selected or not */
+    const char *why_not;   /* it may not be edited; or NULL, and then the rest is set */
+    int column, length;    /* in bytes */
+    const char *keyword;   /* to add at that column, in place of a default; or NULL */
+    const json_t *uses;    /* from the test inward: [this assertion's use, how many there are] */
+    const char *serves;    /* the tag of the tests that the number serves */
+    int tests;             /* how many have that tag, selected or not */
+    const char *name;      /* that stands at that column, in a call; or NULL for a literal */
+    const char *condition; /* under which the new number stands for that name; NULL for always */
 } ts_number_place;
 
 /* A pair of numbers. A limit is an atol, in the units of ts_error_of_metric. */
@@ -90,6 +92,7 @@ typedef struct ts_assertion {
     ts_metric_kind metric;
     ts_kernel_side kernel;
     ts_number_place places[2];  /* of atol and rtol */
+    ts_number_place calls[2];   /* where each could be given to this call alone, if it is shared */
     struct ts_assertion *owner; /* its test; of a test, itself */
 
     /* From the trials. Trial 0 is not among those that are counted. */
@@ -97,6 +100,7 @@ typedef struct ts_assertion {
     unsigned flags;
     ts_dtype precision;
     bool ran_as_written, failed_as_written, has_power_as_written;
+    bool is_vacuous_as_written;
     bool data_varies, tolerance_varies;
     bool is_misread;     /* it passed where our reading of it fails */
     ts_tolerance in_use; /* as the test has it, in the first trial */
@@ -112,10 +116,14 @@ typedef struct ts_assertion {
 
     ts_state state;
     bool is_flaky, is_vacuous;
-    bool is_broken; /* it fails as written, and in every trial */
+    bool is_vacuous_by_seed; /* under its own, but not under most */
+    bool is_broken;          /* it fails as written, and in every trial */
 
     /* From calibrating. */
     ts_trial_example tail;
+    bool is_set_at_call[2]; /* so it no longer takes the shared number */
+    bool keeps_rtol;        /* which cannot be edited, and need not be */
+    double gain;            /* how many times as much the tolerance in use allows as the advice */
     bool has_advice;
     bool stays_vacuous;  /* even with that */
     ts_tolerance advice; /* as the test would have it; if its tolerance varies, a factor */
@@ -125,6 +133,19 @@ typedef struct ts_assertion {
 static inline bool ts_has_tolerance(const ts_assertion *assertion) {
     return assertion->form >= TS_FORM_CLOSE;
 }
+
+/* Where its new atol (0) or rtol (1) goes. */
+static inline const ts_number_place *ts_place_of(const ts_assertion *assertion, int which) {
+    return assertion->is_set_at_call[which] ? &assertion->calls[which] : &assertion->places[which];
+}
+
+/* The one to show: that of its atol, if it has any. */
+static inline const ts_number_place *ts_main_place(const ts_assertion *assertion) {
+    return ts_place_of(assertion, assertion->places[0].file ? 0 : 1);
+}
+
+/* Equal for two places that are one number. */
+const char *ts_place_key(const ts_number_place *place, ts_arena *arena);
 
 /* Whether it is known to compare a result with a reference. */
 static inline bool ts_measures_error(const ts_assertion *assertion) {

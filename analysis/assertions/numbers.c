@@ -16,9 +16,10 @@ static int integer_at(const json_t *object, const char *key) {
 
 /* A number that a test does not use as a tolerance stays as it is: an rtol of 0, say. */
 static const ts_number_place *place_in_use(const ts_assertion *assertion, int which) {
-    const ts_number_place *place = &assertion->places[which];
+    const ts_number_place *place = ts_place_of(assertion, which);
+    bool has_rtol = assertion->in_use.rtol > 0 && !assertion->keeps_rtol;
     bool is_in_use = assertion->form >= TS_FORM_EXACT && ts_is_listed(assertion) &&
-                     (which == 0 || assertion->in_use.rtol > 0 || assertion->form == TS_FORM_EXACT);
+                     (which == 0 || has_rtol || assertion->form == TS_FORM_EXACT);
     return is_in_use ? place : NULL;
 }
 
@@ -46,8 +47,7 @@ static void find_sets(const ts_study *study, ts_numbers *numbers) {
             if (!place || place->why_not || !place->file) {
                 continue;
             }
-            const char *key = ts_arena_format(study->arena, "%s:%d:%d:%s", place->file, place->line,
-                                              place->column, place->keyword ? place->keyword : "");
+            const char *key = ts_place_key(place, study->arena);
             if (!json_object_get(rows, key)) {
                 json_object_set_new_nocheck(rows, key, json_integer(numbers->count));
                 first_users[numbers->count] = i;
@@ -59,6 +59,15 @@ static void find_sets(const ts_study *study, ts_numbers *numbers) {
     }
     for (int i = 0; i < study->count; i++) {
         numbers->set_of_assertion[i] = first_of_set(numbers->set_of_assertion, i);
+    }
+    for (int i = 0; i < 2 * study->count; i++) {
+        const ts_assertion *a = &study->assertions[i / 2];
+        const char *key =
+            a->is_set_at_call[i % 2] ? ts_place_key(&a->places[i % 2], study->arena) : "";
+        numbers->left_sets[i / 2][i % 2] =
+            json_object_get(rows, key)
+                ? numbers->set_of_assertion[first_users[integer_at(rows, key)]]
+                : -1;
     }
     json_decref(rows);
 }
@@ -110,11 +119,33 @@ void ts_numbers_forbid(ts_numbers *numbers, int assertion, const char *why_not) 
     *reason = *reason ? *reason : why_not;
 }
 
+/* A library may scale a literal for some assertions, as by their size, and not for others. */
+static void forbid_scaled(const ts_study *study, ts_numbers *numbers) {
+    json_t *scaled = json_object();
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < 2 * study->count; i++) {
+            const ts_assertion *a = &study->assertions[i / 2];
+            const ts_number_place *place = &a->places[i % 2];
+            const char *key = ts_place_key(place, study->arena);
+            if (place->why_not && place->column > 0) {
+                json_object_set_new_nocheck(scaled, key, json_null());
+            } else if (place_in_use(a, i % 2) && json_object_get(scaled, key)) {
+                ts_numbers_forbid(numbers, i / 2,
+                                  "another assertion computes its tolerance from it");
+            }
+        }
+    }
+    json_decref(scaled);
+}
+
 ts_numbers ts_numbers_find(const ts_study *study) {
     ts_arena *arena = study->arena;
-    ts_numbers numbers = {0, TS_TAKE(arena, const ts_number_place *, 2 * study->count),
+    ts_numbers numbers = {0,
+                          TS_TAKE(arena, const ts_number_place *, 2 * study->count),
                           ts_arena_take(arena, (size_t)study->count, sizeof(int[2])),
                           TS_TAKE(arena, int, study->count),
+                          ts_arena_take(arena, (size_t)study->count, sizeof(int[2])),
+                          TS_ZEROS(arena, const char *, study->count),
                           TS_ZEROS(arena, const char *, study->count)};
     find_sets(study, &numbers);
     json_t *tags = count_tags(study);
@@ -122,15 +153,21 @@ ts_numbers ts_numbers_find(const ts_study *study) {
     /* The first pass builds the trees of uses, and the second asks whether they are complete. */
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < 2 * study->count; i++) {
-            const ts_number_place *place = place_in_use(&study->assertions[i / 2], i % 2);
-            json_t *tree =
-                member_object(trees, ts_show_count(numbers.of_assertion[i / 2][i % 2]).text);
-            const char *why_not = place ? why_not_safe(place, tree, tags, arena) : NULL;
-            if (pass == 1) {
-                ts_numbers_forbid(&numbers, i / 2, why_not);
+            const ts_assertion *a = &study->assertions[i / 2];
+            const ts_number_place *place = place_in_use(a, i % 2);
+            if (!place) {
+                continue;
             }
+            const ts_number_place *shared = &a->places[i % 2];
+            if (place != shared) { /* a use that leaves a number is accounted for, too */
+                follow_uses(member_object(trees, ts_place_key(shared, arena)), shared->uses);
+            }
+            json_t *tree = member_object(trees, ts_place_key(place, arena));
+            const char *why_not = why_not_safe(place, tree, tags, arena);
+            ts_numbers_forbid(&numbers, i / 2, pass == 1 ? why_not : NULL);
         }
     }
+    forbid_scaled(study, &numbers);
     json_decref(trees);
     json_decref(tags);
     return numbers;

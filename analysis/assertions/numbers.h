@@ -10,7 +10,9 @@ typedef struct ts_numbers {
     const ts_number_place **places; /* of each number */
     int (*of_assertion)[2];         /* its atol's and its rtol's, or -1 */
     int *set_of_assertion;          /* the row of the set's first assertion */
-    const char **why_not;           /* by that row: why the set may not change, or NULL */
+    int (*left_sets)[2];            /* those of the numbers that it leaves for its call's, or -1 */
+    const char **why_not_lowered;   /* by that row: why the set's numbers may only grow, or NULL */
+    const char **why_not;           /* likewise, why the set may not change at all, or NULL */
 } ts_numbers;
 
 /* A set may not change if one of its numbers cannot be edited, or serves something that did not
@@ -21,7 +23,8 @@ ts_numbers ts_numbers_find(const ts_study *study);
 void ts_numbers_forbid(ts_numbers *numbers, int assertion, const char *why_not);
 
 static inline const char *ts_why_not_edited(const ts_numbers *numbers, int assertion) {
-    return numbers->why_not[numbers->set_of_assertion[assertion]];
+    int set = numbers->set_of_assertion[assertion];
+    return numbers->why_not[set] ? numbers->why_not[set] : numbers->why_not_lowered[set];
 }
 
 #endif

@@ -25,7 +25,9 @@ static int compare_edits(const void *first, const void *second) {
     int order = strcmp(a->file, b->file);
     order = order ? order : a->line - b->line;
     order = order ? order : a->column - b->column;
-    return order ? order : strcmp(a->keyword ? a->keyword : "", b->keyword ? b->keyword : "");
+    order = order ? order : strcmp(a->keyword ? a->keyword : "", b->keyword ? b->keyword : "");
+    return order ? order
+                 : strcmp(a->condition ? a->condition : "", b->condition ? b->condition : "");
 }
 
 static bool is_as_swept(const ts_study *study, const char *path, const ts_buffer *contents) {
@@ -68,6 +70,15 @@ static const char *literal_of(double value, ts_arena *arena) {
                            strtol(exponent + 1, NULL, 10));
 }
 
+/* `text` is what the unedited line has at the place. */
+static bool is_at(const ts_number_place *place, const char *text) {
+    if (place->name) {
+        return strlen(place->name) == (size_t)place->length &&
+               memcmp(text, place->name, (size_t)place->length) == 0;
+    }
+    return place->keyword || (place->length > 0 && strchr("0123456789.", *text));
+}
+
 /* A line's edits are made from the right, so that the columns of the others stay true. */
 static bool make_edit(const ts_edit *edit, ts_buffer *lines, ts_arena *arena) {
     const ts_number_place *place = edit->place;
@@ -76,20 +87,21 @@ static bool make_edit(const ts_edit *edit, ts_buffer *lines, ts_arena *arena) {
     }
     line *at = &TS_ITEMS(lines, line)[place->line - 1];
     const char *old = at->edited ? at->edited : ts_arena_copy_text(arena, at->text, at->size);
-    if (place->column < 0 || place->length < 0 ||
-        (size_t)place->column + (size_t)place->length > strlen(old)) {
+    size_t end = (size_t)place->column + (size_t)place->length;
+    if (place->column < 0 || place->length < 0 || end > strlen(old) || end > at->size ||
+        !is_at(place, at->text + place->column)) {
         return false;
     }
-    const char *keyword = place->keyword ? ts_arena_format(arena, ", %s=", place->keyword) : "";
-    double was = strtod(old + place->column, NULL);
-    if (!place->keyword && !(place->length > 0 && strchr("0123456789.", old[place->column]))) {
-        return false;
+    const char *text = literal_of(edit->value, arena);
+    if (place->keyword) {
+        text = ts_arena_format(arena, ", %s=%s", place->keyword, text);
+    } else if (place->condition) { /* the name stays, for the other rows */
+        text = ts_arena_format(arena, "%s if %s else ", text, place->condition);
+        end = (size_t)place->column;
+    } else if (!place->name && strtod(old + place->column, NULL) == edit->value) {
+        return true;
     }
-    if (place->keyword || was != edit->value) {
-        at->edited =
-            ts_arena_format(arena, "%.*s%s%s%s", place->column, old, keyword,
-                            literal_of(edit->value, arena), old + place->column + place->length);
-    }
+    at->edited = ts_arena_format(arena, "%.*s%s%s", place->column, old, text, old + end);
     return true;
 }
 

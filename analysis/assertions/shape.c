@@ -9,6 +9,8 @@
 #define SMALL_ELEMENT 0.125
 /* Past this, an rtol checks too little to be worth choosing. */
 #define LARGEST_RTOL 0.1
+/* An rtol that adds less than this share to the atol, on the largest value, adds nothing. */
+#define IDLE_SHARE 0.01
 
 enum {
     /* A test rounds |a - b|, rtol * |b|, its sum with atol, and the two numbers themselves. */
@@ -119,6 +121,14 @@ static double cost_of(const ts_choosing *choosing, ts_tolerance tolerance) {
     return cost / (count * TS_COST_TERMS);
 }
 
+bool ts_is_rtol_idle(const ts_choosing *choosing, ts_tolerance tolerance) {
+    double largest = 0;
+    for (int i = 0; i < choosing->count; i++) {
+        largest = fmax(largest, choosing->samples[i]->max_ref);
+    }
+    return tolerance.rtol * largest <= IDLE_SHARE * tolerance.atol;
+}
+
 double ts_chosen_rtol(const ts_choosing *choosing) {
     const ts_assertion *a = choosing->assertion;
     if (a->form != TS_FORM_CLOSE || a->tolerance_varies || a->in_use.rtol == 0) {
@@ -134,7 +144,8 @@ double ts_chosen_rtol(const ts_choosing *choosing) {
         best = cost < least_cost ? rtol : best;
         least_cost = fmin(cost, least_cost);
     }
-    return best;
+    return ts_is_rtol_idle(choosing, (ts_tolerance){ts_chosen_atol(choosing, best), best}) ? 0
+                                                                                           : best;
 }
 
 double ts_share_taken(const ts_assertion *a, const ts_trial_sample *sample,

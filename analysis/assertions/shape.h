@@ -29,8 +29,11 @@ ts_choosing ts_choosing_of(const ts_assertion *assertion, const int64_t *last_ch
  */
 double ts_tail_size(const ts_choosing *choosing, const ts_trial_sample *sample);
 
-/* 0 for an assertion that has no rtol. */
+/* 0 for an assertion that has no rtol, or whose best one would add nothing to its atol. */
 double ts_chosen_rtol(const ts_choosing *choosing);
+
+/* Whether an rtol adds nothing to its atol, on those trials' values. */
+bool ts_is_rtol_idle(const ts_choosing *choosing, ts_tolerance tolerance);
 
 /* The atol that passes all of those trials at this rtol. If the assertion's tolerance is computed,
  * it is the share of that tolerance which does. */

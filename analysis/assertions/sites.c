@@ -1,5 +1,6 @@
 #include "analysis/assertions/sites.h"
 
+#include "analysis/assertions/changes.h"
 #include "analysis/stats/binomial.h"
 #include "analysis/summary/phrase.h"
 
@@ -38,13 +39,13 @@ static double gravity_of(const ts_assertion *a, ts_concern concern) {
     case TS_CONCERN_FLAKY:
         return a->is_flaky ? rate_of(a) : NAN;
     case TS_CONCERN_VACUOUS:
-        return a->is_vacuous ? fmax(least_caught(a), 0) : NAN;
+        /* Constant data may involve no kernel at all, so it comes after all that is swept. */
+        return a->is_vacuous ? (a->state == TS_STATE_SWEPT) - 1 / (2 + fmax(least_caught(a), 0))
+                             : NAN;
     case TS_CONCERN_BROKEN:
         return a->is_broken ? 0 : NAN;
     case TS_CONCERN_TAIL:
         return a->tail.is_set && !a->is_flaky ? a->tail.size : NAN;
-    case TS_CONCERN_ADVICE:
-        return a->has_advice || a->is_flaky || a->is_vacuous ? rate_of(a) + a->is_vacuous : NAN;
     case TS_CONCERN_ANY:
         return 4 * a->is_flaky + 2 * a->is_vacuous + rate_of(a) + fmin(a->largest_share, 1) / 1000;
     default:
@@ -63,6 +64,9 @@ static int compare_gravity(const void *first, const void *second, void *concern)
 }
 
 ts_sites ts_study_sites(const ts_study *study, ts_concern concern) {
+    if (concern == TS_CONCERN_ADVICE) {
+        return ts_study_changes(study);
+    }
     ts_sites sites = {0, TS_ZEROS(study->arena, ts_site, study->count + 1)};
     const ts_assertion *last_concerned = NULL;
     for (ts_assertion **at = ts_study_in_order(study); *at; at++) {
@@ -116,6 +120,10 @@ static const char *tail_phrase(const ts_assertion *a, ts_arena *arena) {
 
 static const char *failure_phrase(const ts_assertion *a, ts_arena *arena) {
     const char *cause = a->tail.is_set ? tail_phrase(a, arena) : a->failure.message;
+    if (a->tail.is_set && a->failure.is_set && a->tail.trial != a->failure.trial) {
+        cause = ts_arena_format(arena, "%s, and in trial %lld it fails", cause,
+                                (long long)a->failure.trial);
+    }
     return ts_arena_format(arena, "%s %s of trials%s%s",
                            a->form == TS_FORM_TEST ? "is lost in" : "fails",
                            ts_show_flake_rate(a, arena), cause ? "; " : "", cause ? cause : "");
@@ -133,9 +141,11 @@ static bool test_is_vacuous(const ts_study *study, const ts_assertion *a) {
 
 static const char *vacuous_phrase(const ts_study *study, const ts_assertion *a) {
     const ts_trial_sample *kept = TS_ITEMS(&a->kept, ts_trial_sample);
-    const char *sizes = a->kept.size > 0
-                            ? ts_arena_format(study->arena, " on values up to %.2g", kept->max_ref)
-                            : "";
+    const char *sizes =
+        a->kept.size > 0
+            ? ts_arena_format(study->arena, " on %svalues up to %.2g",
+                              a->state == TS_STATE_CONSTANT ? "constant " : "", kept->max_ref)
+            : "";
     return ts_arena_format(study->arena, "passes %s: %s%s%s",
                            a->passed_zeros >= a->passed_flipped ? "all zeros" : "a flipped sign",
                            ts_show_tolerance(a, a->in_use, study->arena), sizes,
@@ -148,8 +158,6 @@ static const char *finding_of(const ts_study *study, const ts_assertion *a, ts_c
         return vacuous_phrase(study, a);
     case TS_CONCERN_TAIL:
         return tail_phrase(a, study->arena);
-    case TS_CONCERN_ADVICE:
-        return ts_show_advice(a, study->arena);
     default:
         return a->is_broken && a->failure.message ? a->failure.message
                                                   : failure_phrase(a, study->arena);
@@ -157,38 +165,21 @@ static const char *finding_of(const ts_study *study, const ts_assertion *a, ts_c
 }
 
 const char *ts_site_finding(const ts_study *study, const ts_site *site, ts_concern concern) {
-    const char *finding = finding_of(study, site->worst, concern);
-    return site->all == 1 ? finding
-                          : ts_arena_format(study->arena, "%s [%d of %d tests]", finding,
-                                            site->concerned, site->all);
-}
-
-const char *ts_show_advice(const ts_assertion *a, ts_arena *arena) {
-    if (!a->has_advice) {
-        return ts_arena_format(arena, "gets no tolerance: %s", a->why_no_advice);
-    }
-    const char *change =
-        a->tolerance_varies
-            ? ts_arena_format(arena, "should allow %g times the error that it does", a->advice.atol)
-            : ts_arena_format(arena, "%s should be %s", ts_show_tolerance(a, a->in_use, arena),
-                              ts_show_tolerance(a, a->advice, arena));
-    if (a->stays_vacuous) {
-        change = ts_arena_format(arena, "%s, which still passes all zeros", change);
-    }
-    if (!a->why_no_edit) {
-        return change;
-    }
-    const ts_number_place *place = a->places[0].file ? &a->places[0] : &a->places[1];
-    const char *where =
-        place->file ? ts_arena_format(arena, "%s:%d", place->file, place->line) : "it";
-    return ts_arena_format(arena, "%s; edit %s by hand, since %s", change, where, a->why_no_edit);
+    const char *finding = concern == TS_CONCERN_ADVICE ? ts_show_change(study, site)
+                                                       : finding_of(study, site->worst, concern);
+    bool goes_unsaid =
+        site->all == 1 || (concern == TS_CONCERN_ADVICE && site->concerned >= site->all);
+    return goes_unsaid ? finding
+                       : ts_arena_format(study->arena, "%s [%d of %d tests]", finding,
+                                         site->concerned, site->all);
 }
 
 const char *ts_site_replay(const ts_study *study, const ts_site *site, ts_concern concern) {
     const ts_assertion *a = site->worst;
-    const ts_trial_example *example = concern == TS_CONCERN_TAIL ? &a->tail : &a->failure;
-    bool has_replay =
-        concern <= TS_CONCERN_TAIL && concern != TS_CONCERN_VACUOUS && example->is_set;
+    bool is_of_tail = concern == TS_CONCERN_TAIL || concern == TS_CONCERN_ADVICE;
+    const ts_trial_example *example = is_of_tail ? &a->tail : &a->failure;
+    bool has_replay = example->is_set &&
+                      (is_of_tail || concern == TS_CONCERN_FLAKY || concern == TS_CONCERN_BROKEN);
     return has_replay ? ts_study_replay(study, a, example->trial) : NULL;
 }
 

@@ -24,6 +24,12 @@ extern const char *const ts_concern_headings[TS_CONCERN_COUNT];
 typedef struct ts_site {
     const ts_assertion *worst; /* of those that are of the concern */
     int concerned, all;        /* tests */
+
+    /* A site of TS_CONCERN_ADVICE is one change: the assertions that take one patched number, or
+     * those of one line that are told the same. */
+    ts_tolerance advice;     /* that serves them all */
+    int stay_vacuous;        /* how many of them, even with that */
+    const char *other_lines; /* "61, 62", or NULL */
 } ts_site;
 
 typedef struct ts_sites {
@@ -41,9 +47,6 @@ const char *ts_show_flake_rate(const ts_assertion *assertion, ts_arena *arena);
 
 /* What is the matter at a site, as the rest of a sentence that begins with its place. */
 const char *ts_site_finding(const ts_study *study, const ts_site *site, ts_concern concern);
-
-/* "atol=0.01 -> atol=0.002", with the reason if it is not in the patch; or why there is none. */
-const char *ts_show_advice(const ts_assertion *assertion, ts_arena *arena);
 
 /* The trial that shows the concern, or NULL. */
 const char *ts_site_replay(const ts_study *study, const ts_site *site, ts_concern concern);

@@ -36,6 +36,7 @@ static void count_power(ts_assertion *a, const ts_result *result, const ts_trial
     unsigned passing = result->flags & unknown ? 0 : ts_wrong_kernels_passing(a, sample, tolerance);
     if (sample->trial == 0) {
         a->has_power_as_written |= passing == 0;
+        a->is_vacuous_as_written |= passing > TS_EXPECTS_ZERO;
     } else if (passing != TS_EXPECTS_ZERO) {
         a->nonzero++;
         a->passed_zeros += (passing & TS_ZEROS_PASS) != 0;
@@ -183,8 +184,12 @@ static void conclude(ts_assertion *a) {
     a->is_broken = may_be_blamed && a->failure.is_set && always_fails;
     a->is_flaky = a->state == TS_STATE_SWEPT && a->failure.is_set && !always_fails;
     double most = (double)ts_max(a->passed_zeros, a->passed_flipped);
-    a->is_vacuous = may_be_blamed && !a->is_misread && !a->has_power_as_written && most > 0 &&
-                    most >= NEARLY_ALL * (double)a->nonzero;
+    bool may_be_vacuous = may_be_blamed && !a->is_misread && !a->has_power_as_written;
+    /* A test that fixes its seed runs trial 0 every time, so there that trial weighs more. */
+    bool is_always_so = a->is_vacuous_as_written && (a->owner->flags & TS_SEEDED);
+    a->is_vacuous = may_be_vacuous && most > 0 &&
+                    most >= (is_always_so ? 0.5 : NEARLY_ALL) * (double)a->nonzero;
+    a->is_vacuous_by_seed = may_be_vacuous && is_always_so && !a->is_vacuous;
 }
 
 static bool describe(ts_study *study, ts_error *error) {

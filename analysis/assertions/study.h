@@ -32,6 +32,7 @@ typedef struct ts_study {
     ts_study_request request;
     double rate;           /* that the advice keeps to; NAN if there is no advice */
     double supported_rate; /* the same, even where that is too weak to give advice at */
+    double headroom;       /* that all the advice has: the request's, or a little less */
     int64_t trials_needed; /* for the rate that was asked for, if it is not kept; otherwise 0 */
     int64_t tail_trials;   /* that have weakened the promise */
     ts_buffer edits;       /* of ts_edit */

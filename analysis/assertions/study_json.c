@@ -23,7 +23,7 @@ static json_t *advice_json(const ts_assertion *a) {
     if (!a->has_advice) {
         return json_null();
     }
-    const ts_number_place *place = a->places[0].file ? &a->places[0] : &a->places[1];
+    const ts_number_place *place = ts_main_place(a);
     bool is_factor = a->tolerance_varies;
     return json_pack("{so so so sb so so si}", "atol",
                      ts_json_real(is_factor ? NAN : a->advice.atol), "rtol",
@@ -91,10 +91,10 @@ json_t *ts_study_json(const ts_study *study) {
     for (ts_assertion **at = ts_study_in_order(study); *at; at++) {
         json_array_append_new(assertions, assertion_json(study, *at));
     }
-    json_t *promise = isnan(study->rate) ? json_null()
-                                         : json_pack("{sf sf sf}", "rate", study->rate,
-                                                     "confidence", study->request.confidence,
-                                                     "headroom", study->request.headroom);
+    json_t *promise = isnan(study->rate)
+                          ? json_null()
+                          : json_pack("{sf sf sf}", "rate", study->rate, "confidence",
+                                      study->request.confidence, "headroom", study->headroom);
     return json_pack("{so sI sb si so so so so}", "text", ts_json_text(ts_study_headline(study)),
                      "trials", (json_int_t)study->trials, "complete", !ts_study_gaps(study),
                      "unmeasured_tests", ts_study_counts(study).unmeasured, "promise", promise,

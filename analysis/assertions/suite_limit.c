@@ -8,6 +8,9 @@
 /* No tolerance is scaled further than this past what its first trials needed. A trial that would
  * need more counts against the promise, and its assertion has a heavy tail. */
 #define LARGEST_SCALE 8.0
+/* A vacuous call gets a number of its own if a shared one would be this many times looser. Half of
+ * that is enough if the shared one might leave it vacuous. */
+#define SHARING_COST 4.0
 
 enum {
     FEWEST_CHOOSERS = 10,
@@ -55,8 +58,12 @@ static const char *why_not_examined(const ts_assertion *a) {
     if (a->state != TS_STATE_SWEPT) {
         return "it is not swept";
     }
+    static const char *const without_tolerance[] = {
+        [TS_FORM_TEST] = "it crashes or hangs",
+        [TS_FORM_OTHER] = "we cannot read it as a comparison with a tolerance",
+        [TS_FORM_EXACT] = "it compares integers"};
     if (!ts_has_tolerance(a)) {
-        return "it is no comparison of floats";
+        return without_tolerance[a->form];
     }
     return a->is_broken ? "it always fails" : "it does not behave as we read it";
 }
@@ -87,6 +94,11 @@ static bool have_same_units(const ts_assertion *a, const ts_assertion *b) {
     return is_lower == (b->form == TS_FORM_LOWER) && (!is_lower || a->metric == b->metric);
 }
 
+/* It would still pass if its number grew, and no trial says how far that could shrink. */
+static bool is_passing_constant(const ts_assertion *a) {
+    return a->form == TS_FORM_CLOSE && a->state == TS_STATE_CONSTANT && !a->failure.is_set;
+}
+
 static const char *why_not_edited(const ts_assertion *a, const ts_assertion *first_of_set) {
     if (a->tolerance_varies) {
         return "it differs from trial to trial";
@@ -94,7 +106,8 @@ static const char *why_not_edited(const ts_assertion *a, const ts_assertion *fir
     if (!ts_measures_error(a) && ts_has_tolerance(a)) {
         return unknown_metric;
     }
-    return a->why_no_advice || !have_same_units(a, first_of_set) ? ts_shared_reason : NULL;
+    bool is_left_out = a->why_no_advice && !is_passing_constant(a);
+    return is_left_out || !have_same_units(a, first_of_set) ? ts_shared_reason : NULL;
 }
 
 static void choose_assertions(limiting *v) {
@@ -109,8 +122,24 @@ static void choose_assertions(limiting *v) {
         }
         a->why_no_advice = why_not_covered(a, base);
         base->is_covered = !a->why_no_advice;
-        ts_numbers_forbid(&v->numbers, i,
-                          why_not_edited(a, &study->assertions[v->numbers.set_of_assertion[i]]));
+        base->own_rtol = base->is_covered ? ts_chosen_rtol(&base->choosing) : 0;
+        a->keeps_rtol =
+            base->is_covered && base->own_rtol == 0 && a->places[1].why_not &&
+            !a->tolerance_varies &&
+            ts_is_rtol_idle(&base->choosing,
+                            (ts_tolerance){ts_chosen_atol(&base->choosing, 0), a->in_use.rtol});
+    }
+}
+
+static void choose_numbers(limiting *v) {
+    v->numbers = ts_numbers_find(v->study);
+    for (int i = 0; i < v->study->count; i++) {
+        const ts_assertion *a = &v->study->assertions[i];
+        int set = v->numbers.set_of_assertion[i];
+        ts_numbers_forbid(&v->numbers, i, why_not_edited(a, &v->study->assertions[set]));
+        if (is_passing_constant(a)) {
+            v->numbers.why_not_lowered[set] = ts_shared_reason;
+        }
     }
 }
 
@@ -132,10 +161,10 @@ static void share_bases(limiting *v, double *largest) {
 }
 
 static void choose_bases(limiting *v) {
+    choose_numbers(v);
     double *largest = TS_ZEROS(v->study->arena, double, v->numbers.count);
     for (int i = 0; i < v->study->count; i++) {
-        ts_base *base = &v->bases[i];
-        base->tolerance.rtol = base->is_covered ? ts_chosen_rtol(&base->choosing) : 0;
+        v->bases[i].tolerance = (ts_tolerance){0, v->bases[i].own_rtol};
     }
     share_bases(v, largest);
     for (int i = 0; i < v->study->count; i++) {
@@ -144,6 +173,62 @@ static void choose_bases(limiting *v) {
             base->is_covered ? ts_chosen_atol(&base->choosing, base->tolerance.rtol) : 0;
     }
     share_bases(v, largest);
+}
+
+/* Each leaver's call gets numbers of its own, which all the assertions through that call take. */
+static void set_at_calls(limiting *v, const bool *leaves) {
+    ts_study *study = v->study;
+    json_t *calls = json_object();
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < 2 * study->count; i++) {
+            ts_assertion *a = &study->assertions[i / 2];
+            if (!a->calls[i % 2].file) {
+                continue;
+            }
+            const char *key =
+                ts_arena_format(study->arena, "%s %s", ts_place_key(&a->calls[i % 2], study->arena),
+                                ts_place_key(&a->places[i % 2], study->arena));
+            if (leaves[i / 2]) {
+                json_object_set_new_nocheck(calls, key, json_null());
+            }
+            a->is_set_at_call[i % 2] = json_object_get(calls, key) != NULL;
+        }
+    }
+    json_decref(calls);
+    choose_bases(v);
+}
+
+static bool gains_by_leaving(const limiting *v, int row, ts_tolerance shared, bool was_editable) {
+    const ts_base *base = &v->bases[row];
+    bool is_editable = !ts_why_not_edited(&v->numbers, row);
+    double cost = ts_looseness(&base->choosing, shared, base->tolerance);
+    ts_tolerance widest = {shared.atol * LARGEST_SCALE, shared.rtol * LARGEST_SCALE};
+    return (is_editable && (!was_editable || cost >= SHARING_COST)) ||
+           (cost >= SHARING_COST / 2 && ts_would_be_vacuous(&base->choosing, widest));
+}
+
+/* A loss and its far smaller gradients often share one atol, and no value of it checks both. This
+ * tries the calls that are vacuous, or nearly so, with numbers of their own, and keeps those that
+ * gain. It asks only the choosers, since the bases must not depend on the trials that scale them.
+ */
+static void part_vacuous_calls(limiting *v) {
+    ts_study *study = v->study;
+    bool *leaves = TS_TAKE(study->arena, bool, study->count);
+    ts_tolerance *shared = TS_TAKE(study->arena, ts_tolerance, study->count);
+    ts_numbers before = v->numbers;
+    for (int i = 0; i < study->count; i++) {
+        const ts_assertion *a = &study->assertions[i];
+        shared[i] = v->bases[i].tolerance;
+        ts_tolerance doubled = {2 * a->in_use.atol, 2 * a->in_use.rtol};
+        leaves[i] =
+            v->bases[i].is_covered && !a->tolerance_varies &&
+            (a->is_vacuous_as_written || ts_would_be_vacuous(&v->bases[i].choosing, doubled));
+    }
+    set_at_calls(v, leaves);
+    for (int i = 0; i < study->count; i++) {
+        leaves[i] = leaves[i] && gains_by_leaving(v, i, shared[i], !ts_why_not_edited(&before, i));
+    }
+    set_at_calls(v, leaves);
 }
 
 /* Only a chooser may take an assertion out of the promise. Taking out those whose tails the later
@@ -207,7 +292,9 @@ static double scale_of(ts_study *study, const ts_buffer *buffer) {
 
 bool ts_find_suite_limit(ts_study *study, ts_suite_limit *limit, ts_error *error) {
     int devices = study->run->manifest->suite_count;
-    limiting v = {study, TS_ZEROS(study->arena, ts_base, study->count), ts_numbers_find(study),
+    limiting v = {study,
+                  TS_ZEROS(study->arena, ts_base, study->count),
+                  {0},
                   TS_TAKE(study->arena, int64_t, devices),
                   TS_ZEROS(study->arena, ts_buffer, devices)};
     for (int device = 0; device < devices; device++) {
@@ -215,6 +302,7 @@ bool ts_find_suite_limit(ts_study *study, ts_suite_limit *limit, ts_error *error
     }
     choose_assertions(&v);
     choose_bases(&v);
+    part_vacuous_calls(&v);
     unsigned parts = TS_PART_ERRORS | TS_PART_HULLS | TS_PART_MAGNITUDES;
     bool fine = ts_run_file_walk(study->run, parts, weigh_trial, &v, error);
     *limit = (ts_suite_limit){v.numbers, v.bases, 1};

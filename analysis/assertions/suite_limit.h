@@ -10,6 +10,7 @@
 typedef struct ts_base {
     ts_choosing choosing;
     bool is_covered; /* by the promise */
+    double own_rtol; /* before it is shared */
     ts_tolerance tolerance;
 } ts_base;
 

@@ -9,6 +9,8 @@ enum {
     MOST_FAILURES = 10,
     /* It gets fewer if it crashes or hangs, since each of those costs a worker. */
     MOST_LOSSES = 3,
+    /* One that ends as written, and hangs under every other seed, gets this many trials. */
+    MOST_HANGS = 5,
     /* Trial 0 is replayed after 2 trials, and again whenever their number has grown this much. */
     REPLAY_GROWTH = 8
 };
@@ -28,7 +30,9 @@ typedef struct digest {
 typedef struct history {
     uint64_t id;
     int failures, losses;
+    int hangs;
     bool has_passed;
+    bool has_ended; /* in some trial other than trial 0 */
     bool is_lost_as_written;
     bool has_digest;
     digest as_written; /* in the present worker's first trial */
@@ -80,7 +84,9 @@ static bool is_cut_short(ts_pytest_ending ending) {
 }
 
 static bool is_dropped(const history *test) {
-    return !test->has_passed && (test->failures >= MOST_FAILURES || test->losses >= MOST_LOSSES);
+    bool never_passes =
+        !test->has_passed && (test->failures >= MOST_FAILURES || test->losses >= MOST_LOSSES);
+    return never_passes || (!test->has_ended && test->hangs >= MOST_HANGS);
 }
 
 /* The tests that a trial need not run, or has run already. */
@@ -108,7 +114,7 @@ static ts_pytest_ending run_the_rest(ts_trials *trials, int64_t trial, ts_buffer
     return ending;
 }
 
-static void count_outcomes(ts_trials *trials, const ts_buffer *results) {
+static void count_outcomes(ts_trials *trials, int64_t trial, const ts_buffer *results) {
     uint64_t id;
     size_t at = 0;
     for (const ts_result *outcome; (outcome = next_outcome(results, &at, &id));) {
@@ -117,6 +123,8 @@ static void count_outcomes(ts_trials *trials, const ts_buffer *results) {
         test->has_passed |= is_as_expected;
         test->failures += !is_as_expected;
         test->losses += is_lost(outcome);
+        test->hangs += outcome->verdict == TS_TIMEOUT;
+        test->has_ended |= trial > 0 && outcome->verdict != TS_TIMEOUT;
     }
 }
 
@@ -152,7 +160,7 @@ ts_pytest_ending ts_trials_warm_up(ts_trials *trials, ts_error *error) {
         ending = run_as_written(trials, &results, error);
         trials->warm_generation = process->generation;
         if (is_first && ending == TS_PYTEST_FINISHED) {
-            count_outcomes(trials, &results);
+            count_outcomes(trials, 0, &results);
             ts_buffer_append(&trials->as_written, results.data, results.size);
         }
         ts_buffer_free(&results);
@@ -281,7 +289,7 @@ ts_pytest_ending ts_trials_run(ts_trials *trials, int64_t trial, bool is_last, t
     }
     trials->count++;
     trials->seconds += ts_now() - start;
-    count_outcomes(trials, results);
+    count_outcomes(trials, trial, results);
     check(trials, trial, is_last, results);
     ts_buffer_clear(&trials->main.excused);
     ts_buffer_clear(&trials->alone.excused);

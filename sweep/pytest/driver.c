@@ -1,5 +1,6 @@
 #include "sweep/pytest/driver.h"
 
+#include "analysis/assertions/answer.h"
 #include "analysis/store/assertion_table.h"
 #include "analysis/store/record.h"
 #include "core/system.h"
@@ -41,6 +42,21 @@ static void report(ts_job *job, report_head head, ts_buffer *descriptions, ts_bu
     ts_buffer_free(results);
 }
 
+/* Any assertion makes the trials worth running. So does a failed test, which may have stopped short
+ * of its assertions. */
+static bool check_worth_trials(const ts_buffer *as_written, ts_error *error) {
+    bool has_passed = false;
+    size_t at = 0;
+    for (ts_pytest_message *message; (message = ts_pytest_next(as_written, &at));) {
+        const ts_result *result = ts_pytest_result(message);
+        if (result->verdict != TS_OK && result->verdict != TS_UNSUPPORTED) {
+            return true;
+        }
+        has_passed |= result->verdict == TS_OK;
+    }
+    return ts_fail_unmeasured(has_passed, error);
+}
+
 static bool perform(void *context, ts_job *job, const char *item, size_t size, ts_error *error) {
     (void)size;
     const driving *d = context;
@@ -48,6 +64,9 @@ static bool perform(void *context, ts_job *job, const char *item, size_t size, t
     const ts_span *span = (const ts_span *)item;
     ts_pytest_ending ending = ts_trials_warm_up(trials, error);
     if (trials->as_written.size > 0) {
+        if (!check_worth_trials(&trials->as_written, error)) {
+            return false;
+        }
         report(job, (report_head){0}, &trials->descriptions, &trials->as_written);
     }
     for (int64_t trial = span->first; trial < span->first + span->count &&

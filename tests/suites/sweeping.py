@@ -76,6 +76,11 @@ class Suite:
         return patch
 
 
+def changed_lines(before, after):
+    pairs = zip(before.splitlines(), after.splitlines(), strict=True)
+    return [old for old, new in pairs if old != new]
+
+
 def is_plausible(row, rate):
     """Whether the failures are within four standard deviations of a known rate."""
     trials = row["trials"]

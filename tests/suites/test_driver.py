@@ -551,6 +551,36 @@ def test_hang():
     assert_all_end((tool.folder / "pids").read_text().split())
 
 
+def test_a_test_that_hangs_under_every_other_seed_is_dropped(tool):
+    test = "def test_hang():\n    is_as_written() or time.sleep(600)\n"
+    tool.write("test_hang.py", PREAMBLE + test)
+    sweep(tool, "--timeout", "1s", tests=["test_hang.py"], trials=8)
+    outcomes = outcomes_of(tool.folder / "run.h5")
+    assert outcomes["test_hang"] == {0: "ok", **dict.fromkeys(range(1, 6), "timeout")}
+    assert len(outcomes["test_first"]) == 9
+
+
+# It fails for what ran before it. Its first replay is killed, as if from outside.
+KILLED_ALONE = """
+calls = []
+
+def test_leak():
+    calls.append(draw())
+    if len(calls) == 1 and not is_as_written() and not os.path.exists("killed"):
+        pathlib.Path("killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    assert len(calls) != 2
+"""
+
+
+def test_a_replay_that_is_killed_confirms_no_failure(tool):
+    tool.write("test_leak.py", PREAMBLE + KILLED_ALONE)
+    one_thread = {"OPENBLAS_NUM_THREADS": "1"}  # so that a replay is a fork
+    done = sweep(tool, "--json", tests=["test_leak.py"], trials=2, env=one_thread)
+    states = {row["state"] for row in json.loads(done.stdout)["assertions"] if row["failures"]}
+    assert states == {"leaking"} and (tool.folder / "killed").exists()
+
+
 def test_a_test_that_is_killed_twice_is_blamed(tool):
     test = "def test_killed():\n    is_unlucky() and os.kill(os.getpid(), signal.SIGKILL)\n"
     tool.write("test_killed.py", PREAMBLE + test)
@@ -590,7 +620,7 @@ def pytest_collection_finish(session):
         ({"conftest.py": "1 / 0"}, [], "conftest.py.*ZeroDivisionError"),
         ({"conftest.py": "import os; os._exit(4)"}, [], "could not collect.*status 4"),
         ({"conftest.py": DIES_BETWEEN_TESTS}, [], "twice .* while no test was running"),
-        ({}, ["--no-such"], "unrecognized arguments: --no-such"),
+        ({}, ["--no-such"], "could not start.*unrecognized arguments: --no-such"),
         ({}, ["-k", "nothing"], "no tests"),
         ({}, ["test_absent.py"], "not found: test_absent.py"),
     ],
@@ -618,7 +648,10 @@ def test_a_missing_interpreter(tool):
     assert not files_in(tool)
 
 
-def test_a_suite_with_nothing_to_measure(tool):
-    tool.write("test_plain.py", "def test_plain():\n    assert 'a' in 'ab'\n")
-    assert "nothing was measured" in words_of(sweep(tool, tests=[], trials=2, status=3))
-    assert files_in(tool) == {"test_plain.py", "run.h5"}
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_a_suite_with_nothing_to_measure_stops_after_trial_0(tool, ranks):
+    tool.write("test_plain.py", "def test_plain():\n    open('runs', 'a').write('x')\n")
+    said = words_of(sweep(tool, tests=[], ranks=ranks, status=3))
+    assert said.count("nothing was measured") == 1 and "--helper" in said
+    assert len((tool.folder / "runs").read_text()) <= (ranks or 1)
+    assert files_in(tool) == {"test_plain.py", "runs"}

@@ -52,13 +52,15 @@ def test_a_tolerance_that_is_computed_has_one_row(forms):
 
 def test_what_was_not_measured_is_told(forms):
     assert forms.answer["unmeasured_tests"] == 4
+    assert any("a failure there still counts" in note for note in forms.answer["notes"])
     assert any("assert_mostly" in note for note in forms.answer["notes"])
 
 
 def test_a_helper_that_is_not_declared_fails_as_a_whole(tool):
     suite = Suite(tool, "forms")
-    suite.sweep(50, select=["-k", "declared"], status=1)
+    suite.sweep(50, select=["-k", "declared or test_numpy"], status=1)
     row = suite.row("test_declared_check")
+    assert "cannot read" in row["why_not_recommended"]
     assert (row["form"], row["atol"], row["flaky"]) == ("other", None, True)
     assert row["failure"]["replay"].endswith("::test_declared_check")
 

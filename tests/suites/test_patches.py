@@ -4,7 +4,7 @@ import copy
 import re
 
 import pytest
-from sweeping import Suite
+from sweeping import Suite, changed_lines
 
 BY_HAND = {
     "test_module_constant": "did not run",
@@ -14,11 +14,6 @@ BY_HAND = {
     "test_use_that_is_not_reached": "nothing was measured",
     "test_case_that_is_skipped": "1 test that did not run",
 }
-
-
-def changed_lines(before, after):
-    pairs = zip(before.splitlines(), after.splitlines(), strict=True)
-    return [old for old, new in pairs if old != new]
 
 
 @pytest.fixture(scope="module")

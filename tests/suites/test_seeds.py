@@ -12,6 +12,21 @@ EQUAL = [
     ["torch", "Generator", "default_generator", "initial_seed"],
     ["key", "PRNGKey"],
 ]
+STACKS = """
+import random, sys, traceback
+import pytest
+
+@pytest.mark.parametrize("limit", [None, 7])
+def test_stacks(limit, monkeypatch):
+    limit and monkeypatch.setattr(sys, "tracebacklimit", limit, raising=False)
+    seen = []
+    class Seed:
+        def __index__(self):
+            seen.append(traceback.format_stack())
+            return 1
+    random.seed(Seed())
+    assert seen == [[]] and getattr(sys, "tracebacklimit", None) == limit
+"""
 
 
 def take_draws(suite):
@@ -53,3 +68,9 @@ def test_another_seed_gives_other_trials(tool):
     assert take_draws(suite)["no seed for default_rng"] == first["no seed for default_rng"][1:2]
     suite.sweep(3, output="other.h5")
     assert set(take_draws(suite)["numpy"]) & set(first["numpy"]) == {first["numpy"][0]}
+
+
+def test_seeding_formats_no_stack_and_leaves_tracebacks_whole(tool):
+    suite = Suite(tool, "seeds")
+    suite.path.write_text(STACKS)
+    assert "2 passed" in suite.pytest("--tolsweep-trial 1", suite.file).stdout

@@ -85,6 +85,7 @@ def test_data_from_import_with_no_seed_gets_no_promise(tool):
     suite.path.write_text(suite.path.read_text() + "\nWEIGHTS = np.random.rand(4)\n")
     suite.sweep(50, select=["-k", "test_literal"])
     assert "on import" in suite.row("test_literal")["why_not_recommended"]
+    assert "on import with no seed" in " ".join(suite.answer["notes"])
 
 
 def test_other_plugins(tool, monkeypatch):

@@ -15,6 +15,7 @@ from typing import Any
 
 # Every library takes a seed of this size, and keeps all of it.
 _MASK = 2**31 - 1
+_UNSET = object()
 _OWN = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
@@ -110,10 +111,18 @@ class Seeds:
     def quietly(self, action: Callable[[], Any]) -> Any:
         """Seeding functions call each other, and only the first of them maps the seed."""
         was_seeding, self._is_seeding = self._is_seeding, True
+        # torch.manual_seed formats the whole stack for each kind of device, which takes longer
+        # than a small test does.
+        limit = vars(sys).get("tracebacklimit", _UNSET)
+        sys.tracebacklimit = 0
         try:
             return action()
         finally:
             self._is_seeding = was_seeding
+            if limit is _UNSET:
+                vars(sys).pop("tracebacklimit", None)
+            else:
+                sys.tracebacklimit = limit
 
     def is_users_call(self) -> bool:
         return not self._is_seeding

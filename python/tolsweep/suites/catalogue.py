@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import os
 from collections import Counter
+from enum import Enum
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -38,20 +39,36 @@ def _is_same(a: Any, b: Any) -> bool:
     return a is b or (type(a) is type(b) and type(a) in (int, float, str) and a == b)
 
 
+def _is_label(value: Any) -> bool:
+    """Such a value is no tolerance, and comparing it gives a plain truth."""
+    return isinstance(value, (str, int, type, Enum)) or type(value).__name__ == "dtype"
+
+
 class Column:
     """Where one parametrised argument of one test comes from."""
 
     def __init__(self, names: list[str], rows: list[Any], params: dict[str, Any]) -> None:
         self.names = names
         self.row_count = len(rows)
+        self.table = rows
         self.rows = [i for i, row in enumerate(rows) if self._matches(row, params)]
 
-    def _matches(self, row: Any, params: dict[str, Any]) -> bool:
+    def _values(self, row: Any) -> dict[str, Any]:
         if type(row).__name__ == "ParameterSet":
             row = row.values
         elif len(self.names) == 1:
             row = [row]
-        return all(_is_same(value, params.get(name)) for name, value in zip(self.names, row))
+        return dict(zip(self.names, row))
+
+    def _matches(self, row: Any, params: dict[str, Any]) -> bool:
+        return all(_is_same(value, params.get(name)) for name, value in self._values(row).items())
+
+    def is_told_by(self, name: str, value: Any) -> bool:
+        """Whether `name == value` holds in this test's row, and in no other."""
+        values = [self._values(row).get(name) for row in self.table]
+        if not all(map(_is_label, [value, *values])):
+            return False
+        return [i for i, other in enumerate(values) if other == value] == self.rows
 
 
 def split_names(names: Any) -> list[str]:

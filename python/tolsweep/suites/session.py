@@ -9,6 +9,7 @@ import io
 import os
 import platform
 import shlex
+import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -45,6 +46,15 @@ def _card_name() -> str | None:
 def _has_one_thread() -> bool:
     """Only then is a fork safe. CUDA and JAX both start threads of their own."""
     return len(os.listdir("/proc/self/task")) == 1
+
+
+def _end_as(status: int) -> None:
+    """The judge tells a crash from a kill by the signal, so a child's is passed on."""
+    if os.WIFSIGNALED(status):
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to remove
+            signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+        os.kill(os.getpid(), os.WTERMSIG(status))
+    os._exit(1)
 
 
 def _without_selection(arguments: list[str], paths: list[str]) -> list[str]:
@@ -86,10 +96,13 @@ class Session:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
         with contextlib.redirect_stderr(self.terminal):
-            pytest.main([*_OPTIONS, *self.settings["arguments"]], plugins=[self, self.running])
+            words = [*_OPTIONS, *self.settings["arguments"]]
+            status = pytest.main(words, plugins=[self, self.running])
         if not self.has_answered:
             said = self.terminal.getvalue().strip()[-_LONGEST_REFUSAL:]
-            self.wire.refuse(self._problem() or f"pytest found no tests to run\n{said}".strip())
+            is_refused = status == pytest.ExitCode.USAGE_ERROR
+            lead = "pytest could not start" if is_refused else "pytest found no tests to run"
+            self.wire.refuse(self._problem() or f"{lead}\n{said}".strip())
 
     def _problem(self) -> str | None:
         if not self.problems:
@@ -184,8 +197,8 @@ class Session:
                 os._exit(0)
             finally:
                 os._exit(1)
-        if os.waitpid(child, 0)[1] != 0:
-            os._exit(1)  # to the judge, a crash of the test in hand
+        if status := os.waitpid(child, 0)[1]:
+            _end_as(status)
         return True
 
     def _serve(self, config: pytest.Config) -> None:

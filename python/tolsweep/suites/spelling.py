@@ -11,7 +11,7 @@ import re
 from types import FrameType
 from typing import Any, NamedTuple
 
-from .catalogue import Test, split_names
+from .catalogue import Column, Test, split_names
 from .metrics import is_in_decibels
 from .sources import (
     Function,
@@ -56,6 +56,23 @@ def _is_literal(node: ast.AST, value: float) -> bool:
     )
 
 
+def _cells(row: ast.expr) -> list[ast.expr]:
+    return row.args if isinstance(row, ast.Call) else getattr(row, "elts", [row])
+
+
+def _means_the_same_in(frame: FrameType, cell: ast.expr) -> bool:
+    """Whether a decorator's constant, or its `module.name`, can be copied into the function."""
+    root = cell
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if isinstance(root, ast.Name):
+        own = frame.f_code.co_varnames + frame.f_code.co_cellvars
+        is_known = root.id in frame.f_globals and root.id not in own
+    else:
+        is_known = isinstance(cell, ast.Constant)
+    return is_known and cell.lineno == cell.end_lineno
+
+
 def _positional(frame: FrameType) -> tuple[str, ...]:
     names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
     return names[1:] if names[:1] in (("self",), ("cls",)) else names
@@ -93,7 +110,8 @@ class Spelling:
     def place(self, depth: int, node: ast.expr | None, why_not: str | None = None) -> Place:
         line = node.lineno if node else self.frames[depth].f_lineno
         file = self.test.catalogue.relative(self.source(depth).path)
-        return {"file": file, "line": line, "why_not": why_not}
+        column = node.col_offset if isinstance(node, ast.Constant) else 0
+        return {"file": file, "line": line, "column": column, "why_not": why_not}
 
     def edit(self, depth: int, node: ast.expr, tag: str, use: ast.expr, uses: int = 1) -> Place:
         """The number at `node` serves the tests of `tag`, through `uses` places."""
@@ -128,6 +146,40 @@ class Spelling:
             else {**edit, "line": line, "column": column, "length": 0, "keyword": keyword}
         )
 
+    def at_call(self, depth: int, name: ast.Name) -> Place | None:
+        """Gives one call a number of its own, in place of a name that other calls may share."""
+        source = self.source(depth)
+        function = source.function_at(name.lineno)
+        if function is None:
+            return None
+        tag, condition = self.test.function_tag, None
+        if name.id not in all_parameters(function):
+            values = assigned_values(function, name.id) or assigned_values(source.tree, name.id)
+            if len(values) > 1:
+                return None
+        elif (column := self.column_of(name.id)) and column.row_count > 1:
+            tag = self.test.row_tag(column, column.rows[0])
+            condition = self.condition_of(depth, function, column)
+            if condition is None:
+                return None
+        return {**self.edit(depth, name, tag, name), "name": name.id, "condition": condition}
+
+    def condition_of(self, depth: int, function: Function, column: Column) -> str | None:
+        """Code that tells this test's row from the others, such as `dtype == torch.bfloat16`."""
+        frame = self.frames[depth]
+        row = (self.rows_of(function, column.names) or [])[column.rows[0]]
+        cells = sorted(zip(column.names, _cells(row)), key=lambda p: isinstance(p[1], ast.Constant))
+        for name, cell in cells:
+            is_fixed = "tol" not in name.lower() and not assigned_values(function, name)
+            if (
+                is_fixed
+                and _means_the_same_in(frame, cell)
+                and column.is_told_by(name, frame.f_locals.get(name))
+            ):
+                text = self.source(depth).lines[cell.lineno - 1]
+                return f"{name} == {text[cell.col_offset : cell.end_col_offset].decode()}"
+        return None
+
     def of_argument(self, depth: int, keyword: str, value: float) -> Place:
         """The tolerance is the callee's parameter `keyword`, in the call at this depth."""
         call = self.call(depth)
@@ -139,7 +191,11 @@ class Spelling:
             given = {None: call}
         given.update((k.arg, k.value) for k in call.keywords)
         if keyword in given:
-            return self.of_expression(depth, given[keyword], value)
+            node = given[keyword]
+            place = self.of_expression(depth, node, value)
+            if isinstance(node, ast.Name) and self.is_test(depth) and not place["why_not"]:
+                place["at_call"] = self.at_call(depth, node)
+            return place
         if None in given:
             return self.place(depth, call, "it comes from a table")
         if not (given and self.takes_defaults):
@@ -182,21 +238,24 @@ class Spelling:
         if depth + 1 == len(self.frames) or function.name != self.frames[depth].f_code.co_name:
             return self.place(depth, name, "a library passes it in")
         outer = self.of_argument(depth + 1, name.id, value)
-        if not outer["why_not"]:
+        for place in filter(None, [] if outer["why_not"] else [outer, outer.get("at_call")]):
             # The number reaches each use inside the helper too.
-            route = outer["uses"][-1][0]
-            outer["uses"].append([f"{route} {name.lineno}:{name.col_offset}", len(uses)])
+            route = place["uses"][-1][0]
+            place["uses"].append([f"{route} {name.lineno}:{name.col_offset}", len(uses)])
         return outer
+
+    def column_of(self, name: str) -> Column | None:
+        return next((column for column in self.test.columns if name in column.names), None)
 
     def of_column(
         self, depth: int, function: Function, name: ast.Name, value: float, uses: int
     ) -> Place:
-        column = next((c for c in self.test.columns if name.id in c.names), None)
+        column = self.column_of(name.id)
         rows = self.rows_of(function, column.names) if column else None
         if column is None or rows is None or len(rows) != column.row_count or len(column.rows) != 1:
             return self.place(depth, name, "it comes from a fixture or a shared table")
         row = rows[column.rows[0]]
-        cells = row.args if isinstance(row, ast.Call) else getattr(row, "elts", [row])
+        cells = _cells(row)
         cell = dict(zip(column.names, cells)).get(name.id)
         if cell is None or len(cells) != len(column.names) or not _is_literal(cell, value):
             return self.place(depth, cell or row, "it is computed")
