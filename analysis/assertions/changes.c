@@ -75,9 +75,11 @@ ts_sites ts_study_changes(const ts_study *study) {
     const ts_assertion **lasts = TS_TAKE(study->arena, const ts_assertion *, study->count + 1);
     json_t *rows = json_object();
     ts_assertion **first = ts_study_in_order(study);
+    const ts_assertion *previous = NULL;
     for (ts_assertion **at = first; *at; at++) {
         const ts_assertion *a = *at;
-        first = is_on_line_of(a, *first) ? first : at;
+        first = previous && is_on_line_of(a, previous) ? first : at;
+        previous = a;
         if (!(a->has_advice || a->is_flaky || a->is_vacuous)) {
             continue;
         }
