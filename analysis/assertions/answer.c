@@ -127,7 +127,7 @@ ts_words ts_study_notes(const ts_study *study) {
     ts_arena *arena = study->arena;
     ts_words notes = {0, TS_TAKE(arena, const char *, MOST_NOTES)};
     ts_test_counts counts = ts_study_counts(study);
-    add_note(&notes, "Vacuous under the test's own seed, though not under most: ",
+    add_note(&notes, "Vacuous under the suite's own seed, though not under all: ",
              lines_where(study, is_vacuous_by_seed), ".", arena);
     add_note(&notes, "Exact in every trial, so check that the kernel runs: ",
              lines_where(study, is_exact_metric), ".", arena);

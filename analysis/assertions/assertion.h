@@ -116,7 +116,7 @@ typedef struct ts_assertion {
 
     ts_state state;
     bool is_flaky, is_vacuous;
-    bool is_vacuous_by_seed; /* under its own, but not under most */
+    bool is_vacuous_by_seed; /* under its own, but not under nearly all */
     bool is_broken;          /* it fails as written, and in every trial */
 
     /* From calibrating. */

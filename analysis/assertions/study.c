@@ -185,11 +185,11 @@ static void conclude(ts_assertion *a) {
     a->is_flaky = a->state == TS_STATE_SWEPT && a->failure.is_set && !always_fails;
     double most = (double)ts_max(a->passed_zeros, a->passed_flipped);
     bool may_be_vacuous = may_be_blamed && !a->is_misread && !a->has_power_as_written;
-    /* A test that fixes its seed runs trial 0 every time, so there that trial weighs more. */
-    bool is_always_so = a->is_vacuous_as_written && (a->owner->flags & TS_SEEDED);
-    a->is_vacuous = may_be_vacuous && most > 0 &&
-                    most >= (is_always_so ? 0.5 : NEARLY_ALL) * (double)a->nonzero;
-    a->is_vacuous_by_seed = may_be_vacuous && is_always_so && !a->is_vacuous;
+    a->is_vacuous = may_be_vacuous && most > 0 && most >= NEARLY_ALL * (double)a->nonzero;
+    /* That is no finding: a seed that is set on import gives a test other data when it runs alone.
+     */
+    a->is_vacuous_by_seed = may_be_vacuous && !a->is_vacuous && a->is_vacuous_as_written &&
+                            (a->owner->flags & TS_SEEDED);
 }
 
 static bool describe(ts_study *study, ts_error *error) {

@@ -23,8 +23,8 @@ def check(small):
 def test_mostly():
     check(lambda draw: draw < 0.75)
 
-def test_seldom():
-    check(lambda draw: 0.6 < draw < 0.7)
+def test_always():
+    check(lambda draw: True)
 
 def test_not_as_written():
     check(lambda draw: not 0.5 < draw < 0.75)
@@ -140,8 +140,8 @@ def test_vacuity_under_the_tests_own_seed(tool):
     suite.path.write_text(BY_SEED)
     suite.sweep(60, status=1)
     vacuous = {row["test"].split("::")[1] for row in suite.answer["assertions"] if row["vacuous"]}
-    assert vacuous == {"test_mostly", "test_constant"}
+    assert vacuous == {"test_always", "test_constant"}
     said = words_of(tool.run("summary", "run.h5", status=1))
-    assert "own seed, though not under most: test_shared.py:6." in said
+    assert "own seed, though not under all: test_shared.py:6." in said
     assert said.index("on values up to") < said.index("on constant values")
     assert "Not swept: 1 with constant data;" in said

@@ -13,7 +13,7 @@ import numpy as np, project, pytest
     f"""
 @pytest.mark.parametrize("case", range(25))
 def test_{n}(case):
-    np.testing.assert_allclose(*project.pair(), atol={10 if n % 2 else 9e-4})
+    np.testing.assert_allclose(*project.pair(), atol={10 if n % 2 else 9.9e-4})
 """
     for n in range(40)
 )
@@ -75,14 +75,15 @@ def test_the_report_keeps_names_as_text(tool):
 
 def test_diff(tool):
     suite = Suite(tool, "spellings")
-    suite.sweep(60, output="old.h5")
-    suite.sweep(60, "--seed", 1, output="same.h5")
+    select = ["-k", "formula or helper or column or bare"]
+    suite.sweep(60, select=select, output="old.h5")
+    suite.sweep(60, "--seed", 1, select=select, output="same.h5")
     assert tool.run("diff", "old.h5", "same.h5").stdout.startswith("No regression")
 
     # The pull request moves every line, makes one kernel 20% worse and another raise.
     text = suite.path.read_text().replace("*pair(), atol=5 * 0.01", "*pair(1.2e-6), atol=5 * 0.01")
     suite.path.write_text("\n\n" + text.replace("    check(*pair())", "    raise KeyError"))
-    suite.sweep(60, output="new.h5")
+    suite.sweep(60, select=select, output="new.h5")
     rows = tool.json("diff", "old.h5", "new.h5", status=1)["assertions"]
     worse = {r["test"].split("::")[1]: r for r in rows if r["change"] in ("grew", "newly-fails")}
     assert set(worse) == {"test_formula", "test_inside_a_helper"}

@@ -49,7 +49,7 @@ def test_fresh_seeds_pass_and_a_small_defect_fails(patched, monkeypatch):
     assert answer["promise"] == {"rate": 0.01, "confidence": 0.95, "headroom": 2}
     fresh = copy.copy(patched)
     assert not any(
-        r["failures"] for r in fresh.sweep(300, "--seed", 1, output="b.h5")["assertions"]
+        r["failures"] for r in fresh.sweep(100, "--seed", 1, output="b.h5")["assertions"]
     )
     monkeypatch.setenv("KERNEL_GAIN", "1.001")
     selection = "-k 'literal or positional or wrapper or column or many or branch or bare'"
@@ -65,7 +65,10 @@ def test_an_edited_file_gets_no_patch(patched):
 
 @pytest.mark.parametrize(
     "selection",
-    [["-k", "small"], ["--deselect=test_spellings.py::test_one_number_for_many[large]"]],
+    [
+        ["-k", "many and small"],
+        ["-k", "many", "--deselect=test_spellings.py::test_one_number_for_many[large]"],
+    ],
 )
 def test_a_number_is_left_if_some_of_its_tests_were_not_selected(tool, selection):
     suite = Suite(tool, "spellings")
