@@ -123,16 +123,19 @@ static json_t *pair_json(const view *at) {
                                  "old", (json_int_t)pair->findings.counts[TS_OLD], "new",
                                  (json_int_t)pair->findings.counts[TS_NEW], "replay",
                                  ts_json_text(replay_of(at, pair->findings.first_index)));
+    json_t *imprecise = json_pack("{ss sI sI}", "change", change_name(pair->imprecise_change),
+                                  "old", (json_int_t)pair->imprecise.counts[TS_OLD], "new",
+                                  (json_int_t)pair->imprecise.counts[TS_NEW]);
     json_t *unsupported = json_pack("{sI sI}", "old", (json_int_t)pair->unsupported.counts[TS_OLD],
                                     "new", (json_int_t)pair->unsupported.counts[TS_NEW]);
     return json_pack(
-        "{so so so so ss so sb sI sI so so so so so}", "suite", ts_json_text(at->suite->name), "op",
-        ts_json_text(at->suite->op), "old_kernel", ts_json_text(at->kernels[TS_OLD]), "new_kernel",
-        ts_json_text(at->kernels[TS_NEW]), "dtype", ts_formats[pair->dtype].name, "params",
-        ts_json_text(pair->params), "paired", pair->paired, "old_cases",
+        "{so so so so ss so sb sI sI so so so so so so}", "suite", ts_json_text(at->suite->name),
+        "op", ts_json_text(at->suite->op), "old_kernel", ts_json_text(at->kernels[TS_OLD]),
+        "new_kernel", ts_json_text(at->kernels[TS_NEW]), "dtype", ts_formats[pair->dtype].name,
+        "params", ts_json_text(pair->params), "paired", pair->paired, "old_cases",
         (json_int_t)pair->counts[TS_OLD], "new_cases", (json_int_t)pair->counts[TS_NEW], "outputs",
         outputs, "seconds", column_json(at, ts_time_column(at->suite)), "findings", findings,
-        "unsupported", unsupported, "dropped", dropped_json(at));
+        "imprecise", imprecise, "unsupported", unsupported, "dropped", dropped_json(at));
 }
 
 static json_t *diff_json(const ts_diff *diff, ts_reading *reading) {
@@ -234,6 +237,11 @@ static void print_pair(const view *at, bool strict) {
                      : ts_arena_format(arena, ", which is %s", change_name(pair->findings_change)));
     ts_print_code(4, pair->findings_change == TS_WORSE ? replay_of(at, pair->findings.first_index)
                                                        : NULL);
+    if (pair->imprecise_change == TS_WORSE && pair->findings_change != TS_WORSE) {
+        print_counts("Cases that are imprecise, or worse", &pair->imprecise, pair->paired,
+                     ", which is worse");
+        ts_print_code(4, replay_of(at, pair->imprecise.first_index));
+    }
     print_counts("Unsupported cases", &pair->unsupported, pair->paired, "");
     for (int row = 0; row < at->suite->outputs.count; row++) {
         if (pair->dropped_outputs >> row & 1) {

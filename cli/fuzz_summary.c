@@ -132,6 +132,12 @@ static void print_coverage(const json_t *target, bool in_detail) {
         print_counts("      ", json_object_get(target, "answered"), " ");
         print_counts("      ", json_object_get(target, "longest"), " up to ");
     }
+    json_int_t imprecise =
+        json_integer_value(json_object_get(json_object_get(target, "verdicts"), "imprecise"));
+    if (imprecise > 0) {
+        printf("      imprecise in %s, which is no finding; `precision: fused` would make it one\n",
+               ts_show_counted(imprecise, "case").text);
+    }
     ts_arena arena = {0};
     const char *unmeasured = text_of(target, "unmeasured_because");
     const char *declined = in_detail ? text_of(target, "declined_because") : NULL;

@@ -41,6 +41,13 @@ static ts_exit status_of(const ts_judging *judging, ts_error *error) {
                      "no rule could be applied: %s gave no such output; choose another --against",
                      judging->diagnosis.kernel_set.against);
     }
+    for (int i = 0; measured && i < outcome->result_count; i++) {
+        if (outcome->results[i].reason == TS_FAR_OFF) {
+            ts_error_set(error, TS_TOO_LITTLE, "nothing was checked: %s",
+                         ts_reasons[TS_FAR_OFF].meaning);
+            return TS_EXIT_FAILED;
+        }
+    }
     return measured && compared ? TS_EXIT_FINE : TS_EXIT_FAILED;
 }
 

@@ -12,6 +12,14 @@ static const char *name_of(const ts_judging *judging, const ts_result *result) {
     return judging->diagnosis.kernel_set.op->outputs[result->output].name;
 }
 
+static void print_imprecision(const ts_judging *judging, const ts_result *result) {
+    ts_dtype storage = judging->diagnosis.trial.instance.problem.dtype;
+    printf("In %s, %s.\n", name_of(judging, result), ts_reasons[result->reason].meaning);
+    printf("That costs a typical error of %.2g ulp of %s, where one rounding makes 0.29.\n",
+           ts_typical_ulps(result, storage), ts_formats[storage].name);
+    printf("To accept it, add --precision eager. To make it a bug, add --precision fused.\n");
+}
+
 static void print_headline(const ts_judging *judging) {
     const ts_diagnosis *diagnosis = &judging->diagnosis;
     const ts_outcome *outcome = diagnosis->outcome;
@@ -33,6 +41,8 @@ static void print_headline(const ts_judging *judging) {
     }
     if (outcome->message && *outcome->message) {
         printf("%s\n", outcome->message);
+    } else if (gravest && gravest->verdict == TS_IMPRECISE) {
+        print_imprecision(judging, gravest);
     } else if (gravest && gravest->reason != TS_NO_REASON) {
         printf("In %s, %s.\n", name_of(judging, gravest), ts_reasons[gravest->reason].meaning);
     } else if (outcome->verdict == TS_OK && judging->rules_were_stated &&

@@ -158,12 +158,12 @@ void ts_print_alarms(ts_reading *reading, ts_alarms alarms) {
     int suspects = 0;
     for (int i = 0; i < alarms.count; i++) {
         const ts_alarm *alarm = &alarms.items[i];
-        if (alarm->verdict != TS_SUSPECT || ++suspects <= MOST_SUSPECTS) {
+        if (ts_verdict_is_finding(alarm->verdict, false) || ++suspects <= MOST_SUSPECTS) {
             print_alarm(reading, alarm);
         }
     }
     if (suspects > MOST_SUSPECTS) {
-        ts_print_paragraph(0, "%d more groups have suspects, at fewer sigma; --json lists them.",
+        ts_print_paragraph(0, "%d more groups are not `ok`, with no finding; --json lists them.",
                            suspects - MOST_SUSPECTS);
     }
     const char *gaps = ts_run_file_gaps(&reading->run, reading->arena);

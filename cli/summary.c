@@ -9,6 +9,12 @@ static void print_lead(ts_reading *reading, const ts_summary *summary) {
     ts_arena *arena = reading->arena;
     ts_print_paragraph(0, "%s", ts_summary_sentence(summary, arena));
     ts_print_alarms(reading, ts_summary_alarms(manifest, summary, arena));
+    if (summary.calls.reasons[TS_FAR_OFF] > 0) {
+        ts_error_set(error, TS_TOO_LITTLE, "in %s, %s",
+                     ts_show_counted(summary.calls.reasons[TS_FAR_OFF], "call").text,
+                     ts_reasons[TS_FAR_OFF].meaning);
+        return TS_EXIT_FAILED;
+    }
     ts_words unmeasured = ts_summary_unmeasured(manifest, summary, arena);
     for (int i = 0; i < unmeasured.count; i++) {
         ts_print_paragraph(0, "%s", unmeasured.items[i]);

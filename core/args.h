@@ -22,7 +22,7 @@ typedef struct ts_flag {
 } ts_flag;
 
 /* clang-format off */
-#define TS_STRICT_FLAG {"strict", NULL, "count `suspect` and `unjudged` as findings"}
+#define TS_STRICT_FLAG {"strict", NULL, "count `imprecise`, `suspect` and `unjudged` as findings"}
 #define TS_DEVICE_FLAG {"device", "cpu|cuda", "where the kernels run (default: cpu)"}
 #define TS_CONFIG_FLAG {"config", "FILE", "a config or a run that declares custom ops"}
 /* clang-format on */

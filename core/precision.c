@@ -17,11 +17,33 @@ const char *const ts_precision_keys[TS_PRECISION_KEY_COUNT] = {"accumulator", "t
                                                                "tf32", "rounded"};
 
 /* In the order of their bits. */
-static const char *const intermediates[] = {"p",           "ds",         "head-sums",
-                                            "p-before-ds", "statistics", "intermediates"};
+static const char *const intermediates[] = {
+    "p", "ds", "head-sums", "p-before-ds", "statistics", "intermediates", "partial-sums", "steps"};
+
+static const struct {
+    const char *name;
+    unsigned rounded;
+} presets[] = {{"fused", TS_ROUNDED_BY_DEFAULT}, {"eager", TS_ROUNDED_EAGERLY}};
 
 unsigned ts_precision_rounded(const ts_precision *precision) {
     return (TS_ROUNDED_BY_DEFAULT & ~precision->not_rounded) | precision->also_rounded;
+}
+
+ts_precision ts_precision_with(const ts_precision *precision, unsigned rounded) {
+    ts_precision wider = *precision;
+    wider.also_rounded |= rounded;
+    wider.not_rounded &= ~rounded;
+    return wider;
+}
+
+bool ts_precision_set_preset(ts_precision *precision, const char *name, ts_error *error) {
+    int row;
+    if (!ts_parse_name("preset", name, TS_ALL_NAMES(presets), &row, error)) {
+        return false;
+    }
+    precision->also_rounded = presets[row].rounded;
+    precision->not_rounded = ~presets[row].rounded;
+    return true;
 }
 
 static bool set_accumulator(ts_precision *precision, const char *value, ts_error *error) {
@@ -56,6 +78,9 @@ static bool set_stated(ts_stated *stated, const char *value, ts_error *error) {
 }
 
 static bool set_rounded(ts_precision *precision, const char *list, ts_error *error) {
+    if (ts_name_find(TS_ALL_NAMES(presets), list) >= 0) {
+        return ts_precision_set_preset(precision, list, error);
+    }
     unsigned rounded = 0;
     const char *at = strcmp(list, "none") == 0 ? "" : list;
     while (*(at += strspn(at, ", "))) {
@@ -114,6 +139,9 @@ static const char *show_accumulator(const ts_precision *precision, ts_arena *are
 static const char *show_rounded(const ts_precision *precision, ts_arena *arena) {
     if (!precision->also_rounded && !precision->not_rounded) {
         return NULL;
+    }
+    if (ts_precision_rounded(precision) == TS_ROUNDED_EAGERLY) {
+        return "eager";
     }
     ts_buffer list = {0};
     for (int bit = 0; bit < TS_COUNT(intermediates); bit++) {

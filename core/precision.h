@@ -20,7 +20,10 @@ enum {
     TS_ROUNDED_P_BEFORE_DS = 8,    /* P again, before dS is formed from it */
     TS_ROUNDED_STATISTICS = 16,    /* a norm's mean and rstd, before they are used */
     TS_ROUNDED_INTERMEDIATES = 32, /* any step of a custom op; a norm's h, and h w */
-    TS_ROUNDED_BY_DEFAULT = TS_ROUNDED_P | TS_ROUNDED_DS | TS_ROUNDED_HEAD_SUMS
+    TS_ROUNDED_PARTIAL_SUMS = 64,  /* a sum, or the few parts that it is added up from */
+    TS_ROUNDED_STEPS = 128,        /* those, and the result of every other step */
+    TS_ROUNDED_BY_DEFAULT = TS_ROUNDED_P | TS_ROUNDED_DS | TS_ROUNDED_HEAD_SUMS,
+    TS_ROUNDED_EAGERLY = 255 /* all of them */
 };
 
 typedef struct ts_precision {
@@ -44,7 +47,18 @@ extern const char *const ts_precision_keys[TS_PRECISION_KEY_COUNT];
 
 unsigned ts_precision_rounded(const ts_precision *precision);
 
-/* Sets one key. The value of `rounded` is a list with commas, or "none". */
+/* Whether the user has listed `rounded`, which makes any other rounding a bug. */
+static inline bool ts_precision_is_contract(const ts_precision *precision) {
+    return precision->not_rounded != 0;
+}
+
+/* The same precision, with these roundings too. */
+ts_precision ts_precision_with(const ts_precision *precision, unsigned rounded);
+
+/* "fused" or "eager", which stands for a value of `rounded`. */
+bool ts_precision_set_preset(ts_precision *precision, const char *name, ts_error *error);
+
+/* Sets one key. The value of `rounded` is a list with commas, a preset, or "none". */
 bool ts_precision_set(ts_precision *precision, const char *key, const char *value, ts_error *error);
 
 /* The text of a key's value as ts_precision_set reads it, or NULL when it is unstated. */

@@ -54,6 +54,7 @@ static void measure_outputs(const ts_kernel_set *kernel_set, const ts_trial *tri
         if (returned) {
             ts_comparison comparison = comparison_for(kernel_set, against, trial, outcome, i);
             outcome->has_nan |= ts_measure(&comparison, &outcome->outputs[i], result, arena);
+            outcome->outputs[i].is_near = result->metrics.rel_l2 < 0.25;
         } else {
             ts_measure_nothing(&problem->outputs[i], kernel_set->rule_count, result);
         }

@@ -138,7 +138,9 @@ static void decide(ts_diff *diff) {
             diff->enough_cases |= c != time && column->shifts.typical.cases >= TS_FEWEST_COMPARED;
         }
         pair->findings_change = count_change(pair, &pair->findings, levels[TAILS]);
-        diff->less_accurate |= pair->findings_change == TS_WORSE;
+        pair->imprecise_change = count_change(pair, &pair->imprecise, levels[TAILS]);
+        diff->less_accurate |=
+            pair->findings_change == TS_WORSE || pair->imprecise_change == TS_WORSE;
         pair->dropped_outputs = dropped_outputs(diff, pair, levels[TAILS]);
         diff->drops_outputs |= pair->dropped_outputs != 0;
     }
@@ -158,15 +160,17 @@ static ts_pair_diff measure_pair(const ts_series *old, const ts_series *new, boo
                                  ts_arena *arena) {
     ts_arena scratch = {0};
     ts_matching matching = ts_match(old, new, &scratch);
-    ts_pair_diff pair = {.suites = {old->suite, new->suite},
-                         .kernels = {old->kernel, new->kernel},
-                         .dtype = new->dtype,
-                         .params = new->params,
-                         .paired = matching.paired,
-                         .counts = {matching.counts[TS_OLD], matching.counts[TS_NEW]},
-                         .findings = ts_measure_marks(&matching, finding_verdicts(strict)),
-                         .unsupported =
-                             ts_measure_marks(&matching, ts_verdict_mark(TS_UNSUPPORTED))};
+    ts_pair_diff pair = {
+        .suites = {old->suite, new->suite},
+        .kernels = {old->kernel, new->kernel},
+        .dtype = new->dtype,
+        .params = new->params,
+        .paired = matching.paired,
+        .counts = {matching.counts[TS_OLD], matching.counts[TS_NEW]},
+        .findings = ts_measure_marks(&matching, finding_verdicts(strict)),
+        .imprecise =
+            ts_measure_marks(&matching, finding_verdicts(strict) | ts_verdict_mark(TS_IMPRECISE)),
+        .unsupported = ts_measure_marks(&matching, ts_verdict_mark(TS_UNSUPPORTED))};
     for (int output = 0; output < new->info->outputs.count; output++) {
         pair.missing[output] = ts_measure_marks(&matching, ts_missing_output_mark(output));
     }

@@ -14,7 +14,7 @@ typedef struct ts_diff_request {
     const char *kernels[2]; /* both NULL to match them by name */
     double min_change;
     bool gates_speed;
-    bool strict; /* `suspect` and `unjudged` are findings too */
+    bool strict; /* `imprecise`, `suspect` and `unjudged` are findings too */
     ts_words by; /* the parameters whose values are compared one by one */
 } ts_diff_request;
 
@@ -41,7 +41,8 @@ typedef struct ts_pair_diff {
     ts_slice *slices;
     ts_column_diff columns[TS_MAX_OUTPUTS + 1]; /* as in a ts_series */
     ts_verdict_shift findings, unsupported;
-    ts_change findings_change;
+    ts_verdict_shift imprecise; /* the cases that are so, or worse */
+    ts_change findings_change, imprecise_change;
     ts_verdict_shift missing[TS_MAX_OUTPUTS]; /* the cases in which each output was not given */
     unsigned dropped_outputs;                 /* a bit for each for which that got worse */
 } ts_pair_diff;

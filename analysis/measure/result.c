@@ -4,11 +4,13 @@ const ts_term ts_verdicts[TS_VERDICT_COUNT] = {
     [TS_OK] = {"ok", "the error is what rounding makes"},
     [TS_SUSPECT] = {"suspect", "rounding could make this error, but rarely does"},
     [TS_BUG] = {"bug", "no rounding at the declared precision can make this"},
-    [TS_UNJUDGED] = {"unjudged", "nothing is wrong, but part of the output has no bound"},
+    [TS_UNJUDGED] = {"unjudged", "part of the output has no bound, so it is not checked"},
     [TS_CRASH] = {"crash", "the kernel ended its process"},
     [TS_TIMEOUT] = {"timeout", "the kernel did not return in time"},
     [TS_ERROR] = {"error", "the kernel reported a failure"},
     [TS_UNSUPPORTED] = {"unsupported", "the kernel declined the case"},
+    [TS_IMPRECISE] = {"imprecise",
+                      "the logic is right, but it rounds more often than a good fused kernel"},
 };
 
 const ts_term ts_reasons[TS_REASON_COUNT] = {
@@ -24,6 +26,14 @@ const ts_term ts_reasons[TS_REASON_COUNT] = {
     [TS_ILL_CONDITIONED] = {"ill-conditioned", "the declared precision cannot resolve the input"},
     [TS_NONFINITE_INPUT] = {"nonfinite-input", "correct kernels differ on this NaN or infinity"},
     [TS_NO_SCALE] = {"no-scale", "the op's reference refused the probes that estimate its scale"},
+    [TS_FAR_OFF] = {"far-off",
+                    "the output is far from the reference, and has no bound to blame it by"},
+    [TS_STEPS_ROUNDED] = {"rounded-steps",
+                          "steps are rounded to the storage dtype, as in eager PyTorch"},
+    [TS_STATISTICS_ROUNDED] = {"rounded-statistics",
+                               "a mean or an rstd is rounded to the storage dtype"},
+    [TS_SUMS_ROUNDED] = {"rounded-sums",
+                         "a sum, or a few partial sums, are rounded to the storage dtype"},
 };
 
 const char ts_sample_notice[] = "Their errors and rules are those of the sample, and outputs that "
@@ -33,7 +43,7 @@ const char ts_estimate_notice[] =
     "This op is a custom one, so its error scale is an estimate, not a proven bound.";
 
 bool ts_verdict_is_finding(ts_verdict verdict, bool strict) {
-    if (verdict == TS_SUSPECT || verdict == TS_UNJUDGED) {
+    if (verdict == TS_IMPRECISE || verdict == TS_SUSPECT || verdict == TS_UNJUDGED) {
         return strict;
     }
     return verdict != TS_OK && verdict != TS_UNSUPPORTED;
@@ -41,7 +51,8 @@ bool ts_verdict_is_finding(ts_verdict verdict, bool strict) {
 
 ts_verdict ts_verdict_worse(ts_verdict a, ts_verdict b) {
     static const int gravity[TS_VERDICT_COUNT] = {
-        [TS_OK] = 0,    [TS_UNSUPPORTED] = 1, [TS_UNJUDGED] = 2, [TS_SUSPECT] = 3,
-        [TS_ERROR] = 4, [TS_TIMEOUT] = 5,     [TS_CRASH] = 6,    [TS_BUG] = 7};
+        [TS_OK] = 0,       [TS_UNSUPPORTED] = 1, [TS_IMPRECISE] = 2,
+        [TS_UNJUDGED] = 3, [TS_SUSPECT] = 4,     [TS_ERROR] = 5,
+        [TS_TIMEOUT] = 6,  [TS_CRASH] = 7,       [TS_BUG] = 8};
     return gravity[b] > gravity[a] ? b : a;
 }

@@ -12,10 +12,11 @@ typedef enum ts_verdict {
     TS_SUSPECT,
     TS_BUG,
     TS_UNJUDGED,
-    TS_CRASH, /* from here on there was no output to measure */
+    TS_CRASH, /* under these four there was no output to measure */
     TS_TIMEOUT,
     TS_ERROR,
     TS_UNSUPPORTED,
+    TS_IMPRECISE,
     TS_VERDICT_COUNT
 } ts_verdict;
 
@@ -33,6 +34,10 @@ typedef enum ts_reason {
     TS_ILL_CONDITIONED,
     TS_NONFINITE_INPUT,
     TS_NO_SCALE,
+    TS_FAR_OFF,
+    TS_STEPS_ROUNDED, /* imprecise */
+    TS_STATISTICS_ROUNDED,
+    TS_SUMS_ROUNDED,
     TS_REASON_COUNT
 } ts_reason;
 
@@ -51,10 +56,10 @@ extern const char ts_estimate_notice[];
 extern const char ts_sample_notice[];
 
 static inline bool ts_verdict_is_measured(ts_verdict verdict) {
-    return verdict < TS_CRASH;
+    return verdict < TS_CRASH || verdict == TS_IMPRECISE;
 }
 
-/* bug, crash, timeout and error; when strict, suspect and unjudged too. */
+/* bug, crash, timeout and error; when strict, imprecise, suspect and unjudged too. */
 bool ts_verdict_is_finding(ts_verdict verdict, bool strict);
 
 /* The one that a user should hear of first. */
@@ -113,6 +118,12 @@ typedef struct ts_result {
     ts_rule_outcome rules[TS_MAX_RULES]; /* one for each of the suite's rules */
     const char *message;                 /* why there is no output, a note, or NULL */
 } ts_result;
+
+/* The RMS error, in ulps of a dtype at the reference's sizes. An ulp is on average 0.72 of the
+ * dtype's epsilon times the value. */
+static inline double ts_typical_ulps(const ts_result *result, ts_dtype dtype) {
+    return ldexp(result->metrics.rel_l2, ts_formats[dtype].fraction_bits) / 0.72;
+}
 
 /* One case, with its results in order of kernel, then output. */
 typedef struct ts_record {

@@ -2,6 +2,7 @@
 #include "analysis/measure/verdict.h"
 
 #include "analysis/measure/bias_test.h"
+#include "analysis/measure/noise.h"
 #include "analysis/measure/verdict_fast.h"
 
 /* Only inputs past this can overflow the fp64 of a reference or a bound, which then looks as if an
@@ -22,6 +23,7 @@ typedef struct judge {
     const ts_reference *reference;
     ts_bound_request request;
     double largest_input; /* negative until it is needed */
+    ts_stated is_noise;   /* whether the inputs are; unstated until it is needed */
     output_state outputs[TS_MAX_OUTPUTS];
 } judge;
 
@@ -51,6 +53,10 @@ static inline double excess_of(ts_dtype dtype, double actual, double reference) 
         excess = fabs(outward - size) - ts_ulp(dtype, ts_just_toward(size, outward)) / 2;
     }
     return excess > 0 ? excess : 0;
+}
+
+double ts_excess_of(ts_dtype dtype, double actual, double reference) {
+    return excess_of(dtype, actual, reference);
 }
 
 /* Whether some finite input exceeds the limit. A mask may: it then only hides its key. */
@@ -110,6 +116,20 @@ static bool is_permitted_nonfinite(judge *j, const ts_element_verdict *account, 
     return expected || (edges == TS_EDGE_SPOILED && !has_input_past(j, f32_range));
 }
 
+/* W, or the far smaller bound for inputs that are noise, if the excess is past that. */
+static double bound_in_force(judge *j, const ts_error_bound *bound,
+                             const ts_element_verdict *account) {
+    double limit =
+        ts_bound_on_noise(&j->request.rounding, bound, account->sigma, account->reference);
+    if (!(account->excess > limit) || !j->problem->op->bound) {
+        return bound->bound;
+    }
+    if (j->is_noise == TS_UNSTATED) {
+        j->is_noise = ts_inputs_are_noise(j->problem) ? TS_YES : TS_NO;
+    }
+    return j->is_noise == TS_YES ? fmin(limit, bound->bound) : bound->bound;
+}
+
 static void decide(judge *j, ts_dtype dtype, const ts_error_bound *bound,
                    ts_element_verdict *account) {
     if (bound->edges & TS_EDGE_FREE || is_permitted_nonfinite(j, account, dtype, bound->edges)) {
@@ -121,10 +141,11 @@ static void decide(judge *j, ts_dtype dtype, const ts_error_bound *bound,
         return;
     }
     account->reason = reason_to_abstain(j, account, bound);
+    account->bound = possible ? bound_in_force(j, bound, account) : bound->bound;
     if (account->reason != TS_NO_REASON) {
         account->verdict = TS_UNJUDGED;
         account->bound = INFINITY;
-    } else if (possible) {
+    } else if (possible && excess <= account->bound) {
         account->verdict = TS_SUSPECT;
         account->reason = TS_PAST_SIGMA;
     } else {
@@ -263,9 +284,9 @@ static bool has_inexact(const ts_observed *observed) {
     return observed->tensor.present && observed->inexact_count > 0;
 }
 
-void ts_judge(const ts_problem *problem, const ts_reference *reference,
-              const ts_precision *precision, const ts_observed *observed, ts_judgement *judgements,
-              ts_arena *arena) {
+void ts_judge_by_bounds(const ts_problem *problem, const ts_reference *reference,
+                        const ts_precision *precision, const ts_observed *observed,
+                        ts_judgement *judgements, ts_arena *arena) {
     int count = ts_op_output_count(problem->op);
     bool all_exact = true;
     for (int i = 0; i < count; i++) {

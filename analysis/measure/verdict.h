@@ -13,6 +13,7 @@ typedef struct ts_observed {
     ts_tensor tensor; /* dense; not present when the kernel left it out */
     int64_t inexact_count;
     const int64_t *inexact; /* rising indices */
+    bool is_near;           /* its relative L2 error is known to be under a quarter */
 } ts_observed;
 
 typedef struct ts_judgement {
@@ -22,6 +23,7 @@ typedef struct ts_judgement {
     /* The largest excess over its W: above 1 exactly when the verdict is `bug`. Attention does not
      * work out W for an excess under 2 sigma, so there a search should climb on `score` first. */
     double bound_share;
+    bool is_within_bounds; /* it is far off, though the declared precision would call it `ok` */
 } ts_judgement;
 
 /* Judges all of a call's outputs together, since their bounds share work. It leaves nothing in
@@ -29,6 +31,14 @@ typedef struct ts_judgement {
 void ts_judge(const ts_problem *problem, const ts_reference *reference,
               const ts_precision *precision, const ts_observed *observed, ts_judgement *judgements,
               ts_arena *arena);
+
+/* The same, by the declared precision's bounds alone: never `imprecise`, and never `far-off`. */
+void ts_judge_by_bounds(const ts_problem *problem, const ts_reference *reference,
+                        const ts_precision *precision, const ts_observed *observed,
+                        ts_judgement *judgements, ts_arena *arena);
+
+/* From the reference to the nearest real number that rounds to `actual`. */
+double ts_excess_of(ts_dtype dtype, double actual, double reference);
 
 /* How one element was judged. */
 typedef struct ts_element_verdict {
@@ -46,7 +56,7 @@ typedef struct ts_element_verdict {
 
 /* An account, in the arena, for each of one output's `observed->inexact`, in that order. The list
  * may name correctly rounded elements too, to learn their sigma and W. The worst of these verdicts
- * is ts_judge's, except that only a whole output can be biased. */
+ * is ts_judge_by_bounds's, except that only a whole output can be biased. */
 ts_element_verdict *ts_judge_elements(const ts_problem *problem, const ts_reference *reference,
                                       const ts_precision *precision, int output,
                                       const ts_observed *observed, ts_arena *arena);

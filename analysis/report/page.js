@@ -31,7 +31,8 @@ const groups = data.summary.kernels.map((kernel, row) => ({
 // The gravest first.
 const VERDICTS = [
   ["bug", "✕", "bad"], ["crash", "✕", "bad"], ["timeout", "✕", "bad"], ["error", "✕", "bad"],
-  ["suspect", "▲", "doubt"], ["unjudged", "?", "doubt"], ["ok", "✓", "fine"], ["unsupported", "–", ""],
+  ["suspect", "▲", "doubt"], ["unjudged", "?", "doubt"], ["imprecise", "≈", "doubt"],
+  ["ok", "✓", "fine"], ["unsupported", "–", ""],
 ];
 const present = (verdicts) => VERDICTS.filter(([name]) => verdicts[name] > 0);
 
@@ -47,7 +48,7 @@ function showAnswer() {
   show("answer", headline);
   show("counts", rest.join(". "));
   const alarms = data.summary.alarms.map((alarm) =>
-    html("div", { class: alarm.verdict === "suspect" ? "alarm" : "alarm grave" },
+    html("div", { class: ["suspect", "unjudged", "imprecise"].includes(alarm.verdict) ? "alarm" : "alarm grave" },
       html("p", {}, alarm.text), code(alarm.worst.message?.includes("\n") ? alarm.worst.message : null),
       code(alarm.worst.replay)));
   const notes = [data.summary.unfinished, ...data.tolerances.notes,
@@ -185,7 +186,7 @@ function showMap(group) {
   show("map", table([group.sizes[sizeRow()].name, ...octaves.map(heading)],
     rows.map((other) => [`${other.label}, ${other.dtype}`,
       ...octaves.map((octave) => mapCell(binsOf(other).find((bin) => bin.octave === octave)))])),
-  remark("Each cell shows its gravest verdict, and that verdict's share: ✓ ok, ▲ suspect, ? unjudged, " +
+  remark("Each cell shows its gravest verdict, and that verdict's share: ✓ ok, ≈ imprecise, ▲ suspect, ? unjudged, " +
     "✕ bug, crash, timeout or error, – unsupported."));
 }
 

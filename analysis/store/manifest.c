@@ -65,11 +65,11 @@ const char *ts_manifest_write(const ts_manifest *manifest, ts_arena *arena) {
     for (int i = 0; i < manifest->origin_count; i++) {
         json_array_append_new(origins, origin_json(&manifest->origins[i]));
     }
-    json_t *root = json_pack(
-        "{si so so so so so so sf}", "format_version", ts_format_of(manifest), "tool_version",
-        ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config), "device",
-        ts_json_text(manifest->device), "suites", suites, "origins", origins, "code",
-        ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at);
+    json_t *root =
+        json_pack("{si so so so so so so sf}", "format_version", TS_FORMAT_VERSION, "tool_version",
+                  ts_json_text(manifest->tool_version), "config", ts_json_text(manifest->config),
+                  "device", ts_json_text(manifest->device), "suites", suites, "origins", origins,
+                  "code", ts_code_json(&manifest->code), "unlisted_at", manifest->unlisted_at);
     if (manifest->is_pytest) {
         json_object_set_new(root, "assertions", assertions_json(&manifest->assertions));
     }

@@ -7,7 +7,7 @@
 #include "core/code_list.h"
 
 enum {
-    TS_FORMAT_VERSION = 2, /* the newest; a run is written in the oldest that can hold it */
+    TS_FORMAT_VERSION = 2,
     TS_MANIFEST_MOST_ROWS = 1 << 16 /* suites, kernels or origins; more means a damaged file */
 };
 
@@ -72,10 +72,6 @@ typedef struct ts_manifest {
     bool is_pytest;         /* it is a run of `tolsweep pytest`, and not of a config */
     ts_assertion_table assertions;
 } ts_manifest;
-
-static inline int ts_format_of(const ts_manifest *manifest) {
-    return manifest->is_pytest ? 2 : 1;
-}
 
 /* Whether its tests compare with the fp64 reference itself. */
 bool ts_is_against_reference(const ts_suite_info *suite);

@@ -114,7 +114,7 @@ static void push_bytes(ts_column *column, const char *bytes, size_t size) {
 }
 
 static void describe(ts_h5_file *file, const ts_manifest *manifest, const char *manifest_text) {
-    write_attribute(file, "format_version", H5T_NATIVE_INT, &(int){ts_format_of(manifest)});
+    write_attribute(file, "format_version", H5T_NATIVE_INT, &(int){TS_FORMAT_VERSION});
     write_text_attribute(file, "tool_version", manifest->tool_version);
     write_text_attribute(file, "config", manifest->config);
     write_text_attribute(file, "device", manifest->device);

@@ -62,6 +62,10 @@ static const char *alarm_sentence(const ts_manifest *manifest, const ts_verdict_
     }
     ts_buffer_print(&text, ".%s",
                     worst->flags & TS_DID_NOT_REPEAT ? " It did not repeat when run alone." : "");
+    if (verdict == TS_IMPRECISE) {
+        ts_buffer_print(&text, " In the suite, `precision: eager` accepts that, and `precision: "
+                               "fused` makes it a bug.");
+    }
     const char *shared = ts_shared_setting_sentence(
         &manifest->suites[worst->suite], counts->settings[verdict], counts->counts[verdict], arena);
     if (shared) {
@@ -99,6 +103,11 @@ static int gravest_first(const void *left, const void *right) {
     return first != second ? (first > second ? -1 : 1) : strcmp(a->sentence, b->sentence);
 }
 
+static bool is_worth_telling(const ts_verdict_count *counts, ts_verdict verdict) {
+    return verdict == TS_UNJUDGED ? counts->reasons[TS_FAR_OFF] > 0
+                                  : ts_verdict_is_finding(verdict, true);
+}
+
 ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *const *groups,
                        const char *const *labels, int count, ts_arena *arena) {
     ts_alarms alarms = {.items = TS_TAKE(arena, ts_alarm, count * TS_VERDICT_COUNT)};
@@ -107,8 +116,7 @@ ts_alarms ts_alarms_of(const ts_manifest *manifest, const ts_verdict_count *cons
             alarms.items[alarms.count++] = baseline_alarm(manifest, groups[g], labels[g], arena);
         }
         for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
-            if (groups[g]->counts[verdict] > 0 &&
-                (verdict == TS_SUSPECT || ts_verdict_is_finding(verdict, false))) {
+            if (groups[g]->counts[verdict] > 0 && is_worth_telling(groups[g], verdict)) {
                 alarms.items[alarms.count++] =
                     (ts_alarm){verdict, groups[g],
                                alarm_sentence(manifest, groups[g], verdict, labels[g], arena)};

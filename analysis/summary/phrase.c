@@ -86,8 +86,9 @@ const char *ts_against_phrase(const ts_suite_info *suite, ts_arena *arena) {
 }
 
 const char *ts_verdict_list(const ts_verdict_count *verdicts, ts_arena *arena) {
-    static const ts_verdict order[] = {TS_BUG,     TS_CRASH,    TS_TIMEOUT, TS_ERROR,
-                                       TS_SUSPECT, TS_UNJUDGED, TS_OK,      TS_UNSUPPORTED};
+    static const ts_verdict order[] = {TS_BUG,       TS_CRASH,   TS_TIMEOUT,
+                                       TS_ERROR,     TS_SUSPECT, TS_UNJUDGED,
+                                       TS_IMPRECISE, TS_OK,      TS_UNSUPPORTED};
     const char *parts[TS_COUNT(order)] = {0};
     for (int i = 0; i < TS_COUNT(order); i++) {
         if (verdicts->counts[order[i]] > 0) {

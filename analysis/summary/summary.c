@@ -267,7 +267,10 @@ const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena) {
         answer = "Found a bug in an `against` kernel";
     } else if (ts_finding_count(calls, false) > 0) {
         answer = "Some calls failed";
-    } else if (calls->counts[TS_OK] + calls->counts[TS_SUSPECT] == 0) {
+    } else if (calls->reasons[TS_FAR_OFF] > 0) {
+        answer = "Some outputs are far off, and cannot be judged,";
+    } else if (calls->counts[TS_OK] + calls->counts[TS_IMPRECISE] + calls->counts[TS_SUSPECT] ==
+               0) {
         answer = "Nothing could be judged";
     }
     int64_t sampled = 0;

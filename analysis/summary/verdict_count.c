@@ -50,7 +50,11 @@ const ts_result *ts_answer_worst(ts_answer answer) {
     const ts_result *worst = &answer.results[0];
     for (int i = 1; i < answer.count; i++) {
         const ts_result *result = &answer.results[i];
-        if (result->verdict == worst->verdict) {
+        bool may_be_far = worst->verdict == TS_SUSPECT || worst->verdict == TS_UNJUDGED;
+        if (may_be_far && (result->reason == TS_FAR_OFF) != (worst->reason == TS_FAR_OFF) &&
+            !ts_verdict_is_finding(result->verdict, false)) {
+            worst = result->reason == TS_FAR_OFF ? result : worst;
+        } else if (result->verdict == worst->verdict) {
             worst = result->score > worst->score ? result : worst;
         } else if (worst->verdict == TS_UNSUPPORTED ||
                    (result->verdict != TS_UNSUPPORTED &&
@@ -72,8 +76,8 @@ int64_t ts_finding_count(const ts_verdict_count *verdicts, bool strict) {
 
 int64_t ts_measured_count(const ts_verdict_count *verdicts) {
     int64_t measured = 0;
-    for (ts_verdict verdict = 0; ts_verdict_is_measured(verdict); verdict++) {
-        measured += verdicts->counts[verdict];
+    for (ts_verdict verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
+        measured += ts_verdict_is_measured(verdict) ? verdicts->counts[verdict] : 0;
     }
     return measured;
 }

@@ -89,6 +89,10 @@ static bool read_rules(const ts_suite_reader *r, const ts_node *node) {
 }
 
 static bool read_precision(const ts_suite_reader *r, const ts_node *node) {
+    if (*node->text) {
+        return ts_precision_set_preset(&r->suite->precision, node->text, r->error) ||
+               ts_fail_at(r->error, node);
+    }
     if (!ts_node_expect_map(node, "precision", r->error)) {
         return false;
     }

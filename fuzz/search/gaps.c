@@ -18,7 +18,8 @@ const char *ts_why_unmeasured(const ts_search_state *search_state, int target, t
     if (answered == done->verdicts[TS_UNJUDGED]) {
         return "no case that was answered has a bound";
     }
-    int64_t passed = done->verdicts[TS_OK] + done->verdicts[TS_SUSPECT];
+    int64_t passed =
+        done->verdicts[TS_OK] + done->verdicts[TS_IMPRECISE] + done->verdicts[TS_SUSPECT];
     if (kernel_set->rule_count > 0 && passed > 0 && done->compared == 0) {
         return ts_arena_format(arena, "no rule was tried, since %s gave no output to compare with",
                                kernel_set->against);

@@ -32,7 +32,8 @@ static double share_of_widest_bound(const ts_trial *trial, const ts_result *resu
     ts_observed observed[TS_MAX_OUTPUTS] = {0};
     ts_judgement judgements[TS_MAX_OUTPUTS];
     observed[result->output] = outcome->outputs[result->output];
-    ts_judge(&trial->instance.problem, &trial->reference, &widest, observed, judgements, arena);
+    ts_judge_by_bounds(&trial->instance.problem, &trial->reference, &widest, observed, judgements,
+                       arena);
     return judgements[result->output].bound_share;
 }
 

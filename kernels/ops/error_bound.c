@@ -11,7 +11,9 @@ static const double tf32_cut = 0x1p-10;      /* tf32 keeps 10 fraction bits, and
 static const double tf32_largest = 0x1.ffcp127;
 
 enum {
-    SPARE_ROUNDINGS = 4 /* beside a sum's additions, for forming its terms and scaling it */
+    SPARE_ROUNDINGS = 4,  /* beside a sum's additions, for forming its terms and scaling it */
+    PARTIAL_SUMS = 8,     /* the most that may be rounded to the storage dtype, and added in it */
+    PARTIAL_VARIANCES = 2 /* (B11) shows that so many make at most 1.7 u^2 ((S t)^2 + S t^2) */
 };
 
 /* Truncation takes about chain u / 3 from a sum of one sign, which this puts within 3 sigma. */
@@ -59,6 +61,19 @@ static double underflow_loss(const ts_format *format, int fraction_bits) {
     return ts_power_of_two(format->min_exponent - (flushes ? 0 : fraction_bits));
 }
 
+/* (B11) A custom op's estimate finds its own steps, by `intermediates`. */
+static void narrow_steps(const ts_problem *problem, ts_rounding *rounding) {
+    const ts_format *storage = &ts_formats[problem->dtype];
+    double u = unit_roundoff(storage->fraction_bits);
+    bool is_narrowed = rounding->rounded & (TS_ROUNDED_PARTIAL_SUMS | TS_ROUNDED_STEPS);
+    if (!is_narrowed || storage->size != 2 || !problem->op->bound) {
+        return;
+    }
+    rounding->u_part = u;
+    rounding->u = rounding->rounded & TS_ROUNDED_STEPS ? fmax(rounding->u, u) : rounding->u;
+    rounding->eta = fmax(rounding->eta, underflow_loss(storage, storage->fraction_bits));
+}
+
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision) {
     bool stated = precision->accumulator_bits > 0;
     ts_dtype usual = works_in_f64(problem) ? TS_F64 : TS_F32;
@@ -75,9 +90,11 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
                             .eta = underflow_loss(format, bits),
                             .range = format->largest / 2,
                             .largest_operand = tf32 ? tf32_largest : format->largest};
+    rounding.u_sum = rounding.u;
     rounding.u_product = fp8 && !stated ? u_fp8_product : rounding.u;
     rounding.truncating =
         precision->truncating == TS_UNSTATED ? tensor_cores : precision->truncating == TS_YES;
+    narrow_steps(problem, &rounding);
     return rounding;
 }
 
@@ -93,22 +110,26 @@ static double variance_factor(double u, bool truncating, double chain, double un
     return fmin(a, ts_square(largest_relative_sigma));
 }
 
-static ts_summing summing(double u, bool truncating, int64_t depth, int64_t n) {
-    double chain = (double)ts_min(n, depth);
+/* (B11) has the terms in u_part. */
+static ts_summing summing(const ts_rounding *rounding, double u, bool truncating, int64_t n) {
+    double chain = (double)ts_min(n, rounding->depth);
+    double parts = (double)ts_min(n, PARTIAL_SUMS) + SPARE_ROUNDINGS;
     double unchained = (double)n - chain;
-    return (ts_summing){(double)n, bound_factor(u, truncating, chain, unchained),
-                        variance_factor(u, truncating, chain, unchained)};
+    return (ts_summing){(double)n,
+                        bound_factor(u, truncating, chain, unchained) + parts * rounding->u_part,
+                        variance_factor(u, truncating, chain, unchained) +
+                            PARTIAL_VARIANCES * ts_square(rounding->u_part)};
 }
 
 /* Where products have a narrower accumulator of their own, only that one truncates. */
 ts_summing ts_summing_plain(const ts_rounding *rounding, int64_t n) {
-    bool truncating = rounding->truncating && rounding->u_product == rounding->u;
-    return summing(rounding->u, truncating, rounding->depth, n);
+    bool truncating = rounding->truncating && rounding->u_product == rounding->u_sum;
+    return summing(rounding, rounding->u_sum, truncating, n);
 }
 
 /* (B7) Cutting both operands toward zero shrinks every term, by 0.72 cut on average. */
 ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n) {
-    ts_summing products = summing(rounding->u_product, rounding->truncating, rounding->depth, n);
+    ts_summing products = summing(rounding, rounding->u_product, rounding->truncating, n);
     products.g += (1 + products.g) * rounding->cut * (2 + rounding->cut);
     products.a += ts_square(rounding->cut / 2);
     return products;
@@ -135,7 +156,7 @@ TS_VECTORISED(operand_sizes, sizes_loop,
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes) {
     double least = rounding->truncating ? ts_power_of_two(ts_formats[dtype].min_exponent) : 0;
-    double flushed = fmax(least, rounding->eta / rounding->u_product);
+    double flushed = fmax(least, rounding->eta / fmax(rounding->u_product, rounding->u_part));
     bool keeps_subnormals = rounding->eta > ts_power_of_two(ts_formats[TS_F32].min_exponent);
     bool is_rounded = keeps_subnormals && 2 * ts_narrowing_to(dtype, true).tiny < rounding->eta;
     operand_sizes(x, count, least, is_rounded ? flushed : rounding->eta, flushed, squared, sizes);

@@ -12,6 +12,8 @@
 /* A ts_precision with every default settled for one problem. */
 typedef struct ts_rounding {
     double u;         /* the unit roundoff of arithmetic, with the reference's own added */
+    double u_sum;     /* of the additions of a sum: less than u, if only `steps` are narrow */
+    double u_part;    /* of a sum's few partial sums, where those are narrower; or 0 */
     double u_product; /* of the accumulator of matrix products, where that is narrower */
     double cut;       /* the relative error of an operand of a product: 2^-10 under tf32, or 0 */
     bool truncating;

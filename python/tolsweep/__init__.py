@@ -11,7 +11,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._assertion import UnjudgedWarning, assert_correct
+    from ._assertion import ImpreciseWarning, UnjudgedWarning, assert_correct
     from ._capture import capture
     from ._command import Error
     from ._judge import Judgement, OutputJudgement, judge, save_case
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Error",
+    "ImpreciseWarning",
     "Judgement",
     "OutputJudgement",
     "Recommendation",

@@ -15,13 +15,52 @@ from pathlib import Path
 from typing import Any
 
 from ._command import Error, StrPath, command, run
-from ._judge import Case, Judgement
+from ._judge import Case, Judgement, Precision
 
-_VERDICTS = ("suspect", "unjudged")
+_VERDICTS = ("imprecise", "suspect", "unjudged")
 
 
 class UnjudgedWarning(UserWarning):
     """Part of an output has no bound, so the assertion passed without checking it."""
+
+
+class ImpreciseWarning(UserWarning):
+    """The logic is right, but the kernel rounds more often than a good fused kernel does."""
+
+
+_ROUNDINGS = {
+    "rounded-steps": "its steps",
+    "rounded-statistics": "a mean or an rstd",
+    "rounded-sums": "a sum, or a few partial sums,",
+}
+
+
+def _imprecision(op: str, output: Mapping[str, Any]) -> str:
+    return (
+        f"{op}: {output['name']} is imprecise. The kernel rounds {_ROUNDINGS[output['reason']]} to "
+        f"the storage dtype, for a typical error of {output['typical_ulps'] or 0:.2g} ulp, where "
+        'one rounding makes 0.29. Pass precision="eager" to accept that, or precision="fused" to fail.'
+    )
+
+
+def _warnings(op: str, judgement: Judgement) -> dict[str, UserWarning]:
+    """By the verdict that must be allowed. One output's verdict must not hide another's."""
+    outputs = judgement.details["outputs"]
+    found: dict[str, UserWarning] = {}
+    if unjudged := sum(
+        o["element_verdicts"]["unjudged"] for o in outputs if o["verdict"] != "imprecise"
+    ):
+        message = f"{op}: {unjudged} elements have no bound on these inputs, and pass unchecked"
+        found["unjudged"] = UnjudgedWarning(message)
+    if imprecise := [output for output in outputs if output["verdict"] == "imprecise"]:
+        found["imprecise"] = ImpreciseWarning(_imprecision(op, imprecise[0]))
+    return found
+
+
+def _in_python(advice: str) -> str:
+    """The command's advice, with `precision=` for its flag."""
+    advice = re.sub(r"--precision (fused|eager)\b", r'precision="\1"', advice)
+    return re.sub(r"--precision (\w+)=(\S+)", r'precision={"\1": "\2"}', advice)
 
 
 def _save(case: Case, op: str, folder: Path) -> Path:
@@ -71,34 +110,35 @@ def assert_correct(
     outputs: Any,
     *,
     options: Mapping[str, object] | None = None,
-    precision: Mapping[str, object] | None = None,
+    precision: Precision | None = None,
     config: StrPath | None = None,
-    allow: Collection[str] = ("unjudged",),
+    allow: Collection[str] = ("imprecise", "unjudged"),
     kernel: str | None = None,
     folder: StrPath | None = None,
     explain: bool = True,
 ) -> Judgement:
     """Fails unless the outputs differ from the exact answer by no more than rounding makes.
 
-    The first six arguments are `judge`'s. `allow` lists which of "suspect" and "unjudged" pass.
+    The first six arguments are `judge`'s. `allow` lists which of "imprecise", "suspect" and
+    "unjudged" pass; an output that is far from the answer never does.
+
     A failure is explained, and its case is saved in `folder`, else $TOLSWEEP_CASE_FOLDER,
     else ./tolsweep-cases. `kernel` is the name to put in the line that replays it.
     """
     __tracebackhide__ = True
     allowed = {allow} if isinstance(allow, str) else set(allow)
     if not allowed.issubset(_VERDICTS):
-        raise Error(f"allow takes only {' and '.join(_VERDICTS)}, not {sorted(allowed)}")
+        raise Error(f"allow takes only {', '.join(_VERDICTS)}, not {sorted(allowed)}")
     case = Case(op, inputs, outputs, options, precision, config)
     judgement = case.judge()
     if judgement.verdict == "unsupported":
         raise Error(f"the reference of {op} declined this case, so nothing was checked")
-    # An allowed `suspect` must not hide an `unjudged` that is not allowed.
-    counts = [output["element_verdicts"] for output in judgement.details["outputs"]]
-    unjudged = sum(count["unjudged"] for count in counts)
-    if judgement.verdict in {"ok", *allowed} and (not unjudged or "unjudged" in allowed):
-        if unjudged:
-            message = f"{op}: {unjudged} elements have no bound on these inputs, and pass unchecked"
-            warnings.warn(message, UnjudgedWarning, stacklevel=2)
+    allowed |= {"imprecise"} if "suspect" in allowed else set()  # it is the milder of the two
+    found = _warnings(op, judgement)
+    is_far_off = any(output.reason == "far-off" for output in judgement.outputs.values())
+    if {judgement.verdict, *found} <= {"ok", *allowed} and not is_far_off:
+        for warning in found.values():
+            warnings.warn(warning, stacklevel=2)
         return judgement
     folder = folder or os.environ.get("TOLSWEEP_CASE_FOLDER") or "tolsweep-cases"
     try:
@@ -106,5 +146,6 @@ def assert_correct(
     except (OSError, Error) as error:
         lines = [judgement.verdict, *map(str, judgement.outputs.values())]
         report = "\n".join([*lines, f"The case could not be saved or explained: {error}"])
-    headline, _, rest = report.partition("\n")
+    advice, gap, evidence = report.partition("\n\n")
+    headline, _, rest = f"{_in_python(advice)}{gap}{evidence}".partition("\n")
     raise AssertionError(f"{op}: {headline}{_other_readings(judgement, report)}\n{rest}")

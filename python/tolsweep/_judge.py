@@ -7,11 +7,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from ._command import Error, StrPath, flag_words, word
 from ._library import INPUT, Operand, session
 from ._tensors import dense
+
+Precision = Union[str, Mapping[str, object]]  # "fused", "eager", or keys and their values
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class OutputJudgement:
 @dataclass(frozen=True)
 class Judgement:
     verdict: str
-    """The worst of the outputs': "ok", "suspect", "bug" or "unjudged"; or "unsupported" where a
-    custom op's reference declines the case."""
+    """The worst of the outputs': "ok", "imprecise", "suspect", "bug" or "unjudged"; or "unsupported"
+    where a custom op's reference declines the case."""
     outputs: dict[str, OutputJudgement]
     details: dict[str, Any] = field(repr=False)
     """All that `tolsweep judge --json` prints."""
@@ -70,17 +72,16 @@ class Case:
         inputs: Mapping[str, Any],
         outputs: Any,
         options: Mapping[str, object] | None,
-        precision: Mapping[str, object] | None,
+        precision: Precision | None,
         config: StrPath | None,
     ) -> None:
         self.operands = _operands(inputs, outputs)
         self.config = None if config is None else os.path.abspath(config)
         self.words = [f"--op={op}"]
         self.words += [f"--option={key}={value}" for key, value in _option_words(options or {})]
+        stated = {"rounded": precision} if isinstance(precision, str) else precision or {}
         self.words += [
-            f"--precision={key}={word(value)}"
-            for key, value in (precision or {}).items()
-            if value is not None
+            f"--precision={key}={word(value)}" for key, value in stated.items() if value is not None
         ]
 
     def judge(self, more_words: Sequence[str] = ()) -> Judgement:
@@ -105,7 +106,7 @@ def judge(
     outputs: Any,
     *,
     options: Mapping[str, object] | None = None,
-    precision: Mapping[str, object] | None = None,
+    precision: Precision | None = None,
     config: StrPath | None = None,
     rules: Sequence[str] = (),
     against: str | None = None,
@@ -129,7 +130,7 @@ def save_case(
     outputs: Any = None,
     *,
     options: Mapping[str, object] | None = None,
-    precision: Mapping[str, object] | None = None,
+    precision: Precision | None = None,
     config: StrPath | None = None,
 ) -> Path:
     """Writes a case file for `tolsweep judge` and `tolsweep replay`, with the inputs' strides.

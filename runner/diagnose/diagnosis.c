@@ -130,9 +130,13 @@ static void study_elements(const ts_diagnosis *diagnosis, ts_output_diagnosis *o
     if (observed.inexact_count == 0) {
         observed = (ts_observed){observed.tensor, 1, &largest};
     }
+    /* An imprecise output is shown beside the bounds of the roundings that it makes. */
+    ts_precision precision =
+        ts_precision_with(&diagnosis->outcome->precision,
+                          output->result->verdict == TS_IMPRECISE ? TS_ROUNDED_EAGERLY : 0);
     const ts_element_verdict *accounts =
-        ts_judge_elements(&trial->instance.problem, &trial->reference,
-                          &diagnosis->outcome->precision, output->result->output, &observed, arena);
+        ts_judge_elements(&trial->instance.problem, &trial->reference, &precision,
+                          output->result->output, &observed, arena);
     output->has_worst = true;
     output->worst = accounts[0];
     output->counts[TS_OK] = elements - observed.inexact_count;

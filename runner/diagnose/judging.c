@@ -9,6 +9,12 @@ static bool read_pairs(const ts_judging *judging, const char *flag, const char *
                        ts_metadatum *pairs, int *count, ts_error *error) {
     int cursor = 0;
     for (const char *text; (text = ts_arg_next(judging->args, flag, &cursor));) {
+        if (strcmp(flag, "precision") == 0 && !strchr(text, '=')) {
+            if (!ts_precision_set_preset(&(ts_precision){0}, text, error)) {
+                return ts_fail_in(error, "--precision takes KEY=VALUE or a preset");
+            }
+            text = ts_arena_format(judging->arena, "rounded=%s", text);
+        }
         int length = (int)strcspn(text, "=");
         if (length == 0 || !text[length] || !text[length + 1]) {
             return ts_fail(error, TS_BAD_INPUT, "--%s: expected two words joined by =, not \"%s\"",
@@ -120,6 +126,7 @@ const char *ts_judging_declaring_flags(const ts_judging *judging,
     for (const char *at = undeclared->settings; *at; at += strspn(at, " ")) {
         bool is_precision = strncmp(at, precision, strlen(precision)) == 0;
         at += is_precision ? strlen(precision) : 0;
+        at += ts_after(at, "rounded=eager") ? strlen("rounded=") : 0;
         int length = (int)strcspn(at, " ");
         ts_buffer_print(&flags, "%s--%s %.*s", flags.size > 0 ? " " : "",
                         is_precision ? "precision" : "option", length, at);

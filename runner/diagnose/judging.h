@@ -13,7 +13,7 @@
     {"against", "KERNEL", "what rules compare with: reference (default), rounded, or a kernel"}, \
     {"rule", "RULE", "one that must pass: torch, or allclose,atol=1e-3,rtol=1e-2 (repeatable)"}, \
     {"explain", NULL, "look for the rounding choice or the defect that reproduces the output"}, \
-    {"precision", "KEY=VALUE", "a rounding that is allowed, such as tf32=true (repeatable)"}, \
+    {"precision", "KEY=VALUE", "an allowed rounding, such as tf32=true; or fused or eager"}, \
     {"param", "NAME=VALUE", "a tuning parameter for the kernel, such as BLOCK_M=64 (repeatable)"}, \
     TS_STRICT_FLAG, \
     {"op", "NAME", "the op of a case file"}, \

@@ -83,10 +83,16 @@ static json_t *output_json(const ts_judging *judging, const ts_output_diagnosis 
     const struct {
         const char *name;
         double value;
-    } figures[] = {{"max_abs_err", metrics->max_abs_err}, {"max_rel_err", metrics->max_rel_err},
-                   {"max_ulp_err", metrics->max_ulp_err}, {"rms_err", metrics->rms_err},
-                   {"rel_l2", metrics->rel_l2},           {"bias", metrics->bias},
-                   {"exact_share", metrics->exact_share}, {"score", result->score}};
+    } figures[] = {
+        {"max_abs_err", metrics->max_abs_err},
+        {"max_rel_err", metrics->max_rel_err},
+        {"max_ulp_err", metrics->max_ulp_err},
+        {"rms_err", metrics->rms_err},
+        {"rel_l2", metrics->rel_l2},
+        {"bias", metrics->bias},
+        {"exact_share", metrics->exact_share},
+        {"typical_ulps", ts_typical_ulps(result, judging->diagnosis.trial.instance.problem.dtype)},
+        {"score", result->score}};
     json_t *json = json_pack(
         "{s:o, s:s, s:o, s:s, s:I}", "name",
         ts_json_text(judging->diagnosis.kernel_set.op->outputs[result->output].name), "verdict",

@@ -56,8 +56,12 @@ static ts_judgement rejudge(const ts_trial *trial, ts_outcome altered, ts_arena 
     ts_mark mark = ts_arena_mark(arena);
     ts_kernel_set plain = ts_kernel_set_start(trial->instance.problem.op);
     ts_assess(&plain, trial, 0, &altered, arena);
-    ts_judgement all = {altered.verdict};
+    ts_judgement all = {TS_OK};
     for (int i = 0; i < altered.result_count; i++) {
+        /* A rounding that destroys the answer is still its cause. */
+        bool is_within = altered.results[i].reason == TS_FAR_OFF &&
+                         altered.judgements[altered.results[i].output].is_within_bounds;
+        all.verdict = ts_verdict_worse(all.verdict, is_within ? TS_OK : altered.results[i].verdict);
         /* Not fmax, on which gcc 12 for aarch64 crashes. */
         all.score = altered.results[i].score > all.score ? altered.results[i].score : all.score;
     }
@@ -158,6 +162,20 @@ static void try_precisions(ts_diagnosis *diagnosis, ts_arena *arena) {
     }
 }
 
+/* A stated `rounded` makes a bug of what would otherwise be imprecise. */
+static void try_eager(ts_diagnosis *diagnosis, ts_arena *arena) {
+    ts_outcome altered = *diagnosis->outcome;
+    if (!ts_precision_is_contract(&altered.precision)) {
+        return;
+    }
+    altered.precision.not_rounded = 0;
+    if (rejudge(&diagnosis->trial, altered, arena).verdict == TS_IMPRECISE) {
+        diagnosis->undeclared_precisions[diagnosis->undeclared_count++] = (ts_undeclared_precision){
+            "rounding to the storage dtype more often (as eager PyTorch does)",
+            "precision.rounded=eager"};
+    }
+}
+
 /* numpy has no bf16, so results are often widened before they are saved. */
 static bool try_widened(ts_diagnosis *diagnosis, ts_dtype dtype, ts_arena *arena) {
     ts_outcome altered = *diagnosis->outcome;
@@ -194,4 +212,7 @@ void ts_find_undeclared_precisions(ts_diagnosis *diagnosis, ts_arena *arena) {
         }
     }
     try_precisions(diagnosis, arena);
+    if (diagnosis->undeclared_count == 0) {
+        try_eager(diagnosis, arena);
+    }
 }

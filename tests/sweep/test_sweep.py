@@ -43,7 +43,7 @@ def plain(shared_tool):
 
 def test_plain_h5py_reads_rows_in_order(plain):
     with h5py.File(plain) as run:
-        assert run.attrs["format_version"] == 1
+        assert run.attrs["format_version"] == 2
         assert json.loads(run.attrs["config"])["seed"] == 5
         assert list(run["cases/index"]) == [*range(1500), *range(150)]
         assert list(run["cases/suite"][1499:1501]) == [b"batch_norm_backward", b"sdpa_backward"]

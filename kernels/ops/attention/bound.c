@@ -124,8 +124,9 @@ static double score_size(const ts_tile_errors *t, int64_t row) {
 /* (A3) C, the part of E that all of a row's keys have. */
 static double common_exponent_error(const ts_tile_errors *t, int64_t row) {
     double steps = (double)ts_min(t->attention.kv_len, t->rounding->depth);
-    double units = exponent_roundings * fabs(t->tile.max[row]) + exp_usual * steps + exp_worst;
-    return t->rounding->u * units + t->rounding->eta * score_size(t, row);
+    double units = exponent_roundings * fabs(t->tile.max[row]) + exp_worst;
+    return t->rounding->u * units + t->rounding->u_sum * exp_usual * steps +
+           t->rounding->eta * score_size(t, row);
 }
 
 /* Only a kernel that rounds P at least as coarsely is taken to use the tanh instruction. */

@@ -268,7 +268,7 @@ static double quantisation_error(const ts_problem *problem, const ts_reference *
 /* (P3) The sum in the wide accumulator, and one more rounding for each scale. */
 static ts_summing wide_summing(const ts_rounding *rounding, int64_t k) {
     ts_rounding wide = *rounding;
-    wide.u_product = rounding->u;
+    wide.u_product = rounding->u_sum;
     ts_summing sum = ts_summing_products(&wide, k);
     return (ts_summing){sum.n, sum.g + SCALE_COUNT * rounding->u * (1 + sum.g),
                         sum.a + SCALE_COUNT * ts_square(rounding->u)};
@@ -282,7 +282,7 @@ static ts_summing summing_of(const ts_problem *problem, const ts_rounding *round
     bool is_fp4 = problem->inputs[TS_SCALED_A].dtype == TS_E2M1 &&
                   problem->inputs[TS_SCALED_B].dtype == TS_E2M1;
     ts_summing wide = wide_summing(rounding, k);
-    if (rounding->u_product <= rounding->u || (is_fp4 && block > 0)) {
+    if (rounding->u_product <= rounding->u_sum || (is_fp4 && block > 0)) {
         return wide;
     }
     ts_summing narrow = ts_summing_products(rounding, block > 0 ? ts_min(k, block) : k);

@@ -1,0 +1,217 @@
+#include "analysis/measure/imprecise.h"
+
+#include "analysis/measure/noise.h"
+
+/* Beside the output's root mean square, and beside its largest element. */
+static const double largest_rms_error = 1.0 / 16;
+static const double largest_error = 1.0 / 8;
+
+/* In eager sigmas, which give each rounding its largest size. Eight partial sums make an RMS of
+ * under a half, and the RMS of a few independent groups strays by about 1.5 / sqrt(groups) at most.
+ * A narrow accumulator makes more as soon as its sums are long. */
+static const double most_sigmas = 4.5;
+static const double most_rms_sigmas = 0.55, rms_stray = 1.5;
+/* One rounding in a hundred is this small. Several independent ones never all are. */
+static const double least_sigmas = 0.005;
+/* Gains that agree this closely in several groups are one gain. */
+static const double same_gain = 1.02;
+
+enum {
+    /* A sum that cancels is small by chance. So few sums are measured by their terms instead. */
+    FEW_SUMS = 8,
+    SEVERAL_GROUPS = 4,
+    ENOUGH_FOR_SIGNS = 8,
+    /* So many 16-bit elements must be off before a pattern in them means anything. */
+    MANY_ELEMENTS = 32
+};
+
+/* The excesses, in sigmas of a kernel that rounds every step. */
+typedef struct profile {
+    bool is_possible; /* each is within 6 of those, and within that kernel's W */
+    bool lacks_bound;
+    bool is_wide;   /* some wrong value has more bits than the storage dtype */
+    double count;   /* of elements that have an excess */
+    double outward; /* those that are too far from zero */
+    double most, sum_of_squares;
+    double cut;         /* how many are what rounding toward zero would give */
+    double agreeing[2]; /* how many have the sign of the one before: as it is, and outward */
+    double last_signs[2];
+    double sum_of_variances;
+} profile;
+
+ts_verdict ts_verdict_under(const ts_judged_output *it, const ts_precision *precision) {
+    ts_observed observed[TS_MAX_OUTPUTS] = {0};
+    ts_judgement judgements[TS_MAX_OUTPUTS];
+    observed[it->output] = *it->observed;
+    ts_judge_by_bounds(it->problem, it->reference, precision, observed, judgements, it->arena);
+    return judgements[it->output].verdict;
+}
+
+static void add_excess(const ts_judged_output *it, const ts_element_verdict *account, profile *p) {
+    double z = account->excess / account->sigma;
+    double sign = copysign(1, account->actual - account->reference);
+    double signs[2] = {sign, sign * copysign(1, account->reference)};
+    double half_ulp = ts_ulp(it->observed->tensor.dtype, account->actual) / 2;
+    p->count++;
+    p->most = fmax(p->most, z);
+    p->sum_of_squares += z * z;
+    p->sum_of_variances += account->sigma * account->sigma;
+    p->outward += signs[1] > 0;
+    p->cut += signs[1] < 0 && account->excess <= same_gain * half_ulp;
+    p->is_wide |= ts_round_to(it->problem->dtype, account->actual) != account->actual;
+    for (int k = 0; k < 2; k++) {
+        p->agreeing[k] += signs[k] == p->last_signs[k];
+        p->last_signs[k] = signs[k];
+    }
+}
+
+static profile profile_of(const ts_judged_output *it, unsigned rounded) {
+    ts_precision wider = ts_precision_with(it->precision, rounded);
+    const ts_element_verdict *accounts =
+        ts_judge_elements(it->problem, it->reference, &wider, it->output, it->observed, it->arena);
+    profile p = {.is_possible = true};
+    for (int64_t i = 0; i < it->observed->inexact_count; i++) {
+        p.is_possible &= accounts[i].verdict == TS_OK;
+        p.lacks_bound |= accounts[i].verdict == TS_UNJUDGED;
+        if (accounts[i].excess > 0) {
+            add_excess(it, &accounts[i], &p);
+        }
+    }
+    return p;
+}
+
+static int64_t elements_of(const ts_judged_output *it) {
+    return ts_tensor_count(&it->observed->tensor);
+}
+
+static bool is_reduction(const ts_judged_output *it) {
+    return it->problem->op->multiplies_matrices ||
+           elements_of(it) < ts_tensor_count(&it->problem->inputs[0]);
+}
+
+/* How many sets of elements have statistics of their own; or 0 for an op that keeps none. */
+static int64_t statistics_of(const ts_problem *problem) {
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (problem->op->outputs[i].role == TS_STATISTIC) {
+            return ts_tensor_count(&problem->outputs[i]);
+        }
+    }
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        if (problem->op->inputs[i].role == TS_STATISTIC) {
+            return ts_tensor_count(&problem->inputs[i]);
+        }
+    }
+    return 0;
+}
+
+/* The parts of the output that are rounded independently of each other. */
+static double groups_of(const ts_judged_output *it) {
+    const ts_tensor *tensor = &it->observed->tensor;
+    int64_t statistics = statistics_of(it->problem);
+    if (statistics > 0) {
+        return (double)ts_min(statistics, elements_of(it));
+    }
+    return (double)elements_of(it) /
+           (is_reduction(it) ? 1 : (double)tensor->shape[tensor->rank - 1]);
+}
+
+static bool is_small(ts_distance distance, double size) {
+    return distance.error <= largest_rms_error * fmax(distance.size, size) &&
+           distance.largest_error <= largest_error * fmax(distance.largest, size);
+}
+
+/* Whether one factor turns the whole reference into the output, as a wrong constant does. Each
+ * element leaves a range for it: that of the numbers which round to its value. */
+static bool has_one_gain(const ts_judged_output *it) {
+    const ts_tensor *tensor = &it->observed->tensor;
+    const double *reference = it->reference->values[it->output];
+    double low = -INFINITY;
+    double high = INFINITY;
+    for (int64_t i = 0, count = elements_of(it); i < count; i++) {
+        double actual = ts_load(tensor->dtype, tensor->data, i);
+        if (isnormal(reference[i]) && isfinite(actual)) {
+            double gain = actual / reference[i] - 1;
+            double slack = ts_ulp(tensor->dtype, actual) / 2 / fabs(reference[i]) + 0x1p-21;
+            low = fmax(low, gain - slack);
+            high = fmin(high, gain + slack);
+        }
+    }
+    return low > 0 ? low <= same_gain * high : high < 0 && same_gain * low <= high;
+}
+
+static bool has_usual_size(const ts_judged_output *it, const profile *p) {
+    double rms = sqrt(p->sum_of_squares / (double)elements_of(it));
+    return p->is_possible && p->most <= most_sigmas &&
+           rms <= most_rms_sigmas + rms_stray / sqrt(groups_of(it));
+}
+
+static bool has_both_signs(const profile *p) {
+    return fmin(p->outward, p->count - p->outward) >= p->count / 10;
+}
+
+/* A small fault in the logic may lie inside the eager bound too, but its errors are unlike those of
+ * many independent roundings. Where a narrow output has few of those, nothing tells them apart. */
+static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
+    bool is_cut = p->cut == p->count && fabs(p->count / (double)elements_of(it) - 0.5) < 0.08;
+    if (is_cut && p->count >= MANY_ELEMENTS) {
+        return true;
+    }
+    /* The last step of a wide value was not rounded, so this needs evidence that some other was. */
+    if (p->is_wide && !(p->count >= ENOUGH_FOR_SIGNS && has_both_signs(p))) {
+        return true;
+    }
+    if (groups_of(it) < SEVERAL_GROUPS || (p->count < MANY_ELEMENTS && !p->is_wide)) {
+        return false;
+    }
+    /* On inputs that repeat, the groups' roundings may well agree. */
+    if (!ts_inputs_are_noise(it->problem)) {
+        return p->most < least_sigmas;
+    }
+    return has_one_gain(it) || (p->most < least_sigmas && !has_both_signs(p));
+}
+
+static bool is_explained_by(const ts_judged_output *it, unsigned rounded) {
+    ts_precision wider = ts_precision_with(it->precision, rounded);
+    return ts_verdict_under(it, &wider) == TS_OK;
+}
+
+/* The narrowest cause that fits. A rounded statistic or sum moves a whole row one way. */
+static ts_reason likeliest_rounding(const ts_judged_output *it, const profile *p) {
+    bool is_shared = fmax(p->agreeing[0], p->agreeing[1]) >= 0.75 * (p->count - 1);
+    if (!it->problem->op->bound) {
+        return TS_STEPS_ROUNDED;
+    }
+    bool fits_statistics =
+        statistics_of(it->problem) > 0 && is_explained_by(it, TS_ROUNDED_STATISTICS);
+    if (fits_statistics && (is_shared || !is_explained_by(it, TS_ROUNDED_INTERMEDIATES))) {
+        return TS_STATISTICS_ROUNDED;
+    }
+    bool may_be_sums = is_shared || is_reduction(it);
+    return may_be_sums && is_explained_by(it, TS_ROUNDED_PARTIAL_SUMS) ? TS_SUMS_ROUNDED
+                                                                       : TS_STEPS_ROUNDED;
+}
+
+void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance,
+                                ts_judgement *judgement) {
+    bool is_few = elements_of(it) < FEW_SUMS && is_reduction(it);
+    bool is_about_size = judgement->reason == TS_PAST_BOUND || judgement->reason == TS_PAST_SIGMA;
+    if (!is_about_size || ts_formats[it->problem->dtype].size != 2 ||
+        ts_precision_is_contract(it->precision)) {
+        return;
+    }
+    if (!is_few && !is_small(distance, 0)) {
+        return;
+    }
+    profile p = profile_of(it, TS_ROUNDED_EAGERLY);
+    /* Rounding every step may leave no bound, as with large scores, where fewer roundings do. */
+    if (p.lacks_bound) {
+        p = profile_of(it, TS_ROUNDED_EAGERLY & ~(unsigned)TS_ROUNDED_STEPS);
+    }
+    double u = ts_narrowing_to(it->problem->dtype, true).u;
+    double terms = is_few ? sqrt(p.sum_of_variances / p.count) / (2 * u) : 0;
+    if (is_small(distance, terms) && has_usual_size(it, &p) && !has_signs_of_a_fault(it, &p)) {
+        judgement->verdict = TS_IMPRECISE;
+        judgement->bound_share = p.most / most_sigmas;
+        judgement->reason = likeliest_rounding(it, &p);
+    }
+}
