@@ -9,12 +9,6 @@ static void print_lead(ts_reading *reading, const ts_summary *summary) {
     ts_arena *arena = reading->arena;
     ts_print_paragraph(0, "%s", ts_summary_sentence(summary, arena));
     ts_print_alarms(reading, ts_summary_alarms(manifest, summary, arena));
-    if (summary.calls.reasons[TS_FAR_OFF] > 0) {
-        ts_error_set(error, TS_TOO_LITTLE, "in %s, %s",
-                     ts_show_counted(summary.calls.reasons[TS_FAR_OFF], "call").text,
-                     ts_reasons[TS_FAR_OFF].meaning);
-        return TS_EXIT_FAILED;
-    }
     ts_words unmeasured = ts_summary_unmeasured(manifest, summary, arena);
     for (int i = 0; i < unmeasured.count; i++) {
         ts_print_paragraph(0, "%s", unmeasured.items[i]);
@@ -243,6 +237,12 @@ static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *err
     }
     if (ts_measured_count(&summary.calls) == 0) {
         return ts_fail_empty(reading, error);
+    }
+    if (summary.calls.reasons[TS_FAR_OFF] > 0) {
+        ts_error_set(error, TS_TOO_LITTLE, "in %s, %s",
+                     ts_show_counted(summary.calls.reasons[TS_FAR_OFF], "call").text,
+                     ts_reasons[TS_FAR_OFF].meaning);
+        return TS_EXIT_FAILED;
     }
     ts_words unmeasured = ts_summary_unmeasured(reading->run.manifest, &summary, reading->arena);
     if (strict && unmeasured.count > 0) {
