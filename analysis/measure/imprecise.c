@@ -15,12 +15,16 @@ static const double most_rms_sigmas = 0.55, rms_stray = 1.5;
 static const double least_sigmas = 0.005;
 /* Gains that agree this closely in several groups are one gain. */
 static const double same_gain = 1.02;
+/* In ulps of a 16-bit output. Only an element whose terms cancel has more. */
+static const double f32_noise = 0.02;
 
 enum {
     /* A sum that cancels is small by chance. So few sums are measured by their terms instead. */
     FEW_SUMS = 8,
     SEVERAL_GROUPS = 4,
     ENOUGH_FOR_SIGNS = 8,
+    ENOUGH_CUTS = 16,
+    ONE_CANCELS_IN = 50,
     /* So many 16-bit elements must be off before a pattern in them means anything. */
     MANY_ELEMENTS = 32
 };
@@ -33,7 +37,6 @@ typedef struct profile {
     double count;   /* of elements that have an excess */
     double outward; /* those that are too far from zero */
     double most, sum_of_squares;
-    double cut;         /* how many are what rounding toward zero would give */
     double agreeing[2]; /* how many have the sign of the one before: as it is, and outward */
     double last_signs[2];
     double sum_of_variances;
@@ -51,18 +54,21 @@ static void add_excess(const ts_judged_output *it, const ts_element_verdict *acc
     double z = account->excess / account->sigma;
     double sign = copysign(1, account->actual - account->reference);
     double signs[2] = {sign, sign * copysign(1, account->reference)};
-    double half_ulp = ts_ulp(it->observed->tensor.dtype, account->actual) / 2;
     p->count++;
     p->most = fmax(p->most, z);
     p->sum_of_squares += z * z;
     p->sum_of_variances += account->sigma * account->sigma;
     p->outward += signs[1] > 0;
-    p->cut += signs[1] < 0 && account->excess <= same_gain * half_ulp;
     p->is_wide |= ts_round_to(it->problem->dtype, account->actual) != account->actual;
     for (int k = 0; k < 2; k++) {
         p->agreeing[k] += signs[k] == p->last_signs[k];
         p->last_signs[k] = signs[k];
     }
+}
+
+static bool overflows(const ts_judged_output *it, const ts_element_verdict *account) {
+    double rounded = ts_round_to(it->observed->tensor.dtype, account->reference);
+    return account->excess > 0 && (isinf(account->actual) || isinf(rounded));
 }
 
 static profile profile_of(const ts_judged_output *it, unsigned rounded) {
@@ -71,7 +77,8 @@ static profile profile_of(const ts_judged_output *it, unsigned rounded) {
         ts_judge_elements(it->problem, it->reference, &wider, it->output, it->observed, it->arena);
     profile p = {.is_possible = true};
     for (int64_t i = 0; i < it->observed->inexact_count; i++) {
-        p.is_possible &= accounts[i].verdict == TS_OK;
+        /* An overflow is no small error, however near its threshold the reference is. */
+        p.is_possible &= accounts[i].verdict == TS_OK && !overflows(it, &accounts[i]);
         p.lacks_bound |= accounts[i].verdict == TS_UNJUDGED;
         if (accounts[i].excess > 0) {
             add_excess(it, &accounts[i], &p);
@@ -120,9 +127,24 @@ static bool is_small(ts_distance distance, double size) {
            distance.largest_error <= largest_error * fmax(distance.largest, size);
 }
 
-/* Whether one factor turns the whole reference into the output, as a wrong constant does. Each
- * element leaves a range for it: that of the numbers which round to its value. */
-static bool has_one_gain(const ts_judged_output *it) {
+/* Whether every element is the reference rounded toward zero, but for the error of f32 steps. */
+static bool is_truncated(const ts_judged_output *it) {
+    const ts_tensor *tensor = &it->observed->tensor;
+    const double *reference = it->reference->values[it->output];
+    int64_t count = elements_of(it);
+    int64_t others = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double actual = ts_load(tensor->dtype, tensor->data, i);
+        double ulps_inward = (fabs(reference[i]) - fabs(actual)) / ts_ulp(tensor->dtype, actual);
+        others += ulps_inward < -f32_noise || ulps_inward > 1 + f32_noise;
+    }
+    return others <= count / ONE_CANCELS_IN;
+}
+
+/* The least relative error with which one factor turns the whole reference into the output, as a
+ * wrong constant does; or 0. Each element leaves a range for that factor: the one that makes the
+ * numbers which round to its value. */
+static double shared_gain(const ts_judged_output *it) {
     const ts_tensor *tensor = &it->observed->tensor;
     const double *reference = it->reference->values[it->output];
     double low = -INFINITY;
@@ -136,7 +158,9 @@ static bool has_one_gain(const ts_judged_output *it) {
             high = fmin(high, gain + slack);
         }
     }
-    return low > 0 ? low <= same_gain * high : high < 0 && same_gain * low <= high;
+    double least = low > 0 ? low : -high;
+    double most = low > 0 ? high : -low;
+    return least > 0 && least <= same_gain * most ? least : 0;
 }
 
 static bool has_usual_size(const ts_judged_output *it, const profile *p) {
@@ -152,8 +176,12 @@ static bool has_both_signs(const profile *p) {
 /* A small fault in the logic may lie inside the eager bound too, but its errors are unlike those of
  * many independent roundings. Where a narrow output has few of those, nothing tells them apart. */
 static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
-    bool is_cut = p->cut == p->count && fabs(p->count / (double)elements_of(it) - 0.5) < 0.08;
-    if (is_cut && p->count >= MANY_ELEMENTS) {
+    if (p->count >= ENOUGH_CUTS && groups_of(it) >= SEVERAL_GROUPS && is_truncated(it)) {
+        return true;
+    }
+    /* A constant that is rounded to the storage dtype is off by half of this at most. */
+    if (groups_of(it) >= ENOUGH_FOR_SIGNS && shared_gain(it) > ts_ulp(it->problem->dtype, 1) &&
+        ts_inputs_are_noise(it->problem)) {
         return true;
     }
     /* The last step of a wide value was not rounded, so this needs evidence that some other was. */
@@ -167,7 +195,7 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
     if (!ts_inputs_are_noise(it->problem)) {
         return p->most < least_sigmas;
     }
-    return has_one_gain(it) || (p->most < least_sigmas && !has_both_signs(p));
+    return shared_gain(it) > 0 || (p->most < least_sigmas && !has_both_signs(p));
 }
 
 static bool is_explained_by(const ts_judged_output *it, unsigned rounded) {

@@ -23,6 +23,7 @@ typedef struct ts_distance {
     double error, size; /* root mean squares: of the errors past the output's own rounding, and of
                            the reference */
     double largest_error, largest;
+    bool is_all_zeros;
 } ts_distance;
 
 /* Changes a `bug` or a `suspect` into `imprecise`, with its reason, if that is what it is. */

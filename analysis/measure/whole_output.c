@@ -13,8 +13,9 @@ static ts_distance distance_of(const ts_judged_output *it) {
     const ts_tensor *tensor = &it->observed->tensor;
     const double *reference = it->reference->values[it->output];
     int64_t count = ts_tensor_count(tensor);
-    ts_distance d = {0};
+    ts_distance d = {.is_all_zeros = true};
     for (int64_t i = 0; i < count; i++) {
+        d.is_all_zeros = d.is_all_zeros && ts_load(tensor->dtype, tensor->data, i) == 0;
         d.largest = ts_larger(d.largest, isfinite(reference[i]) ? fabs(reference[i]) : 0);
     }
     /* The squares of an f64 output could leave its range. */
@@ -60,7 +61,9 @@ static bool is_declared_coarse(const ts_precision *precision) {
 
 static bool is_far_off(const ts_judged_output *it, ts_distance distance,
                        const ts_judgement *judgement) {
-    if (!(distance.error > far * distance.size) || judgement->reason == TS_NONFINITE_INPUT) {
+    /* Among subnormal numbers, the output's own rounding hides much of the error of a zero. */
+    bool is_far = distance.error > far * distance.size || distance.is_all_zeros;
+    if (!is_far || judgement->reason == TS_NONFINITE_INPUT) {
         return false;
     }
     if (judgement->verdict != TS_OK) {

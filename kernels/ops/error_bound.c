@@ -91,6 +91,7 @@ ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *pr
                             .range = format->largest / 2,
                             .largest_operand = tf32 ? tf32_largest : format->largest};
     rounding.u_sum = rounding.u;
+    rounding.eta_sum = rounding.eta;
     rounding.u_product = fp8 && !stated ? u_fp8_product : rounding.u;
     rounding.truncating =
         precision->truncating == TS_UNSTATED ? tensor_cores : precision->truncating == TS_YES;

@@ -20,7 +20,8 @@ typedef struct ts_rounding {
     int64_t depth;    /* the longest chain of additions */
     unsigned rounded; /* TS_ROUNDED_ bits */
     double eta;       /* what one operation can lose to underflow, flushing included */
-    double range;     /* sums of magnitudes below this cannot overflow */
+    double eta_sum; /* that of the accumulator alone, where only steps or partial sums are narrow */
+    double range;   /* sums of magnitudes below this cannot overflow */
     double largest_operand;
 } ts_rounding;
 

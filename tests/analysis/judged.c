@@ -90,10 +90,14 @@ ts_verdict judged_verdict(judged *j, ts_arena *arena) {
             list_inexact(&j->observed[i], j->reference.values[i], arena);
         }
     }
+    ts_judge_by_bounds(&j->problem, &j->reference, &j->precision, j->observed, j->judgements,
+                       arena);
+    for (int i = 0; i < count; i++) {
+        compare_with_accounts(j, i, arena);
+    }
     ts_judge(&j->problem, &j->reference, &j->precision, j->observed, j->judgements, arena);
     ts_verdict worst = TS_OK;
     for (int i = 0; i < count; i++) {
-        compare_with_accounts(j, i, arena);
         worst = ts_verdict_worse(worst, j->judgements[i].verdict);
     }
     return worst;

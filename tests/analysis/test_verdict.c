@@ -7,6 +7,7 @@
 #include "tests/support/check.h"
 
 static ts_arena arena;
+static const ts_precision fused = {.not_rounded = ~(unsigned)TS_ROUNDED_BY_DEFAULT};
 
 #define SPEC(op, dtype, ...) \
     spec_of(op, dtype, (const int64_t[]){__VA_ARGS__}, TS_COUNT(((int64_t[]){__VA_ARGS__})))
@@ -55,7 +56,9 @@ TEST(pytorch_rounds_a_mean_to_bf16) {
     judged j = judged_start(&problem, &arena);
     FILL(j.observed[TS_NORM_Y].tensor, 0, 1.414);
     j.precision.also_rounded = TS_ROUNDED_STATISTICS;
-    assert_int_equal(judged_verdict(&j, &arena), TS_OK);
+    assert_int_equal(judged_verdict(&j, &arena), TS_UNJUDGED);
+    assert_int_equal(j.judgements[TS_NORM_Y].reason, TS_FAR_OFF);
+    assert_true(j.judgements[TS_NORM_Y].is_within_bounds);
 }
 
 TEST(pytorch_sums_dbias_in_bf16) {
@@ -147,7 +150,12 @@ TEST(an_output_may_round_a_tie_either_way_and_no_further) {
     ts_problem problem = sum_of_two(TS_BF16, 1, 0x1p-8);
     EXPECT("ok", 0, 0, 1 + 0x1p-7);
     problem = sum_of_two(TS_BF16, 1, -0x1.8p-9); /* below 1 the gaps are half as wide */
-    EXPECT("bug", 0, 0, 1);
+    EXPECT("imprecise", 0, 0, 1);
+
+    judged j = judged_start(&problem, &arena);
+    FILL(j.observed[0].tensor, 1);
+    j.precision = fused;
+    assert_int_equal(judged_verdict(&j, &arena), TS_BUG);
 }
 
 TEST(infinity_owns_what_is_past_the_overflow_threshold) {
@@ -189,7 +197,7 @@ TEST(a_variance_that_rounds_to_zero_is_no_bug) {
     spec.options[TS_NORM_EPS] = 1e-12;
     ts_problem problem = empty_problem(&spec, &arena);
     FILL(problem.inputs[TS_NORM_X], 12582912, 12582912, 12582912, 12582913);
-    EXPECT("suspect", TS_NORM_RSTD, 0, 1000000);
+    EXPECT("unjudged", TS_NORM_RSTD, 0, 1000000); /* it is far off */
     EXPECT("bug", TS_NORM_RSTD, 0, 1000001);
 }
 
@@ -253,6 +261,7 @@ TEST(a_subnormal_operand_counts_as_normal_on_tensor_cores) {
     judged j = judged_start(&problem, &arena);
     FILL(j.observed[0].tensor, 0x1p-9);
     assert_int_equal(judged_verdict(&j, &arena), TS_OK);
+    j.precision = fused;
     j.precision.truncating = TS_NO;
     assert_int_equal(judged_verdict(&j, &arena), TS_BUG);
 }

@@ -16,17 +16,20 @@
 
 enum {
     BUG,
-    BUG_OR_SUSPECT,
+    BUG_IF_FUSED,
+    NOT_OK,
     TORCH,
     TWICE,
     TWICE_PLUS,
-    CRITERION_COUNT
+    CRITERION_COUNT,
+    MOST_DEFECTS = 64
 };
 
-static const char *const criteria[CRITERION_COUNT] = {"verdict is `bug`", "`bug` or `suspect`",
-                                                      "torch's defaults", "twice the baseline",
-                                                      "the same, plus 1e-5"};
+static const char *const criteria[CRITERION_COUNT] = {
+    "verdict is `bug`", "under `precision: fused`", "a finding of --strict",
+    "torch's defaults", "twice the baseline",       "the same, plus 1e-5"};
 
+static const char *shown;
 static const char *const BASELINE = "unfused";
 static const ts_dtype dtypes[] = {TS_F32, TS_F16, TS_BF16};
 
@@ -37,6 +40,10 @@ typedef struct tally {
 
 typedef struct tallies {
     tally correct, defective;
+    struct {
+        const char *name;
+        int64_t runs, imprecise;
+    } defects[MOST_DEFECTS];
 } tallies;
 
 typedef struct bench {
@@ -99,6 +106,18 @@ static bool answer_has_nan(const ts_trial *trial) {
     return false;
 }
 
+static void count_defect(const char *name, ts_verdict verdict, tallies *into) {
+    int row = 0;
+    while (into->defects[row].name && strcmp(into->defects[row].name, name) != 0) {
+        row++;
+    }
+    into->defects[row].name = name;
+    into->defects[row].runs++;
+    into->defects[row].imprecise += verdict == TS_IMPRECISE;
+    if (verdict == TS_IMPRECISE && getenv("SHOW"))
+        printf("IMP %s %s\n", name, shown);
+}
+
 static void count_trial(bench *b, const ts_kernel_set *kernel_set, const ts_trial *trial,
                         tallies *into) {
     for (int i = 0, count = answer_has_nan(trial) ? 0 : kernel_set->kernel_count; i < count; i++) {
@@ -109,12 +128,16 @@ static void count_trial(bench *b, const ts_kernel_set *kernel_set, const ts_tria
             continue;
         }
         ts_outcome as_torch = *outcome;
+        as_torch.precision.not_rounded = ~ts_precision_rounded(&outcome->precision);
         ts_assess(&b->torch, trial, i, &as_torch, &b->arena);
+        if (is_defective) {
+            count_defect(kernel_set->kernels[i], outcome->verdict, into);
+        }
         tally *counts = is_defective ? &into->defective : &into->correct;
         counts->runs++;
         counts->flagged[BUG] += outcome->verdict == TS_BUG;
-        counts->flagged[BUG_OR_SUSPECT] +=
-            outcome->verdict == TS_BUG || outcome->verdict == TS_SUSPECT;
+        counts->flagged[BUG_IF_FUSED] += as_torch.verdict == TS_BUG;
+        counts->flagged[NOT_OK] += ts_verdict_is_finding(outcome->verdict, true);
         counts->flagged[TORCH] += fails(&as_torch, 0);
         counts->flagged[TWICE] += fails(outcome, 0);
         counts->flagged[TWICE_PLUS] += fails(outcome, 1);
@@ -139,6 +162,7 @@ static bool run_triggers(bench *b, tallies *into) {
             const char *text =
                 trigger_text(kernel_set.kernels[0], kernel_set.op, dtype, run, &b->arena);
             ts_trial trial;
+            shown = text;
             if (!run_text(&b->pool, &kernel_set, text, &b->arena, &trial, &b->error)) {
                 return false;
             }
@@ -160,6 +184,7 @@ static bool run_drawn(bench *b, const char *settings, int64_t cases, tallies *in
         ts_arena_clear(&b->arena);
         ts_case recipe = ts_draw_case(&config, 0, index);
         ts_trial trial = {0};
+        shown = ts_case_text(&recipe, &b->arena);
         if (!ts_case_make(&recipe, &b->arena, &trial.instance, &b->error) ||
             !ts_run_trials(&b->pool, &b->kernel_set, &trial, 1, &b->arena, &b->error)) {
             return false;
@@ -172,12 +197,19 @@ static bool run_drawn(bench *b, const char *settings, int64_t cases, tallies *in
 static void print_table(const char *inputs, const tallies *counts) {
     printf("\n%s: %s correct runs, %s defective\n", inputs,
            ts_show_count(counts->correct.runs).text, ts_show_count(counts->defective.runs).text);
-    printf("  %-22s %20s %9s\n", "", "false alarms", "caught");
+    printf("  %-24s %20s %9s\n", "", "false alarms", "caught");
     for (int i = 0; i < CRITERION_COUNT; i++) {
         int64_t alarms = counts->correct.flagged[i];
-        printf("  %-22s %11s (%5.2f%%) %8.1f%%\n", criteria[i], ts_show_count(alarms).text,
+        printf("  %-24s %11s (%5.2f%%) %8.1f%%\n", criteria[i], ts_show_count(alarms).text,
                100.0 * (double)alarms / (double)counts->correct.runs,
                100.0 * (double)counts->defective.flagged[i] / (double)counts->defective.runs);
+    }
+    for (int i = 0; counts->defects[i].name; i++) {
+        if (counts->defects[i].imprecise > 0) {
+            printf("  %-28s is imprecise in %s of %s\n", counts->defects[i].name,
+                   ts_show_count(counts->defects[i].imprecise).text,
+                   ts_show_count(counts->defects[i].runs).text);
+        }
     }
 }
 

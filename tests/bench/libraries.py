@@ -1,59 +1,111 @@
 #!/usr/bin/env python3
-"""Sweeps PyTorch and oneDNN on every op that they have, and counts the cases that are `bug`."""
+"""Sweeps other people's kernels on ordinary inputs, and counts the verdicts.
 
-import argparse
+$TOLSWEEP_PYTHON needs torch, jax, onnx, onnxruntime and transformers. Each run stays in FOLDER,
+where `tolsweep summary` gives a replay line for each `bug`.
+"""
+
+import ast
 import json
 import subprocess
 import sys
-import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "kernels" / "providers"))
+from campaign import TESTS, parser_for
 
-from outcomes import rows  # noqa: E402
-from spaces import SPACES, suite  # noqa: E402
+sys.path.insert(0, str(TESTS / "kernels" / "providers"))
+
+from outcomes import rows
+from spaces import SPACES, suite
+
+WRAPPERS = Path(__file__).resolve().parent / "library_kernels"
+FILES = {
+    "jax": ("numpy", "in_jax.py"),
+    "onnxruntime": ("numpy", "in_onnx.py"),
+    "transformers": ("torch", "in_transformers.py"),
+    "plain": ("torch", "eager.py"),
+}
+BUILT_IN = ["torch", "torch+decomp", "torch+compile", "onednn"]
+NOT_IN_ONEDNN = ("var_mean", "cross_entropy", "cross_entropy_backward", "scaled_matmul")
+GRAVEST_FIRST = ["bug", "crash", "timeout", "error", "suspect", "unjudged", "imprecise", "ok"]
+
+# A compiler takes seconds for each new shape, so it gets one of each op's and many seeds.
+FIXED_DIMS = {
+    "batch_norm": {"n": 6, "c": 5, "w": 33},
+    "group_norm": {"n": 3, "groups": 4, "group_size": 3, "w": 37},
+    "matmul": {"m": 17, "n": 24, "k": 200},
+    "sdpa": {"batch": 1, "kv_heads": 2, "group": 2, "q_len": 33, "kv_len": 70, "head_dim": 32},
+}
+ROWS = {"rows": 12, "cols": 333}
 
 
-def has_op(options, kernel, op, folder):
-    config = {"suites": [{"op": op, "kernels": [kernel], "cases": 1}]}
-    return kernel != "onednn" or sweep(options, config, folder, check=False) is not None
+def compiled_suite(op):
+    shape = FIXED_DIMS.get(op.removesuffix("_backward").removeprefix("scaled_"), ROWS)
+    return {"op": op, "shape": shape}
 
 
-def sweep(options, config, folder, check=True):
-    Path(folder, "config.yaml").write_text(json.dumps(config))
-    run = Path(folder, "run.h5")
+def wrapped_suites(provider, file):
+    """A function is named for its op. Two underscores begin the name of a variant."""
+    functions = ast.parse((WRAPPERS / file).read_text()).body
+    for name in (node.name for node in functions if isinstance(node, ast.FunctionDef)):
+        op = name.partition("__")[0]
+        if op in SPACES:
+            saved = {"saved": "recomputed"} if "saved" in SPACES[op][0] else {}
+            kernels = [f"{provider}:{WRAPPERS / file}:{name}"]
+            yield {"name": name, "op": op, "kernels": kernels, "options": saved}
+
+
+def suites_of(library):
+    if library in FILES:
+        return list(wrapped_suites(*FILES[library]))
+    make = compiled_suite if library == "torch+compile" else suite
+    absent = NOT_IN_ONEDNN if library == "onednn" else ()
+    return [make(op) | {"kernels": [library]} for op in SPACES if op not in absent]
+
+
+def sweep(options, library):
+    common = {"dtype": ["f32", "f16", "bf16"], "cases": options.cases}
+    config, run = (options.folder / f"{library}.{suffix}" for suffix in ("yaml", "h5"))
+    suites = [one | common for one in suites_of(library)]
+    config.write_text(json.dumps({"seed": options.seed, "suites": suites}))
     run.unlink(missing_ok=True)
-    command = [options.tolsweep.resolve(), "sweep", "config.yaml", "-o", run, "--jobs=1"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, check=check)
-    return rows(run) if done.returncode == 0 else None
+    command = [options.tolsweep, "sweep", config, "-o", run, "--jobs=1"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return rows(run)
 
 
-def cell(results):
-    """Cases with a finding, of those that the kernel took."""
-    taken = {row.case.index for row in results if row.verdict != "unsupported"}
-    found = {row.case.index for row in results if row.verdict in ("bug", "crash", "error")}
-    return f"{len(found)} of {len(taken)}" if taken else "-"
+def calls_of(results):
+    """The gravest verdict of each case that the kernel took, beside its suite and dtype."""
+    verdicts = defaultdict(list)
+    for row in results:
+        if row.verdict != "unsupported":
+            verdicts[row.case.suite, row.case.dtype, row.case.index].append(row.verdict)
+    return [(*key[:2], min(found, key=GRAVEST_FIRST.index)) for key, found in verdicts.items()]
+
+
+def print_row(library, calls):
+    counts = Counter(verdict for _, _, verdict in calls)
+    places = Counter(call for call in calls if call[2] not in ("ok", "imprecise"))
+    where = "; ".join(f"{count} {' '.join(call)}" for call, count in sorted(places.items()))
+    cells = [
+        f"{counts[verdict]:,}" for verdict in ("ok", "imprecise", "suspect", "unjudged", "bug")
+    ]
+    print(f"| {library} | {len(calls):,} |", " | ".join(cells), f"| {where} |", flush=True)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", default=["torch", "torch+decomp", "onednn"])
-    parser.add_argument("--tolsweep", default=HERE / "../../build/bin/tolsweep", type=Path)
-    parser.add_argument("--cases", default=1000, type=int, help="of each op, in both dtypes")
+    parser = parser_for(__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("libraries", nargs="*", default=[*BUILT_IN, *FILES])
+    parser.add_argument("--cases", default=600, type=int, help="of each op, over three dtypes")
+    parser.add_argument("--seed", default=0, type=int)
     options = parser.parse_args()
-    columns = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for kernel in options.kernels:
-            common = {"kernels": [kernel], "dtype": ["f32", "bf16"], "cases": options.cases}
-            suites = [suite(op, **common) for op in SPACES if has_op(options, kernel, op, folder)]
-            results = sweep(options, {"suites": suites}, folder)
-            for dtype in common["dtype"]:
-                columns[f"`{kernel}` {dtype}"] = [r for r in results if r.case.dtype == dtype]
-    print("| Op |", " | ".join(columns), "|\n|---|" + "---|" * len(columns))
-    for op in SPACES:
-        cells = [cell([r for r in results if r.case.suite == op]) for results in columns.values()]
-        print(f"| `{op}` |", " | ".join(cells), "|")
+    options.folder.mkdir(exist_ok=True)
+    print("| Library | Cases | `ok` | `imprecise` | `suspect` | `unjudged` | `bug` | Where |")
+    print("|---" * 8 + "|")
+    for library in options.libraries:
+        print_row(library, calls_of(sweep(options, library)))
 
 
 if __name__ == "__main__":

@@ -307,8 +307,8 @@ static unsigned edges_of_empty_sum(const ts_problem *problem, const ts_rounding 
 /* (P5) A kernel may multiply a term's factors in any order. So no intermediate exceeds R, the sum
  * of the terms' reaches, and one that underflows loses eta times at most its term's reach. */
 static ts_error_bound with_reach(const ts_rounding *rounding, ts_error_bound sum, double R) {
-    return (ts_error_bound){sum.variance + ts_square(rounding->eta * R),
-                            sum.bound + UNDERFLOWS * rounding->eta * R, sum.magnitude,
+    return (ts_error_bound){sum.variance + ts_square(rounding->eta_sum * R),
+                            sum.bound + UNDERFLOWS * rounding->eta_sum * R, sum.magnitude,
                             ts_edge_of_size(rounding, R)};
 }
 

@@ -1,6 +1,7 @@
 /* Every planted defect is `bug` on its trigger, for each op that has it and in each dtype where it
  * changes the result. The exceptions are listed, and checked to be what the docs say. */
 #include "tests/kernels/planted/triggers.h"
+#include "tests/kernels/planted/useless.h"
 #include "tests/support/check.h"
 
 enum {
@@ -32,6 +33,19 @@ static ts_verdict expected_verdict(const char *kernel, const ts_op *op) {
     return hides ? TS_SUSPECT : TS_BUG;
 }
 
+/* Only a defect of precision may be `imprecise`, and `precision: fused` must still reject it. */
+static ts_verdict binding_verdict(const char *kernel, const char *text, const ts_trial *trial) {
+    static const char *const of_precision[] = {
+        "planted:rounded-statistics", "planted:narrow-accumulator", "planted:truncating-cast",
+        "planted:max-plus-log-sum"};
+    ts_verdict verdict = trial->outcomes[0].verdict;
+    if (verdict != TS_IMPRECISE || ts_name_find(TS_ALL_NAMES(of_precision), kernel) < 0) {
+        return verdict;
+    }
+    text = ts_arena_format(&arena, "%s precision.rounded=fused", text);
+    return run_beside_unfused(kernel, text).outcomes[0].verdict;
+}
+
 static void check_pair(const char *kernel, const ts_op *op) {
     int changed = 0;
     for (int run = 0; run < FLOAT_DTYPES * SEEDS; run++) {
@@ -41,8 +55,9 @@ static void check_pair(const char *kernel, const ts_op *op) {
         if (text && (trial.outcomes[0].verdict != TS_OK ||
                      outcomes_differ(&trial, &trial.outcomes[0], &trial.outcomes[1]))) {
             changed++;
-            CHECK(trial.outcomes[0].verdict == expected_verdict(kernel, op), "%s is %s on %s",
-                  kernel, ts_verdicts[trial.outcomes[0].verdict].name, text);
+            ts_verdict verdict = binding_verdict(kernel, text, &trial);
+            CHECK(verdict == expected_verdict(kernel, op), "%s is %s on %s", kernel,
+                  ts_verdicts[verdict].name, text);
         }
         ts_arena_rewind(&arena, mark);
     }
@@ -79,10 +94,8 @@ TEST(slight_defects_come_out_once_the_precision_is_declared) {
     static const struct {
         const char *kernel, *text, *declaration;
     } slight[] = {
-        {"planted:silent-tf32", "matmul m=8 n=8 k=8192", "depth=128"},
         {"planted:one-pass-variance", "var_mean rows=4 cols=65536 x=normal(30,1)", "depth=64"},
         {"planted:wrong-correction", "var_mean rows=4 cols=8192", "depth=512"},
-        {"planted:dropped-tail", "sum rows=4 cols=131073", "depth=64"},
         {"planted:truncating-cast",
          "sdpa dtype=bf16 batch=1 kv_heads=2 group=1 q_len=64 kv_len=64 head_dim=32",
          "rounded=none"},
@@ -96,6 +109,49 @@ TEST(slight_defects_come_out_once_the_precision_is_declared) {
         verdict = run_beside_unfused(kernel, text).outcomes[0].verdict;
         CHECK(verdict == TS_BUG, "%s is %s on %s", kernel, ts_verdicts[verdict].name, text);
     }
+}
+
+static void expect(ts_verdict expected, const char *kernel, const char *text) {
+    ts_verdict verdict = run_beside_unfused(kernel, text).outcomes[0].verdict;
+    CHECK(verdict == expected, "%s is %s on %s", kernel, ts_verdicts[verdict].name, text);
+}
+
+TEST(on_noise_a_long_reduction_needs_no_declared_depth) {
+    expect(TS_BUG, "planted:silent-tf32", "matmul m=8 n=8 k=8192");
+    expect(TS_BUG, "planted:dropped-tail", "sum rows=4 cols=131073");
+    /* Terms that rise could come in the worst order, so W stands. */
+    expect(TS_SUSPECT, "planted:dropped-tail",
+           "sum rows=4 cols=131073 x=normal(0.5,1,order=rising-rows)");
+}
+
+TEST(rounded_statistics_are_a_bug_once_they_destroy_the_answer) {
+    const char *kernel = "planted:rounded-statistics";
+    expect(TS_IMPRECISE, kernel, "layer_norm dtype=bf16 rows=16 cols=64 x=normal(4,1)");
+    expect(TS_BUG, kernel, "layer_norm dtype=bf16 rows=16 cols=64 x=normal(100,1)");
+    expect(TS_OK, kernel,
+           "layer_norm dtype=bf16 rows=16 cols=64 x=normal(4,1) precision.rounded=eager");
+}
+
+TEST(a_narrow_accumulator_is_a_bug_in_long_sums) {
+    static const char *const texts[] = {"sum rows=32 cols=1024",
+                                        "matmul m=16 n=16 k=512",
+                                        "softmax rows=32 cols=4096",
+                                        "rms_norm rows=32 cols=4096",
+                                        "layer_norm_backward rows=1024 cols=32",
+                                        "rms_norm_backward rows=1024 cols=32"};
+    for (int i = 0; i < 2 * TS_COUNT(texts); i++) {
+        expect(TS_BUG, "planted:narrow-accumulator",
+               ts_arena_format(&arena, "%s dtype=%s", texts[i / 2], i % 2 ? "f16" : "bf16"));
+    }
+}
+
+TEST(all_zeros_never_pass) {
+    useless_tally tally = {.one_in = 7};
+    for (const ts_op *const *op = ts_ops; *op; op++) {
+        CHECK_OK(judge_zeros(*op, 1024, 1, &tally, &error));
+    }
+    assert_true(tally.bugs > 0 && tally.far_off > 0);
+    assert_int_equal(tally.passes, 0);
 }
 
 /* Each head's part may be rounded anyway, and a few more such roundings look the same. */
@@ -156,6 +212,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_defect_is_caught_on_its_trigger),
         cmocka_unit_test(slight_defects_come_out_once_the_precision_is_declared),
+        cmocka_unit_test(on_noise_a_long_reduction_needs_no_declared_depth),
+        cmocka_unit_test(rounded_statistics_are_a_bug_once_they_destroy_the_answer),
+        cmocka_unit_test(a_narrow_accumulator_is_a_bug_in_long_sums),
+        cmocka_unit_test(all_zeros_never_pass),
         cmocka_unit_test(a_narrow_sum_shows_only_over_many_heads),
         cmocka_unit_test(a_defect_is_silent_without_its_trigger),
     };

@@ -9,7 +9,7 @@ def gradients(forward, upstream, **inputs):
     return {f"d{name}": value for name, value in zip(leaves, found, strict=True)}
 
 
-def rms_norm_as_llama(x, weight, eps):
+def rms_norm__cast_first(x, weight, eps):
     wide = x.float()
     return weight * (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + eps)).to(x.dtype)
 
@@ -19,7 +19,7 @@ def rms_norm(x, weight, eps):
 
 
 def rms_norm_backward(dy, x, weight, eps):
-    return gradients(lambda **given: rms_norm_as_llama(**given, eps=eps), dy, x=x, weight=weight)
+    return gradients(lambda **given: rms_norm__cast_first(**given, eps=eps), dy, x=x, weight=weight)
 
 
 def layer_norm(x, weight, bias, eps):
