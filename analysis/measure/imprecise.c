@@ -3,7 +3,7 @@
 #include "analysis/measure/noise.h"
 
 /* Beside the output's root mean square, and beside its largest element. */
-static const double largest_rms_error = 1.0 / 16;
+static const double largest_rms_error = 1.0 / 32;
 static const double largest_error = 1.0 / 8;
 
 /* In eager sigmas, which give each rounding its largest size. Eight partial sums make an RMS of
@@ -13,6 +13,8 @@ static const double most_sigmas = 4.5;
 static const double most_rms_sigmas = 0.55, rms_stray = 1.5;
 /* One rounding in a hundred is this small. Several independent ones never all are. */
 static const double least_sigmas = 0.005;
+/* The largest of several roundings to the storage dtype is past this. */
+static const double plain_sigmas = 0.1;
 /* Gains that agree this closely in several groups are one gain. */
 static const double same_gain = 1.02;
 /* In ulps of a 16-bit output. Only an element whose terms cancel has more. */
@@ -198,6 +200,13 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
     return shared_gain(it) > 0 || (p->most < least_sigmas && !has_both_signs(p));
 }
 
+/* A fused kernel is `suspect` too, where inputs with a pattern make its roundings agree. Its errors
+ * are then far below the storage dtype's, or lean one way. */
+static bool may_be_fused(const ts_judged_output *it, const profile *p) {
+    bool looks_eager = p->most >= plain_sigmas && p->count >= ENOUGH_FOR_SIGNS && has_both_signs(p);
+    return !looks_eager && !ts_inputs_are_noise(it->problem);
+}
+
 static bool is_explained_by(const ts_judged_output *it, unsigned rounded) {
     ts_precision wider = ts_precision_with(it->precision, rounded);
     return ts_verdict_under(it, &wider) == TS_OK;
@@ -237,6 +246,9 @@ void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance
     }
     double u = ts_narrowing_to(it->problem->dtype, true).u;
     double terms = is_few ? sqrt(p.sum_of_variances / p.count) / (2 * u) : 0;
+    if (judgement->verdict == TS_SUSPECT && may_be_fused(it, &p)) {
+        return;
+    }
     if (is_small(distance, terms) && has_usual_size(it, &p) && !has_signs_of_a_fault(it, &p)) {
         judgement->verdict = TS_IMPRECISE;
         judgement->bound_share = p.most / most_sigmas;

@@ -13,7 +13,7 @@ static const double tf32_largest = 0x1.ffcp127;
 enum {
     SPARE_ROUNDINGS = 4,  /* beside a sum's additions, for forming its terms and scaling it */
     PARTIAL_SUMS = 8,     /* the most that may be rounded to the storage dtype, and added in it */
-    PARTIAL_VARIANCES = 2 /* (B11) shows that so many make at most 1.7 u^2 ((S t)^2 + S t^2) */
+    PARTIAL_VARIANCES = 2 /* (B11) shows that so many make at most 1.8 u^2 ((S t)^2 + S t^2) */
 };
 
 /* Truncation takes about chain u / 3 from a sum of one sign, which this puts within 3 sigma. */

@@ -14,7 +14,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._command import Error, StrPath, command, run
+from ._command import FINDING, FINE, UNFINISHED, Error, StrPath, command, run
 from ._judge import Case, Judgement, Precision
 
 _VERDICTS = ("imprecise", "suspect", "unjudged")
@@ -96,8 +96,9 @@ def _report(case: Case, op: str, folder: Path, kernel: str | None, explain: bool
     path = str(_save(case, op, folder))
     config = ["--config", case.config] if case.config else []
     judging = ["judge", path, *config, *(["--explain"] if explain and not config else [])]
+    report = run(judging, answers=(FINE, FINDING, UNFINISHED))  # the last, for a far-off output
     return (
-        f"{run(judging).rstrip()}\n\n"
+        f"{report.rstrip()}\n\n"
         f"The case is saved. To judge these outputs again:\n  {_line(*judging)}\n"
         f"To run a kernel on these inputs:\n"
         f"  {_line('replay', path, *config, '--kernel', kernel or 'torch:FILE.py:FUNCTION')}"

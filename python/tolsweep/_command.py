@@ -80,8 +80,10 @@ def failure(stderr: str, status: int) -> Error:
     return Error(message.strip() or f"tolsweep ended with status {status}")
 
 
-def run(words: Sequence[str], launcher: Sequence[str] = ()) -> str:
-    """What the command prints. A finding is an answer like any other."""
+def run(
+    words: Sequence[str], launcher: Sequence[str] = (), answers: Sequence[int] = (FINE, FINDING)
+) -> str:
+    """What the command prints, if its status is one of `answers`."""
     done = subprocess.run(
         [*launcher, command(), *words],
         env=environment(),
@@ -91,7 +93,7 @@ def run(words: Sequence[str], launcher: Sequence[str] = ()) -> str:
         errors="replace",
         check=False,
     )
-    if done.returncode not in (FINE, FINDING) or (done.returncode and not done.stdout):
+    if done.returncode not in answers or (done.returncode and not done.stdout):
         raise failure(done.stderr, done.returncode)
     return done.stdout
 

@@ -29,7 +29,6 @@ static const char *const criteria[CRITERION_COUNT] = {
     "verdict is `bug`", "under `precision: fused`", "a finding of --strict",
     "torch's defaults", "twice the baseline",       "the same, plus 1e-5"};
 
-static const char *shown;
 static const char *const BASELINE = "unfused";
 static const ts_dtype dtypes[] = {TS_F32, TS_F16, TS_BF16};
 
@@ -114,8 +113,6 @@ static void count_defect(const char *name, ts_verdict verdict, tallies *into) {
     into->defects[row].name = name;
     into->defects[row].runs++;
     into->defects[row].imprecise += verdict == TS_IMPRECISE;
-    if (verdict == TS_IMPRECISE && getenv("SHOW"))
-        printf("IMP %s %s\n", name, shown);
 }
 
 static void count_trial(bench *b, const ts_kernel_set *kernel_set, const ts_trial *trial,
@@ -162,7 +159,6 @@ static bool run_triggers(bench *b, tallies *into) {
             const char *text =
                 trigger_text(kernel_set.kernels[0], kernel_set.op, dtype, run, &b->arena);
             ts_trial trial;
-            shown = text;
             if (!run_text(&b->pool, &kernel_set, text, &b->arena, &trial, &b->error)) {
                 return false;
             }
@@ -184,7 +180,6 @@ static bool run_drawn(bench *b, const char *settings, int64_t cases, tallies *in
         ts_arena_clear(&b->arena);
         ts_case recipe = ts_draw_case(&config, 0, index);
         ts_trial trial = {0};
-        shown = ts_case_text(&recipe, &b->arena);
         if (!ts_case_make(&recipe, &b->arena, &trial.instance, &b->error) ||
             !ts_run_trials(&b->pool, &b->kernel_set, &trial, 1, &b->arena, &b->error)) {
             return false;

@@ -95,7 +95,9 @@ static void count_outcome(tally *t, const ts_case *recipe, const char *kernel,
         t->score = fmax(t->score, outcome->judgements[i].score);
         t->bound_share = fmax(t->bound_share, outcome->judgements[i].bound_share);
     }
-    if (ts_verdict_is_finding(outcome->verdict, t->is_strict) && t->alarms++ < MOST_ALARMS) {
+    if ((ts_verdict_is_finding(outcome->verdict, t->is_strict) ||
+         outcome->verdict == TS_IMPRECISE) &&
+        t->alarms++ < MOST_ALARMS) {
         show_alarm(recipe, kernel, trial, outcome);
     }
 }
@@ -153,9 +155,9 @@ static int64_t count_false_alarms(const ts_op *op, const char *space, int64_t ca
     }
     int64_t findings =
         t.calls[TS_BUG] + t.calls[TS_CRASH] + t.calls[TS_TIMEOUT] + t.calls[TS_ERROR];
-    printf("| `%s` | %lld | %s | %lld | %lld | %.2f%% | %.3g | %.3f |\n", op->name,
+    printf("| `%s` | %lld | %s | %lld | %lld | %lld | %.2f%% | %.3g | %.3f |\n", op->name,
            (long long)TS_LENGTH(&names, const char *), ts_show_count(t.judged).text,
-           (long long)findings, (long long)t.calls[TS_SUSPECT],
+           (long long)findings, (long long)t.calls[TS_SUSPECT], (long long)t.calls[TS_IMPRECISE],
            100.0 * (double)t.calls[TS_UNJUDGED] / (double)t.judged, t.score, t.bound_share);
     ts_buffer_free(&names);
     return findings;
@@ -283,7 +285,8 @@ int main(int argc, char **argv) {
     bool is_reach = strcmp(modes[mode], "reach") == 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts(is_reach ? "| Op | Output | f32 | f16 | bf16 | Wild: `bug` | `suspect` | `unjudged` |"
-                  : "| Op | Kernels | Cases | `bug` | `suspect` | `unjudged` | Most sigmas | Most "
+                  : "| Op | Kernels | Cases | `bug` | `suspect` | `imprecise` | `unjudged` | Most "
+                    "sigmas | Most "
                     "of W |");
     int64_t findings = 0;
     for (const ts_op *const *op = ts_ops_with_kernels; *op; op++) {

@@ -336,3 +336,27 @@ def test_tensors_of(library):
 def test_the_pytest_example():
     words = ["-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "examples" / "pytest"]
     assert "7 passed, 1 xfailed" in python(python_with("torch", "pytest"), *words)
+
+
+def eager_rms_norm():
+    x, weight = X.reshape(6, 50).astype(np.float16), X[0, 0].astype(np.float16)
+    wide = x.astype(np.float32)
+    normal = wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + 1e-5)
+    return "rms_norm", {"x": x, "weight": weight}, normal.astype(np.float16) * weight
+
+
+def test_an_imprecise_output_passes_with_a_warning():
+    with pytest.warns(tolsweep.ImpreciseWarning, match='precision="eager"'):
+        assert tolsweep.assert_correct(*eager_rms_norm()).verdict == "imprecise"
+    assert tolsweep.assert_correct(*eager_rms_norm(), precision="eager", allow=()).verdict == "ok"
+    with pytest.raises(AssertionError, match='add precision="eager"'):
+        tolsweep.assert_correct(*eager_rms_norm(), allow=(), explain=False)
+    with pytest.raises(AssertionError, match=r'bug.* add precision=\{"rounded": "intermediates"\}'):
+        tolsweep.assert_correct(*eager_rms_norm(), precision="fused", explain=False)
+
+
+def test_an_output_that_is_far_off_fails_whatever_is_allowed():
+    x = np.random.default_rng(2).standard_normal((8, 4096)).astype(np.float16)
+    coarse = {"precision": {"accumulator": "bf16"}, "allow": ("suspect", "unjudged")}
+    with pytest.raises(AssertionError, match=r"(?s)far from the reference.*The case is saved"):
+        tolsweep.assert_correct("sum", {"x": x}, np.zeros(8, np.float16), explain=False, **coarse)

@@ -121,7 +121,7 @@ TEST(on_noise_a_long_reduction_needs_no_declared_depth) {
     expect(TS_BUG, "planted:dropped-tail", "sum rows=4 cols=131073");
     /* Terms that rise could come in the worst order, so W stands. */
     expect(TS_SUSPECT, "planted:dropped-tail",
-           "sum rows=4 cols=131073 x=normal(0.5,1,order=rising-rows)");
+           "sum rows=4 cols=131073 x=normal(0,1,order=rising-rows)");
 }
 
 TEST(rounded_statistics_are_a_bug_once_they_destroy_the_answer) {
