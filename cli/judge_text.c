@@ -27,11 +27,8 @@ static void print_headline(const ts_judging *judging) {
     const ts_result *gravest =
         diagnosis->gravest < 0 ? NULL : &outcome->results[diagnosis->gravest];
     for (int i = 0; i < diagnosis->undeclared_count; i++) {
-        printf("%s %s would explain it. If that is meant, add %s\n",
-               i > 0                        ? "Or"
-               : outcome->verdict == TS_BUG ? "bug as declared, but"
-                                            : "suspect as declared, but",
-               diagnosis->undeclared_precisions[i].cause,
+        printf("%s%s %s would explain it. If that is meant, add %s\n", i > 0 ? "Or" : verdict->name,
+               i > 0 ? "" : " as declared, but", diagnosis->undeclared_precisions[i].cause,
                ts_judging_declaring_flags(judging, &diagnosis->undeclared_precisions[i]));
     }
     const ts_user_reference *user = ts_user_reference_of(&diagnosis->trial);

@@ -200,11 +200,11 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
     return shared_gain(it) > 0 || (p->most < least_sigmas && !has_both_signs(p));
 }
 
-/* A fused kernel is `suspect` too, where inputs with a pattern make its roundings agree. Its errors
- * are then far below the storage dtype's, or lean one way. */
+/* A fused kernel is `suspect` too, where inputs with a pattern make its roundings agree. Outliers
+ * alone do so only with errors that are far below the storage dtype's, or that lean one way. */
 static bool may_be_fused(const ts_judged_output *it, const profile *p) {
     bool looks_eager = p->most >= plain_sigmas && p->count >= ENOUGH_FOR_SIGNS && has_both_signs(p);
-    return !looks_eager && !ts_inputs_are_noise(it->problem);
+    return looks_eager ? !ts_inputs_are_varied(it->problem) : !ts_inputs_are_noise(it->problem);
 }
 
 static bool is_explained_by(const ts_judged_output *it, unsigned rounded) {

@@ -70,15 +70,14 @@ static bool are_unrelated(const ts_tensor *tensor, int64_t count, int64_t lag, m
     return fabs(correlation) < most_correlation + 4 / sqrt(pairs) && repeats < most_repeats * pairs;
 }
 
-static bool is_noise(const ts_tensor *tensor, double widest) {
+static bool is_noise(const ts_tensor *tensor, double widest, double farthest) {
     int64_t count = ts_tensor_count(tensor);
     if (count < FEWEST_ELEMENTS) {
         return false;
     }
     moments m = moments_of(tensor, count);
     bool is_plain = m.spread >= least_spread && m.spread <= widest &&
-                    m.farthest <= farthest_value * m.spread &&
-                    fabs(m.mean) <= largest_offset * m.spread;
+                    m.farthest <= farthest * m.spread && fabs(m.mean) <= largest_offset * m.spread;
     /* Lanes and threads take every second, fourth or eighth term, and some sums run down columns.
      */
     int64_t lags[LAG_COUNT] = {1, 2, 4, 8, tensor->shape[tensor->rank - 1]};
@@ -96,8 +95,7 @@ static bool has_softmax(const ts_op *op) {
     return found;
 }
 
-bool ts_inputs_are_noise(const ts_problem *problem) {
-    double widest = has_softmax(problem->op) ? widest_logits : most_spread;
+static bool are_noise(const ts_problem *problem, double widest, double farthest) {
     int checked = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_tensor *input = &problem->inputs[i];
@@ -105,12 +103,21 @@ bool ts_inputs_are_noise(const ts_problem *problem) {
         /* A small one, such as a loss's gradient, only scales the sums. */
         bool is_summed = role == TS_DATA || role == TS_LOGITS || role == TS_MASK ||
                          (role == TS_GRADIENT && ts_tensor_count(input) >= FEWEST_ELEMENTS);
-        if (input->present && is_summed && !is_noise(input, widest)) {
+        if (input->present && is_summed && !is_noise(input, widest, farthest)) {
             return false;
         }
         checked += input->present && is_summed;
     }
     return checked > 0;
+}
+
+bool ts_inputs_are_noise(const ts_problem *problem) {
+    return are_noise(problem, has_softmax(problem->op) ? widest_logits : most_spread,
+                     farthest_value);
+}
+
+bool ts_inputs_are_varied(const ts_problem *problem) {
+    return are_noise(problem, most_spread, INFINITY);
 }
 
 double ts_bound_on_noise(const ts_rounding *rounding, const ts_error_bound *bound, double sigma,

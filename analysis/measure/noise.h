@@ -9,6 +9,9 @@
 /* Whether every input that is summed over has no outlier, offset, order or repetition. */
 bool ts_inputs_are_noise(const ts_problem *problem);
 
+/* The same, but that outliers and wide logits are allowed, as a model's activations have them. */
+bool ts_inputs_are_varied(const ts_problem *problem);
+
 /* An element's bound on such inputs. It is infinite where the argument does not apply. */
 double ts_bound_on_noise(const ts_rounding *rounding, const ts_error_bound *bound, double sigma,
                          double reference);

@@ -214,6 +214,7 @@ static void add_up(ts_summary *summary) {
     for (int k = 0; k < summary->kernel_count; k++) {
         const ts_kernel_summary *kernel = summary->kernels[k];
         summary->calls.cases += kernel->verdicts.cases;
+        summary->calls.reasons[TS_FAR_OFF] += kernel->verdicts.reasons[TS_FAR_OFF];
         summary->calls.wrong_baselines += kernel->verdicts.wrong_baselines;
         for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
             summary->calls.counts[verdict] += kernel->verdicts.counts[verdict];

@@ -151,8 +151,9 @@ static void study_elements(const ts_diagnosis *diagnosis, ts_output_diagnosis *o
         output->worst.verdict == TS_SUSPECT && output->worst.bound >= fabs(output->worst.reference);
 }
 
+/* Of two that are imprecise, a user cares for the earlier: the result, and not its statistics. */
 static bool is_graver(const ts_result *a, const ts_result *b) {
-    return a->verdict == b->verdict ? a->score > b->score
+    return a->verdict == b->verdict ? a->verdict != TS_IMPRECISE && a->score > b->score
                                     : ts_verdict_worse(b->verdict, a->verdict) == a->verdict;
 }
 
@@ -173,7 +174,7 @@ void ts_diagnose_outcome(const ts_kernel_set *kernel_set, const ts_trial *trial,
     }
     /* An estimated bound leaves room for more than was declared, so there it may be only suspect.
      */
-    if (outcome->verdict == TS_BUG ||
+    if (outcome->verdict == TS_BUG || outcome->verdict == TS_IMPRECISE ||
         (outcome->verdict == TS_SUSPECT && ts_user_reference_of(trial))) {
         ts_find_undeclared_precisions(diagnosis, arena);
     }

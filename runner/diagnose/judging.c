@@ -11,7 +11,7 @@ static bool read_pairs(const ts_judging *judging, const char *flag, const char *
     for (const char *text; (text = ts_arg_next(judging->args, flag, &cursor));) {
         if (strcmp(flag, "precision") == 0 && !strchr(text, '=')) {
             if (!ts_precision_set_preset(&(ts_precision){0}, text, error)) {
-                return ts_fail_in(error, "--precision takes KEY=VALUE or a preset");
+                return ts_fail_in(error, "--precision takes two words joined by =, or a preset");
             }
             text = ts_arena_format(judging->arena, "rounded=%s", text);
         }

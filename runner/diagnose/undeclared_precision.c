@@ -211,6 +211,9 @@ void ts_find_undeclared_precisions(ts_diagnosis *diagnosis, ts_arena *arena) {
             return;
         }
     }
+    if (diagnosis->outcome->verdict == TS_IMPRECISE) {
+        return; /* its reason names the rounding */
+    }
     try_precisions(diagnosis, arena);
     if (diagnosis->undeclared_count == 0) {
         try_eager(diagnosis, arena);

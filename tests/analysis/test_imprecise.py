@@ -14,7 +14,7 @@ import numpy as np
 def rms_norm(x, weight, eps):
     wide = x.astype("f4")
     normal = wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + eps)
-    return normal.astype(x.dtype) * weight
+    return (normal.astype(x.dtype) * weight).astype(x.dtype)
 
 def fused_rms_norm(x, weight, eps):
     return rms_norm(x.astype("f4"), weight, eps).astype(x.dtype)

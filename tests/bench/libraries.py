@@ -27,7 +27,10 @@ FILES = {
     "plain": ("torch", "eager.py"),
 }
 BUILT_IN = ["torch", "torch+decomp", "torch+compile", "onednn"]
-NOT_IN_ONEDNN = ("var_mean", "cross_entropy", "cross_entropy_backward", "scaled_matmul")
+ABSENT = {
+    "onednn": ("var_mean", "cross_entropy", "cross_entropy_backward", "scaled_matmul"),
+    "torch+compile": ("scaled_matmul",),  # Inductor refuses a b that is stored by rows
+}
 GRAVEST_FIRST = ["bug", "crash", "timeout", "error", "suspect", "unjudged", "imprecise", "ok"]
 
 # A compiler takes seconds for each new shape, so it gets one of each op's and many seeds.
@@ -41,7 +44,7 @@ ROWS = {"rows": 12, "cols": 333}
 
 
 def compiled_suite(op):
-    shape = FIXED_DIMS.get(op.removesuffix("_backward").removeprefix("scaled_"), ROWS)
+    shape = FIXED_DIMS.get(op.removesuffix("_backward"), ROWS)
     return {"op": op, "shape": shape}
 
 
@@ -60,7 +63,7 @@ def suites_of(library):
     if library in FILES:
         return list(wrapped_suites(*FILES[library]))
     make = compiled_suite if library == "torch+compile" else suite
-    absent = NOT_IN_ONEDNN if library == "onednn" else ()
+    absent = ABSENT.get(library, ())
     return [make(op) | {"kernels": [library]} for op in SPACES if op not in absent]
 
 

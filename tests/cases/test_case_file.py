@@ -131,7 +131,9 @@ def test_targets_may_be_narrow_integers(tool):
 def test_a_widened_output_is_recognised(tool):
     x = normal(4, 50)
     tensors = {"x": Bf16(x), "y": to_bf16(softmax(to_bf16(x)))}
-    headline = tool.run("judge", save(tool, tensors, {"op": "softmax"}), status=1).stdout
+    headline = tool.run(
+        "judge", save(tool, tensors, {"op": "softmax"}), "--strict", status=1
+    ).stdout
     assert "--option dtypes.y=bf16" in headline.splitlines()[0]
     assert verdict(tool, tensors, {"op": "softmax", "dtypes.y": "bf16"}) == "ok"
     assert "stated dtype" in refusal(tool, tensors, {"op": "softmax", "dtypes.y": "e4m3"})

@@ -74,7 +74,8 @@ def test_a_trigger_that_is_grouped_with_another_has_its_own_replay_line(tool):
 
 def test_another_trigger_whose_case_has_no_text_is_replayed_from_a_file(tool):
     flags = ("--cases", 2000, "--seed", 1, *ONE_JOB)
-    found = search(tool, "var_mean", "planted:one-pass-variance", *flags)["findings"]
+    kernel = "planted:one-pass-variance"
+    found = search(tool, "var_mean", kernel, *flags, precision="fused")["findings"]
     lines = [line for finding in found for line in finding["other_replays"]]
     assert any("found/trigger-" in line for line in lines)
     assert {replay_status(tool, {"replay": line}) for line in lines} == {1}

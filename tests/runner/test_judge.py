@@ -117,8 +117,9 @@ def test_tf32_is_no_excuse_for_an_error_of_another_size(tool, spoil):
 
 
 def test_a_wide_bound_is_suspect_and_says_how_to_narrow_it(tool):
-    x = normal(1, 131072)
-    name = save(tool, {"x": x, "y": np.zeros(1, np.float32)}, {"op": "sum"})
+    x = np.sort(normal(1, 131072))  # the worst order, so W stands
+    y = (x.sum(-1, np.float64) * 1.1).astype(np.float32)
+    name = save(tool, {"x": x, "y": y}, {"op": "sum"})
     text = tool.run("judge", name).stdout
     assert text.startswith("suspect: ")
     assert "--precision depth=N" in text

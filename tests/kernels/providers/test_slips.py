@@ -42,22 +42,20 @@ def mine(tool):
 
 def test_zeros_are_never_ok_however_coarse_the_accumulator(mine):
     case = "matmul dtype=f16 m=4 n=4 k=4096 precision.accumulator=f16"
-    answer = mine.json("replay", case, "-k", "numpy:mine.py:zeros", env=ENV)
-    assert answer["verdict"] == "suspect"
+    answer = mine.json("replay", case, "-k", "numpy:mine.py:zeros", env=ENV, status=3)
+    assert (answer["verdict"], answer["reason"]) == ("unjudged", "far-off")
 
 
 def test_nor_are_they_in_fp8_attention(mine):
     case = "sdpa dtype=e4m3 batch=1 kv_heads=1 group=1 q_len=4 kv_len=4096 head_dim=64"
     env = python_with("ml_dtypes")
-    assert (
-        mine.json("replay", case, "-k", "numpy:mine.py:no_attention", env=env)["verdict"]
-        == "suspect"
-    )
+    answer = mine.json("replay", case, "-k", "numpy:mine.py:no_attention", env=env, status=3)
+    assert answer["reason"] == "far-off"
 
 
 def test_a_normalised_x_that_is_rounded_can_be_declared(mine):
     replay = ("replay", "rms_norm dtype=f16 rows=64 cols=512", "-k", "numpy:mine.py:llama")
-    answer = mine.json(*replay, env=ENV, status=1)
+    answer = mine.json(*replay, "--precision", "fused", env=ENV, status=1)
     assert "rounded=intermediates" in str(answer["undeclared"][0]["flags"])
     assert mine.json(*replay, "--precision", "rounded=intermediates", env=ENV)["verdict"] == "ok"
 

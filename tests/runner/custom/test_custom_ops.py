@@ -86,9 +86,9 @@ def test_ranks_and_neighbours_change_nothing(tool):
     assert key(alone) == key(beside)
 
 
-def test_narrow_steps_are_suspect_until_they_are_declared(tool):
-    assert verdicts(sweep(tool, config("eager", dtype="f16", shape={"cols": 64}))) == {"suspect"}
-    case = "swiglu dtype=f16 rows=4 cols=64"
+def test_narrow_steps_are_imprecise_until_they_are_declared(tool):
+    assert verdicts(sweep(tool, config("eager", dtype="f16", shape={"cols": 64}))) == {"imprecise"}
+    case = "swiglu dtype=f16 rows=4 cols=64 precision.rounded=fused"
     replay = ["replay", case, "--kernel", "numpy:mine.py:eager", "--config", "run.h5"]
     assert "--precision rounded=intermediates" in tool.run(*replay, env=ENV).stdout
     declared = {"dtype": "f16", "options": {"beta": 2}, "precision": {"rounded": "intermediates"}}
