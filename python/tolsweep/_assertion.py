@@ -39,7 +39,8 @@ def _imprecision(op: str, output: Mapping[str, Any]) -> str:
     return (
         f"{op}: {output['name']} is imprecise. The kernel rounds {_ROUNDINGS[output['reason']]} to "
         f"the storage dtype, for a typical error of {output['typical_ulps'] or 0:.2g} ulp, where "
-        'one rounding makes 0.29. Pass precision="eager" to accept that, or precision="fused" to fail.'
+        'one rounding makes 0.29. Pass precision="eager" to accept that, or precision="fused" to '
+        "fail."
     )
 
 

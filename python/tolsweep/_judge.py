@@ -33,8 +33,8 @@ class OutputJudgement:
 @dataclass(frozen=True)
 class Judgement:
     verdict: str
-    """The worst of the outputs': "ok", "imprecise", "suspect", "bug" or "unjudged"; or "unsupported"
-    where a custom op's reference declines the case."""
+    """The worst of the outputs': "ok", "imprecise", "suspect", "bug" or "unjudged"; or
+    "unsupported" where a custom op's reference declines the case."""
     outputs: dict[str, OutputJudgement]
     details: dict[str, Any] = field(repr=False)
     """All that `tolsweep judge --json` prints."""
