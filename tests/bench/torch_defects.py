@@ -47,6 +47,13 @@ def group_norm_saves_rounded_statistics():
     return saved_statistics_case(lambda x: F.group_norm(x, 1))
 
 
+def a_rounded_rstd_swamps_the_gradient_of_a_pair():
+    def dx(x, dy):
+        return gradient(F.group_norm(x.requires_grad_(), 1), x, dy)
+
+    return in_both(dx, bf16([[0.5, 1.75]]), bf16([[1, 0]]))
+
+
 def layer_norm_sums_dbias_in_bf16():
     def dbias(x, bias):
         y = F.layer_norm(x, [2], torch.ones_like(bias), bias.requires_grad_())
@@ -121,6 +128,7 @@ DEFECTS = [
     batch_norm_saves_rounded_statistics,
     layer_norm_saves_rounded_statistics,
     group_norm_saves_rounded_statistics,
+    a_rounded_rstd_swamps_the_gradient_of_a_pair,
     layer_norm_sums_dbias_in_bf16,
     decomposed_layer_norm_divides_rstd_in_bf16,
     log_softmax_rounds_its_sum,
