@@ -12,7 +12,7 @@ static const double most_correlation = 0.1;
 static const double most_repeats = 0.25;
 
 /* Correct kernels stay within 6 sigma on noise, but for the drift below. Sigma has a term for the
- * drift of truncation, which is four times all the rest in a sum of 1,000 terms. */
+ * drift of truncation, which is four times all the rest in a plain product of 1,000 terms. */
 static const double sigmas_to_nearest = 64, sigmas_truncating = 16;
 /* Terms of one sign that are small beside their sum are lost outright. An f32 sum of a million
  * terms can lose 1/32 of itself so. */
@@ -120,8 +120,12 @@ bool ts_inputs_are_varied(const ts_problem *problem) {
     return are_noise(problem, most_spread, INFINITY);
 }
 
-double ts_bound_on_noise(const ts_rounding *rounding, const ts_error_bound *bound, double sigma,
-                         double reference) {
+double ts_bound_on_noise(const ts_problem *problem, const ts_rounding *rounding,
+                         const ts_error_bound *bound, double sigma, double reference) {
+    const ts_op *op = problem->op;
+    if (!op->bound || (op->approximates && op->approximates(problem))) {
+        return INFINITY;
+    }
     bool may_stall = rounding->u_product > coarsest_arithmetic &&
                      (rounding->u_product > coarsest_products ||
                       !(bound->bound < largest_narrow_share * bound->magnitude));
@@ -129,6 +133,10 @@ double ts_bound_on_noise(const ts_rounding *rounding, const ts_error_bound *boun
         return INFINITY;
     }
     /* Only the part of the terms that does not cancel can drift. */
-    double drift = fmin(bound->bound / bound->magnitude, largest_drift) * fabs(reference);
-    return fmax((rounding->truncating ? sigmas_truncating : sigmas_to_nearest) * sigma, drift);
+    double share = bound->bound / bound->magnitude;
+    double drift = fmin(share, largest_drift) * fabs(reference);
+    /* Past a million terms the drift outgrows sigma, and may show where the result cancels. */
+    double to_nearest = sigmas_to_nearest * fmax(1, ts_square(share / largest_drift));
+    bool is_drift_all = rounding->truncating && op->multiplies_matrices && !has_softmax(op);
+    return fmax((is_drift_all ? sigmas_truncating : to_nearest) * sigma, drift);
 }

@@ -13,7 +13,7 @@ bool ts_inputs_are_noise(const ts_problem *problem);
 bool ts_inputs_are_varied(const ts_problem *problem);
 
 /* An element's bound on such inputs. It is infinite where the argument does not apply. */
-double ts_bound_on_noise(const ts_rounding *rounding, const ts_error_bound *bound, double sigma,
-                         double reference);
+double ts_bound_on_noise(const ts_problem *problem, const ts_rounding *rounding,
+                         const ts_error_bound *bound, double sigma, double reference);
 
 #endif

@@ -119,9 +119,9 @@ static bool is_permitted_nonfinite(judge *j, const ts_element_verdict *account, 
 /* W, or the far smaller bound for inputs that are noise, if the excess is past that. */
 static double bound_in_force(judge *j, const ts_error_bound *bound,
                              const ts_element_verdict *account) {
-    double limit =
-        ts_bound_on_noise(&j->request.rounding, bound, account->sigma, account->reference);
-    if (!(account->excess > limit) || !j->problem->op->bound) {
+    double limit = ts_bound_on_noise(j->problem, &j->request.rounding, bound, account->sigma,
+                                     account->reference);
+    if (!(account->excess > limit)) {
         return bound->bound;
     }
     if (j->is_noise == TS_UNSTATED) {

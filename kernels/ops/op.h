@@ -157,6 +157,9 @@ struct ts_op {
     /* How far a correct kernel may lie from the reference. */
     ts_bound_fn *bound;
 
+    /* Optional. Whether W allows for an approximate function whose error sigma leaves out. */
+    bool (*approximates)(const ts_problem *problem);
+
     /* Only for an op with quantised inputs: the default dtype of one of those or of a scale, and
      * the relative L2 distance from the reference to the answer for the unquantised values. */
     ts_dtype (*quantised_dtype)(const double *options, const ts_operand *operand);

@@ -183,6 +183,11 @@ static void solve_backward(const ts_problem *problem, ts_reference *reference, t
                  backward_kv_heads, &(ts_solving){problem, reference}, arena);
 }
 
+/* A kernel may make the cap with a card's rough tanh instruction. */
+static bool has_cap(const ts_problem *problem) {
+    return problem->options[TS_SDPA_SOFTCAP] != 0;
+}
+
 const ts_op ts_sdpa = {
     .name = "sdpa",
     .summary = "scaled dot-product attention, with masks, windows, lengths and grouped heads",
@@ -201,6 +206,7 @@ const ts_op ts_sdpa = {
     .derive = derive_forward,
     .reference = solve_forward,
     .bound = ts_attention_forward_bound,
+    .approximates = has_cap,
 };
 
 const ts_op ts_sdpa_backward = {
@@ -226,4 +232,5 @@ const ts_op ts_sdpa_backward = {
     .derive = derive_backward,
     .reference = solve_backward,
     .bound = ts_attention_backward_bound,
+    .approximates = has_cap,
 };

@@ -124,6 +124,12 @@ TEST(on_noise_a_long_reduction_needs_no_declared_depth) {
            "sum rows=4 cols=131073 x=normal(0,1,order=rising-rows)");
 }
 
+TEST(a_rough_tanh_is_not_held_to_the_bound_on_noise) {
+    expect(TS_SUSPECT, "unfused+narrow-tanh",
+           "sdpa_backward dtype=f16 batch=1 kv_heads=2 group=1 q_len=8 kv_len=8 head_dim=8 "
+           "softcap=0.5 precision.rounded=fused seed=4");
+}
+
 TEST(rounded_statistics_are_a_bug_once_they_destroy_the_answer) {
     const char *kernel = "planted:rounded-statistics";
     expect(TS_IMPRECISE, kernel, "layer_norm dtype=bf16 rows=16 cols=64 x=normal(4,1)");
@@ -213,6 +219,7 @@ int main(void) {
         cmocka_unit_test(each_defect_is_caught_on_its_trigger),
         cmocka_unit_test(slight_defects_come_out_once_the_precision_is_declared),
         cmocka_unit_test(on_noise_a_long_reduction_needs_no_declared_depth),
+        cmocka_unit_test(a_rough_tanh_is_not_held_to_the_bound_on_noise),
         cmocka_unit_test(rounded_statistics_are_a_bug_once_they_destroy_the_answer),
         cmocka_unit_test(a_narrow_accumulator_is_a_bug_in_long_sums),
         cmocka_unit_test(all_zeros_never_pass),
