@@ -29,6 +29,9 @@ bool ts_op_lookup(const ts_custom_ops *custom, const char *name, const ts_op **o
 }
 
 ts_fill ts_usual_fill(const ts_operand *operand) {
+    if (operand->is_made) {
+        return ts_fill_usual(TS_DERIVED);
+    }
     if (operand->role == TS_VARIANCE) {
         return (ts_fill){.dist = TS_UNIFORM, .a = 0.5, .b = 1.5};
     }
@@ -40,8 +43,20 @@ ts_fill ts_usual_fill(const ts_operand *operand) {
     return ts_fill_usual(ts_role_is_derived(operand->role) ? TS_DERIVED : TS_NORMAL);
 }
 
+ts_fill ts_fill_with_sign(const ts_operand *operand, ts_fill fill) {
+    if (operand->made_sign != 0 && fill.dist != TS_DERIVED) {
+        fill.sign = operand->made_sign > 0 ? TS_POSITIVE : TS_NEGATIVE;
+        fill.special = copysign(fill.special, operand->made_sign);
+    }
+    fill.sign = operand->role == TS_VARIANCE ? TS_POSITIVE : fill.sign;
+    return fill;
+}
+
 bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *error) {
-    return fill->dist != TS_DERIVED || ts_role_is_derived(operand->role) ||
+    if (operand->is_made && ts_role_is_derived(operand->role) && fill->dist != TS_DERIVED) {
+        return ts_fail(error, TS_BAD_INPUT, "%s always stays as it was made", operand->name);
+    }
+    return fill->dist != TS_DERIVED || ts_role_is_derived(operand->role) || operand->is_made ||
            ts_fail(error, TS_BAD_INPUT, "%s cannot be derived from the other inputs",
                    operand->name);
 }
@@ -107,6 +122,9 @@ bool ts_operand_dtype_parse(const ts_op *op, const char *name, const char *text,
         return false;
     }
     const ts_operand *row = ts_operand_at(op, *operand);
+    if (op->is_made) {
+        return ts_fail(error, TS_BAD_INPUT, "make_inputs chooses the dtype of %s", name);
+    }
     if (ts_operand_is_quantised(row)) {
         return ts_dtype_parse(text, dtype, error); /* the op says which it admits */
     }
@@ -136,12 +154,16 @@ static double element_bytes(const ts_problem_spec *spec, const ts_operand *opera
     return (double)ts_formats[dtype == TS_DEFAULT_DTYPE ? (int)spec->dtype : dtype].size;
 }
 
+/* A made op's axes are guesses, and one that is too large would refuse a fair case. So a dim
+ * counts once there. */
 static double operand_bytes(const ts_problem_spec *spec, const ts_operand *operand, int dtype,
                             unsigned skipped_axes) {
     double bytes = element_bytes(spec, operand, dtype);
+    unsigned counted = 0;
     for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
-        for (unsigned dims = skipped_axes >> axis & 1 ? 0 : operand->axes[axis]; dims;
-             dims &= dims - 1) {
+        unsigned dims = skipped_axes >> axis & 1 ? 0 : operand->axes[axis] & ~counted;
+        counted |= spec->op->is_made ? dims : 0;
+        for (; dims; dims &= dims - 1) {
             /* An empty tensor counts as if that dim were 1: its strides must fit too. */
             int dim = ts_dim_source(spec->op, spec->dims, __builtin_ctz(dims));
             bytes *= (double)ts_max(spec->dims[dim], 1);

@@ -43,6 +43,7 @@ typedef struct ts_instance {
     ts_placement outputs[TS_MAX_OUTPUTS];
     ts_setting setting;
     unsigned mutated;
+    const ts_case *unmade;   /* until the runner has had `make_inputs` give the inputs; or NULL */
     const ts_sample *sample; /* NULL unless the problem is a sample of what the kernel gets */
 } ts_instance;
 
@@ -59,6 +60,9 @@ ts_case ts_case_start(const ts_op *op, ts_dtype dtype);
 
 /* What fills an operand when nothing says otherwise. */
 ts_fill ts_usual_fill(const ts_operand *operand);
+
+/* The fill, kept to the sign that the operand's values must have, if they have one. */
+ts_fill ts_fill_with_sign(const ts_operand *operand, ts_fill fill);
 
 /* Refuses `derived` for an operand that the op cannot make. */
 bool ts_fill_suits(const ts_fill *fill, const ts_operand *operand, ts_error *error);

@@ -2,7 +2,9 @@
 #include "analysis/measure/rule_table.h"
 #include "cases/sample.h"
 #include "cli/judge_command.h"
+#include "runner/assess.h"
 #include "runner/custom/reference.h"
+#include "runner/traced/traced.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,6 +12,15 @@
 
 static const char *name_of(const ts_judging *judging, const ts_result *result) {
     return judging->diagnosis.kernel_set.op->outputs[result->output].name;
+}
+
+/* Of a column of outputs' names. */
+static int name_width(const ts_judging *judging, int least) {
+    const ts_op *op = judging->diagnosis.kernel_set.op;
+    for (int i = 0; i < ts_op_output_count(op); i++) {
+        least = (int)ts_max(least, (int64_t)strlen(op->outputs[i].name));
+    }
+    return least;
 }
 
 static void print_imprecision(const ts_judging *judging, const ts_result *result) {
@@ -31,10 +42,10 @@ static void print_headline(const ts_judging *judging) {
                i > 0 ? "" : " as declared, but", diagnosis->undeclared_precisions[i].cause,
                ts_judging_declaring_flags(judging, &diagnosis->undeclared_precisions[i]));
     }
-    const ts_user_reference *user = ts_user_reference_of(&diagnosis->trial);
     if (diagnosis->undeclared_count == 0) {
         printf("%s: %s.\n", verdict->name,
-               user && user->declined ? "there is nothing to compare with" : verdict->meaning);
+               ts_trial_declined(&diagnosis->trial) ? "there is nothing to compare with"
+                                                    : verdict->meaning);
     }
     if (outcome->message && *outcome->message) {
         printf("%s\n", outcome->message);
@@ -100,15 +111,16 @@ static void print_case(const ts_judging *judging) {
 
 static void print_table(const ts_judging *judging) {
     const ts_outcome *outcome = judging->diagnosis.outcome;
-    printf("\n%-10s %-6s %-9s %-15s %-10s %-18s %s\n", "output", "dtype", "verdict", "max abs err",
-           "rel L2", "correctly rounded", "sigmas");
+    printf("\n%-*s %-6s %-9s %-15s %-10s %-18s %s\n", name_width(judging, 10), "output", "dtype",
+           "verdict", "max abs err", "rel L2", "correctly rounded", "sigmas");
     for (int i = 0; i < outcome->result_count; i++) {
         const ts_result *result = &outcome->results[i];
         const char *exact = ts_arena_format(judging->arena, "%.2f%%",
                                             floor(1e4 * result->metrics.exact_share) / 100);
-        printf("%-10s %-6s %-9s %-15.8g %-10.3g %-18s %.3g\n", name_of(judging, result),
-               ts_formats[result->dtype].name, ts_verdicts[result->verdict].name,
-               result->metrics.max_abs_err, result->metrics.rel_l2, exact, result->score);
+        printf("%-*s %-6s %-9s %-15.8g %-10.3g %-18s %.3g\n", name_width(judging, 10),
+               name_of(judging, result), ts_formats[result->dtype].name,
+               ts_verdicts[result->verdict].name, result->metrics.max_abs_err,
+               result->metrics.rel_l2, exact, result->score);
     }
     for (int i = 0; i < outcome->result_count; i++) {
         const ts_result *result = &outcome->results[i];
@@ -213,8 +225,9 @@ static void print_rule(const ts_judging *judging, const ts_output_diagnosis *out
     const ts_result *result = output->result;
     const ts_rule *rule = &judging->diagnosis.kernel_set.rules[i];
     bool passes = result->rules[i].pass;
-    printf("  %-8s %-6s %s%s", name_of(judging, result), passes ? "passes" : "FAILS",
-           ts_judging_rule_text(judging, result, i), passes ? "" : ": ");
+    printf("  %-*s %-6s %s%s", name_width(judging, 8), name_of(judging, result),
+           passes ? "passes" : "FAILS", ts_judging_rule_text(judging, result, i),
+           passes ? "" : ": ");
     if (!passes) {
         print_failure(rule, &result->rules[i], output->nonfinite[i], &result->metrics);
     }
@@ -301,6 +314,14 @@ static const char *same_command(const ts_judging *judging) {
     return ts_buffer_finish(&line, judging->arena);
 }
 
+static bool may_be_explained(const ts_judging *judging) {
+    const ts_trial *trial = &judging->diagnosis.trial;
+    if (ts_traced_of(trial)) {
+        return judging->diagnosis.outcome->verdict == TS_BUG && !ts_arg(judging->args, "explain");
+    }
+    return !judging->is_explained && !ts_user_reference_of(trial);
+}
+
 static void print_next(const ts_judging *judging) {
     const ts_diagnosis *diagnosis = &judging->diagnosis;
     const char *saved = ts_arg(judging->args, "save");
@@ -313,7 +334,7 @@ static void print_next(const ts_judging *judging) {
     if (diagnosis->undeclared_count > 0) {
         printf("\nTo judge it so:\n  %s %s\n", same_command(judging),
                ts_judging_declaring_flags(judging, &diagnosis->undeclared_precisions[0]));
-    } else if (!judging->is_explained && !ts_user_reference_of(&diagnosis->trial)) {
+    } else if (may_be_explained(judging)) {
         printf("\nTo look for the %s that made this output:\n  %s --explain\n",
                diagnosis->outcome->verdict == TS_BUG ? "defect" : "rounding",
                same_command(judging));

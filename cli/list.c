@@ -1,4 +1,5 @@
 #include "analysis/measure/rule_table.h"
+#include "cases/config/custom_op.h"
 #include "cli/run_common.h"
 #include "core/json.h"
 #include "runner/pool/pool.h"
@@ -81,7 +82,7 @@ static void print_op(const listing *l, ts_arena *arena) {
     for (int i = 0; i < ts_op_dim_count(op); i++) {
         print_dim(&op->dims[i]);
     }
-    print_operands("Inputs", op, op->inputs, ts_op_input_count(op), arena);
+    print_operands("Inputs", op, op->inputs, ts_declared_input_count(op), arena);
     print_operands("Outputs", op, op->outputs, ts_op_output_count(op), arena);
     for (int i = 0; i < ts_op_option_count(op); i++) {
         printf("%s", i == 0 ? "\nOptions, with their defaults\n" : "");

@@ -1,6 +1,7 @@
 #include "cases/make/make.h"
 #include "cli/judge_command.h"
 #include "core/system.h"
+#include "runner/assess.h"
 
 #include <sys/stat.h>
 
@@ -72,8 +73,13 @@ static bool run_kernel(ts_judging *judging, ts_error *error) {
     }
     kernel_set.kernel_count = 1;
     kernel_set.kernels = &judging->kernel;
-    return ts_diagnose_kernel(&judging->pool, &kernel_set, &judging->file.instance, judging->arena,
-                              &judging->diagnosis, error);
+    if (!ts_diagnose_kernel(&judging->pool, &kernel_set, &judging->file.instance, judging->arena,
+                            &judging->diagnosis, error)) {
+        return false;
+    }
+    /* Only now does a case of `make_inputs` have its tensors. */
+    judging->file.instance = judging->diagnosis.trial.instance;
+    return true;
 }
 
 /* Not even a case file is replaced by its own replay, since its outputs would go. */
@@ -92,6 +98,10 @@ static bool save(const ts_judging *judging, ts_error *error) {
     const char *path = ts_arg(judging->args, "save");
     ts_instance instance = judging->file.instance;
     ts_tensor outputs[TS_MAX_OUTPUTS];
+    if (path && instance.problem.op->is_made && ts_trial_declined(&judging->diagnosis.trial)) {
+        return ts_fail(error, TS_TOO_LITTLE, "there is no case to save: %s",
+                       ts_trial_declined(&judging->diagnosis.trial));
+    }
     instance.precision = judging->diagnosis.outcome->precision;
     ts_outcome_tensors(judging->diagnosis.outcome, outputs);
     return !path || ts_case_file_write(path, &instance, outputs, judging->kernel, error);

@@ -9,8 +9,8 @@
 /* Fixed, so that a case needs no allocation. Attention uses about two thirds of each. */
 enum {
     TS_MAX_DIMS = 10,
-    TS_MAX_INPUTS = 12,
-    TS_MAX_OUTPUTS = 6,
+    TS_MAX_INPUTS = 14,
+    TS_MAX_OUTPUTS = 10,
     TS_MAX_OPTIONS = 8
 };
 

@@ -5,6 +5,8 @@
 #include "core/output_file.h"
 #include "core/system.h"
 #include "fuzz/reproducer/script.h"
+#include "runner/assess.h"
+#include "runner/runner.h"
 #include "sweep/identity.h"
 
 #include <dirent.h>
@@ -18,7 +20,7 @@
 #define STATE_FILE "search.state"
 
 enum {
-    STATE_VERSION = 2
+    STATE_VERSION = 3
 };
 
 /* The targets follow it, and then the findings. */
@@ -155,13 +157,33 @@ bool ts_output_dir_open(ts_output_dir *folder, ts_startup *startup, const ts_sta
 
 void ts_output_dir_close(ts_output_dir *folder) {
     ts_search_journal_close(&folder->journal);
+    ts_pool_close(&folder->pool);
     ts_arena_free(&folder->arena);
+}
+
+static bool make_again(ts_output_dir *folder, const ts_fuzz_case *fuzz_case, ts_instance *instance,
+                       ts_error *error) {
+    if (!ts_fuzz_case_make(fuzz_case, &folder->arena, instance, error)) {
+        return false;
+    }
+    if (!instance->unmade) {
+        return true;
+    }
+    ts_kernel_set none = ts_kernel_set_start(instance->problem.op);
+    ts_trial trial = {*instance};
+    folder->pool.settings.device = folder->device;
+    bool made = ts_run_trials(&folder->pool, &none, &trial, 1, &folder->arena, error) &&
+                (!ts_trial_declined(&trial) ||
+                 ts_fail(error, TS_BAD_INPUT, "a case that ran before is now declined: %s",
+                         ts_trial_declined(&trial)));
+    *instance = trial.instance;
+    return made;
 }
 
 static bool put_inputs(ts_output_dir *folder, const char *name, const ts_fuzz_case *fuzz_case,
                        ts_error *error) {
     ts_instance instance;
-    return ts_fuzz_case_make(fuzz_case, &folder->arena, &instance, error) &&
+    return make_again(folder, fuzz_case, &instance, error) &&
            ts_case_file_write(path_in(folder, name), &instance, NULL, NULL, error);
 }
 
@@ -175,7 +197,7 @@ bool ts_output_dir_put_finding(ts_output_dir *folder, const ts_search_state *sea
     const char *file = ts_finding_file(arena, name, TS_CASE_ENDING);
     ts_instance instance;
     ts_tensor outputs[TS_MAX_OUTPUTS];
-    bool fine = ts_fuzz_case_make(&seen->fuzz_case, arena, &instance, error);
+    bool fine = make_again(folder, &seen->fuzz_case, &instance, error);
     if (fine) {
         /* With what the kernel declares, so that `judge` gives the file the same verdict. */
         instance.precision = seen->precision;

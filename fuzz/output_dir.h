@@ -16,6 +16,7 @@ typedef struct ts_output_dir {
     const ts_origin *origin; /* rank 0's, for the kernels' versions */
     ts_search_journal journal;
     bool is_finished; /* so the case files of suspects and other triggers are there */
+    ts_pool pool;     /* for the cases that a suite's `make_inputs` must make again */
     ts_arena arena;
 } ts_output_dir;
 

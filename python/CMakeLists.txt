@@ -16,7 +16,7 @@ endif()
 
 # What the package calls to judge tensors in memory. It shares a process with the user's libraries,
 # so it exports only its own functions, and links neither HDF5 nor MPI.
-add_library(tolsweep-python MODULE library.c)
+add_library(tolsweep-python MODULE library.c check.c)
 target_link_libraries(tolsweep-python PRIVATE ts_runner)
 target_link_options(tolsweep-python PRIVATE "LINKER:--as-needed"
                     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/kernels/worker/python.map")

@@ -1,43 +1,7 @@
-/* What tolsweep/_library.py calls: `tolsweep judge`, for tensors that are in memory. Each function
- * that can fail returns NULL or false, and leaves the reason in the session's error. */
-#include "cases/config/config.h"
+/* `tolsweep judge`, for tensors that are in memory. */
+#include "python/library.h"
+
 #include "core/json.h"
-#include "runner/diagnose/judging.h"
-
-/* Kept between calls, so that a custom op's reference is loaded once. One thread at a time. */
-typedef struct ts_session {
-    ts_arena lasting;
-    ts_config config;
-    ts_pool pool;
-    ts_arena arena; /* of the current call */
-    ts_error error;
-} ts_session;
-
-/* Dense and aligned. `position` is -1 for an input; an output with no name is the op's output of
- * that number. */
-typedef struct ts_given_tensor {
-    const char *name;
-    int64_t position;
-    const char *dtype; /* torch's name for it */
-    int64_t rank;
-    const int64_t *shape;
-    void *data;
-    const char *strides; /* that it had, as a case file's metadata has them; or NULL */
-} ts_given_tensor;
-
-typedef struct ts_given_case {
-    int64_t word_count;
-    char **words; /* the flags of `tolsweep judge` */
-    int64_t tensor_count;
-    const ts_given_tensor *tensors;
-} ts_given_case;
-
-ts_session *ts_python_open(void);
-bool ts_python_read_config(ts_session *session, const char *path);
-const char *ts_python_judge(ts_session *session, const ts_given_case *given);
-bool ts_python_save(ts_session *session, const ts_given_case *given, const char *path);
-const char *ts_python_error(const ts_session *session);
-void ts_python_close(ts_session *session);
 
 static const ts_flag judge_flags[TS_MAX_FLAGS] = {TS_JUDGE_FLAGS};
 
@@ -70,7 +34,7 @@ static bool name_tensor(const ts_op *op, const ts_given_tensor *given, const cha
 }
 
 /* Aliases are not taken: ml_dtypes' float8_e4m3, for one, is not the format of that name here. */
-static bool describe_tensor(const ts_given_tensor *given, ts_tensor *tensor, ts_error *error) {
+bool ts_given_tensor_read(const ts_given_tensor *given, ts_tensor *tensor, ts_error *error) {
     if (given->rank > TS_MAX_RANK) {
         return ts_fail(error, TS_BAD_INPUT, "%s has more than %d axes", tensor->name, TS_MAX_RANK);
     }
@@ -94,7 +58,7 @@ static bool gather(const ts_given_case *given, const ts_op *op, ts_arena *arena,
     for (int i = 0; i < file->tensor_count; i++) {
         const ts_given_tensor *from = &given->tensors[i];
         ts_tensor *to = &file->tensors[i];
-        if (!name_tensor(op, from, &to->name, error) || !describe_tensor(from, to, error)) {
+        if (!name_tensor(op, from, &to->name, error) || !ts_given_tensor_read(from, to, error)) {
             return false;
         }
         if (from->strides) {
@@ -105,15 +69,22 @@ static bool gather(const ts_given_case *given, const ts_op *op, ts_arena *arena,
     return true;
 }
 
-static bool read_case(ts_session *session, const ts_given_case *given, ts_judging *judging) {
+bool ts_session_start_judging(ts_session *session, const ts_given_case *given,
+                              ts_judging *judging) {
     ts_arena *arena = &session->arena;
     ts_error *error = &session->error;
     ts_arena_clear(arena);
     ts_args *args = TS_TAKE(arena, ts_args, 1);
     *judging = (ts_judging){.command = "judge", .args = args, .arena = arena, .is_file = true};
-    if (!ts_args_parse("judge", judge_flags, (int)given->word_count, given->words, arena, args,
-                       error) ||
-        !ts_judging_read_flags(judging, error)) {
+    return ts_args_parse("judge", judge_flags, (int)given->word_count, given->words, arena, args,
+                         error) &&
+           ts_judging_read_flags(judging, error);
+}
+
+static bool read_case(ts_session *session, const ts_given_case *given, ts_judging *judging) {
+    ts_arena *arena = &session->arena;
+    ts_error *error = &session->error;
+    if (!ts_session_start_judging(session, given, judging)) {
         return false;
     }
     const ts_op *op;
@@ -137,7 +108,6 @@ static bool judge_outputs(ts_judging *judging, ts_error *error) {
            ts_judging_explain(judging, error);
 }
 
-/* The JSON lasts until the session's next call. */
 const char *ts_python_judge(ts_session *session, const ts_given_case *given) {
     ts_judging judging;
     if (!read_case(session, given, &judging)) {

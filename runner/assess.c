@@ -3,6 +3,7 @@
 #include "cases/sample.h"
 #include "runner/custom/reference.h"
 #include "runner/phase_timer.h"
+#include "runner/traced/traced.h"
 
 #include <math.h>
 
@@ -62,12 +63,22 @@ static void measure_outputs(const ts_kernel_set *kernel_set, const ts_trial *tri
     }
 }
 
+const char *ts_trial_declined(const ts_trial *trial) {
+    const ts_user_reference *user = ts_user_reference_of(trial);
+    const ts_traced *traced = ts_traced_of(trial);
+    return user ? user->declined : traced ? traced->declined : NULL;
+}
+
+static bool has_estimated_bound(const ts_trial *trial) {
+    const ts_traced *traced = ts_traced_of(trial);
+    return traced ? traced->is_estimated : ts_user_reference_of(trial) != NULL;
+}
+
 void ts_assess(const ts_kernel_set *kernel_set, const ts_trial *trial, int kernel,
                ts_outcome *outcome, ts_arena *arena) {
     ts_phase_enter(TS_PHASE_MEASURE);
-    const ts_user_reference *user = ts_user_reference_of(trial);
-    if (user && user->declined) {
-        *outcome = (ts_outcome){TS_UNSUPPORTED, user->declined, NAN, outcome->precision};
+    if (ts_trial_declined(trial)) {
+        *outcome = (ts_outcome){TS_UNSUPPORTED, ts_trial_declined(trial), NAN, outcome->precision};
     }
     measure_outputs(kernel_set, trial, kernel, outcome, arena);
     outcome->verdict = outcome->status;
@@ -87,7 +98,7 @@ void ts_assess(const ts_kernel_set *kernel_set, const ts_trial *trial, int kerne
         result->reason = fault ? fault : judgement->reason;
         result->message = fault ? result->message : NULL;
         result->score = (float)judgement->score;
-        result->flags |= user ? TS_ESTIMATED_SCALE : 0;
+        result->flags |= has_estimated_bound(trial) ? TS_ESTIMATED_SCALE : 0;
         result->flags |= baseline_is_wrong ? TS_WRONG_BASELINE : 0;
         outcome->verdict = ts_verdict_worse(outcome->verdict, result->verdict);
     }
@@ -95,8 +106,10 @@ void ts_assess(const ts_kernel_set *kernel_set, const ts_trial *trial, int kerne
 
 bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
     const ts_user_reference *user = ts_user_reference_of(trial);
-    if (user && user->breakdown->fault) {
-        *error = *user->breakdown;
+    const ts_traced *traced = ts_traced_of(trial);
+    const ts_error *breakdown = user ? user->breakdown : traced ? traced->breakdown : NULL;
+    if (breakdown && breakdown->fault) {
+        *error = *breakdown;
         return false;
     }
     return true;

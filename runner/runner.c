@@ -4,11 +4,13 @@
 #include "runner/custom/reference.h"
 
 #include "cases/sample.h"
+#include "core/kernel_name.h"
 #include "runner/assess.h"
 #include "runner/phase_timer.h"
 #include "runner/pool/optional_features.h"
 #include "runner/pool/param_check.h"
 #include "runner/pool/poison.h"
+#include "runner/traced/solve.h"
 
 typedef struct running {
     ts_pool *pool;
@@ -35,7 +37,8 @@ static bool open_at(ts_pool *pool, const ts_kernel_set *kernel_set, const char *
 }
 
 bool ts_run_prepare(ts_pool *pool, const ts_kernel_set *kernel_set, ts_error *error) {
-    if (!ts_user_reference_prepare(pool, kernel_set, error)) {
+    if (kernel_set->op->is_made ? !ts_exchange_open(pool, kernel_set, &(ts_exchange){0}, error)
+                                : !ts_user_reference_prepare(pool, kernel_set, error)) {
         return false;
     }
     for (int i = 0; i < kernel_set->kernel_count; i++) {
@@ -213,6 +216,11 @@ static bool run_kernel(running *r, const char *name, int row) {
         outcomes[i] = &r->trials[i].outcomes[row];
     }
     r->row = row;
+    if (r->kernel_set->op->is_made && ts_trial_declined(r->trials)) {
+        *outcomes[0] = (ts_outcome){0};
+        ts_assess(r->kernel_set, r->trials, row, outcomes[0], r->arena);
+        return true;
+    }
     return ts_pool_open(r->pool, name, r->kernel_set->op, &r->kernel, r->error) &&
            run_batch(r, r->trials, r->count, outcomes);
 }
@@ -226,14 +234,11 @@ static int baseline_row(const ts_kernel_set *kernel_set) {
     return row < 0 ? kernel_set->kernel_count : row;
 }
 
-bool ts_run_trials(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trials, int count,
-                   ts_arena *arena, ts_error *error) {
+static bool run_together(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trials,
+                         int count, ts_arena *arena, ts_error *error) {
     running r = {pool, kernel_set, trials, count, .arena = arena, .error = error};
     int baseline = baseline_row(kernel_set);
     r.solved = ts_custom_of(kernel_set->op) != NULL;
-    if (r.solved && !ts_user_reference_solve(pool, kernel_set, trials, count, arena, error)) {
-        return false;
-    }
     for (int i = 0; i < count; i++) {
         trials[i].outcomes =
             TS_TAKE(arena, ts_outcome, ts_max(kernel_set->kernel_count, baseline + 1));
@@ -253,6 +258,34 @@ bool ts_run_trials(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *tri
     solve_all(&r);
     for (int i = 0; i < count; i++) {
         if (!ts_trial_is_sound(&trials[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool solve_alone(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial,
+                        ts_arena *arena, ts_error *error) {
+    ts_phase_enter(TS_PHASE_REFERENCE);
+    if (kernel_set->op->is_made) {
+        return ts_traced_solve(pool, kernel_set, trial, arena, error);
+    }
+    return ts_traced_solve_declared(pool, kernel_set, trial, arena) ||
+           ts_user_reference_solve(pool, kernel_set, trial, 1, arena, error);
+}
+
+bool ts_run_trials(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trials, int count,
+                   ts_arena *arena, ts_error *error) {
+    const ts_custom *custom = ts_custom_of(kernel_set->op);
+    if (!custom || !ts_kernel_is_of(custom->reference, "torch")) {
+        return (!custom ||
+                ts_user_reference_solve(pool, kernel_set, trials, count, arena, error)) &&
+               run_together(pool, kernel_set, trials, count, arena, error);
+    }
+    /* The worker of a traced reference holds one case at a time. */
+    for (int i = 0; i < count; i++) {
+        if (!solve_alone(pool, kernel_set, &trials[i], arena, error) ||
+            !run_together(pool, kernel_set, &trials[i], 1, arena, error)) {
             return false;
         }
     }

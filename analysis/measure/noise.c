@@ -95,18 +95,36 @@ static bool has_softmax(const ts_op *op) {
     return found;
 }
 
+static bool is_among_largest(const ts_problem *problem, int input) {
+    bool is_largest = true;
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        is_largest &=
+            !problem->inputs[i].present || problem->op->inputs[i].role != TS_DATA ||
+            ts_tensor_count(&problem->inputs[i]) <= ts_tensor_count(&problem->inputs[input]);
+    }
+    return is_largest;
+}
+
+/* A small gradient, such as a loss's, only scales the sums. So does a parameter, which in a user's
+ * own function can be told only by its size. */
+static bool is_summed_over(const ts_problem *problem, int input) {
+    ts_role role = problem->op->inputs[input].role;
+    if (role == TS_GRADIENT) {
+        return ts_tensor_count(&problem->inputs[input]) >= FEWEST_ELEMENTS;
+    }
+    return role == TS_LOGITS || role == TS_MASK ||
+           (role == TS_DATA && (!problem->op->is_made || is_among_largest(problem, input)));
+}
+
 static bool are_noise(const ts_problem *problem, double widest, double farthest) {
     int checked = 0;
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         const ts_tensor *input = &problem->inputs[i];
-        ts_role role = problem->op->inputs[i].role;
-        /* A small one, such as a loss's gradient, only scales the sums. */
-        bool is_summed = role == TS_DATA || role == TS_LOGITS || role == TS_MASK ||
-                         (role == TS_GRADIENT && ts_tensor_count(input) >= FEWEST_ELEMENTS);
-        if (input->present && is_summed && !is_noise(input, widest, farthest)) {
+        bool is_summed = input->present && is_summed_over(problem, i);
+        if (is_summed && !is_noise(input, widest, farthest)) {
             return false;
         }
-        checked += input->present && is_summed;
+        checked += is_summed;
     }
     return checked > 0;
 }

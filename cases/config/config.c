@@ -4,6 +4,7 @@
 #include "cases/config/captures.h"
 #include "cases/config/custom_op.h"
 #include "cases/config/draw.h"
+#include "cases/config/made_op.h"
 #include "cases/mutated.h"
 #include "core/system.h"
 
@@ -191,6 +192,8 @@ static const struct {
     bool inherited; /* it may stand beside `suites`, for all of them */
 } suite_keys[] = {
     {"op", NULL, true},
+    {"reference", NULL, true},
+    {"make_inputs", NULL, true},
     {"name", read_name, true},
     {"kernels", read_kernels},
     {"dtype", ts_read_dtype},
@@ -215,22 +218,34 @@ static const struct {
 static const char *const top_keys[] = {"seed",  "ops",     "suites",        "folder",
                                        "cases", "timeout", "max_case_bytes"};
 
-static bool start_suite(const ts_config *config, const ts_node *node, ts_suite *suite,
-                        ts_error *error) {
-    if (!ts_node_expect_map(node, "a suite", error) ||
-        !ts_node_check_keys(node, TS_ALL_NAMES(suite_keys), error)) {
-        return false;
+static bool find_op(const ts_suite_reader *r, ts_config *config, const ts_node *node,
+                    const ts_op **op) {
+    const ts_node *name = ts_node_get(node, "op");
+    bool has_functions = ts_node_get(node, "reference") || ts_node_get(node, "make_inputs");
+    if (has_functions && name) {
+        return ts_node_fail(r->error, name,
+                            "a suite has an `op`, or a `reference` and `make_inputs`; not both");
     }
-    const ts_node *op_name = ts_node_get(node, "op");
-    if (!op_name) {
-        return ts_node_fail(error, node, "this suite has no `op`; `tolsweep list` shows them");
+    if (has_functions) {
+        return ts_made_op_discover(node, r->arena, config, op, r->error);
     }
+    if (!name) {
+        return ts_node_fail(r->error, node,
+                            "this suite has no `op`; `tolsweep list` shows them. For any other "
+                            "function, give a `reference` and `make_inputs`");
+    }
+    return ts_node_expect_text(name, "op", r->error) &&
+           (ts_op_lookup(&config->ops, name->text, op, r->error) || ts_fail_at(r->error, name));
+}
+
+static bool start_suite(const ts_suite_reader *r, ts_config *config, const ts_node *node) {
+    ts_suite *suite = r->suite;
+    ts_error *error = r->error;
     const ts_op *op;
-    if (!ts_node_expect_text(op_name, "op", error)) {
+    if (!ts_node_expect_map(node, "a suite", error) ||
+        !ts_node_check_keys(node, TS_ALL_NAMES(suite_keys), error) ||
+        !find_op(r, config, node, &op)) {
         return false;
-    }
-    if (!ts_op_lookup(&config->ops, op_name->text, &op, error)) {
-        return ts_fail_at(error, op_name);
     }
     *suite = (ts_suite){.name = op->name,
                         .kernel_set = ts_kernel_set_start(op),
@@ -263,9 +278,9 @@ static void state_declared_dims(ts_suite *suite, ts_arena *arena) {
     }
 }
 
-static bool read_suite(const ts_suite_reader *r, const ts_config *config, const ts_node *root,
+static bool read_suite(const ts_suite_reader *r, ts_config *config, const ts_node *root,
                        const ts_node *node) {
-    if (!start_suite(config, node, r->suite, r->error)) {
+    if (!start_suite(r, config, node)) {
         return false;
     }
     for (int i = 0; i < TS_COUNT(suite_keys); i++) {
@@ -279,6 +294,10 @@ static bool read_suite(const ts_suite_reader *r, const ts_config *config, const 
             !suite_keys[i].read(r, value)) {
             return false;
         }
+    }
+    if (r->suite->kernel_set.op->is_made &&
+        !ts_made_suite_settle(node, r->suite, r->arena, r->error)) {
+        return false;
     }
     if (ts_custom_of(r->suite->kernel_set.op) && r->suite->capture_count == 0) {
         state_declared_dims(r->suite, r->arena);

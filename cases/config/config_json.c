@@ -333,6 +333,7 @@ static bool is_recorded(const ts_suite *suite, int row) {
 static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
     const ts_kernel_set *kernel_set = &suite->kernel_set;
     const ts_op *op = kernel_set->op;
+    const char *usual_inputs = op->is_made ? "from make_inputs" : "normal(0,1)";
     ts_suite_info info = {
         .name = suite->name,
         .op = op->name,
@@ -343,7 +344,7 @@ static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
         .options = words_of(TS_ALL_NAMES(op->options), arena),
         .against = kernel_set->against,
         .inputs =
-            plainly(inputs_json(suite, arena), suite->explores ? "wild" : "normal(0,1)", arena),
+            plainly(inputs_json(suite, arena), suite->explores ? "wild" : usual_inputs, arena),
         .shapes = plainly(shapes_json(suite, arena), "the op's default ranges", arena),
         .is_quantised = op->quantisation_error != NULL,
         .rule_count = kernel_set->rule_count,

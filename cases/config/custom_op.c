@@ -18,8 +18,9 @@ enum {
 
 /* Dims, inputs and options are keys of a case's text, of a suite's `inputs`, or of a case file's
  * metadata, where these words already mean something. */
-static const char *const reserved[] = {"dtype", "seed",   "outputs", "others", "dist",    "none",
-                                       "op",    "format", "kernel",  "case",   "comment", "saved"};
+const char *const ts_reserved_names[] = {"dtype",   "seed",  "outputs", "others", "dist",
+                                         "none",    "op",    "format",  "kernel", "case",
+                                         "comment", "saved", NULL};
 
 typedef struct reader {
     ts_op *op;
@@ -66,8 +67,8 @@ static bool check_key_name(const reader *r, const ts_node *key, const char *what
     if (!check_spelling(key, what, NAME_LETTERS, LONGEST_NAME, r->error)) {
         return false;
     }
-    for (int i = 0; i < TS_COUNT(reserved); i++) {
-        if (strcasecmp(key->text, reserved[i]) == 0) {
+    for (int i = 0; ts_reserved_names[i]; i++) {
+        if (strcasecmp(key->text, ts_reserved_names[i]) == 0) {
             return ts_node_fail(
                 r->error, key,
                 "\"%s\" has a meaning of its own in cases; give this %s another name", key->text,
@@ -219,6 +220,7 @@ static const struct {
 } sections[] = {
     {"name"},
     {"reference"},
+    {"make_inputs"},
     {"dims", read_dim, 1, TS_MAX_DIMS, "{rows: 1..64, cols: 1..4096}"},
     {"inputs", read_input, 1, TS_MAX_INPUTS, "{x: [rows, cols]}"},
     {"outputs", read_output, 1, TS_MAX_OUTPUTS, "{y: [rows, cols]}"},
@@ -228,7 +230,8 @@ static const struct {
 static bool read_section(const reader *r, const ts_node *declaration, int section) {
     const char *name = sections[section].name;
     const ts_node *node = ts_node_get(declaration, name);
-    if (!node && sections[section].least == 0) {
+    bool may_be_empty = sections[section].least == 0 || (r->op->is_made && node);
+    if (may_be_empty && (!node || (node->kind == TS_NODE_MAP && node->count == 0))) {
         return true;
     }
     if (!node || node->kind != TS_NODE_MAP || node->count < sections[section].least) {
@@ -286,7 +289,9 @@ static bool read_reference(const reader *r, const ts_node *declaration, const ch
                             TS_WIRE_TEXT / 2);
     }
     ts_custom *custom = TS_TAKE(r->arena, ts_custom, 1);
-    *custom = (ts_custom){node->text, ts_node_place(node, r->arena), folder};
+    const ts_node *maker = ts_node_get(declaration, "make_inputs");
+    *custom =
+        (ts_custom){node->text, ts_node_place(node, r->arena), folder, maker ? maker->text : NULL};
     r->op->family = custom;
     return true;
 }
@@ -321,10 +326,33 @@ static bool study_dims(const reader *r, const ts_node *declaration) {
     return true;
 }
 
+/* The operands that made_op.h describes. A case file states every dim. */
+static bool complete_made_op(const reader *r, const ts_node *declaration) {
+    ts_op *op = r->op;
+    int count = ts_op_input_count(op);
+    if (count > TS_MAX_INPUTS - 2) {
+        return ts_node_fail(r->error, declaration, "an op with `make_inputs` has at most %d inputs",
+                            TS_MAX_INPUTS - 2);
+    }
+    op->inputs[count] =
+        (ts_operand){"arguments", .role = TS_TARGET, .is_integer = true, .integer_dtype = TS_U8};
+    op->inputs[count + 1] = (ts_operand){"upstream", .role = TS_RESULT};
+    for (int i = 0; i < count + 2; i++) {
+        op->inputs[i].is_made = true;
+    }
+    for (int dim = 0; dim < ts_op_dim_count(op); dim++) {
+        op->dims[dim].is_stated = true;
+    }
+    op->check = NULL;
+    op->derive = NULL;
+    return true;
+}
+
 static bool read_op(const reader *r, const ts_node *node, const ts_custom_ops *earlier,
                     const char *folder) {
     /* Nothing says that it has no matrix product, so it is allowed a tensor core's arithmetic. */
     *r->op = (ts_op){.summary = "a custom op",
+                     .is_made = ts_node_get(node, "make_inputs") != NULL,
                      .multiplies_matrices = true,
                      .check = ts_codes_check,
                      .derive = ts_codes_draw};
@@ -338,21 +366,31 @@ static bool read_op(const reader *r, const ts_node *node, const ts_custom_ops *e
             return false;
         }
     }
-    return study_dims(r, node) && read_reference(r, node, folder);
+    return (r->op->is_made ? complete_made_op(r, node) : study_dims(r, node)) &&
+           read_reference(r, node, folder);
+}
+
+bool ts_custom_op_add(const ts_node *node, const char *folder, ts_arena *arena, ts_custom_ops *ops,
+                      ts_error *error) {
+    if (ops->count == MOST_OPS) {
+        return ts_node_fail(error, node, "a config has at most %d ops", MOST_OPS);
+    }
+    reader r = {TS_TAKE(arena, ts_op, 1), arena, error};
+    if (!read_op(&r, node, ops, folder)) {
+        return false;
+    }
+    ops->items = ops->items ? ops->items : ts_arena_take(arena, MOST_OPS, sizeof(void *));
+    ops->items[ops->count++] = r.op;
+    return true;
 }
 
 bool ts_custom_ops_read(const ts_node *node, const char *folder, ts_arena *arena,
                         ts_custom_ops *ops, ts_error *error) {
-    if (ts_node_count(node) > MOST_OPS) {
-        return ts_node_fail(error, node, "a config has at most %d ops", MOST_OPS);
-    }
-    *ops = (ts_custom_ops){0, ts_arena_take(arena, (size_t)ts_node_count(node), sizeof(void *))};
+    *ops = (ts_custom_ops){0};
     for (int i = 0; i < ts_node_count(node); i++) {
-        reader r = {TS_TAKE(arena, ts_op, 1), arena, error};
-        if (!read_op(&r, ts_node_item(node, i), ops, folder)) {
+        if (!ts_custom_op_add(ts_node_item(node, i), folder, arena, ops, error)) {
             return false;
         }
-        ops->items[ops->count++] = r.op;
     }
     return true;
 }

@@ -9,9 +9,10 @@
 
 /* A custom op's `family`. */
 typedef struct ts_custom {
-    const char *reference; /* a kernel's name */
-    const char *place;     /* where that was written */
-    const char *folder;    /* where a relative path in it starts */
+    const char *reference;   /* a kernel's name */
+    const char *place;       /* where that was written */
+    const char *folder;      /* where a relative path in it starts */
+    const char *make_inputs; /* a function's name, or NULL */
 } ts_custom;
 
 /* NULL for a built-in op. */
@@ -19,9 +20,21 @@ static inline const ts_custom *ts_custom_of(const ts_op *op) {
     return op->reference ? NULL : op->family;
 }
 
+/* Without the two that made_op.h describes. */
+static inline int ts_declared_input_count(const ts_op *op) {
+    return ts_op_input_count(op) - (op->is_made ? 2 : 0);
+}
+
 /* Reads a config's `ops` into the arena. It opens no file. */
 bool ts_custom_ops_read(const ts_node *node, const char *folder, ts_arena *arena,
                         ts_custom_ops *ops, ts_error *error);
+
+/* Reads one more declaration. */
+bool ts_custom_op_add(const ts_node *node, const char *folder, ts_arena *arena, ts_custom_ops *ops,
+                      ts_error *error);
+
+/* Words that no dim, input or option may be, ending in NULL. */
+extern const char *const ts_reserved_names[];
 
 /* The declaration that reads back as this op. */
 json_t *ts_custom_op_json(const ts_op *op, ts_arena *arena);

@@ -18,7 +18,10 @@ static json_t *operand_json(const ts_op *op, const ts_operand *operand, ts_arena
     for (int axis = 0; axis < TS_MAX_RANK && operand->axes[axis]; axis++) {
         json_array_append_new(shape, axis_json(op, operand->axes[axis], arena));
     }
-    json_t *map = json_pack("{so ss}", "shape", shape, "role", ts_custom_roles[operand->role]);
+    const char *sign = operand->made_sign > 0 ? "positive" : "negative";
+    json_t *map = json_pack("{so ss* ss*}", "shape", shape, "role",
+                            op->is_made ? NULL : ts_custom_roles[operand->role], "sign",
+                            operand->made_sign != 0 ? sign : NULL);
     if (operand->is_integer) {
         json_object_set_new(map, "dtype", json_string(ts_formats[operand->integer_dtype].name));
     }
@@ -81,8 +84,10 @@ json_t *ts_custom_op_json(const ts_op *op, ts_arena *arena) {
     for (int i = 0; i < ts_op_option_count(op); i++) {
         json_object_set_new(options, op->options[i].name, option_json(&op->options[i]));
     }
-    return json_pack("{ss so so so so so}", "name", op->name, "dims", dims, "inputs",
-                     operands_json(op, op->inputs, ts_op_input_count(op), arena), "outputs",
+    const ts_custom *custom = ts_custom_of(op);
+    return json_pack("{ss so so so so so so*}", "name", op->name, "dims", dims, "inputs",
+                     operands_json(op, op->inputs, ts_declared_input_count(op), arena), "outputs",
                      operands_json(op, op->outputs, ts_op_output_count(op), arena), "options",
-                     options, "reference", ts_json_text(ts_custom_of(op)->reference));
+                     options, "reference", ts_json_text(custom->reference), "make_inputs",
+                     op->is_made ? ts_json_text(custom->make_inputs) : NULL);
 }

@@ -148,12 +148,28 @@ static bool read_ignore(const reader *r, const ts_node *node, ts_operand *operan
     return true;
 }
 
+/* An operand of an op with `make_inputs`, whose integers all stay as they were made. */
+static bool read_made(const reader *r, const ts_node *node, bool is_input, ts_operand *operand) {
+    static const char *const keys[] = {"shape", "dtype", "sign"};
+    const ts_node *shape = ts_node_get(node, "shape");
+    const ts_node *dtype = ts_node_get(node, "dtype");
+    const ts_node *sign = ts_node_get(node, "sign");
+    operand->role = dtype && is_input ? TS_TARGET : TS_DATA;
+    operand->made_sign = !sign ? 0 : strcmp(sign->text, "negative") == 0 ? -1 : 1;
+    return ts_node_check_keys(node, TS_ALL_NAMES(keys), r->error) &&
+           read_shape(r, shape ? shape : node, operand) &&
+           (!dtype || read_dtype(r, dtype, operand));
+}
+
 bool ts_custom_operand_read(const ts_node *node, const ts_op *op, bool is_input, ts_arena *arena,
                             ts_operand *operand, ts_error *error) {
     static const char *const keys[] = {"shape", "role", "dtype", "below", "ignore"};
     const reader *r = &(reader){op, arena, error};
     if (node->kind != TS_NODE_MAP) {
         return read_shape(r, node, operand);
+    }
+    if (op->is_made) {
+        return read_made(r, node, is_input, operand);
     }
     const ts_node *shape = ts_node_get(node, "shape");
     const ts_node *below = ts_node_get(node, "below");

@@ -281,7 +281,7 @@ static bool read_fill_map(const ts_suite_reader *r, const ts_node *node, ts_fill
 /* `operand` is NULL for a choice that is for all of them. */
 static bool read_input_choice(const ts_suite_reader *r, const ts_node *node,
                               const ts_operand *operand, ts_input_choice *choice) {
-    static const ts_operand every = {.name = "every input"};
+    const ts_operand every = {.name = "every input", .is_made = r->suite->kernel_set.op->is_made};
     const ts_node *dist = ts_node_get(node, "dist");
     const char *word = dist && node->count == 1 ? dist->text : node->text;
     operand = operand ? operand : &every;

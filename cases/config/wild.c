@@ -140,6 +140,9 @@ void ts_wild_layouts(ts_random *random, ts_case *recipe) {
         return;
     }
     for (int i = 0; i < ts_op_input_count(recipe->spec.op); i++) {
-        recipe->layouts[i] = draw_layout(random);
+        const ts_operand *input = &recipe->spec.op->inputs[i];
+        if (!input->is_made || !ts_role_is_derived(input->role)) {
+            recipe->layouts[i] = draw_layout(random);
+        }
     }
 }

@@ -141,6 +141,16 @@ static void draw_mask_axes(ts_random *random, int input, ts_problem_spec *spec) 
     }
 }
 
+/* Values that a user's function makes often have a meaning that others lack, so many stay. */
+static ts_fill draw_for_made(const ts_wildness *wildness, const ts_operand *operand, ts_dtype dtype,
+                             ts_random *random) {
+    const ts_wildness finite = {.extreme = wildness->extreme};
+    if (ts_random_chance(random, 0.5)) {
+        return ts_fill_usual(TS_DERIVED);
+    }
+    return ts_fill_with_sign(operand, draw_data(&finite, TS_DATA, dtype, random));
+}
+
 void ts_wild_input(const ts_wildness *wildness, int input, ts_random *random, ts_case *recipe) {
     ts_problem_spec *spec = &recipe->spec;
     ts_role role = spec->op->inputs[input].role;
@@ -149,7 +159,9 @@ void ts_wild_input(const ts_wildness *wildness, int input, ts_random *random, ts
     const ts_operand *operand = &spec->op->inputs[input];
     dtype = operand->is_integer ? operand->integer_dtype : dtype;
     dtype = ts_operand_is_quantised(operand) ? TS_F32 : dtype; /* as it is before quantising */
-    if (role == TS_MASK) {
+    if (operand->is_made) {
+        recipe->fills[input] = draw_for_made(wildness, operand, dtype, random);
+    } else if (role == TS_MASK) {
         recipe->fills[input] = draw_mask(wildness, dtype, random);
         draw_mask_axes(random, input, spec);
     } else if (role != TS_TARGET) {

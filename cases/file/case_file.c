@@ -135,6 +135,25 @@ static bool arrange(ts_file_reader *reader, ts_error *error) {
     return !ts_op_reduces_rows(reader->op) || ts_file_arrange_rows(reader, error);
 }
 
+/* The file's tensors have the shapes that `make_inputs` and the reference gave them. */
+static bool take_as_made(ts_file_reader *reader, ts_case_file *file, ts_error *error) {
+    ts_problem *problem = &file->instance.problem;
+    for (int i = 0; i < TS_MAX_OPERANDS; i++) {
+        ts_tensor *operand = ts_problem_operand(problem, i);
+        const char *name = ts_operand_at(reader->op, i)->name;
+        *operand = reader->found[i];
+        operand->name = name;
+        if (operand->present && !attach(reader, i, file, error)) {
+            return false;
+        }
+    }
+    return problem->inputs[ts_op_input_count(reader->op) - 2].present ||
+           ts_fail(error, TS_BAD_INPUT,
+                   "it has no tensor \"arguments\". A case of %s must be one that tolsweep saved; "
+                   "for your own tensors, use tolsweep.check",
+                   reader->op->name);
+}
+
 static bool interpret(ts_file_reader *reader, ts_case_file *file, ts_error *error) {
     ts_problem *problem = &file->instance.problem;
     int rows[TS_MAX_OPERANDS];
@@ -147,7 +166,8 @@ static bool interpret(ts_file_reader *reader, ts_case_file *file, ts_error *erro
     }
     settle_dtypes(reader);
     settle_saved(reader);
-    if (!arrange(reader, error) || !ts_file_infer_dims(reader, error)) {
+    bool is_made = reader->op->is_made;
+    if (!is_made && (!arrange(reader, error) || !ts_file_infer_dims(reader, error))) {
         return false;
     }
     ts_file_read_defaults(reader);
@@ -157,6 +177,9 @@ static bool interpret(ts_file_reader *reader, ts_case_file *file, ts_error *erro
     file->instance.precision = reader->precision;
     file->instance.setting = reader->setting;
     file->instance.mutated = reader->mutated;
+    if (is_made) {
+        return take_as_made(reader, file, error);
+    }
     return ts_problem_spec_check(&reader->spec, error) && attach_all(reader, file, error) &&
            ts_file_skip_tensors(reader, problem, error) && ts_problem_check(problem, error);
 }

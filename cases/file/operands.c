@@ -179,7 +179,7 @@ bool ts_file_take_tensors(ts_file_reader *reader, const int *rows, ts_error *err
         if (name || i >= ts_op_input_count(op)) {
             continue;
         }
-        if (operand->presence != TS_REQUIRED) {
+        if (operand->presence != TS_REQUIRED || op->is_made) {
             reader->spec.absent |= 1U << i;
         } else if (operand->role != TS_RESULT && operand->role != TS_STATISTIC) {
             return ts_file_fail_missing(reader, i, error);

@@ -37,7 +37,7 @@ static void put_placement(writer *out, const ts_tensor *tensor, const ts_placeme
 
 /* Whether a reader would get an operand's dtype right with no tensor to tell it. */
 static bool dtype_is_plain(const ts_problem *problem, const ts_operand *operand, ts_dtype dtype) {
-    if (operand->is_integer || operand->role == TS_SCALE) {
+    if (operand->is_integer || operand->role == TS_SCALE || problem->op->is_made) {
         return true;
     }
     if (operand->role == TS_STATISTIC) {

@@ -21,6 +21,7 @@ void ts_case_shape(const ts_case *recipe, ts_instance *instance) {
     instance->precision = recipe->precision;
     instance->setting = recipe->setting;
     instance->mutated = recipe->mutated;
+    instance->unmade = NULL;
     instance->sample = NULL;
     place_outputs(recipe, instance);
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
@@ -93,6 +94,14 @@ bool ts_case_fill(const ts_case *recipe, ts_instance *instance, ts_arena *arena,
     return !op->check || op->check(problem, error);
 }
 
+static void leave_unmade(const ts_case *recipe, ts_instance *instance, ts_arena *arena) {
+    instance->unmade = memcpy(TS_TAKE(arena, ts_case, 1), recipe, sizeof *recipe);
+    for (int i = 0; i < TS_MAX_INPUTS; i++) {
+        instance->problem.inputs[i].present = 0;
+        instance->inputs[i] = (ts_placement){0};
+    }
+}
+
 bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error) {
     if (recipe->sample > 0) {
         return ts_problem_spec_can_be_sampled(&recipe->spec, error) &&
@@ -103,6 +112,10 @@ bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance,
         return false;
     }
     ts_case_shape(recipe, instance);
+    if (recipe->spec.op->is_made) {
+        leave_unmade(recipe, instance, arena);
+        return true;
+    }
     for (int i = 0; i < TS_MAX_INPUTS; i++) {
         ts_tensor *input = &instance->problem.inputs[i];
         if (input->present) {

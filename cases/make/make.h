@@ -4,7 +4,8 @@
 
 #include "cases/sample.h"
 
-/* Makes the inputs, in the arena. Fails where the op refuses them, or they cannot fit in memory. */
+/* Makes the inputs, in the arena. Fails where the op refuses them, or they cannot fit in memory.
+ * A case of `make_inputs` is left `unmade`. */
 bool ts_case_make(const ts_case *recipe, ts_arena *arena, ts_instance *instance, ts_error *error);
 
 /* The two halves of that, for a caller that has its own memory. Between them, it points each

@@ -52,7 +52,9 @@ static bool checks_inputs(const ts_script *w) {
 static void print_snapshot(ts_script *w) {
     ts_buffer_print(&w->call, "kept = [");
     for (int i = 0, count = 0; i < ts_op_input_count(w->problem->op); i++) {
-        if (w->problem->inputs[i].present && !(w->request->instance->mutated >> i & 1)) {
+        bool is_text = strcmp(w->problem->op->inputs[i].name, "arguments") == 0;
+        if (w->problem->inputs[i].present && !(w->request->instance->mutated >> i & 1) &&
+            !(w->problem->op->is_made && is_text)) {
             ts_buffer_print(&w->call, count++ ? ", " : "");
             ts_python_string(&w->python, w->problem->inputs[i].name);
         }
@@ -66,7 +68,11 @@ void ts_script_arguments(ts_script *w, const char *omitted) {
     ts_buffer_print(&w->call, "arguments = {\n");
     for (int i = 0; i < ts_op_input_count(op); i++) {
         ts_script_entry(w, op->inputs[i].name);
-        if (w->problem->inputs[i].present) {
+        if (op->is_made && strcmp(op->inputs[i].name, "arguments") == 0) {
+            const ts_tensor *text = &w->problem->inputs[i];
+            ts_python_string(&w->python,
+                             ts_arena_copy_text(w->arena, text->data, ts_tensor_bytes(text)));
+        } else if (w->problem->inputs[i].present) {
             ts_python_tensor(&w->python, &w->problem->inputs[i], &w->request->instance->inputs[i]);
         }
         ts_buffer_print(&w->call, w->problem->inputs[i].present ? ",\n" : "None,\n");
@@ -162,7 +168,7 @@ static void print_element_got(ts_script *w) {
     /* The worker rounds a result that PyTorch gives in a wider dtype than was due. */
     if (ts_kernel_is_of(w->kernel, "torch") && !strchr(w->kernel, ':')) {
         ts_buffer_print(&w->call, ".to(");
-        ts_python_dtype(&w->python, (ts_dtype)w->seen->output_dtypes[output]);
+        ts_python_dtype(&w->python, w->seen->outputs[output].dtype);
         ts_buffer_print(&w->call, ")");
     }
     ts_buffer_print(&w->call, ".reshape(-1)[%" PRId64 "].item()", w->seen->index);

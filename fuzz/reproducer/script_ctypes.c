@@ -62,12 +62,12 @@ static void print_params(ts_script *w) {
 /* A plugin may give a statistic in the storage dtype, where a wider one was due. */
 static void print_narrowing(ts_script *w) {
     int output = w->seen->signature.output;
-    int given = w->seen->output_dtypes[output];
-    if (given != TS_DEFAULT_DTYPE && given != (int)w->problem->outputs[output].dtype) {
+    const ts_tensor *given = &w->seen->outputs[output];
+    if (given->present && given->dtype != w->problem->outputs[output].dtype) {
         ts_buffer_print(&w->call, "name = ");
         ts_python_string(&w->python, w->problem->op->outputs[output].name);
         ts_buffer_print(&w->call, "\noutputs[name] = narrowed(outputs[name], ");
-        ts_python_dtype(&w->python, (ts_dtype)given);
+        ts_python_dtype(&w->python, given->dtype);
         ts_buffer_print(&w->call, ")\n");
     }
 }

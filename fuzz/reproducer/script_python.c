@@ -69,7 +69,7 @@ static void print_params(ts_script *w) {
     for (const char *at = w->request->instance->setting.text; ts_setting_next(&at, &param);) {
         const char *value = param.value;
         double number = ts_param_number(value);
-        ts_buffer_print(&w->call, "arguments[");
+        ts_buffer_print(&w->call, w->problem->op->is_made ? "params[" : "arguments[");
         ts_python_string(&w->python, param.name);
         ts_buffer_print(&w->call, "] = ");
         if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0) {
@@ -90,7 +90,7 @@ static void print_form_check(ts_script *w) {
     ts_buffer_print(&w->call, "due = {\n");
     for (int i = 0; i < ts_op_output_count(w->problem->op); i++) {
         const ts_tensor *output = &w->problem->outputs[i];
-        bool is_statistic = w->problem->op->outputs[i].role == TS_STATISTIC;
+        bool is_statistic = ts_output_may_be_narrow(w->problem->op, i);
         if (output->present) {
             ts_script_entry(w, output->name);
             ts_buffer_print(&w->call, "(");
@@ -116,18 +116,39 @@ static void print_loading(ts_script *w, const char *source, const char *name) {
     ts_buffer_print(&w->setup, ")\n");
 }
 
+static void print_made_call(ts_script *w) {
+    w->files = "errors structure arguments gradients";
+    ts_buffer_print(&w->call, "run_case(kernel, arguments, {");
+    for (int i = 0; i < ts_op_output_count(w->problem->op); i++) {
+        const ts_tensor *output = &w->problem->outputs[i];
+        if (output->present) {
+            ts_python_string(&w->python, output->name);
+            ts_buffer_print(&w->call, ": ");
+            ts_python_tuple(&w->python, output->rank, output->shape);
+            ts_buffer_print(&w->call, ", ");
+        }
+    }
+    ts_buffer_print(&w->call, "}, params)\n");
+}
+
 void ts_script_callable(ts_script *w, const char *source, const char *name) {
     ts_reason reason = w->seen->signature.reason;
     w->python.places_all = true;
     print_loading(w, source, name);
     ts_script_arguments(w, NULL);
+    ts_buffer_print(&w->call, w->problem->op->is_made ? "params = {}\n" : "");
     print_params(w);
     if (reason == TS_WROTE_OUTSIDE || reason == TS_UNWRITTEN) {
         ts_buffer_print(&w->call, "with GuardedAllocations() as allocations:\n    ");
         w->made = "allocations.made";
     }
-    ts_buffer_print(&w->call, "outputs = by_name(kernel(**taken_by(kernel, arguments))");
-    print_output_names(w);
+    ts_buffer_print(&w->call, "outputs = ");
+    if (w->problem->op->is_made) {
+        print_made_call(w);
+    } else {
+        ts_buffer_print(&w->call, "by_name(kernel(**taken_by(kernel, arguments))");
+        print_output_names(w);
+    }
     if (w->python.library == TS_NUMPY) {
         ts_buffer_print(&w->call,
                         "outputs = {name: np.asarray(value) for name, value in outputs.items()}\n");

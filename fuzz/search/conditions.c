@@ -92,7 +92,8 @@ static void ask_layout(asking *a, int input) {
 
 static void ask_values(asking *a, int input) {
     ts_fuzz_case changed = *a->fuzz_case;
-    ts_fill usual = ts_fill_for(a->problem.op, input, ts_fill_usual(TS_NORMAL));
+    ts_dist dist = a->problem.op->is_made ? TS_DERIVED : TS_NORMAL;
+    ts_fill usual = ts_fill_for(a->problem.op, input, ts_fill_usual(dist));
     bool is_usual = ts_fill_equal(&usual, &changed.recipe.fills[input]);
     ts_fuzz_case_refill(&changed, input, &usual);
     /* A NaN often only marks an element that is mishandled whatever its value. */

@@ -263,7 +263,7 @@ bool ts_space_support(const ts_suite *suite, const ts_case *recipe, int input,
                       ts_support *support) {
     const ts_fill *fill = &recipe->fills[input];
     ts_role role = suite->kernel_set.op->inputs[input].role;
-    if (fill->dist == TS_DERIVED || role == TS_TARGET) {
+    if (fill->dist == TS_DERIVED || role == TS_TARGET || suite->kernel_set.op->is_made) {
         return false;
     }
     if (ts_space_is_free(suite, input)) {

@@ -130,8 +130,9 @@ ts_failure *ts_failure_add(const ts_kernel_set *kernel_set, const ts_trial *tria
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
         const ts_tensor *tensor = &outcome->outputs[i].tensor;
         bool given = outcome->status == TS_OK && tensor->present;
-        failure.output_dtypes[i] = given ? (int)tensor->dtype : TS_DEFAULT_DTYPE;
         if (given) {
+            failure.outputs[i] = *tensor;
+            failure.outputs[i].name = failure.outputs[i].data = NULL;
             memcpy(ts_buffer_grow(to, room_for(tensor)), tensor->data, ts_tensor_bytes(tensor));
         }
     }
@@ -142,10 +143,9 @@ ts_failure *ts_failure_add(const ts_kernel_set *kernel_set, const ts_trial *tria
 void ts_failure_outputs(const ts_failure *failure, const ts_problem *problem, ts_tensor *outputs) {
     char *at = (char *)(failure + 1);
     for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
-        outputs[i] = problem->outputs[i];
-        outputs[i].present = failure->output_dtypes[i] != TS_DEFAULT_DTYPE;
+        outputs[i] = failure->outputs[i];
+        outputs[i].name = problem->op->outputs[i].name;
         if (outputs[i].present) {
-            outputs[i].dtype = (ts_dtype)failure->output_dtypes[i];
             outputs[i].data = at;
             at += room_for(&outputs[i]);
         }

@@ -23,7 +23,8 @@ static const char *worst_element(const ts_failure *seen, ts_arena *arena) {
     ts_problem problem;
     ts_problem_shape(&problem, &seen->fuzz_case.recipe.spec);
     const ts_tensor *output = &problem.outputs[seen->signature.output];
-    const char *place = output->rank > 0 ? ts_show_place(arena, output, seen->index) : "";
+    const ts_tensor *form = problem.op->is_made ? &seen->outputs[seen->signature.output] : output;
+    const char *place = form->rank > 0 ? ts_show_place(arena, form, seen->index) : "";
     int digits = digits_to_tell(seen->actual, seen->expected);
     if (seen->signature.reason == TS_UNWRITTEN) {
         return ts_arena_format(arena, "part of %s is never written", output->name);

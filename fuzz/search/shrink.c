@@ -294,7 +294,9 @@ static void simplify_values(shrinking *s) {
     ts_problem problem;
     ts_problem_shape(&problem, &s->best->recipe.spec);
     for (int i = 0; i < ts_op_input_count(s->op); i++) {
-        bool is_simple = !problem.inputs[i].present || !ts_space_is_free(s->suite, i);
+        bool is_simple = !problem.inputs[i].present || !ts_space_is_free(s->suite, i) ||
+                         (s->op->is_made && (s->best->recipe.fills[i].dist == TS_DERIVED ||
+                                             try_fill(s, i, ts_fill_usual(TS_DERIVED))));
         for (int j = 0; !is_simple && j < TS_COUNT(simple); j++) {
             ts_fill fill = ts_fill_for(s->op, i, simple[j]);
             is_simple = ts_fill_equal(&fill, &s->best->recipe.fills[i]) || try_fill(s, i, fill);
@@ -423,7 +425,10 @@ void ts_shrink(ts_predicate *predicate, ts_reroll reroll, ts_fuzz_case *fuzz_cas
     simplify_values(&s);
     s.reroll = TS_OTHER_SEEDS;
     repeat_passes(&s, true);
-    cut_if_worthwhile(&s);
+    /* Only the user's function knows how its tensors' axes go together. */
+    if (!s.op->is_made) {
+        cut_if_worthwhile(&s);
+    }
     if (ts_fuzz_case_is_plain(fuzz_case)) {
         shorten_seed(&s);
     } else {

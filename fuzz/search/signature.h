@@ -87,8 +87,9 @@ typedef struct ts_failure {
     int64_t found_after;      /* how many cases its target had run, this one included */
     bool is_recheck; /* a known bucket seems to account for it, and triage will test that */
 
-    int output_dtypes[TS_MAX_OUTPUTS]; /* TS_DEFAULT_DTYPE for one that was not given */
-    size_t size;                       /* with the outputs */
+    /* Without their names and data. Only these tell the shapes that a traced reference gave. */
+    ts_tensor outputs[TS_MAX_OUTPUTS];
+    size_t size; /* with the outputs */
 } ts_failure;
 
 /* Records how the trial failed at the end of `to`, and returns the record. */

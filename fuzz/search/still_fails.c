@@ -101,8 +101,7 @@ bool ts_still_fails(ts_predicate *predicate, const ts_fuzz_case *fuzz_case) {
 }
 
 ts_fill ts_fill_for(const ts_op *op, int input, ts_fill fill) {
-    fill.sign = op->inputs[input].role == TS_VARIANCE ? TS_POSITIVE : fill.sign;
-    return fill;
+    return ts_fill_with_sign(&op->inputs[input], fill);
 }
 
 /* An input that holds a NaN or an infinity keeps its fill, since nothing finite stands for that. */

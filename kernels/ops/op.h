@@ -56,6 +56,8 @@ typedef struct ts_operand {
     bool has_ignored; /* a code may also be `ignored`, which marks an element to be skipped */
     int64_t ignored;
     bool is_extra; /* see runner/pool/optional_features.h */
+    bool is_made;  /* by the user's function, unless a case gives it other values */
+    int made_sign; /* 1 or -1 if all that the function makes has that sign, or else 0 */
 } ts_operand;
 
 /* Whether its default dtype is the op's `quantised_dtype`, and not the case's. */
@@ -130,6 +132,7 @@ struct ts_op {
     ts_operand outputs[TS_MAX_OUTPUTS];
     ts_option_spec options[TS_MAX_OPTIONS];
     bool folds_rows;          /* a file's leading axes, however many, count as the first dim */
+    bool is_made;             /* a custom op with `make_inputs`: see cases/config/made_op.h */
     bool multiplies_matrices; /* so a good GPU kernel gives narrow operands to tensor cores */
     /* The dims, as TS_AXIS bits, whose entries never meet: any of them make a smaller problem with
      * the same answers, in every output that has that dim. A large case can then be sampled. */
@@ -188,6 +191,11 @@ unsigned ts_op_saved_inputs(const ts_op *op);
 
 static inline bool ts_role_is_derived(ts_role role) {
     return role == TS_TARGET || role == TS_SCALE || role == TS_RESULT || role == TS_STATISTIC;
+}
+
+/* Whether a kernel may return this output in the storage dtype, where a wider one is due. */
+static inline bool ts_output_may_be_narrow(const ts_op *op, int output) {
+    return op->is_made || op->outputs[output].role == TS_STATISTIC;
 }
 
 /* The length of a dim, taking an absent one as 1. */

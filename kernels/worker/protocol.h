@@ -69,6 +69,7 @@ typedef struct ts_open_request {
     /* A bit for each option that is a whole number, each that is a convention, each input that the
      * option `saved` gives or withholds, and each output that is a saved statistic. */
     uint32_t integer_options, conventions, saved_inputs, statistics;
+    bool is_made; /* the kernel takes the arguments that a suite's `make_inputs` gave */
 } ts_open_request;
 
 /* Code that an earlier run loaded. The worker logs the version that it would load now. */

@@ -56,6 +56,7 @@ static char *describe(const ts_open_request *r) {
     json_object_set_new(all, "conventions", list_of(r->options, r->option_count, r->conventions));
     json_object_set_new(all, "saved", list_of(r->inputs, r->input_count, r->saved_inputs));
     json_object_set_new(all, "statistics", list_of(r->outputs, r->output_count, r->statistics));
+    json_object_set_new(all, "is_made", json_boolean(r->is_made));
     json_object_set_new(all, "kernel", json_string_nocheck(r->kernel));
     char *text = json_dumps(all, 0);
     json_decref(all);

@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._assertion import ImpreciseWarning, UnjudgedWarning, assert_correct
     from ._capture import capture
+    from ._check import check
     from ._command import Error
     from ._judge import Judgement, OutputJudgement, judge, save_case
-    from ._run import Recommendation, Run, load, sweep
+    from ._run import Recommendation, Run, load
+    from ._start import fuzz, sweep
 
 __all__ = [
     "Error",
@@ -27,6 +29,8 @@ __all__ = [
     "UnjudgedWarning",
     "assert_correct",
     "capture",
+    "check",
+    "fuzz",
     "judge",
     "load",
     "save_case",
@@ -42,7 +46,15 @@ if not TYPE_CHECKING:  # or a checker would take any name as valid
 
     def __getattr__(name: str) -> Any:
         if name in __all__:
-            for part in ("_command", "_judge", "_assertion", "_run", "_capture"):
+            for part in (
+                "_command",
+                "_judge",
+                "_assertion",
+                "_run",
+                "_start",
+                "_capture",
+                "_check",
+            ):
                 module = importlib.import_module(f".{part}", __name__)
                 if hasattr(module, name):
                     return getattr(module, name)

@@ -17,6 +17,7 @@ from typing import Any
 from ._command import FINDING, FINE, UNFINISHED, Error, StrPath, command, run
 from ._judge import Case, Judgement, Precision
 
+DEFAULT_ALLOWED = ("imprecise", "unjudged")
 _VERDICTS = ("imprecise", "suspect", "unjudged")
 
 
@@ -44,7 +45,7 @@ def _imprecision(op: str, output: Mapping[str, Any]) -> str:
     )
 
 
-def _warnings(op: str, judgement: Judgement) -> dict[str, UserWarning]:
+def warnings_of(op: str, judgement: Judgement) -> dict[str, UserWarning]:
     """By the verdict that must be allowed. One output's verdict must not hide another's."""
     outputs = judgement.details["outputs"]
     found: dict[str, UserWarning] = {}
@@ -58,21 +59,35 @@ def _warnings(op: str, judgement: Judgement) -> dict[str, UserWarning]:
     return found
 
 
-def _in_python(advice: str) -> str:
+def in_python(advice: str) -> str:
     """The command's advice, with `precision=` for its flag."""
     advice = re.sub(r"--precision (fused|eager)\b", r'precision="\1"', advice)
     return re.sub(r"--precision (\w+)=(\S+)", r'precision={"\1": "\2"}', advice)
 
 
-def _save(case: Case, op: str, folder: Path) -> Path:
+def passes(op: str, judgement: Judgement, allowed: Collection[str]) -> bool:
+    is_far_off = any(output.reason == "far-off" for output in judgement.outputs.values())
+    return {judgement.verdict, *warnings_of(op, judgement)} <= {"ok", *allowed} and not is_far_off
+
+
+def _case_folder(folder: StrPath | None) -> Path:
+    chosen = Path(folder or os.environ.get("TOLSWEEP_CASE_FOLDER") or "tolsweep-cases").absolute()
+    chosen.mkdir(parents=True, exist_ok=True)
+    return chosen
+
+
+def case_path(op: str, contents: bytes, ending: str, folder: StrPath | None = None) -> Path:
     """Named by the test and the contents, so that one failure never overwrites another."""
     test = os.environ.get("PYTEST_CURRENT_TEST", op).rpartition("::")[2].removesuffix(" (call)")
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", test).strip("-")[:80]
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        saved = case.save(Path(scratch) / "case")
-        digest = hashlib.blake2b(saved.read_bytes(), digest_size=4).hexdigest()
-    return case.save(folder / f"{stem}-{digest}.safetensors")
+    digest = hashlib.blake2b(contents, digest_size=4).hexdigest()
+    return _case_folder(folder) / f"{stem}-{digest}{ending}"
+
+
+def _save(case: Case, op: str, folder: StrPath | None) -> Path:
+    with tempfile.TemporaryDirectory(dir=_case_folder(folder)) as scratch:
+        contents = case.save(Path(scratch) / "case").read_bytes()
+    return case.save(case_path(op, contents, ".safetensors", folder))
 
 
 def _line(*words: str) -> str:
@@ -93,7 +108,7 @@ def _other_readings(judgement: Judgement, report: str) -> str:
     return "".join(lines)
 
 
-def _report(case: Case, op: str, folder: Path, kernel: str | None, explain: bool) -> str:
+def _report(case: Case, op: str, folder: StrPath | None, kernel: str | None, explain: bool) -> str:
     path = str(_save(case, op, folder))
     config = ["--config", case.config] if case.config else []
     judging = ["judge", path, *config, *(["--explain"] if explain and not config else [])]
@@ -114,7 +129,7 @@ def assert_correct(
     options: Mapping[str, object] | None = None,
     precision: Precision | None = None,
     config: StrPath | None = None,
-    allow: Collection[str] = ("imprecise", "unjudged"),
+    allow: Collection[str] = DEFAULT_ALLOWED,
     kernel: str | None = None,
     folder: StrPath | None = None,
     explain: bool = True,
@@ -136,18 +151,15 @@ def assert_correct(
     if judgement.verdict == "unsupported":
         raise Error(f"the reference of {op} declined this case, so nothing was checked")
     allowed |= {"imprecise"} if "suspect" in allowed else set()  # it is the milder of the two
-    found = _warnings(op, judgement)
-    is_far_off = any(output.reason == "far-off" for output in judgement.outputs.values())
-    if {judgement.verdict, *found} <= {"ok", *allowed} and not is_far_off:
-        for warning in found.values():
+    if passes(op, judgement, allowed):
+        for warning in warnings_of(op, judgement).values():
             warnings.warn(warning, stacklevel=2)
         return judgement
-    folder = folder or os.environ.get("TOLSWEEP_CASE_FOLDER") or "tolsweep-cases"
     try:
-        report = _report(case, op, Path(os.path.abspath(folder)), kernel, explain)
+        report = _report(case, op, folder, kernel, explain)
     except (OSError, Error) as error:
         lines = [judgement.verdict, *map(str, judgement.outputs.values())]
         report = "\n".join([*lines, f"The case could not be saved or explained: {error}"])
     advice, gap, evidence = report.partition("\n\n")
-    headline, _, rest = f"{_in_python(advice)}{gap}{evidence}".partition("\n")
+    headline, _, rest = f"{in_python(advice)}{gap}{evidence}".partition("\n")
     raise AssertionError(f"{op}: {headline}{_other_readings(judgement, report)}\n{rest}")

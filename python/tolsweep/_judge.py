@@ -40,6 +40,22 @@ class Judgement:
     """All that `tolsweep judge --json` prints."""
 
 
+def judgement_of(details: dict[str, Any]) -> Judgement:
+    fields = OutputJudgement.__dataclass_fields__
+    outputs = {
+        output["name"]: OutputJudgement(**{name: output[name] for name in fields})
+        for output in details["outputs"]
+    }
+    return Judgement(details["verdict"], outputs, details)
+
+
+def precision_words(precision: Precision | None) -> list[str]:
+    stated = {"rounded": precision} if isinstance(precision, str) else precision or {}
+    return [
+        f"--precision={key}={word(value)}" for key, value in stated.items() if value is not None
+    ]
+
+
 def _operands(inputs: Mapping[str, Any], outputs: Any) -> list[Operand]:
     if not isinstance(inputs, Mapping):
         raise Error('inputs are given by name, as in {"x": x}')
@@ -79,20 +95,12 @@ class Case:
         self.config = None if config is None else os.path.abspath(config)
         self.words = [f"--op={op}"]
         self.words += [f"--option={key}={value}" for key, value in _option_words(options or {})]
-        stated = {"rounded": precision} if isinstance(precision, str) else precision or {}
-        self.words += [
-            f"--precision={key}={word(value)}" for key, value in stated.items() if value is not None
-        ]
+        self.words += precision_words(precision)
 
     def judge(self, more_words: Sequence[str] = ()) -> Judgement:
         with session(self.config) as library:
-            details = json.loads(library.judge([*self.words, *more_words], self.operands))
-        fields = OutputJudgement.__dataclass_fields__
-        outputs = {
-            output["name"]: OutputJudgement(**{name: output[name] for name in fields})
-            for output in details["outputs"]
-        }
-        return Judgement(details["verdict"], outputs, details)
+            answer = library.judge([*self.words, *more_words], self.operands)
+        return judgement_of(json.loads(answer))
 
     def save(self, path: StrPath) -> Path:
         with session(self.config) as library:

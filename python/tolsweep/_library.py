@@ -6,7 +6,7 @@ import atexit
 import ctypes
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char_p, c_int64, c_void_p
 from functools import cache
@@ -45,6 +45,9 @@ class _Case(ctypes.Structure):
     )
 
 
+Span = tuple[int, int]  # an address and a size
+_Answerer = ctypes.CFUNCTYPE(c_bool, c_char_p, c_void_p, c_int64, c_void_p, c_int64)
+
 _NOTHING = ctypes.c_double()  # an empty tensor may have no address
 
 
@@ -80,6 +83,7 @@ def _load() -> ctypes.CDLL:
         ("open", c_void_p, []),
         ("read_config", c_bool, [c_void_p, c_char_p]),
         ("judge", c_char_p, [c_void_p, POINTER(_Case)]),
+        ("check", c_char_p, [c_void_p, POINTER(_Case), _Answerer]),
         ("save", c_bool, [c_void_p, POINTER(_Case), c_char_p]),
         ("error", c_char_p, [c_void_p]),
         ("close", None, [c_void_p]),
@@ -109,6 +113,30 @@ class Session:
         if answer is None:
             raise self._error()
         return answer
+
+    def check(
+        self,
+        words: Sequence[str],
+        operands: Sequence[Operand],
+        answer: Callable[[bytes, Span, Span], None],
+    ) -> bytes:
+        """`answer` takes a request of runner/traced/traced.c, its payload, and room to fill."""
+        raised: list[BaseException] = []
+
+        def answer_safely(text: bytes, payload: int, size: int, room: int, room_size: int) -> bool:
+            try:
+                answer(text, (payload, size), (room, room_size))
+            except BaseException as error:  # nothing can be raised through C
+                raised.append(error)
+            return not raised
+
+        case = _pack(words, operands)
+        found: bytes | None = self._library.ts_python_check(
+            self._handle, case, _Answerer(answer_safely)
+        )
+        if found is None:
+            raise raised[0] if raised else self._error()
+        return found
 
     def save(self, words: Sequence[str], operands: Sequence[Operand], path: str) -> None:
         case = _pack(words, operands)

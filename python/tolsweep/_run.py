@@ -1,4 +1,4 @@
-"""Starts a sweep, and reads what it found. The command does the work."""
+"""Reads what a sweep found. The command does the work."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._command import Error, StrPath, ask, command, failure, flag_words, run, word
+from ._command import Error, StrPath, ask, command, failure, flag_words, word
 
 if TYPE_CHECKING:
     import pandas
@@ -133,40 +133,3 @@ def load(path: StrPath) -> Run:
     if not whole.exists() and not whole.with_name(f"{whole.name}.journal").exists():
         raise Error(f"there is no run {whole}")
     return Run(whole)
-
-
-def sweep(
-    config: StrPath | Mapping[str, Any],
-    output: StrPath,
-    *,
-    cases: int | None = None,
-    time: str | float | None = None,
-    seed: int | None = None,
-    jobs: int | None = None,
-    device: str | None = None,
-    launcher: Sequence[str] = (),
-    shard: str | None = None,
-    repeat: str | float | None = None,
-    mix_builds: bool = False,
-) -> Run:
-    """Runs or resumes a sweep, and waits for it.
-
-    Paths in a config that is a dict start at the working folder. `launcher` is what to run it
-    under, such as `["mpirun", "-n", "4"]`. The rest are the flags of `tolsweep sweep`.
-    """
-    whole = os.path.abspath(output)
-    settings = {"cases": cases, "time": time, "seed": seed, "jobs": jobs, "device": device}
-    settings |= {"shard": shard, "repeat": repeat, "mix_builds": mix_builds}
-    words = ["sweep", "--json", *flag_words({"output": whole, **settings}), "--"]
-    if not isinstance(config, Mapping):
-        run([*words, word(config)], launcher)
-        return load(whole)
-    # Beside the output, which a launcher's first rank can see wherever it starts.
-    stated = {**config, "folder": os.path.abspath(config.get("folder", "."))}
-    with tempfile.NamedTemporaryFile(
-        "w", encoding="utf-8", prefix="config-", suffix=".json", dir=os.path.dirname(whole)
-    ) as file:
-        json.dump(stated, file, indent=1, ensure_ascii=False, default=word)
-        file.flush()
-        run([*words, file.name], launcher)
-    return load(whole)

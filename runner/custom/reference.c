@@ -32,13 +32,8 @@ ts_problem ts_problem_in(const ts_problem *problem, ts_dtype dtype, ts_arena *ar
 static bool open_reference(ts_pool *pool, const ts_kernel_set *kernel_set, ts_user_reference *user,
                            ts_error *error) {
     const ts_custom *custom = ts_custom_of(kernel_set->op);
-    if (!pool->references) {
-        pool->references = TS_ZEROS(&pool->arena, ts_pool, 1);
-        pool->references->settings = pool->settings;
-        pool->references->settings.device = TS_CPU;
-        pool->references->settings.folder = custom->folder;
-    }
-    *user = (ts_user_reference){.pool = pool->references, .timeout = kernel_set->timeout};
+    *user = (ts_user_reference){.pool = ts_pool_references(pool, custom->folder),
+                                .timeout = kernel_set->timeout};
     return ts_pool_open(user->pool, custom->reference, kernel_set->op, &user->kernel, error) ||
            ts_fail_in(error, "%s: the reference of %s", custom->place, kernel_set->op->name);
 }
@@ -180,7 +175,7 @@ bool ts_user_reference_solve(ts_pool *pool, const ts_kernel_set *kernel_set, ts_
 }
 
 const ts_user_reference *ts_user_reference_of(const ts_trial *trial) {
-    return ts_custom_of(trial->instance.problem.op) ? trial->reference.kept : NULL;
+    return trial->reference.estimate == ts_estimated_bound ? trial->reference.kept : NULL;
 }
 
 bool ts_user_reference_ask(const ts_user_reference *user, const ts_problem *problem,

@@ -34,7 +34,7 @@ bool ts_user_reference_prepare(ts_pool *pool, const ts_kernel_set *kernel_set, t
 bool ts_user_reference_solve(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trials,
                              int count, ts_arena *arena, ts_error *error);
 
-/* NULL for a trial of a built-in op. */
+/* NULL unless the trial's bound is an estimate. */
 const ts_user_reference *ts_user_reference_of(const ts_trial *trial);
 
 /* A copy of the problem with every operand in one dtype, and its inputs in the arena. Integer

@@ -191,6 +191,15 @@ bool ts_diagnose_kernel(ts_pool *pool, const ts_kernel_set *kernel_set, const ts
     return true;
 }
 
+/* A traced reference decides its outputs' shapes only as it runs. */
+static bool check_shape(const ts_tensor *given, const ts_tensor *due, ts_arena *arena,
+                        ts_error *error) {
+    return !given->present || (due->present && ts_tensor_same_shape(given, due)) ||
+           ts_fail(error, TS_BAD_INPUT, "output %s has shape %s; the reference gives %s", due->name,
+                   ts_show_shape(arena, given->rank, given->shape),
+                   due->present ? ts_show_shape(arena, due->rank, due->shape) : "none");
+}
+
 bool ts_diagnose_outputs(ts_pool *pool, const ts_kernel_set *kernel_set,
                          const ts_instance *instance, const ts_tensor *outputs, ts_arena *arena,
                          ts_diagnosis *diagnosis, ts_error *error) {
@@ -202,6 +211,10 @@ bool ts_diagnose_outputs(ts_pool *pool, const ts_kernel_set *kernel_set,
     ts_outcome *outcome = TS_TAKE(arena, ts_outcome, 1);
     *outcome = (ts_outcome){.status = TS_OK, .seconds = NAN, .precision = instance->precision};
     for (int i = 0; i < ts_op_output_count(kernel_set->op); i++) {
+        if (!ts_trial_declined(&trial) &&
+            !check_shape(&outputs[i], &trial.instance.problem.outputs[i], arena, error)) {
+            return false;
+        }
         outcome->outputs[i].tensor = outputs[i];
     }
     ts_assess(kernel_set, &trial, 0, outcome, arena);

@@ -20,6 +20,9 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 /* The name of the axis-th of the axes that this problem has. */
 static const char *axis_name(const ts_problem *problem, int output, int axis, ts_arena *arena) {
     const ts_op *op = problem->op;
+    if (op->is_made) {
+        return ts_arena_format(arena, "axis %d", axis);
+    }
     ts_buffer name = {0};
     for (int row = 0; row < TS_MAX_RANK && axis >= 0; row++) {
         ts_buffer_clear(&name);

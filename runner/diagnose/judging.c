@@ -1,6 +1,8 @@
 #include "runner/diagnose/judging.h"
 
 #include "cases/sample.h"
+#include "runner/assess.h"
+#include "runner/traced/traced.h"
 
 /* Above this many elements in an input, nothing is explained unasked: it would take too long. */
 static const int64_t LARGEST_UNASKED = 1 << 19;
@@ -98,7 +100,28 @@ static bool explain(ts_judging *judging, ts_error *error) {
     return true;
 }
 
+static bool add_remarks(ts_judging *judging, ts_error *error) {
+    const ts_diagnosis *diagnosis = &judging->diagnosis;
+    ts_case_file *file = &judging->file;
+    if (diagnosis->outcome->status != TS_OK || diagnosis->gravest < 0) {
+        return true;
+    }
+    ts_words remarks = ts_traced_remarks(&diagnosis->trial, diagnosis->outcome,
+                                         diagnosis->outcome->results[diagnosis->gravest].output,
+                                         ts_arg(judging->args, "explain") != NULL, judging->arena);
+    const char **notes = TS_TAKE(judging->arena, const char *, file->note_count + remarks.count);
+    for (int i = 0; i < file->note_count + remarks.count; i++) {
+        notes[i] = i < file->note_count ? file->notes[i] : remarks.items[i - file->note_count];
+    }
+    file->notes = notes;
+    file->note_count += remarks.count;
+    return ts_trial_is_sound(&diagnosis->trial, error);
+}
+
 bool ts_judging_explain(ts_judging *judging, ts_error *error) {
+    if (ts_traced_of(&judging->diagnosis.trial)) {
+        return add_remarks(judging, error);
+    }
     return describe_kernels(judging, error) && explain(judging, error);
 }
 

@@ -7,6 +7,7 @@
 #include "runner/custom/reference.h"
 #include "runner/diagnose/arithmetic.h"
 #include "runner/diagnose/similarity.h"
+#include "runner/traced/traced.h"
 
 #include <math.h>
 
@@ -144,7 +145,9 @@ static bool is_typical_of(const ts_diagnosis *diagnosis, const ts_precision *pre
 static void try_precisions(ts_diagnosis *diagnosis, ts_arena *arena) {
     const ts_trial *trial = &diagnosis->trial;
     for (int i = 0; i < TS_COUNT(standards); i++) {
+        /* A traced bound has one tier for all of `rounded`, which try_eager names. */
         if (!(standards[i].dtypes >> trial->instance.problem.dtype & 1) ||
+            (standards[i].precision.also_rounded && ts_traced_of(trial)) ||
             (standards[i].is_possible && !standards[i].is_possible(trial))) {
             continue;
         }
@@ -163,13 +166,23 @@ static void try_precisions(ts_diagnosis *diagnosis, ts_arena *arena) {
 }
 
 /* A stated `rounded` makes a bug of what would otherwise be imprecise. */
-static void try_eager(ts_diagnosis *diagnosis, ts_arena *arena) {
+static bool breaks_only_a_contract(const ts_diagnosis *diagnosis, ts_arena *arena) {
     ts_outcome altered = *diagnosis->outcome;
-    if (!ts_precision_is_contract(&altered.precision)) {
-        return;
-    }
     altered.precision.not_rounded = 0;
-    if (rejudge(&diagnosis->trial, altered, arena).verdict == TS_IMPRECISE) {
+    return ts_precision_is_contract(&diagnosis->outcome->precision) &&
+           rejudge(&diagnosis->trial, altered, arena).verdict == TS_IMPRECISE;
+}
+
+static bool is_typical_of_eager_tier(const ts_diagnosis *diagnosis, ts_arena *arena) {
+    ts_outcome altered = *diagnosis->outcome;
+    altered.precision = ts_precision_with(&altered.precision, TS_ROUNDED_EAGERLY);
+    ts_judgement judgement = rejudge(&diagnosis->trial, altered, arena);
+    return judgement.verdict == TS_OK && judgement.score >= LEAST_SCORE;
+}
+
+static void try_eager(ts_diagnosis *diagnosis, ts_arena *arena) {
+    if (breaks_only_a_contract(diagnosis, arena) ||
+        (ts_traced_of(&diagnosis->trial) && is_typical_of_eager_tier(diagnosis, arena))) {
         diagnosis->undeclared_precisions[diagnosis->undeclared_count++] = (ts_undeclared_precision){
             "rounding to the storage dtype more often (as eager PyTorch does)",
             "precision.rounded=eager"};

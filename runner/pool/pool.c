@@ -54,6 +54,7 @@ static int copy_names(ts_wire_name *to, ts_names names) {
 
 static void mark_kinds(const ts_op *op, ts_open_request *names) {
     names->saved_inputs = ts_op_saved_inputs(op);
+    names->is_made = op->is_made;
     for (int i = 0; i < TS_MAX_OPTIONS; i++) {
         names->integer_options |= (uint32_t)(op->options[i].kind == TS_INTEGER) << i;
         names->conventions |= (uint32_t)op->options[i].is_convention << i;
@@ -158,6 +159,16 @@ bool ts_pool_open(ts_pool *pool, const char *name, const ts_op *op, ts_open_kern
     **kernel = (ts_open_kernel){ts_arena_format(&pool->arena, "%s", name), op, .worker = worker};
     *TS_PUSH(&pool->kernels, void *) = *kernel;
     return make_ready(pool, *kernel, true, error);
+}
+
+ts_pool *ts_pool_references(ts_pool *pool, const char *folder) {
+    if (!pool->references) {
+        pool->references = TS_ZEROS(&pool->arena, ts_pool, 1);
+        pool->references->settings = pool->settings;
+        pool->references->settings.device = TS_CPU;
+        pool->references->settings.folder = folder;
+    }
+    return pool->references;
 }
 
 bool ts_pool_list(ts_pool *pool, const ts_op *op, ts_arena *arena, const ts_kernel_entry **entries,

@@ -37,6 +37,9 @@ typedef struct ts_open_kernel {
 bool ts_pool_open(ts_pool *pool, const char *name, const ts_op *op, ts_open_kernel **kernel,
                   ts_error *error);
 
+/* The pool of custom ops' references, whose operands are always in the host's memory. */
+ts_pool *ts_pool_references(ts_pool *pool, const char *folder);
+
 /* The built-in kernels of an op: its ts_kernel_entry rows, in the arena. */
 bool ts_pool_list(ts_pool *pool, const ts_op *op, ts_arena *arena, const ts_kernel_entry **entries,
                   int *count, ts_error *error);

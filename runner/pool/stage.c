@@ -274,11 +274,11 @@ static ts_reason check_input(const ts_stage *stage, const char *region, int call
     return guards_hold(region, extent_of(stage, call, input)) ? TS_NO_REASON : TS_WROTE_OUTSIDE;
 }
 
-/* A saved statistic may come back in the storage dtype, if that fits where it was due. */
+/* The storage dtype must fit where the output was due. */
 static bool may_return_as(const ts_problem *problem, int output, ts_dtype dtype) {
     ts_dtype due = problem->outputs[output].dtype;
     return dtype == due ||
-           (problem->op->outputs[output].role == TS_STATISTIC && dtype == problem->dtype &&
+           (ts_output_may_be_narrow(problem->op, output) && dtype == problem->dtype &&
             ts_formats[dtype].size <= ts_formats[due].size);
 }
 

@@ -33,51 +33,6 @@ enum {
 /* Compiling is outside a call's timeout, but a compiler can hang too. */
 #define LONGEST_COMPILE_SECONDS 1800.0
 
-const char *ts_python_interpreter(ts_arena *arena) {
-    const char *python = getenv("TOLSWEEP_PYTHON");
-    if (!python || !python[0]) {
-        return "python3";
-    }
-    /* The worker starts in another folder. Links stay, since they are how a venv is known. */
-    char here[TS_WIRE_TEXT];
-    bool is_relative = python[0] != '/' && strchr(python, '/') && getcwd(here, sizeof here);
-    return is_relative ? ts_arena_format(arena, "%s/%s", here, python) : python;
-}
-
-/* A kernel that called MPI_Init with the launcher's variables would hang the whole job. */
-static bool is_of_mpi(const char *variable) {
-    static const char *const prefixes[] = {"OMPI_", "OPAL_", "ORTE_", "PMI", "PRTE"};
-    for (int i = 0; i < TS_COUNT(prefixes); i++) {
-        if (ts_after(variable, prefixes[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static char **worker_environment(ts_arena *arena) {
-    /* A job has one core, and a library's sums depend on its thread count. MKL, OpenBLAS, oneDNN
-     * and PyTorch all follow the first of these. */
-    static const char *const threads[] = {"OMP_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"};
-    size_t count = 0;
-    while (environ[count]) {
-        count++;
-    }
-    char **kept = TS_ZEROS(arena, char *, count + TS_COUNT(threads) + 1);
-    size_t at = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_of_mpi(environ[i])) {
-            kept[at++] = environ[i];
-        }
-    }
-    for (int i = 0; i < TS_COUNT(threads); i++) {
-        if (!getenv(threads[i])) {
-            kept[at++] = ts_arena_format(arena, "%s=1", threads[i]);
-        }
-    }
-    return kept;
-}
-
 /* Moves a descriptor clear of the numbers that the worker's will take. */
 static int lifted(int fd) {
     if (fd < 0 || fd >= FIRST_FREE_FD) {
@@ -114,7 +69,7 @@ static int spawn(ts_worker_process *s, int their_socket) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
     ts_arena arena = {0};
     int failure = posix_spawnp(&s->pid, s->command[0], &files, &attributes,
-                               (char *const *)s->command, worker_environment(&arena));
+                               (char *const *)s->command, ts_child_environment(&arena));
     ts_arena_free(&arena);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);

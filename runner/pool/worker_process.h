@@ -2,7 +2,7 @@
 #ifndef TS_RUNNER_POOL_WORKER_PROCESS_H
 #define TS_RUNNER_POOL_WORKER_PROCESS_H
 
-#include "core/memory.h"
+#include "core/child.h"
 #include "kernels/worker/protocol.h"
 
 #include <sys/types.h>
@@ -35,9 +35,6 @@ typedef enum ts_ending {
     TS_OVERGROWN, /* it passed its memory limit */
     TS_CANCELLED
 } ts_ending;
-
-/* The one that TOLSWEEP_PYTHON names, or else python3. */
-const char *ts_python_interpreter(ts_arena *arena);
 
 /* Starts a worker, unless one is running. A command that is not there is TS_BAD_INPUT. */
 bool ts_worker_process_start(ts_worker_process *s, ts_error *error);

@@ -33,6 +33,7 @@ class Request:
     conventions: list[str]  # the options that describe a function, so that it need not take them
     saved: list[str]  # the inputs that the option `saved` gives or withholds
     statistics: list[str]  # the outputs that may come back in the storage dtype
+    is_made: bool  # the kernel takes the arguments that a suite's `make_inputs` gave
 
 
 def _keywords(function: Callable[..., Any], offered: list[str]) -> dict[str, bool]:

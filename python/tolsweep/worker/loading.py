@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .._functions import until_a_sweep
 from .errors import Refused, describe
 
 
@@ -40,7 +41,8 @@ def _load_file(name: str) -> ModuleType:
     spec = importlib.util.spec_from_file_location(title, path, loader=loader)
     assert spec is not None
     module = sys.modules[title] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
+    with until_a_sweep():
+        loader.exec_module(module)
     return module
 
 

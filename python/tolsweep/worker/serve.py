@@ -11,6 +11,7 @@ import os
 import platform
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING, Union
 
 from . import abi
 from .allocators import guard_allocations
@@ -21,14 +22,26 @@ from .kernel import Kernel, Request
 from .loaded_code import CodeLog
 from .loading import build_of, find_callable
 
-_kernels: list[Kernel] = []
+if TYPE_CHECKING:
+    from ..functions.workers import MadeKernel, TracedReference
+
+    Opened = Union[Kernel, MadeKernel, TracedReference]
+
+_REFERENCE = "(reference)"  # the op of runner/traced/exchange.c
+
+_kernels: list[Opened] = []
 
 
-def _make_kernel(request: Request) -> Kernel:
+def _make_kernel(request: Request) -> Opened:
     if request.kernel.startswith("numpy"):
         arrays = NumpyArrays()
         return Kernel(request, find_callable(request.kernel), arrays)
     tensors = TorchArrays(request.device)
+    if request.is_made or request.op == _REFERENCE:
+        from ..functions.workers import MadeKernel, TracedReference
+
+        kind = MadeKernel if request.is_made else TracedReference
+        return kind(request, find_callable(request.kernel))
     if ":" in request.kernel:
         return Kernel(request, find_callable(request.kernel), tensors)
     from .torch_kernel import TorchKernel  # needs torch, which is now known to be there
@@ -40,7 +53,8 @@ def _open(code_log: CodeLog, text: bytes, answer: ctypes._Pointer[abi.Opened]) -
     opened = answer.contents
     try:
         request = Request(**json.loads(os.fsdecode(text)))
-        if not _kernels:  # a worker has one kernel, which it opens again for each op
+        # A worker has one kernel, which it opens again for each op.
+        if not _kernels and request.op != _REFERENCE:
             guard_allocations(code_log.library, request.kernel, request.device)
         kernel = _make_kernel(request)
     except BaseException as error:
