@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Writes the fixtures of one format version into its folder: of a sweep from the config.yaml and
-# cases.txt there, or of a run of pytest from suite.py.txt.
+# cases.txt there, or from the config.yaml and functions.py.txt; or of a run of pytest from
+# suite.py.txt.
 # Run it once for a new version. The fixtures of a released one never change.
 # usage: tests/formats/make_fixtures.sh TOLSWEEP FOLDER
 set -euo pipefail
@@ -16,6 +17,7 @@ cd "$work"
 anonymous=(unshare --map-root-user --uts sh -c 'hostname host && exec "$@"' sh "$tolsweep")
 if [ -f "$folder/config.yaml" ]; then
     cp "$folder/config.yaml" .
+    [ ! -f "$folder/functions.py.txt" ] || cp "$folder/functions.py.txt" functions.py
     command=(sweep config.yaml)
 else
     cp "$folder/suite.py.txt" test_suite.py
@@ -31,7 +33,11 @@ mkdir stopped.h5.tolsweep-tmp
 gzip -9n <run.h5 >"$folder/run.h5.gz"
 gzip -9n <stopped.h5.journal >"$folder/stopped.h5.journal.gz"
 "$tolsweep" export run.h5 --format jsonl | gzip -9n >"$folder/rows.jsonl.gz"
-[ -f "$folder/config.yaml" ] || exit 0
+if [ -f functions.py ]; then
+    "$tolsweep" replay 'gated dtype=bf16 rows=5' --kernel torch:functions.py:gated --config run.h5 \
+        --save "$folder/case.safetensors" >/dev/null
+fi
+[ -f "$folder/cases.txt" ] || exit 0
 
 cp "$root/core/include/tolsweep/kernel.h" "$folder/kernel.h.txt"
 number=0
