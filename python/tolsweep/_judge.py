@@ -50,7 +50,9 @@ def judgement_of(details: dict[str, Any]) -> Judgement:
 
 
 def precision_words(precision: Precision | None) -> list[str]:
-    stated = {"rounded": precision} if isinstance(precision, str) else precision or {}
+    if isinstance(precision, str):
+        return [f"--precision={precision}"]
+    stated = precision or {}
     return [
         f"--precision={key}={word(value)}" for key, value in stated.items() if value is not None
     ]

@@ -271,3 +271,12 @@ def test_a_gross_error_fails_even_where_the_worst_case_is_lost():
     assert tolsweep.check(turned, turned, arguments).verdict == "ok"
     with pytest.raises(AssertionError, match="the bound on out is lost"):
         tolsweep.check(lambda *args: turned(*args) * 1.05, turned, arguments)
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [(lambda a: a + 2**60, "2\\^53"), (lambda a: (a, a.sum().item() / 2), "Python float")],
+)
+def test_a_result_that_would_pass_unseen_is_refused(reference, message):
+    with pytest.raises(tolsweep.Error, match=message):
+        tolsweep.check(reference, reference, torch.arange(9))

@@ -13,7 +13,7 @@ import torch
 from ..traced import Rounding, Untraceable, solve
 from ..worker.errors import Refused, Unsupported
 from .gradients import GRADIENT, UPDATED
-from .structure import outputs_in
+from .structure import members_of, outputs_in
 
 
 class Solved:
@@ -32,7 +32,7 @@ class Solved:
         self._reference = reference
         self._input_names = list(inputs)
         self._naming = naming
-        self._declined = False
+        self._declined = self._returns_float = False
 
         def upstream_at(position: int, _shape: Any, dtype: Any) -> Any:
             assert upstream is not None  # since no input would require a gradient
@@ -48,6 +48,11 @@ class Solved:
             raise Refused(str(error)) from None
         if self._declined:
             raise Unsupported("the reference returned NotImplemented")
+        if self._returns_float:
+            raise Refused(
+                "the reference returns a Python float, which has no dtype to be judged in. Return "
+                "it as a tensor, or leave it out"
+            )
         self.updated = [self._input_names[position] for position in solution.mutated]
         self.differentiated = [self._input_names[position] for position in solution.differentiated]
         self._names = [*self.shapes, *(UPDATED + name for name in self.updated)]
@@ -55,6 +60,8 @@ class Solved:
         if not self._names:
             raise Refused("the reference returns no tensor and changes none, so nothing is checked")
         self.values = {name: solution.values[row] for row, name in enumerate(self._names)}
+        for name, value in self.values.items():
+            _check_integers(name, value)
         self.dtypes = {name: solution.dtypes[row] for row, name in enumerate(self._names)}
         self.estimated = solution.estimated
         self._sigmas: dict[Rounding, list[Any]] = {}
@@ -63,6 +70,7 @@ class Solved:
     def _forward(self, *tensors: Any) -> list[Any]:
         answer = self._reference({name: tensors[i] for i, name in enumerate(self._input_names)})
         self._declined = answer is NotImplemented
+        self._returns_float = _holds_float(answer)
         outputs = self._naming(answer)
         self.shapes = {name: tensor.shape for name, tensor in outputs.items()}
         return list(outputs.values())
@@ -97,6 +105,17 @@ class Solved:
             step = self._solution.name_step(self._names.index(name), actual, rounding)
             remarks += [f"{name}{step.removeprefix('It').rstrip('.')}"] if step else []
         return remarks
+
+
+def _holds_float(value: Any) -> bool:
+    return isinstance(value, float) or any(_holds_float(one) for _, one in members_of(value))
+
+
+def _check_integers(name: str, value: Any) -> None:
+    """The judge compares in fp64, which would take neighbouring integers this large for one."""
+    is_wide = not value.is_floating_point() and not value.is_complex() and value.itemsize == 8
+    if is_wide and bool((value.double().abs() >= 2.0**53).any()):
+        raise Refused(f"{name} holds an integer of 2^53 or more. Compare it with torch.equal")
 
 
 def _rounding_of(request: Mapping[str, Any]) -> Rounding:
