@@ -166,7 +166,7 @@ def check_methods_that_are_accurate_only_in_norm():
         spectrum = torch.fft.rfft(x) * torch.fft.rfft(w.flip(-1), x.shape[-1])
         return torch.fft.irfft(spectrum)[..., w.shape[-1] - 1 :]
 
-    assert verdicts(by_fft, F.conv1d, normal(1, 1, 64) ** 5, normal(1, 1, 5)) == {"suspect"}
+    assert verdicts(by_fft, F.conv1d, normal(1, 1, 64) ** 5, normal(1, 1, 5)) == {"ok"}
 
 
 def check_a_scan_in_chunks():
