@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef int64_t verdict_counts[TS_CRASH];
+typedef int64_t verdict_counts[TS_VERDICT_COUNT];
 
 typedef struct campaign {
     ts_pool pool;
@@ -107,7 +107,7 @@ static bool line_up(campaign *c, const ts_config *config, const ts_op *op, ts_ar
 
 static json_t *counts_json(const verdict_counts counts) {
     json_t *json = json_object();
-    for (int verdict = 0; verdict < TS_CRASH; verdict++) {
+    for (int verdict = 0; verdict < TS_VERDICT_COUNT; verdict++) {
         json_object_set_new(json, ts_verdicts[verdict].name, json_integer(counts[verdict]));
     }
     return json;
