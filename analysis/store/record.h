@@ -1,4 +1,4 @@
-/* A record as bytes, for the journal and for MPI: the layout of docs/journal.md, and then a cell
+/* A record as bytes, for the journal and for MPI: the layout of docs/run-file.md, and then a cell
  * for each result and added metric, which trailer.h moves for the journal. The suite, the index and
  * the origin are not in it: the batch around it says those once. */
 #ifndef TS_ANALYSIS_STORE_RECORD_H

@@ -1,4 +1,4 @@
-/* The scaled formats, and how values are put into them. docs/scaled-formats.md has the rules. */
+/* The scaled formats, and how values are put into them. docs/ops.md has the rules. */
 #ifndef TS_KERNELS_OPS_QUANTISE_H
 #define TS_KERNELS_OPS_QUANTISE_H
 

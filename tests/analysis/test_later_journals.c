@@ -1,4 +1,4 @@
-/* What docs/journal.md promises about journals that a later release wrote. */
+/* What docs/run-file.md promises about journals that a later release wrote. */
 #include "analysis/store/journal.h"
 #include "analysis/store/record.h"
 #include "core/framed_log.h"

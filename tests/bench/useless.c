@@ -1,4 +1,4 @@
-/* Whether an answer of all zeros ever passes. docs/verdict.md has the figures.
+/* Whether an answer of all zeros ever passes. docs/validation.md has the figures.
  *
  * usage: bench_useless LENGTH...    (it exits 1 if one does) */
 #include "tests/kernels/planted/useless.h"

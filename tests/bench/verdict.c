@@ -1,4 +1,4 @@
-/* How often the verdict is wrong. docs/verdict.md has the figures.
+/* How often the verdict is wrong. docs/validation.md has the figures.
  *
  * usage: bench_verdict wild|ordinary|reach CASES [SEED [OP [KERNEL]]]
  *
