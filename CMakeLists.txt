@@ -4,6 +4,7 @@ project(tolsweep VERSION 0.1.0 LANGUAGES C)
 option(TOLSWEEP_TESTS "Build the tests" OFF)
 option(TOLSWEEP_WERROR "Treat warnings as errors" OFF)
 option(TOLSWEEP_SANITIZE "Build with ASan and UBSan" OFF)
+option(TOLSWEEP_REQUIRE_MPI "Fail if MPI is missing, instead of building without its module" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Flags)

@@ -25,7 +25,9 @@ endmacro()
 
 find_package(Threads REQUIRED)
 find_package(MPI QUIET COMPONENTS C)
-tolsweep_need(MPI_C_FOUND "libopenmpi-dev openmpi-bin")
+if(TOLSWEEP_TESTS OR TOLSWEEP_REQUIRE_MPI)
+  tolsweep_need(MPI_C_FOUND "libopenmpi-dev openmpi-bin")
+endif()
 find_package(HDF5 QUIET COMPONENTS C)
 tolsweep_need(HDF5_FOUND libhdf5-dev)
 

@@ -1,5 +1,5 @@
-/* The ranks of a run. This is the only module that calls MPI, and only a process's main thread
- * calls it. With no launcher MPI is never started, and the communicator is this process alone. */
+/* The ranks of a run. Only a process's main thread may call this. With no launcher MPI is never
+ * loaded, and the only rank is this process. */
 #ifndef TS_SWEEP_MPI_COMM_H
 #define TS_SWEEP_MPI_COMM_H
 
@@ -13,7 +13,8 @@ typedef struct ts_comm_place {
 
 ts_comm_place ts_comm(void);
 
-/* Refuses a launcher from another MPI, and ranks that run different builds. */
+/* Loads and starts MPI, if a launcher has started several ranks. Refuses a launcher from another
+ * MPI, and ranks that run different builds. */
 bool ts_comm_start(ts_error *error);
 
 /* Ends MPI. If a rank was given up, it ends the whole job with this status, and does not return. */

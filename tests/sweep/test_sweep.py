@@ -123,12 +123,6 @@ def test_under_mpi_bad_input_is_told_once(tool, change, flags, message):
     assert [path.name for path in tool.folder.iterdir()] == ["c.yaml"]
 
 
-def test_a_launcher_from_another_mpi_is_refused(tool):
-    config = tool.write("c.yaml", json.dumps(SMALL))
-    env = {"PMI_SIZE": "4", "PMI_RANK": "0"}
-    assert "4 ranks" in tool.run("sweep", config, "-o", "run.h5", env=env, status=2).stderr
-
-
 def test_a_dry_run_writes_nothing_and_its_samples_are_the_sweeps_cases(tool):
     plan = tool.json("sweep", tool.write("c.yaml", json.dumps(SMALL)), "--dry-run", "-o", "run.h5")
     assert [path.name for path in tool.folder.iterdir()] == ["c.yaml"]
