@@ -24,7 +24,7 @@ on '\.py$' ruff format --quiet --check
 if printf '%s\n' "${files[@]}" | grep -E '^python/.*\.py$' >/dev/null; then
     mypy --no-error-summary --cache-dir "$build/mypy" || status=1
 fi
-on '\.(sh|bash|sbatch)$|^\.ci/run$' shellcheck
+on '\.(sh|bash|sbatch)$|^\.ci/run$' shellcheck --external-sources
 if ! grep -q 'tests/kernels/cuda/test_ptx\.c' "$build/compile_commands.json"; then
     echo "$build has no CUDA tests, so clang-tidy skips the CUDA module and its tests" >&2
     mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|tests/kernels/cuda)/')

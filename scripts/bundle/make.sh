@@ -4,20 +4,16 @@
 # usage: scripts/bundle/make.sh OUTPUT_DIR [CMAKE_OPTION]...     (or the build target `bundle`)
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=scripts/portable.sh
+. "$here/../portable.sh"
 mkdir -p "$1"
 output=$(cd "$1" && pwd)
 shift
 
 most_bytes=$((40 << 20))
-system_lib=/usr/lib/$(cc -print-multiarch)
 build=$output/bundle-build
 tree=$output/bundle-tree/tolsweep
 carried=$tree/lib/carried
-
-fail() {
-    echo "bundle: $*" >&2
-    exit 1
-}
 
 check_tools() {
     command -v patchelf >/dev/null || fail "patchelf is missing: sudo apt-get install patchelf"
@@ -25,12 +21,8 @@ check_tools() {
         fail "this needs Open MPI 4 as Debian 12 and Ubuntu 22.04 or 24.04 package it"
 }
 
-# Shared HDF5 would bring curl and TLS. The last architecture keeps its PTX, for newer cards.
 build_and_install() {
-    cmake -S "$here/../.." -B "$build" -DCMAKE_BUILD_TYPE=Release \
-        -DCMAKE_CUDA_ARCHITECTURES="80-real;89-real;90-real;100-real;120" \
-        -DTOLSWEEP_REFUSE_SPILLS=ON -DHDF5_USE_STATIC_LIBRARIES=ON \
-        -DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed "$@"
+    cmake -S "$here/../.." -B "$build" "${portable_options[@]}" -DTOLSWEEP_REFUSE_SPILLS=ON "$@"
     cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
     rm -rf "$tree"
     cmake --install "$build" --prefix "$tree" --strip >/dev/null
@@ -57,39 +49,19 @@ add_scripts() {
     install "$here/hardware-check.sh" "$tree/bin/tolsweep-hardware-check"
 }
 
-elf_files() {
-    find "$tree" -type f \( -name '*.so*' -o -path '*/libexec/*' -o -name 'tolsweep-*' \) \
-        -not -path "$tree/bin/*" -not -path "$tree/share/*"
-}
-
-add_notice_of() {
-    local package
-    package=$(dpkg -S "*/$(basename "$(realpath "$1")")" 2>/dev/null | head -n 1 | cut -d: -f1) ||
-        fail "no package owns $1, so its licence is unknown"
-    install -D -m 644 "/usr/share/doc/$package/copyright" "$tree/share/licences/$package"
-}
-
-# ldd follows each library's own needs too.
 add_libraries() {
-    local glibc='/(ld-linux[^/]*|lib(c|m|dl|rt|pthread|util|resolv))\.so' library
+    local libraries
+    elf_files "$tree" | needed_libraries >"$build/libraries"
+    mapfile -t libraries <"$build/libraries"
     mkdir -p "$carried"
-    elf_files | xargs -d '\n' ldd | awk '$2 == "=>" {print $3}' | grep -Ev "$glibc" | sort -u \
-        >"$build/libraries"
-    while read -r library; do
-        [ -f "$library" ] || fail "ldd cannot find a library"
-        cp -L "$library" "$carried/"
-        add_notice_of "$library"
-    done <"$build/libraries"
-    add_notice_of "$system_lib/libhdf5_serial.a"
-    add_notice_of /usr/include/xxhash.h
-    add_notice_of /usr/include/Random123/philox.h
-    cp -rL /usr/share/common-licenses "$tree/share/licences/"
+    cp -L "${libraries[@]}" "$carried/"
+    add_licences "$tree/share/licences" "${libraries[@]}"
 }
 
 # LD_LIBRARY_PATH would also reach a user's Python, and a RUNPATH serves only the file that has it.
 point_at_libraries() {
     local file
-    elf_files | while read -r file; do
+    elf_files "$tree" | while read -r file; do
         patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$carried")" \
             "$file"
     done
