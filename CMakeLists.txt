@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tolsweep VERSION 0.1.0 LANGUAGES C)
+project(tolsweep VERSION 0.2.0 LANGUAGES C)
 
 option(TOLSWEEP_TESTS "Build the tests" OFF)
 option(TOLSWEEP_WERROR "Treat warnings as errors" OFF)
