@@ -76,12 +76,15 @@ static bool start_mpi(ts_launcher_claim claim, ts_arena *arena, ts_error *error)
     if (!mpi) {
         return ts_fail_in(error, "on %s", this_host().text);
     }
-    if (mpi->is_open_mpi && !ts_check_launcher_suits_open_mpi(claim, error)) {
-        return false;
+    if (mpi->is_open_mpi && !ts_launcher_suits_open_mpi(claim)) {
+        return ts_fail_foreign_launcher(claim, mpi->library_path(), error);
     }
     comm.place = mpi->start();
     comm.mpi = mpi;
-    return ts_check_launcher_agrees(claim, comm.place, error) && check_same_build(arena, error);
+    if (!ts_launcher_agrees(claim, comm.place)) {
+        return ts_fail_foreign_launcher(claim, mpi->library_path(), error);
+    }
+    return check_same_build(arena, error);
 }
 
 bool ts_comm_start(ts_error *error) {

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The first one that is set counts. So mpirun's come before Slurm's, since mpirun may run inside a
@@ -30,27 +31,24 @@ ts_launcher_claim ts_read_launcher_claim(void) {
     return (ts_launcher_claim){0};
 }
 
-static bool fail_foreign_launcher(ts_launcher_claim claim, ts_error *error) {
-    const char *mend = "the launcher is of another MPI than the one that tolsweep loaded. Launch "
-                       "with Open MPI's own mpirun, or with srun --mpi=pmix";
-    if (claim.is_size) {
-        return ts_fail(error, TS_BAD_INPUT,
-                       "%s says that there are %ld ranks, but MPI cannot reach them: %s",
-                       claim.variable, claim.value, mend);
-    }
-    return ts_fail(error, TS_BAD_INPUT,
-                   "%s says that this is rank %ld, but MPI cannot reach the other ranks: %s",
-                   claim.variable, claim.value, mend);
-}
-
 /* Open MPI speaks PMIx. It may also have been built with Slurm's library for the older PMI. */
-bool ts_check_launcher_suits_open_mpi(ts_launcher_claim claim, ts_error *error) {
+bool ts_launcher_suits_open_mpi(ts_launcher_claim claim) {
     bool speaks_old_pmi = ts_after(claim.variable, "PMI_") != NULL;
-    return !speaks_old_pmi || getenv("PMIX_RANK") || getenv("SLURM_JOB_ID") ||
-           fail_foreign_launcher(claim, error);
+    return !speaks_old_pmi || getenv("PMIX_RANK") || getenv("SLURM_JOB_ID");
 }
 
-bool ts_check_launcher_agrees(ts_launcher_claim claim, ts_comm_place place, ts_error *error) {
-    return claim.value == (claim.is_size ? place.size : place.rank) ||
-           fail_foreign_launcher(claim, error);
+bool ts_launcher_agrees(ts_launcher_claim claim, ts_comm_place place) {
+    return claim.value == (claim.is_size ? place.size : place.rank);
+}
+
+bool ts_fail_foreign_launcher(ts_launcher_claim claim, const char *library, ts_error *error) {
+    char claimed[64];
+    snprintf(claimed, sizeof claimed, claim.is_size ? "there are %ld ranks" : "this is rank %ld",
+             claim.value);
+    return ts_fail(
+        error, TS_BAD_INPUT,
+        "%s says that %s, but %s does not understand this launcher.\nLaunch with that "
+        "library's own mpirun, or with srun --mpi=pmix. To use another Open MPI, put its "
+        "lib folder on LD_LIBRARY_PATH",
+        claim.variable, claimed, library);
 }

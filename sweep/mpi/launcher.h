@@ -14,9 +14,12 @@ typedef struct ts_launcher_claim {
 
 ts_launcher_claim ts_read_launcher_claim(void);
 
-/* Refuses a launcher under which Open MPI might abort before it could be asked for its ranks. */
-bool ts_check_launcher_suits_open_mpi(ts_launcher_claim claim, ts_error *error);
+/* False for a launcher under which Open MPI might abort before it could be asked for its ranks. */
+bool ts_launcher_suits_open_mpi(ts_launcher_claim claim);
 
-bool ts_check_launcher_agrees(ts_launcher_claim claim, ts_comm_place place, ts_error *error);
+bool ts_launcher_agrees(ts_launcher_claim claim, ts_comm_place place);
+
+/* Describes a failure of either check. `library` is the path of the MPI that was loaded. */
+bool ts_fail_foreign_launcher(ts_launcher_claim claim, const char *library, ts_error *error);
 
 #endif

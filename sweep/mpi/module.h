@@ -7,6 +7,7 @@
 
 typedef struct ts_mpi_module {
     bool is_open_mpi;
+    const char *(*library_path)(void);
     ts_comm_place (*start)(void);
     void (*stop)(void);          /* after the last message has left */
     void (*end_job)(int status); /* kills every rank, and does not return */

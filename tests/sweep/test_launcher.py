@@ -1,6 +1,7 @@
 """MPI is loaded only under a launcher, and a launcher that it cannot serve is refused."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -50,7 +51,7 @@ def test_only_several_ranks_load_mpi(tool, env, loads):
     ],
 )
 def test_a_launcher_from_another_mpi_is_refused(tool, env, claim):
-    assert claim in refusal(tool, env)
+    assert re.search(rf"{claim}, but /\S+/libmpi\.so", refusal(tool, env))
 
 
 def test_a_build_without_mpi_sweeps_alone_and_refuses_a_launcher(tool, without_module):

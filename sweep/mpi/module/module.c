@@ -3,6 +3,7 @@
 
 #include "core/system.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 
 enum {
@@ -18,6 +19,12 @@ typedef struct pending_send {
 } pending_send;
 
 static ts_buffer pending; /* of pending_send */
+
+static const char *library_path(void) {
+    Dl_info library = {.dli_fname = "MPI"};
+    dladdr((void *)MPI_Init_thread, &library);
+    return library.dli_fname;
+}
 
 static ts_comm_place start(void) {
     int provided;
@@ -130,6 +137,7 @@ const ts_mpi_module ts_mpi_exports = {
 #ifdef OPEN_MPI
     .is_open_mpi = true,
 #endif
+    .library_path = library_path,
     .start = start,
     .stop = stop,
     .end_job = end_job,
