@@ -5,8 +5,8 @@ system_lib=/usr/lib/$(cc -print-multiarch)
 
 # Shared HDF5 would bring curl and TLS. The last architecture keeps its PTX, for newer cards.
 # shellcheck disable=SC2034 # The scripts that source this file use it.
-portable_options=(-DCMAKE_BUILD_TYPE=Release -DTOLSWEEP_REQUIRE_MPI=ON
-    -DHDF5_USE_STATIC_LIBRARIES=ON "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed"
+portable_options=(-DTOLSWEEP_REQUIRE_MPI=ON -DHDF5_USE_STATIC_LIBRARIES=ON
+    "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed"
     "-DCMAKE_CUDA_ARCHITECTURES=80-real;89-real;90-real;100-real;120")
 
 fail() {

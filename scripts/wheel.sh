@@ -15,16 +15,15 @@ scripts/install-packages.sh build python3-venv
 install_tools() {
     /usr/bin/python3 -m venv "$build/tools"
     PATH=$build/tools/bin:$PATH
-    pip install --quiet 'scikit-build-core>=0.10' 'auditwheel>=6.4' patchelf wheel
+    pip install --quiet 'scikit-build-core>=1.2' 'auditwheel>=6.8' patchelf wheel
 }
 
 # oneDNN is left out, because it alone is several times the size of the rest.
 compile() {
     local options=("${portable_options[@]}" -DTOLSWEEP_ONEDNN=OFF "$@")
-    CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
-        pip wheel . --no-deps --no-build-isolation --wheel-dir "$stage/compiled" \
-        --config-settings="build-dir=$build/cmake" \
-        "${options[@]/#-D/--config-settings=cmake.define.}"
+    CMAKE_ARGS=${options[*]@Q} CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
+        pip wheel . --no-deps --no-build-isolation --no-cache-dir \
+        --config-settings="build-dir=$build/cmake" --wheel-dir "$stage/compiled"
 }
 
 license_libraries() {
