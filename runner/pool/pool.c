@@ -2,6 +2,7 @@
 
 #include "core/kernel_name.h"
 #include "core/system.h"
+#include "runner/pool/mps.h"
 #include "runner/pool/optional_features.h"
 
 #include <math.h>
@@ -99,6 +100,9 @@ static bool explain_no_worker(const ts_open_kernel *kernel, ts_error *error) {
 static bool make_ready(const ts_pool *pool, ts_open_kernel *kernel, bool may_retry,
                        ts_error *error) {
     ts_worker_process *worker = kernel->worker;
+    if (kernel->generation == 0 && pool->settings.device == TS_CUDA && !ts_refuse_mps(error)) {
+        return false;
+    }
     if (!ts_worker_process_start(worker, error)) {
         return explain_no_worker(kernel, error);
     }

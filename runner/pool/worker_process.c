@@ -20,6 +20,7 @@
 
 enum {
     SMALLEST_REGION = 2 << 20,
+    MOST_SPARE = 16 << 20,
     FIRST_FREE_FD = TS_WORKER_CODE_LOG + 1
 };
 
@@ -117,8 +118,8 @@ bool ts_worker_process_reserve(ts_worker_process *s, size_t size, ts_error *erro
     if (size <= s->region_size) {
         return true;
     }
-    /* Pages cost nothing until they are touched, so growing generously is free. */
-    size = ts_align_up(size + size / 2, SMALLEST_REGION);
+    /* Spare room saves remapping. But a card's worker pins every page, so it is not free. */
+    size = ts_align_up(size + (size_t)ts_min((int64_t)size / 2, MOST_SPARE), SMALLEST_REGION);
     if (ftruncate(s->region_fd, (off_t)size) != 0) {
         return ts_fail_errno(error, TS_SYSTEM, "cannot get %s of shared memory",
                              ts_show_bytes((double)size).text);

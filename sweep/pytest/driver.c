@@ -4,6 +4,7 @@
 #include "analysis/store/assertion_table.h"
 #include "analysis/store/record.h"
 #include "core/system.h"
+#include "runner/pool/mps.h"
 #include "runner/pytest/trials.h"
 #include "sweep/mpi/affinity.h"
 #include "sweep/mpi/comm.h"
@@ -274,7 +275,8 @@ static bool start_rank(driving *d, ts_arena *arena, ts_error *error) {
     int usual_jobs = cards.count > 0 ? 1 : (int)ts_min(cores, TS_MAX_JOBS);
     startup->jobs = d->pytest->jobs > 0 ? (int)d->pytest->jobs : usual_jobs;
     d->trials = TS_ZEROS(arena, ts_trials, startup->jobs);
-    if (!ts_code_log_open(&startup->code_log, error)) {
+    if ((cards.count > 0 && !ts_refuse_mps(error)) ||
+        !ts_code_log_open(&startup->code_log, error)) {
         return false;
     }
     ts_worker_process model = model_worker(d, cards, arena);

@@ -198,6 +198,16 @@ def test_a_card_that_cannot_be_used_is_an_error(machine, kernel, scene, words):
     assert words in refusal(machine.tool, kernel, machine.env(**scene))
 
 
+def test_mps_is_refused_unless_it_is_allowed(machine):
+    machine.tool.write("control", "")
+    mps = {"CUDA_MPS_PIPE_DIRECTORY": str(machine.folder)}
+    assert "TOLSWEEP_ALLOW_MPS=1" in refusal(machine.tool, "fused", machine.env() | mps)
+    words = ["pytest", "-o", "tests.h5", "--", "."]
+    assert "MPS" in machine.tool.run(*words, status=3, env=machine.env() | mps).stderr
+    machine.tool.sweep(config_for("fused", SMALL), output="cpu.h5", env=mps)
+    on_cards(machine, config_for("fused", SMALL), env=mps | {"TOLSWEEP_ALLOW_MPS": "1"})
+
+
 def test_the_real_module_says_that_there_is_no_driver(tool):
     if not (tool.build / "lib" / "tolsweep" / "libtolsweep-cuda.so").exists():
         pytest.skip("needs nvcc")
