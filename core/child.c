@@ -30,23 +30,30 @@ static bool is_of_mpi(const char *variable) {
 }
 
 char **ts_child_environment(ts_arena *arena) {
-    /* A job has one core, and a library's sums depend on its thread count. MKL, OpenBLAS, oneDNN
-     * and PyTorch all follow the first of these. */
-    static const char *const threads[] = {"OMP_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"};
+    static const struct {
+        const char *name, *value;
+    } defaults[] = {
+        /* A job has one core, and a library's sums depend on its thread count. MKL, OpenBLAS,
+         * oneDNN and PyTorch all follow the first of these. */
+        {"OMP_NUM_THREADS", "1"},
+        {"TORCHINDUCTOR_COMPILE_THREADS", "1"},
+        /* Otherwise JAX takes most of a card's memory, and a second worker could not start. */
+        {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+    };
     size_t count = 0;
     while (environ[count]) {
         count++;
     }
-    char **kept = TS_ZEROS(arena, char *, count + TS_COUNT(threads) + 1);
+    char **kept = TS_ZEROS(arena, char *, count + TS_COUNT(defaults) + 1);
     size_t at = 0;
     for (size_t i = 0; i < count; i++) {
         if (!is_of_mpi(environ[i])) {
             kept[at++] = environ[i];
         }
     }
-    for (int i = 0; i < TS_COUNT(threads); i++) {
-        if (!getenv(threads[i])) {
-            kept[at++] = ts_arena_format(arena, "%s=1", threads[i]);
+    for (int i = 0; i < TS_COUNT(defaults); i++) {
+        if (!getenv(defaults[i].name)) {
+            kept[at++] = ts_arena_format(arena, "%s=%s", defaults[i].name, defaults[i].value);
         }
     }
     return kept;

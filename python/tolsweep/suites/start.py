@@ -19,8 +19,6 @@ def start(library_path: str, settings_text: str, plugin_folder: str | None) -> N
     wire = Wire(library_path)
     if settings["card"] is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = settings["card"]
-    # Otherwise JAX takes most of a card's memory, and a second worker could not start.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     code_log = CodeLog(wire.library)
     code_log.watch()
     if importlib.util.find_spec("pytest") is None:

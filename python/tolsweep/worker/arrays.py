@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any, Protocol
 
 from .abi import DTYPES, SIZES, View, memory
 from .errors import Refused, describe
+
+_CARD_ALIGNMENT = 16  # bytes, of the widest load that a CUDA kernel makes
 
 
 class Arrays(Protocol):
@@ -46,6 +49,9 @@ class NumpyArrays:
         self._numpy = require("numpy")
         self._dtypes: dict[int, Any] = {}
         self.version = f"numpy {self._numpy.__version__}"
+        # The run records a CPU, so it must also say when the user has sent JAX elsewhere.
+        if (platforms := os.environ.get("JAX_PLATFORMS", "cpu")) != "cpu":
+            self.version += f", JAX_PLATFORMS={platforms}"
 
     def _dtype(self, code: int) -> Any:
         if code not in self._dtypes:
@@ -89,18 +95,22 @@ class TorchArrays:
             )
 
     def _on_card(self, view: View) -> Any:
-        layout = {"data": (view.address, False), "shape": (view.size,), "typestr": "|u1"}
-        exported = SimpleNamespace(__cuda_array_interface__={**layout, "version": 2})
-        return self._torch.as_tensor(exported).view(self._dtypes[view.dtype])
+        """PyTorch takes a storage to be aligned, and judges a tensor's alignment by its offset."""
+        skew = view.address % _CARD_ALIGNMENT
+        layout = {"data": (view.address - skew, False), "shape": (view.size + skew,)}
+        exported = SimpleNamespace(
+            __cuda_array_interface__={**layout, "typestr": "|u1", "version": 2}
+        )
+        flat = self._torch.as_tensor(exported).view(self._dtypes[view.dtype])
+        return flat.as_strided_(view.shape, view.strides, skew // SIZES[view.dtype])
 
     def wrap(self, view: View) -> Any:
         address, dtype, shape, strides, size = view
         if size == 0:
             return self._torch.empty(shape, dtype=self._dtypes[dtype], device=self.device)
         if self.device == "cuda":
-            flat = self._on_card(view)
-        else:
-            flat = self._torch.frombuffer(memory(address, size), dtype=self._dtypes[dtype])
+            return self._on_card(view)
+        flat = self._torch.frombuffer(memory(address, size), dtype=self._dtypes[dtype])
         # In place, so that the tensor is nobody's view, and autograd may take it as a leaf.
         return flat.as_strided_(shape, strides)
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
 from typing import Any
 
 
@@ -79,14 +80,58 @@ def _watch_triton(clock: Clock, knobs: Any) -> None:
         knobs.runtime.jit_post_compile_hook = lambda **_: clock.start()
 
 
-_WATCHERS = {"torch._dynamo.callback": _watch_dynamo, "triton.knobs": _watch_triton}
+def _stop_during(
+    clock: Clock, owner: Any, name: str, is_slow: Callable[..., bool] = lambda *_: True
+) -> None:
+    """For the set-up that a library has no hook for. `is_slow` gets a call's leading arguments."""
+    function = getattr(owner, name)
+
+    @wraps(function)
+    def off_the_clock(*arguments: Any, **keywords: Any) -> Any:
+        if not is_slow(*arguments):
+            return function(*arguments, **keywords)
+        clock.stop()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            clock.start()
+
+    setattr(owner, name, off_the_clock)
+
+
+def _watch_triton_driver(clock: Clock, driver: Any) -> None:
+    """Making the driver runs a C compiler."""
+    _stop_during(clock, driver, "_create_driver")
+
+
+def _watch_triton_launcher(clock: Clock, compiler: Any) -> None:
+    """Every launch calls this, but only the first builds the launcher and loads the code."""
+    _stop_during(clock, compiler.CompiledKernel, "_init_handles", lambda one: one.module is None)
+
+
+def _watch_triton_tuning(clock: Clock, autotuner: Any) -> None:
+    _stop_during(clock, autotuner.Autotuner, "_bench")
+
+
+def _watch_jax(clock: Clock, compiler: Any) -> None:
+    _stop_during(clock, compiler, "compile_or_get_cached")
+
+
+_WATCHERS = {
+    "torch._dynamo.callback": _watch_dynamo,
+    "triton.knobs": _watch_triton,
+    "triton.runtime.driver": _watch_triton_driver,
+    "triton.compiler.compiler": _watch_triton_launcher,
+    "triton.runtime.autotuner": _watch_triton_tuning,
+    "jax._src.compiler": _watch_jax,
+}
 
 clock = Clock()
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Marks a kernel's own compiling or warming up. torch.compile and Triton need no mark."""
+    """Marks a kernel's own compiling or warming up. torch.compile, Triton and JAX need no mark."""
     clock.stop()
     try:
         yield

@@ -33,6 +33,9 @@ _kernels: list[Opened] = []
 
 
 def _make_kernel(request: Request) -> Opened:
+    # Left alone, JAX takes any card that it finds, though the run says that this is a CPU's kernel.
+    if request.kernel.startswith("numpy") or request.device == "cpu":
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")
     if request.kernel.startswith("numpy"):
         arrays = NumpyArrays()
         return Kernel(request, find_callable(request.kernel), arrays)
