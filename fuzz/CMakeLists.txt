@@ -3,7 +3,7 @@ target_link_libraries(ts_fuzz PUBLIC ts_sweep)
 
 # Findings' scripts copy definitions from these files, which are compiled in: see python_source.h.
 file(GLOB python_files CONFIGURE_DEPENDS reproducer/helpers/*.py)
-foreach(name errors torch_ops torch_attention torch_variants)
+foreach(name errors torch_ops torch_card_attention torch_attention torch_variants)
   list(APPEND python_files "${PROJECT_SOURCE_DIR}/python/tolsweep/worker/${name}.py")
 endforeach()
 foreach(name structure arguments gradients)

@@ -23,7 +23,7 @@ def decays(g: Tensor) -> Tensor:
 
     A difference of two running sums would be quicker, but it cancels where the gates are large.
     """
-    t = torch.arange(len(g))[:, None, None]
+    t = torch.arange(len(g), device=g.device)[:, None, None]
     s = t.transpose(0, 1)
     sums = torch.where(t > s, g[:, None], 0).cumsum(0)
     return sums.masked_fill(t < s, -math.inf).exp()

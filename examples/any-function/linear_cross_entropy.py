@@ -20,7 +20,9 @@ class LinearCrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, target: Tensor) -> Tensor:
         kept = (target != IGNORED).nonzero()[:, 0]
-        loss, dx, dweight = torch.zeros(()), torch.zeros(x.shape), torch.zeros(weight.shape)
+        loss, dx, dweight = (
+            torch.zeros(shape, device=x.device) for shape in ((), x.shape, weight.shape)
+        )
         for rows in kept.split(CHUNK):
             log_p = (x[rows].float() @ weight.float().T).log_softmax(-1)
             loss -= log_p.gather(1, target[rows, None]).sum()

@@ -19,10 +19,12 @@ def reference(q: Tensor, keys: Tensor, values: Tensor, table: Tensor, lengths: T
 
 def kernel(q: Tensor, keys: Tensor, values: Tensor, table: Tensor, lengths: Tensor) -> Tensor:
     """Reads one page of every sequence at a time, with an online softmax."""
-    peak = torch.full((*q.shape[:2], 1), -math.inf)
-    total, weighted = torch.zeros_like(peak), torch.zeros(q.shape)
+    peak = torch.full((*q.shape[:2], 1), -math.inf, device=q.device)
+    total, weighted = torch.zeros_like(peak), peak.new_zeros(q.shape)
     for position, pages in enumerate(table.T):
-        is_past_end = position * PAGE + torch.arange(PAGE) >= lengths[:, None, None]
+        is_past_end = (
+            position * PAGE + torch.arange(PAGE, device=q.device) >= lengths[:, None, None]
+        )
         scores = torch.einsum("bhd,bthd->bht", q.float(), keys[pages].float())
         scores = (scores / math.sqrt(q.shape[-1])).masked_fill(is_past_end, -math.inf)
         new_peak = torch.maximum(peak, scores.amax(-1, keepdim=True))

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#define TORCH_OPS "torch_ops torch_attention"
+#define TORCH_OPS "torch_ops torch_card_attention torch_attention"
 
 /* Ends a call of `by_name`. */
 static void print_output_names(ts_script *w) {

@@ -48,6 +48,7 @@ static char *describe(const ts_open_request *r) {
     json_t *all = json_object();
     json_object_set_new(all, "op", json_string_nocheck(r->op));
     json_object_set_new(all, "device", json_string(r->device == TS_CUDA ? "cuda" : "cpu"));
+    json_object_set_new(all, "local_rank", json_integer(r->local_rank));
     json_object_set_new(all, "inputs", list_of(r->inputs, r->input_count, ~0U));
     json_object_set_new(all, "outputs", list_of(r->outputs, r->output_count, ~0U));
     json_object_set_new(all, "options", list_of(r->options, r->option_count, ~0U));

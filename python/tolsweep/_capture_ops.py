@@ -202,33 +202,37 @@ def _sdpa(
     attn_bias: Any = None,
     grad_out: Any = None,
     grad_out_: Any = None,
+    out: Any = None,
+    logsumexp: Any = None,
 ) -> Call:
     """Any back end, forward or backward: they name the mask and the gradient differently."""
     if dropout_p:
         raise LeftOut("with dropout")
-    inputs = {"q": query, "k": key, "v": value}
+    inputs = {"q": query, "k": key, "v": value, "out": out}
     inputs["mask"] = attn_bias if attn_mask is None else attn_mask
     inputs["dout"] = grad_out_ if grad_out is None else grad_out
+    # cuDNN's lse has a fourth axis, and the efficient kernel pads its third.
+    inputs["lse"] = None if logsumexp is None else logsumexp.flatten(2)[..., : query.shape[2]]
     return Call(inputs, {"causal": is_causal, "scale": scale})
 
 
-def _flash(
+def _card_flash(
     query: Any,
     key: Any,
     value: Any,
     dropout_p: float,
     is_causal: bool,
     scale: float | None,
-    attn_mask: Any = None,
     grad_out: Any = None,
     out: Any = None,
     logsumexp: Any = None,
 ) -> Call:
-    """Only these kernels save an lse of the op's own shape."""
-    call = _sdpa(query, key, value, dropout_p, is_causal, scale, attn_mask, grad_out=grad_out)
-    if is_causal and query.is_cuda and query.shape[2] != key.shape[2]:
+    """This kernel alone aligns its causal rule with the last key."""
+    backward = {"grad_out": grad_out, "out": out, "logsumexp": logsumexp}
+    call = _sdpa(query, key, value, dropout_p, is_causal, scale, **backward)
+    if is_causal and query.shape[2] != key.shape[2]:
         call.options["causal"] = "bottom-right"
-    return Call({**call.inputs, "out": out, "lse": logsumexp}, call.options)
+    return call
 
 
 Translation = Callable[..., Call]
@@ -253,10 +257,10 @@ ATEN: dict[str, tuple[str, Translation]] = {
     "bmm": ("matmul", _matmul),
     "addmm": ("matmul", _addmm),
     "baddbmm": ("matmul", _baddbmm),
-    "_scaled_dot_product_flash_attention_for_cpu": ("sdpa", _flash),
-    "_scaled_dot_product_flash_attention_for_cpu_backward": ("sdpa_backward", _flash),
-    "_scaled_dot_product_flash_attention": ("sdpa", _flash),
-    "_scaled_dot_product_flash_attention_backward": ("sdpa_backward", _flash),
+    "_scaled_dot_product_flash_attention_for_cpu": ("sdpa", _sdpa),
+    "_scaled_dot_product_flash_attention_for_cpu_backward": ("sdpa_backward", _sdpa),
+    "_scaled_dot_product_flash_attention": ("sdpa", _card_flash),
+    "_scaled_dot_product_flash_attention_backward": ("sdpa_backward", _card_flash),
     "_scaled_dot_product_efficient_attention": ("sdpa", _sdpa),
     "_scaled_dot_product_efficient_attention_backward": ("sdpa_backward", _sdpa),
     "_scaled_dot_product_cudnn_attention": ("sdpa", _sdpa),

@@ -90,6 +90,7 @@ class TracedReference:
         self._parcel: list[Any] = []  # the tensors that the last answer described
         self._solved: Solved | None = None
         self._solved_number = -1
+        self._has_card = False
 
     def run(self, call: abi.Call) -> None:
         views = [*abi.views(call.inputs, 2), *abi.views(call.outputs, 1)]
@@ -103,12 +104,21 @@ class TracedReference:
                 raise Refused("the case has too many tensors to describe")
             abi.memory(room.address, len(encoded))[:] = encoded
 
+    def _device(self, request: Mapping[str, Any]) -> str:
+        """Under "cuda", the rank's own card is the current one, as it is in a kernel's worker."""
+        device: str = request["device"]
+        if device == "cuda" and not self._has_card:
+            TorchArrays(device)  # which refuses a torch that sees no card
+            torch.cuda.set_device(self.request.local_rank % torch.cuda.device_count())
+            self._has_card = True
+        return device
+
     def _make(self, request: Mapping[str, Any], _payload: Any, _room: Any) -> Any:
         name = request["make_inputs"]
         if name not in self._makers:
             self._makers[name] = find_callable(name)
         self._solved = None
-        operands = make_operands(self._makers[name], self.function, request, request["device"])
+        operands = make_operands(self._makers[name], self.function, request, self._device(request))
         self._parcel = list(operands.values())
         return [
             _form(name, one, one.dtype) | {"strides": None if one.is_contiguous() else one.stride()}
@@ -126,7 +136,7 @@ class TracedReference:
         if "declared" in request:
             solved = solve_declared(self.function, operands, request["declared"])
         else:
-            solved = solve_operands(self.function, operands, request, request["device"])
+            solved = solve_operands(self.function, operands, request, self._device(request))
         self._solved, self._solved_number = solved, request["number"]
         self._parcel = [value.double() for value in solved.values.values()]
         outputs = [

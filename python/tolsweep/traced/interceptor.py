@@ -76,8 +76,29 @@ def _deep_copy(recorder: Recorder, x: torch.Tensor, memo: dict[int, Any]) -> tor
     return memo.setdefault(id(x), x.detach().clone().requires_grad_(x.requires_grad))
 
 
+def _rms_norm(
+    recorder: Recorder,
+    input: torch.Tensor,
+    normalized_shape: Any,
+    weight: Any = None,
+    eps: Any = None,
+) -> Any:
+    """A card has a fused backward, whose steps would give another bound than the CPU's."""
+    if not input.is_cuda or not hasattr(torch.ops.aten, "_fused_rms_norm"):
+        return torch.rms_norm(input, normalized_shape, weight, eps)
+    in_steps = torch._C.DispatchKey.CompositeImplicitAutograd
+    return torch.ops.aten._fused_rms_norm.default._op_dk(
+        in_steps, input, normalized_shape, weight, eps
+    )[0]
+
+
 _HANDLERS: dict[Any, Callable[..., Any]] = {
     torch.nn.functional.scaled_dot_product_attention: lambda _, *a, **k: attention(*a, **k),
+    **{
+        home.rms_norm: _rms_norm
+        for home in (torch, torch.nn.functional)
+        if hasattr(home, "rms_norm")
+    },
     torch.tensor: _from_data(torch.tensor),
     torch.as_tensor: _from_data(torch.as_tensor),
     torch.Tensor.__deepcopy__: _deep_copy,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ..worker.torch_variants import without_cudnn
 from .balls import Ball, Facts, Memory, coarser
 from .meter import Meter, Tier, peak_of, plus, unbounded_where
 from .plan import Plan
@@ -31,7 +32,7 @@ class Radii(NamedTuple):
 
 
 def replay_radii(plan: Plan, tier: Tier) -> Radii:
-    with torch.no_grad():
+    with torch.no_grad(), without_cudnn():
         return _Replay(plan, tier).run()
 
 

@@ -120,6 +120,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
     def _dispatch(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if op in _SPECIAL:
             return _SPECIAL[op](self, *args, **kwargs)
+        if op in _SOFTMAXES and args[2]:
+            return self._widening_softmax(op, *args[:2])
+        if op in _SOFTMAX_BACKWARDS and args[3] != args[0].dtype:
+            return self._narrowing_softmax_backward(op, *args)
         operator = operator_of(op)
         if operator.is_random and not _is_switched_off(op, args):
             raise self.refuse(
@@ -288,6 +292,15 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             x = self._run(Kind.COMPUTE, "tolsweep.quantise", casts.quantise, [x, dtype], {})
         return self._run(Kind.COMPUTE, "aten._to_copy", aten._to_copy.default, [x], options)
 
+    def _widening_softmax(self, op: Any, x: torch.Tensor, dim: int) -> Any:
+        """CUDA fuses the cast from f16 into the op. It is a step of its own, as on a CPU."""
+        return self._dispatch(op, [self._cast(x, dtype=torch.float32), dim, False], {})
+
+    def _narrowing_softmax_backward(
+        self, op: Any, dy: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtype
+    ) -> Any:
+        return self._cast(self._dispatch(op, [dy, y, dim, dy.dtype], {}), dtype=dtype)
+
     def _reinterpret(self, x: torch.Tensor, dtype: torch.dtype) -> Any:
         if dtype == x.dtype:
             return self._dispatch(aten.alias.default, [x], {})
@@ -304,6 +317,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
 
 _TENSOR_OR_DTYPE: Any = (torch.Tensor, torch.dtype)
+
+_SOFTMAXES = (aten._softmax.default, aten._log_softmax.default)
+_SOFTMAX_BACKWARDS = (aten._softmax_backward_data.default, aten._log_softmax_backward_data.default)
 
 _SPECIAL: dict[Any, Callable[..., Any]] = {
     aten._to_copy.default: Recorder._cast,

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..worker.torch_variants import without_cudnn
 from . import repeatability
 from .interceptor import Interceptor
 from .recorder import Recorder
@@ -28,7 +29,8 @@ def solve(forward: Forward, inputs: Sequence[Tensor], upstream: Upstream) -> Sol
     `upstream(position, shape, dtype)` gives the gradient of each output that requires one. The
     inputs are left as they are. Raises Untraceable if the reference has no trustworthy answer.
     """
-    with torch.inference_mode(False), torch.enable_grad():
+    # cuDNN's ops have no rules, and its convolutions by FFT are accurate only in norm.
+    with torch.inference_mode(False), torch.enable_grad(), without_cudnn():
         try:
             return _Run(inputs, as_leaves=True).solve(forward, upstream)
         except Untraceable as error:

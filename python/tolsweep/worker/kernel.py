@@ -25,6 +25,7 @@ class Request:
     kernel: str
     op: str
     device: str
+    local_rank: int  # among the ranks of this node, which share out its cards
     inputs: list[str]
     outputs: list[str]
     options: list[str]

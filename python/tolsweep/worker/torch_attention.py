@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend
 
 from .errors import Unsupported
+from .torch_card_attention import card_backward, card_forward
 from .torch_ops import Maybe, Route, aten, gradients, need_one_dtype
 
 Lengths = tuple[Maybe, Maybe]  # of each sequence's queries, and of its keys
@@ -59,6 +60,12 @@ def _back_end(q: Tensor, k: Tensor, v: Tensor, mask: Maybe, causal: bool, scale:
         choice = SDPBackend.ERROR.value
     if choice == SDPBackend.ERROR.value:
         raise Unsupported("the chosen attention back end does not take this case")
+    # PyTorch may choose a fused kernel for such a mask, and that kernel then cannot read it.
+    if q.is_cuda and mask is not None and mask.dtype != q.dtype and choice != SDPBackend.MATH.value:
+        raise Unsupported(
+            "on a card, PyTorch's fused kernels need the mask in the dtype of q; give it that "
+            "dtype, or use torch+math"
+        )
     return SDPBackend(choice)
 
 
@@ -92,9 +99,12 @@ def sdpa(
     _need_no_cap(softcap)
     need_one_dtype(q, k, v)
     mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
-    flash = _back_end(q, k, v, mask, causal, scale) == SDPBackend.FLASH_ATTENTION
-    forward = _cpu_flash if flash and not q.is_cuda else _attention
-    return route(forward, q, k, v, mask, causal, scale)
+    back_end = _back_end(q, k, v, mask, causal, scale)
+    if back_end == SDPBackend.MATH:
+        return route(_attention, q, k, v, mask, causal, scale)
+    if q.is_cuda:
+        return card_forward(route, back_end, (q, k, v), mask, causal, scale)
+    return route(_cpu_flash, q, k, v, mask, causal, scale)
 
 
 def _cpu_flash_backward(
@@ -102,14 +112,6 @@ def _cpu_flash_backward(
 ) -> Any:
     return aten._scaled_dot_product_flash_attention_for_cpu_backward.default(
         *tensors, 0.0, causal, attn_mask=mask, scale=scale
-    )
-
-
-def _cuda_flash_backward(tensors: tuple[Tensor, ...], causal: bool, scale: float) -> Any:
-    q, k = tensors[1:3]
-    unused = torch.zeros(2, dtype=torch.uint64, device=q.device)  # dropout's seed and offset
-    return aten._scaled_dot_product_flash_attention_backward.default(
-        *tensors, None, None, q.shape[2], k.shape[2], 0.0, causal, unused, unused[0], scale=scale
     )
 
 
@@ -132,19 +134,20 @@ def sdpa_backward(
     _need_no_cap(softcap)
     need_one_dtype(dout, q, k, v, out)
     mask, causal = _masking(q, k, mask, (q_lengths, kv_lengths), causal, window)
-    back_end = _back_end(q, k, v, mask, causal, scale)
+    # A back end may take a head_dim forward and not backward, so the choice must know of both.
+    back_end = _back_end(q.detach().requires_grad_(), k, v, mask, causal, scale)
     if out is None or lse is None:
         return gradients(route, _attention, dout, (q, k, v), mask, causal, scale)
-    if back_end != SDPBackend.FLASH_ATTENTION or (q.is_cuda and q.shape[3] % 8):
+    if back_end == SDPBackend.MATH:
         raise Unsupported(
-            "only PyTorch's flash kernel takes a saved out and lse, and it is not in use for this "
-            "case; set `options: {saved: recomputed}`"
+            "PyTorch's math back end, which is in use for this case, takes no saved out and lse; "
+            "set `options: {saved: recomputed}`"
         )
     # The kernels only ever meet the dense results of their own forward pass, which gives a row
     # that sees no key an lse of 0, not -inf.
     lse = lse.to(torch.promote_types(q.dtype, torch.float32))
     lse = torch.where(lse == -torch.inf, 0, lse)
-    tensors = (dout, q, k, v, out.contiguous(), lse.contiguous())
     if q.is_cuda:
-        return route(_cuda_flash_backward, tensors, causal, scale)
+        return card_backward(route, back_end, (dout, q, k, v, out, lse), mask, causal, scale)
+    tensors = (dout, q, k, v, out.contiguous(), lse.contiguous())
     return route(_cpu_flash_backward, tensors, mask, causal, scale)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -40,8 +41,23 @@ OPS: dict[str, Callable[..., Any]] = {
     "sdpa_backward": torch_attention.sdpa_backward,
 }
 
-# How PyTorch's errors say that a kernel lacks a dtype.
-NO_SUCH_DTYPE = ("not implemented for '", "Promotion for Float8", "Unsupported dtype")
+# How PyTorch's errors say that it has no kernel for a case's dtypes, its alignment, or the card.
+REFUSALS = re.compile(
+    "|".join(
+        [
+            "not implemented for '",
+            "Promotion for Float8",
+            "Unsupported dtype",
+            "Multiplication of two Float8_e5m2 matrices",
+            "output types are supported for row-wise scaling",
+            "only supported on CUDA devices with compute capability",
+            "(query|key|value|grad_output)(_ptr)? is not correctly aligned",
+            "no kernel found to launch",
+            "No execution plans support the graph",
+            "CU(BLAS|DNN)_STATUS_NOT_SUPPORTED",
+        ]
+    )
+)
 
 # Each shape is a graph of its own, and every call checks the guards of those that are kept.
 MOST_GRAPHS = 128
@@ -110,13 +126,13 @@ class TorchKernel(Kernel):
         try:
             with self.surround():
                 return self.function(**arguments)
-        except RuntimeError as error:
-            if any(words in str(error) for words in NO_SUCH_DTYPE):
-                raise Unsupported(f"PyTorch: {str(error).splitlines()[0]}") from None
+        except (RuntimeError, ValueError) as error:
+            for line in filter(REFUSALS.search, str(error).splitlines()):
+                raise Unsupported(f"PyTorch: {line}") from None
             raise
 
     def dtype_to_store(self, name: str, given: str, due: int) -> int | None:
-        """Parameters are widened to suit PyTorch, so a result may be wider than it was due."""
+        """Operands are widened to suit PyTorch, so a result may be wider than it was due."""
         if abi.SIZES[abi.DTYPES.index(given)] > abi.SIZES[due]:
             return due
         if name in self.request.statistics:

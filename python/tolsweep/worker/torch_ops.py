@@ -51,11 +51,32 @@ def _parameters(x: Tensor, *tensors: Maybe) -> Sequence[Any]:
     return [None if tensor is None else tensor.to(wide) for tensor in tensors]
 
 
-def _backward_parameters(x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor, n: int) -> Any:
-    """For layer and group norm, whose CPU and CUDA kernels want different dtypes."""
-    if x.is_cuda:
-        need_one_dtype(x, weight)
-        return weight, mean.contiguous(), rstd.contiguous()
+def _norm_operands(x: Tensor, *tensors: Maybe) -> list[Any]:
+    """x and its parameters, for layer, RMS and group norm.
+
+    CUDA's kernels take them all in one dtype, so there x is widened too, as autocast does.
+    """
+    tensors = tuple(_parameters(x, *tensors))
+    if not x.is_cuda:
+        return [x, *tensors]
+    dtype = next((tensor.dtype for tensor in tensors if tensor is not None), x.dtype)
+    return [x.to(dtype), *tensors]
+
+
+def _as_accumulated(x: Tensor, *tensors: Maybe) -> list[Any]:
+    """In the dtype in which CUDA's kernels add up x, which is how most of them save statistics."""
+    if x.dtype.itemsize == 1:
+        raise Unsupported("PyTorch's norms take no 8-bit operands")
+    dtype = torch.promote_types(x.dtype, torch.float32)
+    return [None if tensor is None else tensor.to(dtype) for tensor in _parameters(x, *tensors)]
+
+
+def _dense(tensor: Maybe) -> Maybe:
+    return None if tensor is None else tensor.contiguous()
+
+
+def _cpu_saved(x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor, n: int) -> Any:
+    """The weight and the statistics, for the CPU's backward kernels of layer and group norm."""
     if weight is None:  # its dtype is how the kernel learns that of the statistics
         weight = torch.ones(n, dtype=mean.dtype)
     # These kernels only ever meet statistics from their own forward pass, which are dense.
@@ -73,15 +94,38 @@ def gradients(route: Route, forward: Any, dy: Tensor, inputs: Sequence[Maybe], *
 def _norm_gradients(
     route: Route, forward: Any, dy: Tensor, x: Tensor, weight: Maybe, *rest: Any
 ) -> Any:
-    (weight,) = _parameters(x, weight)
     bias = None if weight is None else torch.zeros_like(weight)
-    return gradients(route, forward, dy, (x, weight, bias), *rest)
+    return gradients(route, forward, dy.to(x.dtype), (x, weight, bias), *rest)
 
 
-def _batch_norm(
+def _native_batch_norm(
     x: Tensor, weight: Maybe, bias: Maybe, mean: Maybe, var: Maybe, training: bool, eps: float
 ) -> Any:
     return aten.native_batch_norm.default(x, weight, bias, mean, var, training, 0.0, eps)
+
+
+def _cudnn_batch_norm(
+    x: Tensor, weight: Maybe, bias: Maybe, mean: Maybe, var: Maybe, training: bool, eps: float
+) -> Any:
+    x = x.contiguous(memory_format=suggest_memory_format(x))
+    parameters = [_dense(tensor) for tensor in (weight, bias, mean, var)]
+    return aten.cudnn_batch_norm.default(x, *parameters, training, 0.0, eps)[:3]
+
+
+def _goes_to_cudnn(x: Tensor, weight: Maybe, bias: Maybe, training: bool, eps: float) -> bool:
+    """Whether F.batch_norm would hand this call to cuDNN."""
+    # It refuses to train on one value a channel, which only the native kernel can be asked to do.
+    if not x.is_cuda or weight is None or bias is None or (training and x.numel() <= x.shape[1]):
+        return False
+    # Of the running statistics, the choice asks only that they exist.
+    choice = torch._C._select_batch_norm_backend(x, weight, bias, weight, weight, training, eps)
+    return bool(choice.name == "Cudnn")
+
+
+def _batch_norm_kernel(x: Tensor, weight: Maybe, bias: Maybe, training: bool, eps: float) -> Any:
+    return (
+        _cudnn_batch_norm if _goes_to_cudnn(x, weight, bias, training, eps) else _native_batch_norm
+    )
 
 
 def batch_norm(
@@ -94,18 +138,34 @@ def batch_norm(
     eps: float,
     training: bool,
 ) -> Any:
-    parameters = _parameters(x, weight, bias, running_mean, running_var)
-    return route(_batch_norm, x, *parameters, training, eps)
+    weight, bias, mean, var = _parameters(x, weight, bias, running_mean, running_var)
+    forward = _batch_norm_kernel(x, weight, bias, training, eps)
+    return route(forward, x, weight, bias, mean, var, training, eps)
 
 
-def _batch_norm_backward(
+def _native_batch_norm_backward(
     dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor, training: bool, eps: float
 ) -> Any:
     backward = aten.native_batch_norm_backward.default
+    # CUDA's kernel shapes the parameters' gradients after the weight, so it needs one for them.
+    wanted = [True, *[weight is not None or not x.is_cuda] * 2]
     if training:
-        return backward(dy, x, weight, None, None, mean, rstd, True, eps, [True] * 3)
+        return backward(dy, x, weight, None, None, mean, rstd, True, eps, wanted)
     # In eval mode it takes a variance. With no eps, 1 / rstd^2 gives rstd back to an f32 rounding.
-    return backward(dy, x, weight, mean, rstd.pow(-2), mean[:0], rstd[:0], False, 0.0, [True] * 3)
+    return backward(dy, x, weight, mean, rstd.pow(-2), mean[:0], rstd[:0], False, 0.0, wanted)
+
+
+def _cudnn_batch_norm_backward(
+    dy: Tensor, x: Tensor, weight: Tensor, mean: Tensor, rstd: Tensor, eps: float
+) -> Any:
+    layout = suggest_memory_format(x)
+    dy, x = (tensor.contiguous(memory_format=layout) for tensor in (dy, x))
+    weight = weight.contiguous()
+    # Only a forward call can fill the space that cuDNN reserves for its backward one.
+    reserve = aten.cudnn_batch_norm.default(x, weight, weight, None, None, True, 0.0, eps)[3]
+    return aten.cudnn_batch_norm_backward.default(
+        x, dy, weight, None, None, mean, rstd, eps, reserve
+    )
 
 
 def batch_norm_backward(
@@ -119,12 +179,18 @@ def batch_norm_backward(
     training: bool,
 ) -> Any:
     need_one_dtype(dy, x)
+    # The forward pass, which chose the kernel, had the weight as it is and statistics of its own.
+    (unwidened,) = _parameters(x, weight)
     if mean is None or rstd is None:
-        return _norm_gradients(route, _batch_norm, dy, x, weight, None, None, True, eps)
+        forward = _batch_norm_kernel(x, unwidened, unwidened, True, eps)
+        return _norm_gradients(route, forward, dy, x, unwidened, None, None, True, eps)
     if not training and rstd.dtype.itemsize < 4:
         rstd = rstd.float()
-    parameters = _parameters(x, weight, mean.contiguous(), rstd.contiguous())
-    return route(_batch_norm_backward, dy, x, *parameters, training, eps)
+    widen = _as_accumulated if x.is_cuda else _parameters
+    parameters = widen(x, weight, mean.contiguous(), rstd.contiguous())
+    if training and _goes_to_cudnn(x, unwidened, unwidened, True, eps):
+        return route(_cudnn_batch_norm_backward, dy, x, *parameters, eps)
+    return route(_native_batch_norm_backward, dy, x, *parameters, training, eps)
 
 
 def _layer_norm(x: Tensor, weight: Maybe, bias: Maybe, eps: float) -> Any:
@@ -132,7 +198,7 @@ def _layer_norm(x: Tensor, weight: Maybe, bias: Maybe, eps: float) -> Any:
 
 
 def layer_norm(route: Route, x: Tensor, weight: Maybe, bias: Maybe, eps: float) -> Any:
-    return route(_layer_norm, x, *_parameters(x, weight, bias), eps)
+    return route(_layer_norm, *_norm_operands(x, weight, bias), eps)
 
 
 def _layer_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor) -> Any:
@@ -148,9 +214,12 @@ def layer_norm_backward(
 ) -> Any:
     need_one_dtype(dy, x)
     if mean is None or rstd is None:
-        return _norm_gradients(route, _layer_norm, dy, x, weight, eps)
-    parameters = _backward_parameters(x, weight, mean, rstd, x.shape[-1])
-    return route(_layer_norm_backward, dy, x, *parameters)
+        return _norm_gradients(route, _layer_norm, dy, *_norm_operands(x, weight), eps)
+    if not x.is_cuda:
+        return route(_layer_norm_backward, dy, x, *_cpu_saved(x, weight, mean, rstd, x.shape[-1]))
+    x, weight = _norm_operands(x, weight)
+    statistics = _as_accumulated(x, mean.contiguous(), rstd.contiguous())
+    return route(_layer_norm_backward, dy.to(x.dtype), x, weight, *statistics)
 
 
 def _rms_norm(x: Tensor, weight: Maybe, eps: float) -> Any:
@@ -160,7 +229,7 @@ def _rms_norm(x: Tensor, weight: Maybe, eps: float) -> Any:
 
 
 def rms_norm(route: Route, x: Tensor, weight: Maybe, eps: float) -> Any:
-    return route(_rms_norm, x, *_parameters(x, weight), eps)
+    return route(_rms_norm, *_norm_operands(x, weight), eps)
 
 
 def _rms_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, rstd: Tensor) -> Any:
@@ -174,21 +243,19 @@ def rms_norm_backward(
     route: Route, dy: Tensor, x: Tensor, weight: Maybe, rstd: Maybe, eps: float
 ) -> Any:
     need_one_dtype(dy, x)
-    (weight,) = _parameters(x, weight)
+    x, weight = _norm_operands(x, weight)
+    dy = dy.to(x.dtype)
     if rstd is None:
         return gradients(route, _rms_norm, dy, (x, weight), eps)
     if not hasattr(aten, "_fused_rms_norm_backward"):
         raise Unsupported("this PyTorch has no such kernel; set `options: {saved: recomputed}`")
-    return route(_rms_norm_backward, dy, x, weight, rstd.contiguous())
+    (dense,) = _as_accumulated(x, rstd.contiguous()) if x.is_cuda else [rstd.contiguous()]
+    return route(_rms_norm_backward, dy, x, weight, dense)
 
 
 def _group_format(x: Tensor) -> torch.memory_format:
     """The layout to which torch.group_norm brings x, and autograd dy, before their kernels."""
     return torch.contiguous_format if x.is_cuda else suggest_memory_format(x)
-
-
-def _dense(tensor: Maybe) -> Maybe:
-    return None if tensor is None else tensor.contiguous()
 
 
 def _group_norm(x: Tensor, weight: Maybe, bias: Maybe, groups: int, eps: float) -> Any:
@@ -198,7 +265,7 @@ def _group_norm(x: Tensor, weight: Maybe, bias: Maybe, groups: int, eps: float) 
 
 
 def group_norm(route: Route, x: Tensor, weight: Maybe, bias: Maybe, eps: float, groups: int) -> Any:
-    return route(_group_norm, x, *_parameters(x, weight, bias), groups, eps)
+    return route(_group_norm, *_norm_operands(x, weight, bias), groups, eps)
 
 
 def _group_norm_backward(dy: Tensor, x: Tensor, weight: Maybe, mean: Tensor, rstd: Tensor) -> Any:
@@ -222,9 +289,12 @@ def group_norm_backward(
 ) -> Any:
     need_one_dtype(dy, x)
     if mean is None or rstd is None:
-        return _norm_gradients(route, _group_norm, dy, x, weight, groups, eps)
-    parameters = _backward_parameters(x, weight, mean, rstd, x.shape[1])
-    return route(_group_norm_backward, dy, x, *parameters)
+        return _norm_gradients(route, _group_norm, dy, *_norm_operands(x, weight), groups, eps)
+    if not x.is_cuda:
+        return route(_group_norm_backward, dy, x, *_cpu_saved(x, weight, mean, rstd, x.shape[1]))
+    # Unlike CUDA's other norms, this one reads its statistics in the dtype of x.
+    x, *saved = _norm_operands(x, weight, mean.contiguous(), rstd.contiguous())
+    return route(_group_norm_backward, dy.to(x.dtype), x, *saved)
 
 
 def _var_mean(x: Tensor, correction: int) -> Any:
@@ -304,11 +374,31 @@ def _scaled_mm(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor, dtype: An
     return torch._scaled_mm(a, b, a_scale, b_scale, out_dtype=dtype)
 
 
+def _in_sixteens(length: int) -> int:
+    return -(-length // 16) * 16
+
+
+def _as_fp8_rows(matrix: Tensor, rows: int) -> Tensor:
+    """With k adjacent, and each row aligned and padded with zeros, as cuBLAS needs of fp8."""
+    shape = (rows, _in_sixteens(matrix.shape[1]))
+    if (
+        matrix.shape == shape
+        and matrix.stride() == (shape[1], 1)
+        and not matrix.storage_offset() % 16
+    ):
+        return matrix
+    codes = torch.zeros(shape, dtype=torch.uint8, device=matrix.device)
+    codes[: matrix.shape[0], : matrix.shape[1]] = matrix.view(torch.uint8)
+    return codes.view(matrix.dtype)
+
+
 def scaled_matmul(
     route: Route, a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor, scaling: str, **rest: Any
 ) -> Any:
     if scaling not in ("tensor", "row") or torch.uint8 in (a.dtype, b.dtype):
         raise Unsupported("torch._scaled_mm is called only on fp8 with tensor or row scales")
-    if a.is_cuda and (a.stride(1) != 1 or b.stride(0) != 1 or b.shape[0] % 16 or b.shape[1] % 16):
-        raise Unsupported("on CUDA, PyTorch needs k adjacent in a and b, and k and n in 16s")
-    return route(_scaled_mm, a, b, a_scale, b_scale, rest["out_dtype"])
+    n = b.shape[1]
+    if a.is_cuda:
+        a, b = _as_fp8_rows(a, a.shape[0]), _as_fp8_rows(b.t(), _in_sixteens(n)).t()
+        b_scale = F.pad(b_scale, (0, b.shape[1] - n), value=1) if scaling == "row" else b_scale
+    return route(_scaled_mm, a, b, a_scale, b_scale, rest["out_dtype"])[:, :n]

@@ -73,9 +73,20 @@ class Decomposing(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
 
 @contextmanager
+def without_cudnn() -> Iterator[None]:
+    """cudnn.flags would reset cuDNN's other settings too."""
+    was_enabled = torch._C._get_cudnn_enabled()
+    torch._C._set_cudnn_enabled(False)
+    try:
+        yield
+    finally:
+        torch._C._set_cudnn_enabled(was_enabled)
+
+
+@contextmanager
 def decomposed() -> Iterator[None]:
     # The math back end is PyTorch's decomposition of attention.
-    with sdpa_kernel(SDPBackend.MATH), Decomposing():  # type: ignore[no-untyped-call, unused-ignore]
+    with without_cudnn(), sdpa_kernel(SDPBackend.MATH), Decomposing():  # type: ignore[no-untyped-call, unused-ignore]
         yield
 
 
