@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "core/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +17,11 @@ bool ts_asks_for_json(int count, char **words) {
 bool ts_command_parse(const ts_command *command, int count, char **words, ts_arena *arena,
                       ts_args *args, ts_error *error) {
     if (!ts_args_parse(command->name, command->flags, count, words, arena, args, error)) {
+        if (command->unknown_flag_hint && ts_after(error->message, "unknown flag")) {
+            ts_error cause = *error;
+            ts_error_set(error, cause.fault, "%.1800s\n%s", cause.message,
+                         command->unknown_flag_hint);
+        }
         return false;
     }
     if (args->help) {

@@ -13,6 +13,10 @@ typedef enum ts_exit {
     TS_EXIT_FAILED = -1 /* what a command returns for those two: its ts_error's fault decides */
 } ts_exit;
 
+/* clang-format off */
+#define TS_VERBOSE_FLAG {"verbose", NULL, "print the details behind the answer too", 'v'}
+/* clang-format on */
+
 typedef struct ts_command {
     const char *name;
     const char *summary;
@@ -20,6 +24,7 @@ typedef struct ts_command {
     int least_operands, most_operands;
     ts_flag flags[TS_MAX_FLAGS]; /* --help and --json are implied */
     const char *example;
+    const char *unknown_flag_hint; /* a line to add when a flag is not one of these; or NULL */
     /* The arena is freed when the command returns. */
     ts_exit (*run)(const ts_args *args, ts_arena *arena, ts_error *error);
     /* It runs on every rank of a launcher, and only rank 0 prints its failure. */

@@ -257,7 +257,7 @@ static void print_pair(const view *at, bool strict) {
     }
 }
 
-static void print_text(const ts_diff *diff, ts_reading *reading) {
+static void print_text(const ts_diff *diff, ts_reading *reading, const ts_args *args) {
     const char *accuracy = diff->drops_outputs ? "a kernel no longer gives an output that it gave"
                                                : "accuracy is no worse";
     accuracy = diff->less_accurate ? "accuracy got worse" : accuracy;
@@ -277,7 +277,7 @@ static void print_text(const ts_diff *diff, ts_reading *reading) {
         view at = view_of(diff, i, reading);
         print_pair(&at, diff->request.strict);
     }
-    ts_print_next(reading, "summary", "");
+    ts_print_next(reading, args, "summary", NULL);
 }
 
 static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts_error *error) {
@@ -305,7 +305,7 @@ static ts_exit compare(ts_reading *old, ts_reading *new, const ts_args *args, ts
     if (args->json) {
         ts_give_json(args, diff_json(&diff, new));
     } else {
-        print_text(&diff, new);
+        print_text(&diff, new, args);
     }
     if (!diff.regression && !diff.enough_cases) {
         ts_error_set(error, TS_TOO_LITTLE,

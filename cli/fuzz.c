@@ -33,7 +33,7 @@ static bool read_flags(const ts_args *args, ts_startup_settings *startup,
 static void print_results(const ts_args *args, const ts_fuzz_state *state, ts_arena *arena) {
     json_t *document = ts_findings_json(&state->folder, &state->search_state, arena);
     if (!args->json) {
-        ts_fuzz_print_closing(state, document);
+        ts_fuzz_print_closing(state, document, ts_arg(args, "verbose") != NULL);
         json_decref(document);
         return;
     }
@@ -140,6 +140,7 @@ const ts_command ts_fuzz_command = {
             TS_REPLACE_STALE_FLAG,
             {"first", NULL, "leave each kernel at its first finding"},
             {"no-climbing", NULL, "draw every case afresh"},
+            TS_VERBOSE_FLAG,
         },
     .example = "tolsweep fuzz configs/fuzz.yaml -o found --time 10s",
     .run = run,

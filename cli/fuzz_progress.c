@@ -40,8 +40,8 @@ static void describe_run(const ts_fuzz_screen *screen, const ts_fuzz_state *stat
         ts_buffer_print(text, " of %s", ts_show_duration(screen->settings->seconds).text);
     }
     ts_buffer_print(
-        text, "  %s  %s/s  best margin %.2g  %s%s\n", ts_show_counted(state->cases, "case").text,
-        ts_show_count((int64_t)ceil(rate)).text, best, ts_show_counted(found, "finding").text,
+        text, "  %s  %s/s  nearest miss %.0f%%  %s%s\n", ts_show_counted(state->cases, "case").text,
+        ts_show_count((int64_t)ceil(rate)).text, 100 * best, ts_show_counted(found, "finding").text,
         state->is_searching ? "" : "  finishing");
 }
 
@@ -49,11 +49,11 @@ static void describe_target(const ts_search_state *search_state, int row, ts_buf
     const ts_coverage *done = &search_state->targets[row].coverage;
     double percent = 100.0 / fmax((double)done->cases, 1);
     int filled = (int)fmin(MARGIN_BAR, ceil(done->best_margin * MARGIN_BAR));
-    ts_buffer_print(text, "%-19.19s %-17.17s %11s %3.0f%% %3.0f%%  %.*s%.*s %.2g\n",
+    ts_buffer_print(text, "%-15.15s %-16.16s %11s %7.0f%% %7.0f%%  %.*s%.*s %.0f%%\n",
                     ts_target_suite(search_state, row)->name, ts_target_kernel(search_state, row),
                     ts_show_count(done->cases).text, percent * (double)done->verdicts[TS_UNJUDGED],
                     percent * (double)done->verdicts[TS_UNSUPPORTED], filled, "##########",
-                    MARGIN_BAR - filled, "..........", done->best_margin);
+                    MARGIN_BAR - filled, "..........", 100 * done->best_margin);
 }
 
 static void describe_finding(const ts_search_state *search_state, const ts_finding *finding,
@@ -77,8 +77,8 @@ static void describe_all(const ts_fuzz_screen *screen, const ts_fuzz_state *stat
     int pages = (search_state->target_count + targets - 1) / targets;
     int first = (int)(state->seconds / 3) % pages * targets;
     describe_run(screen, state, text);
-    ts_buffer_print(text, "\n%-19s %-17s %11s %4s %4s  %s\n", "suite", "kernel", "cases", "unj.",
-                    "uns.", "best margin");
+    ts_buffer_print(text, "\n%-15s %-16s %11s %8s %8s  %s\n", "suite", "kernel", "cases",
+                    "unjudged", "declined", "nearest miss");
     for (int row = first; row < ts_min(first + targets, search_state->target_count); row++) {
         describe_target(search_state, row, text);
     }

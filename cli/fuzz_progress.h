@@ -20,6 +20,6 @@ void ts_fuzz_screen_show(void *context, const ts_fuzz_state *state);
 void ts_fuzz_screen_close(ts_fuzz_screen *screen);
 
 /* fuzz_summary.c: the findings, the worst suspects, and what was covered. */
-void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document);
+void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document, bool is_verbose);
 
 #endif

@@ -1,12 +1,15 @@
 /* A search's closing lines. They are read from findings.json's document, so that the two agree. */
 #include "analysis/summary/phrase.h"
 #include "cli/fuzz_progress.h"
+#include "cli/printing.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
-    SUSPECTS_SHOWN = 3
+    SUSPECTS_SHOWN = 3,
+    LABEL_WIDTH = 9
 };
 
 static const char *text_of(const json_t *object, const char *key) {
@@ -19,7 +22,17 @@ static int64_t count_of(const json_t *object, const char *key) {
 
 static void print_field(const char *label, const char *text) {
     if (text) {
-        printf("   %-8s %s\n", label, text);
+        ts_print_labelled(3, LABEL_WIDTH, label, TS_PLAIN, text);
+    }
+}
+
+/* It is not wrapped, so that it can be pasted. */
+static void print_code_field(const char *label, const char *code) {
+    if (code) {
+        ts_colour_start(TS_FAINT);
+        printf("   %-*s", LABEL_WIDTH, label);
+        ts_colour_end(TS_FAINT);
+        ts_print_code(0, code);
     }
 }
 
@@ -55,54 +68,84 @@ static void print_other_triggers(const json_t *finding) {
         const char *replay = json_string_value(json_array_get(replays, i));
         const char *when = json_string_value(json_array_get(triggers, i));
         printf("      %s\n", ts_after(when, "only ") ? when + strlen("only ") : when);
-        print_lines("         ", replay ? replay : "");
+        ts_print_code(9, replay);
     }
 }
 
-static void print_finding(const ts_fuzz_state *state, const json_t *finding) {
-    ts_arena arena = {0};
+static const char *size_phrase(const json_t *finding, ts_arena *arena) {
+    const char *origin =
+        json_is_true(json_object_get(finding, "shrunk"))
+            ? ts_arena_format(arena, "from %s",
+                              ts_show_count(count_of(finding, "elements_at_first")).text)
+            : "not yet shrunk";
+    return ts_arena_format(arena, "%s, %s; found after %s",
+                           ts_show_counted(count_of(finding, "elements"), "element").text, origin,
+                           ts_show_counted(count_of(finding, "found_after"), "case").text);
+}
+
+static void print_what_failed(const json_t *finding, ts_arena *arena) {
     bool is_rule = strcmp(text_of(finding, "at_fault"), ts_blames[TS_BLAME_KERNEL].name) != 0;
-    printf("\n%d. %s: %s, %s, %s\n", (int)count_of(finding, "number"),
-           is_rule ? "broken rule" : text_of(finding, "verdict"), text_of(finding, "suite"),
-           text_of(finding, "kernel"), text_of(finding, "dtype"));
+    putchar('\n');
+    ts_print_coloured(TS_RED, 0, "%d. %s: %s, %s, %s", (int)count_of(finding, "number"),
+                      is_rule ? "broken rule" : text_of(finding, "verdict"),
+                      text_of(finding, "suite"), text_of(finding, "kernel"),
+                      text_of(finding, "dtype"));
     if (text_of(finding, "undeclared_text")) {
-        printf("   An undeclared precision would explain it: %s.\n",
-               text_of(finding, "undeclared_text"));
+        ts_print_paragraph(3, "An undeclared precision would explain it: %s.",
+                           text_of(finding, "undeclared_text"));
     }
-    print_lines("   ", ts_arena_format(&arena, "%s.", text_of(finding, "text")));
+    print_lines("   ", ts_arena_format(arena, "%s.", text_of(finding, "text")));
     print_rest_of_message(finding);
+}
+
+/* A finding that does not fail every time has another kind of cause, so that is always told. */
+static bool always_repeats(const json_t *finding) {
+    const json_t *repeats = json_object_get(finding, "repeats");
+    return count_of(repeats, "failures") == count_of(repeats, "runs");
+}
+
+static void print_finding(const ts_fuzz_state *state, const json_t *finding, bool is_verbose) {
+    ts_arena arena = {0};
+    print_what_failed(finding, &arena);
     print_field("Shows", text_of(finding, "needs"));
-    print_field("Repeats", text_of(finding, "repeats_text"));
-    print_field("Case", text_of(finding, "case"));
-    print_field("Size", ts_arena_format(
-                            &arena, "%s, %s; found after %s",
-                            ts_show_counted(count_of(finding, "elements"), "element").text,
-                            json_is_true(json_object_get(finding, "shrunk"))
-                                ? ts_arena_format(
-                                      &arena, "from %s",
-                                      ts_show_count(count_of(finding, "elements_at_first")).text)
-                                : "not yet shrunk",
-                            ts_show_counted(count_of(finding, "found_after"), "case").text));
-    print_field("Script",
-                ts_arena_format(&arena, "%s/%s", state->folder.path, text_of(finding, "script")));
-    print_field("Replay", text_of(finding, "replay"));
-    print_other_triggers(finding);
+    if (is_verbose || !always_repeats(finding)) {
+        print_field("Repeats", text_of(finding, "repeats_text"));
+    }
+    if (is_verbose) {
+        print_code_field("Case", text_of(finding, "case"));
+        print_field("Size", size_phrase(finding, &arena));
+    }
+    print_code_field(
+        "Script", ts_arena_format(&arena, "%s/%s", state->folder.path, text_of(finding, "script")));
+    print_code_field("Replay", text_of(finding, "replay"));
+    int64_t similar = (int64_t)json_array_size(json_object_get(finding, "other_triggers"));
+    if (is_verbose) {
+        print_other_triggers(finding);
+    } else if (similar > 0) {
+        print_field("Also", ts_arena_format(&arena, "%s, which may have another cause",
+                                            ts_show_counted(similar, "similar failure").text));
+    }
     ts_arena_free(&arena);
 }
 
-static void print_suspects(const json_t *suspects) {
+static void print_suspects(const json_t *suspects, size_t most) {
     if (json_array_size(suspects) > 0) {
-        printf("\nThe worst suspects, which rounding could make but rarely does:\n");
+        putchar('\n');
+        ts_print_coloured(TS_YELLOW, 0, "The worst %s, which rounding could make but rarely does:",
+                          most > 1 ? "suspects" : "suspect");
     }
-    for (size_t i = 0; i < json_array_size(suspects) && i < SUSPECTS_SHOWN; i++) {
+    ts_arena arena = {0};
+    for (size_t i = 0; i < json_array_size(suspects) && i < most; i++) {
         const json_t *suspect = json_array_get(suspects, i);
         const json_t *score = json_object_get(suspect, "score");
         /* An f64 error can be more sigmas than a float holds, and JSON has no infinity. */
-        printf("   %.3g sigma in %s of %s, %s\n      %s\n",
-               json_is_null(score) ? INFINITY : json_number_value(score),
-               text_of(suspect, "output"), text_of(suspect, "suite"), text_of(suspect, "kernel"),
-               text_of(suspect, "replay"));
+        ts_print_paragraph(
+            3, "%s, %s: %s in %s", text_of(suspect, "suite"), text_of(suspect, "kernel"),
+            ts_score_phrase(json_is_null(score) ? INFINITY : json_number_value(score), &arena),
+            text_of(suspect, "output"));
+        ts_print_code(6, text_of(suspect, "replay"));
     }
+    ts_arena_free(&arena);
 }
 
 /* "f32 1,200, bf16 980": the members that are not zero. */
@@ -119,63 +162,89 @@ static void print_counts(const char *label, json_t *counts, const char *between)
     printf("%s", shown ? "\n" : "");
 }
 
-static void print_coverage(const json_t *target, bool in_detail) {
-    const json_t *verdicts = json_object_get(target, "verdicts");
-    double percent = 100.0 / (double)ts_max(count_of(target, "cases"), 1);
-    printf("   %s, %s: %s, %.1f%% unjudged, %.1f%% unsupported, best margin %.2g\n",
-           text_of(target, "suite"), text_of(target, "kernel"),
-           ts_show_counted(count_of(target, "cases"), "case").text,
-           percent * (double)count_of(verdicts, "unjudged"),
-           percent * (double)count_of(verdicts, "unsupported"),
-           json_number_value(json_object_get(target, "best_margin")));
-    if (in_detail) {
-        print_counts("      ", json_object_get(target, "answered"), " ");
-        print_counts("      ", json_object_get(target, "longest"), " up to ");
+static void print_coverage_table(const json_t *targets, ts_arena *arena) {
+    ts_table table = {arena};
+    ts_table_headings(&table, "suite|kernel|cases|unjudged|unsupported");
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        const json_t *target = json_array_get(targets, i);
+        const json_t *verdicts = json_object_get(target, "verdicts");
+        double cases = (double)ts_max(count_of(target, "cases"), 1);
+        ts_table_cell(&table, "%s", text_of(target, "suite"));
+        ts_table_cell(&table, "%s", text_of(target, "kernel"));
+        ts_table_cell(&table, "%s", ts_show_count(count_of(target, "cases")).text);
+        ts_table_cell(&table, "%s",
+                      ts_show_share((double)count_of(verdicts, "unjudged") / cases).text);
+        ts_table_cell(&table, "%s",
+                      ts_show_share((double)count_of(verdicts, "unsupported") / cases).text);
+        ts_table_end_row(&table);
     }
-    json_int_t imprecise =
-        json_integer_value(json_object_get(json_object_get(target, "verdicts"), "imprecise"));
+    putchar('\n');
+    ts_table_print(&table, 3);
+    putchar('\n');
+}
+
+static void print_gaps(const json_t *target, const char *label) {
+    int64_t imprecise = count_of(json_object_get(target, "verdicts"), "imprecise");
+    const char *unmeasured = text_of(target, "unmeasured_because");
+    const char *declined = text_of(target, "declined_because");
+    json_t *unvaried = json_object_get(target, "unvaried_options");
+    if (imprecise > 0 || unmeasured || declined || json_object_size(unvaried) > 0) {
+        ts_print_coloured(TS_YELLOW, 0, "%s:", label);
+    }
     if (imprecise > 0) {
-        printf("      imprecise in %s, which is no finding; `precision: fused` would make it one\n",
+        printf("   imprecise in %s, which is no finding; `precision: fused` would make it one\n",
                ts_show_counted(imprecise, "case").text);
     }
-    ts_arena arena = {0};
-    const char *unmeasured = text_of(target, "unmeasured_because");
-    const char *declined = in_detail ? text_of(target, "declined_because") : NULL;
     if (unmeasured || declined) {
-        print_lines("      ",
-                    ts_arena_format(&arena, unmeasured ? "not measured: %s" : "last declined: %s",
-                                    unmeasured ? unmeasured : declined));
+        fputs(unmeasured ? "   not measured: " : "   last declined: ", stdout);
+        print_lines("", unmeasured ? unmeasured : declined);
     }
-    ts_arena_free(&arena);
     const char *name;
     json_t *why;
-    json_object_foreach(json_object_get(target, "unvaried_options"), name, why) {
-        print_lines("      ", json_string_value(why));
+    json_object_foreach(unvaried, name, why) {
+        print_lines("   ", json_string_value(why));
     }
 }
 
-void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document) {
-    const json_t *findings = json_object_get(document, "findings");
-    const json_t *targets = json_object_get(document, "coverage");
-    size_t count = json_array_size(findings);
-    if (count > 0) {
-        printf("%s", ts_show_counted((int64_t)count, "finding").text);
-    } else {
-        printf("No finding");
-    }
-    printf(" in %s, after %s%s.\n", ts_show_counted(state->cases, "case").text,
-           ts_show_duration(state->seconds).text, state->resumed > 0 ? " more" : "");
-    for (size_t i = 0; i < count; i++) {
-        print_finding(state, json_array_get(findings, i));
-    }
-    print_suspects(json_object_get(document, "suspects"));
-    printf("\nCovered:\n");
+static void print_what_was_covered(const json_t *target, const char *label) {
+    ts_print_paragraph(
+        0, "%s: the nearest miss used %s of the error that is allowed.", label,
+        ts_show_share(json_number_value(json_object_get(target, "best_margin"))).text);
+    print_counts("   ", json_object_get(target, "answered"), " ");
+    print_counts("   ", json_object_get(target, "longest"), " up to ");
+}
+
+static void print_coverage(const json_t *targets, bool is_verbose) {
+    ts_arena arena = {0};
+    print_coverage_table(targets, &arena);
     for (size_t i = 0; i < json_array_size(targets); i++) {
-        print_coverage(json_array_get(targets, i), count == 0);
+        const json_t *target = json_array_get(targets, i);
+        const char *label =
+            ts_arena_format(&arena, "%s, %s", text_of(target, "suite"), text_of(target, "kernel"));
+        print_gaps(target, label);
+        if (is_verbose) {
+            print_what_was_covered(target, label);
+        }
     }
+    ts_arena_free(&arena);
+}
+
+void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document, bool is_verbose) {
+    const json_t *findings = json_object_get(document, "findings");
+    size_t count = json_array_size(findings);
+    ts_print_coloured(count > 0 ? TS_RED : TS_BOLD, 0, "%s in %s, after %s%s.",
+                      count > 0 ? ts_show_counted((int64_t)count, "finding").text : "No finding",
+                      ts_show_counted(state->cases, "case").text,
+                      ts_show_duration(state->seconds).text, state->resumed > 0 ? " more" : "");
+    for (size_t i = 0; i < count; i++) {
+        print_finding(state, json_array_get(findings, i), is_verbose);
+    }
+    print_suspects(json_object_get(document, "suspects"), is_verbose ? SUSPECTS_SHOWN : 1);
+    print_coverage(json_object_get(document, "coverage"), is_verbose);
+    ts_print_coloured(TS_FAINT, 0, "Details: %s%s/findings.json.",
+                      is_verbose ? "" : "add --verbose, or read ", state->folder.path);
     if (count > 0) {
-        printf("\nAll of this is in %s/findings.json.\nNext: %s\n", state->folder.path,
-               text_of(json_array_get(findings, 0), "replay"));
+        ts_print_next_line(text_of(json_array_get(findings, 0), "replay"));
     } else {
         printf("\nNext: the same command, with %s, searches further.\n",
                state->stop == TS_COMPLETE ? "more --cases" : "any --time");

@@ -5,7 +5,8 @@
 static const char closing[] =
     ".SH EXIT STATUS\n"
     ".TP\n0\nFine. That includes suspect and unjudged results, unless \\-\\-strict is given.\n"
-    ".TP\n1\nA finding: a bug, crash, timeout or error, a broken rule, or a regression.\n"
+    ".TP\n1\nA finding: a bug, crash, timeout or error, a broken rule, a flaky or vacuous "
+    "tolerance, or a regression.\n"
     ".TP\n2\nBad usage or input.\n"
     ".TP\n3\nIt could not finish, measured nothing, or has too few cases.\n"
     ".SH ENVIRONMENT\n"
@@ -14,6 +15,7 @@ static const char closing[] =
     ".TP\nTOLSWEEP_GUARD_ALLOCATIONS\n0 leaves a Python kernel its library's own allocator.\n"
     ".TP\nTOLSWEEP_SIMD\nForces a vector path: portable, avx2 or avx512.\n"
     ".TP\nTOLSWEEP_CASE_FOLDER\nWhere the Python package's assert_correct saves a failing case.\n"
+    ".TP\nNO_COLOR\nAny value turns colour off.\n"
     ".SH SEE ALSO\n"
     "The manual, in share/doc/tolsweep of the install.\n";
 

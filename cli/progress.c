@@ -34,22 +34,48 @@ static void introduce(const ts_sweep_state *state, const char *noun) {
     fprintf(stderr, "\n");
 }
 
+static void note_results(ts_progress_view *view, const ts_sweep_state *state) {
+    if (state->done > ts_max(view->last.done, state->resumed)) {
+        view->last = (ts_progress_mark){state->done, state->seconds};
+        view->first = view->first.done > 0 ? view->first : view->last;
+    }
+}
+
+/* Starting the workers can take far longer than a case, so the rate is timed from the first result.
+ * The jobs' first results come together, so it is 0 until each may have given another. */
+static double rate_of(const ts_progress_view *view, const ts_sweep_state *state) {
+    int64_t timed = view->last.done - view->first.done;
+    return timed < state->jobs
+               ? 0
+               : (double)timed / fmax(view->last.seconds - view->first.seconds, 1e-3);
+}
+
+static void describe_pace(const ts_progress_view *view, const ts_sweep_state *state, double rate,
+                          ts_buffer *line) {
+    if (rate >= 10) {
+        ts_buffer_print(line, "  %s/s", ts_show_count((int64_t)rate).text);
+    } else if (rate >= 1) {
+        ts_buffer_print(line, "  %.1f/s", rate);
+    } else {
+        ts_buffer_print(line, "  one in %s", ts_show_duration(1 / rate).text);
+    }
+    double left =
+        (double)(state->wanted - state->done) / rate - (state->seconds - view->last.seconds);
+    left = view->limit > 0 ? fmin(left, view->limit - state->seconds) : left;
+    ts_buffer_print(line, "  %s left", ts_show_duration(fmax(ceil(left), 1)).text);
+}
+
 static void describe(const ts_progress_view *view, const ts_sweep_state *state, ts_buffer *line) {
-    double rate = (double)(state->done - state->resumed) / fmax(state->seconds, 1e-3);
+    double rate = rate_of(view, state);
     ts_buffer_print(
         line, "%3.0f%%  %s of %s", floor(100.0 * (double)state->done / (double)state->wanted),
         ts_show_count(state->done).text, ts_show_counted(state->wanted, view->noun).text);
     if (state->stop != TS_RUNNING) {
         ts_buffer_print(line, "  writing the results");
     } else if (rate > 0) {
-        double left = (double)(state->wanted - state->done) / rate;
-        left = view->limit > 0 ? fmin(left, view->limit - state->seconds) : left;
-        if (rate < 100) {
-            ts_buffer_print(line, "  %.2g/s", rate);
-        } else {
-            ts_buffer_print(line, "  %s/s", ts_show_count((int64_t)rate).text);
-        }
-        ts_buffer_print(line, "  %s left", ts_show_duration(fmax(ceil(left), 1)).text);
+        describe_pace(view, state, rate, line);
+    } else {
+        ts_buffer_print(line, "  starting");
     }
     if (state->findings > 0) {
         ts_buffer_print(line, "  %s with findings", ts_show_count(state->findings).text);
@@ -71,6 +97,7 @@ void ts_progress_show(void *context, const ts_sweep_state *state) {
         view->next = ts_has_terminal() ? 0 : ts_next_log_time(0);
         introduce(state, view->noun);
     }
+    note_results(view, state);
     bool due = state->seconds >= view->next || (state->stop != TS_RUNNING && view->bar_is_up);
     if (!due || state->wanted == 0) {
         return;

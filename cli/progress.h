@@ -4,13 +4,19 @@
 
 #include "sweep/sweep.h"
 
+typedef struct ts_progress_mark {
+    int64_t done;
+    double seconds;
+} ts_progress_mark;
+
 /* Set the first two fields, and zero the rest. */
 typedef struct ts_progress_view {
     double limit;     /* the sweep's --time, or 0 */
     const char *noun; /* "case" or "trial" */
     bool started;
     bool bar_is_up;
-    double next; /* when to show it again */
+    double next;                  /* when to show it again */
+    ts_progress_mark first, last; /* when new results were first and last seen */
 } ts_progress_view;
 
 /* A watcher for ts_sweep_settings, whose context is the view. */

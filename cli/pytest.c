@@ -115,8 +115,11 @@ const ts_command ts_pytest_command = {
               {"rate", "SHARE", "of runs that the recommended suite may fail (default: 1%)"},
               {"device-name", "NAME", "keeps this run apart from other devices' in a merge"},
               {"mix-builds", NULL, "resume although the code has changed"},
-              TS_REPLACE_STALE_FLAG},
+              TS_REPLACE_STALE_FLAG,
+              TS_VERBOSE_FLAG},
     .example = "tolsweep pytest -o run.h5 --trials 500 -- tests/test_rms_norm.py -k bf16",
+    .unknown_flag_hint = "If it is pytest's flag, put it after --, as in: tolsweep pytest -o "
+                         "run.h5 -- tests -k bf16",
     .run = run,
     .distributed = true,
 };

@@ -67,11 +67,14 @@ static ts_exit with_study(study_job *job, ts_reading *reading, const ts_args *ar
     return status;
 }
 
+static bool is_finding(const ts_assertion *a) {
+    return a->is_flaky || a->is_vacuous || a->is_broken;
+}
+
 static bool has_finding(const ts_study *study) {
     bool found = false;
     for (int i = 0; i < study->count; i++) {
-        found |= study->assertions[i].is_flaky || study->assertions[i].is_vacuous ||
-                 study->assertions[i].is_broken;
+        found |= is_finding(&study->assertions[i]);
     }
     return found;
 }
@@ -93,6 +96,11 @@ static ts_exit status_of(const ts_study *study, ts_error *error) {
     return has_finding(study) ? TS_EXIT_FINDING : TS_EXIT_FINE;
 }
 
+static void print_headline(const ts_study *study) {
+    ts_print_coloured(has_finding(study) ? TS_RED : TS_BOLD, 0, "%s", ts_study_headline(study));
+    putchar('\n');
+}
+
 static void print_site(const ts_study *study, const ts_site *site, ts_concern concern) {
     ts_print_paragraph(2, "%s %s", ts_show_line(site->worst, study->arena),
                        ts_site_finding(study, site, concern));
@@ -110,50 +118,42 @@ static void print_in_brief(const ts_study *study, ts_sites sites, ts_concern con
                        more > 0 ? ts_arena_format(study->arena, " and %d more", more) : "");
 }
 
-static void print_concern(const ts_study *study, ts_concern concern) {
+/* Returns how many of its sites it left out. */
+static int print_concern(const ts_study *study, ts_concern concern, bool is_verbose) {
     ts_sites sites = ts_study_sites(study, concern);
-    int shown = (int)ts_min(sites.count, most_shown[concern]);
+    int shown = is_verbose ? sites.count : (int)ts_min(sites.count, most_shown[concern]);
     if (sites.count > 0 && shown == 0) {
         print_in_brief(study, sites, concern);
+    } else if (shown < sites.count) {
+        ts_print_coloured(TS_BOLD, 0, "%s (%d of %d):", ts_concern_headings[concern], shown,
+                          sites.count);
     } else if (sites.count > 0) {
-        printf(shown < sites.count ? "%s (%d of %d):\n" : "%s:\n", ts_concern_headings[concern],
-               shown, sites.count);
+        ts_print_coloured(TS_BOLD, 0, "%s:", ts_concern_headings[concern]);
     }
     for (int i = 0; i < shown; i++) {
         print_site(study, &sites.items[i], concern);
     }
+    return sites.count - shown;
 }
 
-/* These are no faults and may be many, so they are only counted. */
-static void print_unswept(const ts_study *study) {
+/* These are no faults and may be many, so they are only counted. Returns that count. */
+static int print_unswept(const ts_study *study) {
     int constant = ts_study_sites(study, TS_CONCERN_CONSTANT).count;
     int expected = ts_study_sites(study, TS_CONCERN_EXPECTED).count;
     const char *parts[] = {
         constant > 0 ? ts_arena_format(study->arena, "%d with constant data", constant) : NULL,
         expected > 0 ? ts_arena_format(study->arena, "%d expected to fail", expected) : NULL};
     if (constant + expected > 0) {
-        ts_print_paragraph(0, "Not swept: %s; `tolsweep audit` lists them.",
+        ts_print_paragraph(0, "Not swept: %s.",
                            ts_join(study->arena, " and ", parts, TS_COUNT(parts)));
     }
-}
-
-/* The next command must be asked for the same promise, or it would give other advice. */
-static void print_recommend_next(const ts_reading *reading, const ts_args *args, const char *rest) {
-    static const char *const flags[] = {"suite", "rate", "confidence", "headroom"};
-    const char *words[TS_COUNT(flags) + 1] = {[TS_COUNT(flags)] = rest};
-    for (int i = 0; i < TS_COUNT(flags); i++) {
-        const char *value = ts_arg(args, flags[i]);
-        words[i] = value ? ts_arena_format(reading->arena, "--%s %s", flags[i],
-                                           ts_shell_word(reading->arena, value))
-                         : NULL;
-    }
-    ts_print_next(reading, "recommend", ts_join(reading->arena, " ", words, TS_COUNT(words)));
+    return constant + expected;
 }
 
 static void print_notes(const ts_study *study) {
     ts_words notes = ts_study_notes(study);
-    if (notes.count > 0) {
-        ts_print_paragraph(0, "%s", ts_join(study->arena, " ", notes.items, notes.count));
+    for (int i = 0; i < notes.count; i++) {
+        ts_print_paragraph(0, "%s", notes.items[i]);
     }
 }
 
@@ -163,18 +163,23 @@ static ts_exit summarise(ts_reading *reading, ts_study *study, const ts_args *ar
         ts_give_json(args, ts_study_json(study));
         return status_of(study, error);
     }
-    ts_print_paragraph(0, "%s", ts_study_headline(study));
-    putchar('\n');
-    for (ts_concern concern = 0; concern < TS_CONCERN_CONSTANT; concern++) {
-        print_concern(study, concern);
+    print_headline(study);
+    bool is_verbose = ts_arg(args, "verbose") != NULL;
+    ts_concern end = is_verbose ? TS_CONCERN_ADVICE : TS_CONCERN_CONSTANT;
+    int left_out = 0;
+    for (ts_concern concern = 0; concern < end; concern++) {
+        left_out += print_concern(study, concern, is_verbose);
     }
-    print_unswept(study);
+    left_out += is_verbose ? 0 : print_unswept(study);
     print_notes(study);
+    if (left_out > 0) {
+        ts_print_verbose_hint();
+    }
     bool has_measured = ts_study_counts(study).assertions > 0;
     if (study->edits.size > 0 || (has_measured && has_finding(study))) {
-        print_recommend_next(reading, args, study->edits.size > 0 ? apply_patch : NULL);
+        ts_print_next(reading, args, "recommend", study->edits.size > 0 ? apply_patch : NULL);
     } else if (has_measured) {
-        ts_print_next(reading, "audit", "");
+        ts_print_next(reading, args, "audit", NULL);
     }
     return status_of(study, error);
 }
@@ -183,8 +188,7 @@ static ts_exit audit(ts_reading *reading, ts_study *study, const ts_args *args, 
     if (args->json) {
         return summarise(reading, study, args, error);
     }
-    ts_print_paragraph(0, "%s", ts_study_headline(study));
-    putchar('\n');
+    print_headline(study);
     ts_table table = {study->arena};
     ts_table_headings(&table, ts_audit_headings);
     ts_sites sites = ts_study_sites(study, TS_CONCERN_ANY);
@@ -193,6 +197,9 @@ static ts_exit audit(ts_reading *reading, ts_study *study, const ts_args *args, 
         ts_audit_row(&sites.items[i], study->arena, cells);
         for (int column = 0; column < TS_AUDIT_COLUMNS; column++) {
             ts_table_cell(&table, "%s", cells[column]);
+            ts_table_colour(&table, column == TS_AUDIT_STATE && is_finding(sites.items[i].worst)
+                                        ? TS_RED
+                                        : TS_PLAIN);
         }
         ts_table_end_row(&table);
     }
@@ -200,7 +207,7 @@ static ts_exit audit(ts_reading *reading, ts_study *study, const ts_args *args, 
     ts_print_paragraph(0, "Each line shows its worst test; --json has them all. What it catches is "
                           "a relative error in a whole output.");
     print_notes(study);
-    print_recommend_next(reading, args, NULL);
+    ts_print_next(reading, args, "recommend", NULL);
     return status_of(study, error);
 }
 
@@ -235,7 +242,7 @@ static void print_advice(ts_reading *reading, const ts_study *study, const ts_ar
         print_site(study, &sites.items[i], TS_CONCERN_ADVICE);
     }
     if (study->edits.size > 0) {
-        print_recommend_next(reading, args, apply_patch);
+        ts_print_next(reading, args, "recommend", apply_patch);
     }
 }
 

@@ -143,7 +143,8 @@ void ts_print_replay(ts_reading *reading, int indent, const ts_example *example,
 static void print_alarm(ts_reading *reading, const ts_alarm *alarm) {
     const ts_example *worst = &alarm->counts->worst[alarm->verdict];
     const char *traceback = worst->message ? strchr(worst->message, '\n') : NULL;
-    ts_print_paragraph(0, "%s", alarm->sentence);
+    ts_print_coloured(ts_verdict_is_finding(alarm->verdict, false) ? TS_RED : TS_YELLOW, 0, "%s",
+                      alarm->sentence);
     ts_print_code(4, traceback ? traceback + 1 : NULL);
     ts_print_replay(reading, 2, worst, NULL);
     for (ts_reason reason = 0; reason < TS_REASON_COUNT; reason++) {
@@ -168,15 +169,48 @@ void ts_print_alarms(ts_reading *reading, ts_alarms alarms) {
     }
     const char *gaps = ts_run_file_gaps(&reading->run, reading->arena);
     if (gaps) {
-        ts_print_paragraph(0, "%s", gaps);
+        ts_print_coloured(TS_YELLOW, 0, "%s", gaps);
     }
 }
 
-void ts_print_next(const ts_reading *reading, const char *command, const char *rest) {
-    putchar('\n');
-    ts_print_code(0, ts_arena_format(reading->arena, "Next: tolsweep %s %s%s%s", command,
-                                     ts_shell_word(reading->arena, reading->run.path),
-                                     *rest ? " " : "", rest));
+static bool is_carried(const ts_args *args, const char *command, const char *flag) {
+    static const char *const always[] = {"suite",      "kernel",     "dtype",   "rate",
+                                         "confidence", "test-cases", "headroom"};
+    static const char *const to_itself[] = {"rule", "by", "across"};
+    return ts_name_find(TS_ALL_NAMES(always), flag) >= 0 ||
+           (strcmp(args->command, command) == 0 &&
+            ts_name_find(TS_ALL_NAMES(to_itself), flag) >= 0);
+}
+
+void ts_print_next(const ts_reading *reading, const ts_args *args, const char *command,
+                   const char *rest) {
+    ts_arena *arena = reading->arena;
+    ts_buffer line = {0};
+    ts_buffer_print(&line, "tolsweep %s %s", command, ts_shell_word(arena, reading->run.path));
+    for (int i = 0; i < args->given_count; i++) {
+        ts_given given = args->given[i];
+        if (is_carried(args, command, given.name)) {
+            ts_buffer_print(&line, " --%s %s", given.name, ts_shell_word(arena, given.value));
+        }
+    }
+    ts_buffer_print(&line, "%s%s", rest ? " " : "", rest ? rest : "");
+    ts_print_next_line(ts_buffer_finish(&line, arena));
+}
+
+bool ts_print_replay_next(ts_reading *reading, ts_alarms alarms) {
+    if (alarms.count == 0 || !ts_verdict_is_finding(alarms.items[0].verdict, false)) {
+        return false;
+    }
+    const ts_alarm *gravest = &alarms.items[0];
+    const char *line = replay_line(reading, &gravest->counts->worst[gravest->verdict], NULL);
+    if (line) {
+        ts_print_next_line(line);
+    }
+    return line != NULL;
+}
+
+void ts_print_verbose_hint(void) {
+    ts_print_coloured(TS_FAINT, 0, "Details: add --verbose.");
 }
 
 /* A run holds its config, so the lines that replay its cases need no other file. */

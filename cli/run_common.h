@@ -61,8 +61,16 @@ void ts_print_replay(ts_reading *reading, int indent, const ts_example *example,
 /* Each with the line that replays its worst case, and then what the run lacks. */
 void ts_print_alarms(ts_reading *reading, ts_alarms alarms);
 
-/* "Next: tolsweep COMMAND RUN REST" */
-void ts_print_next(const ts_reading *reading, const char *command, const char *rest);
+/* "Next: tolsweep COMMAND RUN FLAGS REST". The flags are those of `args` that select cases or state
+ * the promise, so that the next command answers the same question. `rest` may be NULL. */
+void ts_print_next(const ts_reading *reading, const ts_args *args, const char *command,
+                   const char *rest);
+
+/* If there is a finding, makes its replay the next command, and returns true. */
+bool ts_print_replay_next(ts_reading *reading, ts_alarms alarms);
+
+/* Tells that a brief answer has more behind it. */
+void ts_print_verbose_hint(void);
 
 /* Reads the custom ops of --config, which is a config or a run. With no flag there are none. */
 bool ts_arg_custom_ops(const ts_args *args, ts_arena *arena, ts_config *config, ts_error *error);

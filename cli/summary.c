@@ -1,218 +1,116 @@
 #include "analysis/summary/summary_json.h"
 #include "cli/pytest_run.h"
-#include "cli/run_common.h"
+#include "cli/summary_details.h"
 
 #include <stdio.h>
 
-static void print_lead(ts_reading *reading, const ts_summary *summary) {
+static void print_lead(ts_reading *reading, const ts_summary *summary, ts_alarms alarms) {
     const ts_manifest *manifest = reading->run.manifest;
     ts_arena *arena = reading->arena;
-    ts_print_paragraph(0, "%s", ts_summary_sentence(summary, arena));
-    ts_print_alarms(reading, ts_summary_alarms(manifest, summary, arena));
+    ts_print_coloured(summary->broken_rules > 0 ? TS_RED : ts_colour_of_verdicts(&summary->calls),
+                      0, "%s", ts_summary_sentence(summary, arena));
+    ts_print_alarms(reading, alarms);
     ts_words unmeasured = ts_summary_unmeasured(manifest, summary, arena);
     for (int i = 0; i < unmeasured.count; i++) {
-        ts_print_paragraph(0, "%s", unmeasured.items[i]);
+        ts_print_coloured(TS_YELLOW, 0, "%s", unmeasured.items[i]);
     }
     for (int i = 0; i < summary->outlier_count; i++) {
-        ts_print_paragraph(0, "%s", ts_outlier_sentence(manifest, &summary->outliers[i], arena));
+        ts_print_coloured(TS_YELLOW, 0, "%s",
+                          ts_outlier_sentence(manifest, &summary->outliers[i], arena));
     }
 }
 
-/* The kernels of one suite. */
-typedef struct section {
-    ts_reading *reading;
-    const ts_suite_info *suite;
-    ts_kernel_summary *const *kernels;
-    int count;
-} section;
-
-static const char *kernel_name(const section *part, const ts_kernel_summary *kernel) {
-    const char *parts[] = {part->suite->kernels.items[kernel->kernel], kernel->params};
-    return ts_join(part->reading->arena, " ", parts, TS_COUNT(parts));
-}
-
-static void start_row(ts_table *table, const section *part, const ts_kernel_summary *kernel) {
-    ts_table_cell(table, "%s", kernel_name(part, kernel));
-    ts_table_cell(table, "%s", ts_formats[kernel->dtype].name);
-}
-
-static void print_kernels(const section *part) {
-    ts_table table = {part->reading->arena};
-    ts_table_headings(&table, "kernel|dtype|median time|verdicts");
-    for (int k = 0; k < part->count; k++) {
-        const ts_kernel_summary *kernel = part->kernels[k];
-        start_row(&table, part, kernel);
-        ts_table_cell(&table, "%s",
-                      kernel->seconds.count > 0
-                          ? ts_show_duration(ts_sketch_quantile(&kernel->seconds, 0.5)).text
-                          : "-");
-        ts_table_cell(&table, "%s", ts_verdict_list(&kernel->verdicts, table.arena));
-        ts_table_end_row(&table);
-    }
-    ts_table_print(&table, 2);
-}
-
-static void print_errors(const section *part) {
-    static const struct {
-        ts_measure_kind measure;
-        double share;
-    } columns[] = {{TS_MAX_ABS_ERR, 0.5},
-                   {TS_MAX_ABS_ERR, 0.99},
-                   {TS_MAX_ABS_ERR, 1},
-                   {TS_REL_L2, 0.5},
-                   {TS_MAX_ULP_ERR, 0.5}};
-    ts_table table = {part->reading->arena};
-    ts_table_headings(&table, "|||max error|||rel. L2|max ulps|correctly");
-    ts_table_headings(&table, "kernel|dtype|output|median|99%|largest|median|median|rounded");
-    for (int k = 0; k < part->count; k++) {
-        for (int row = 0; row < part->suite->outputs.count; row++) {
-            const ts_output_summary *output = &part->kernels[k]->outputs[row];
-            if (output->measures[TS_MAX_ABS_ERR].count == 0) {
-                continue;
-            }
-            start_row(&table, part, part->kernels[k]);
-            ts_table_cell(&table, "%s", part->suite->outputs.items[row]);
-            for (int i = 0; i < TS_COUNT(columns); i++) {
-                const ts_sketch *sketch = &output->measures[columns[i].measure];
-                ts_table_cell(&table, "%s",
-                              ts_show_rough(ts_sketch_quantile(sketch, columns[i].share)).text);
-            }
-            ts_table_cell(&table, "%s", ts_show_share(ts_mean_exact_share(output)).text);
-            ts_table_end_row(&table);
-        }
-    }
-    ts_table_print(&table, 2);
-}
-
-static const char *failing_outputs(const section *part, const ts_kernel_summary *kernel, int rule) {
-    const char *parts[TS_MAX_OUTPUTS] = {0};
-    for (int row = 0; row < part->suite->outputs.count; row++) {
-        int64_t failures = kernel->outputs[row].rules[rule].failures;
-        if (failures > 0) {
-            parts[row] =
-                ts_arena_format(part->reading->arena, "%s %s", part->suite->outputs.items[row],
-                                ts_show_count(failures).text);
-        }
-    }
-    return ts_join(part->reading->arena, ", ", parts, TS_MAX_OUTPUTS);
-}
-
-static void print_rules(const section *part) {
-    ts_table table = {part->reading->arena};
-    ts_table_headings(&table, "kernel|dtype|rule|fails|cases|by output");
-    for (int k = 0; k < part->count; k++) {
-        const ts_kernel_summary *kernel = part->kernels[k];
-        for (int rule = 0; rule < part->suite->rule_count; rule++) {
-            ts_rule_count count = kernel->rules[rule];
-            if (count.cases == 0) {
-                continue;
-            }
-            start_row(&table, part, kernel);
-            ts_table_cell(&table, "%s", ts_rule_show(&part->suite->rules[rule], table.arena));
-            ts_table_cell(&table, "%s",
-                          ts_show_share((double)count.failures / (double)count.cases).text);
-            ts_table_cell(&table, "%s of %s", ts_show_count(count.failures).text,
-                          ts_show_count(count.cases).text);
-            if (count.failures > 0) {
-                ts_table_cell(&table, "%s", failing_outputs(part, kernel, rule));
-            }
-            ts_table_end_row(&table);
-        }
-    }
-    ts_table_print(&table, 2);
-}
-
-static void print_worst(const section *part, const ts_kernel_summary *kernel) {
-    const ts_suite_info *suite = part->suite;
-    const char *name = ts_arena_format(part->reading->arena, "%s, %s", kernel_name(part, kernel),
-                                       ts_formats[kernel->dtype].name);
+static void add_row(ts_table *table, const ts_suite_info *suite, const ts_kernel_summary *kernel) {
+    const char *name[] = {suite->kernels.items[kernel->kernel], kernel->params};
     const ts_example *largest = ts_largest_error(suite, kernel);
+    bool is_measured = ts_measured_count(&kernel->verdicts) > 0;
+    ts_table_cell(table, "%s", suite->name);
+    ts_table_cell(table, "%s", ts_join(table->arena, " ", name, TS_COUNT(name)));
+    ts_table_cell(table, "%s", ts_formats[kernel->dtype].name);
+    ts_table_cell(table, "%s", ts_verdict_list(&kernel->verdicts, table->arena));
+    ts_table_colour(table, ts_colour_of_verdicts(&kernel->verdicts));
     if (largest->present) {
-        ts_print_paragraph(2, "%s: the largest error, %s in %s", name,
-                           ts_show_rough(largest->max_abs_err).text,
-                           suite->outputs.items[largest->output]);
-        ts_print_replay(part->reading, 4, largest, NULL);
+        ts_table_cell(table, "%s in %s", ts_show_rough(largest->max_abs_err).text,
+                      suite->outputs.items[largest->output]);
+    } else {
+        ts_table_cell(table, "%s", is_measured ? "0" : "-");
     }
+    ts_table_cell(table, "%s",
+                  kernel->seconds.count > 0
+                      ? ts_show_duration(ts_sketch_quantile(&kernel->seconds, 0.5)).text
+                      : "-");
+    ts_table_end_row(table);
+}
+
+static void print_table(const ts_reading *reading, const ts_summary *summary) {
+    ts_table table = {reading->arena};
+    ts_table_headings(&table, "suite|kernel|dtype|verdicts|largest error vs fp64|median time");
+    for (int k = 0; k < summary->kernel_count; k++) {
+        add_row(&table, &reading->run.manifest->suites[summary->kernels[k]->suite],
+                summary->kernels[k]);
+    }
+    putchar('\n');
+    ts_table_print(&table, 2);
+    putchar('\n');
+}
+
+static void print_warnings(ts_reading *reading, const ts_kernel_summary *kernel) {
+    ts_arena *arena = reading->arena;
+    const ts_suite_info *suite = &reading->run.manifest->suites[kernel->suite];
+    const char *label = ts_kernel_label(reading->run.manifest, kernel, arena);
     for (int rule = 0; rule < suite->rule_count; rule++) {
         if (kernel->first_failures[rule].present) {
-            ts_print_paragraph(2, "%s: the first case to fail %s", name,
-                               ts_rule_show(&suite->rules[rule], part->reading->arena));
-            ts_print_replay(part->reading, 4, &kernel->first_failures[rule], &suite->rules[rule]);
+            ts_print_coloured(TS_RED, 0,
+                              "%s fails the rule %s in %s of %s, against %s. The first:", label,
+                              ts_rule_show(&suite->rules[rule], arena),
+                              ts_show_count(kernel->rules[rule].failures).text,
+                              ts_show_counted(kernel->rules[rule].cases, "case").text,
+                              ts_against_phrase(suite, arena));
+            ts_print_replay(reading, 2, &kernel->first_failures[rule], &suite->rules[rule]);
         }
-    }
-    const ts_example *unjudged = &kernel->verdicts.worst[TS_UNJUDGED];
-    if (unjudged->present) {
-        ts_print_paragraph(2, "%s: an unjudged case, since %s", name,
-                           ts_reasons[unjudged->reason].meaning);
-        ts_print_replay(part->reading, 4, unjudged, NULL);
     }
     const ts_example *declined = &kernel->verdicts.worst[TS_UNSUPPORTED];
     if (declined->present && declined->message) {
-        ts_print_paragraph(2, "%s: the first unsupported case: %s", name,
-                           ts_first_line(part->reading->arena, declined->message));
+        ts_print_coloured(TS_YELLOW, 0, "%s: the first unsupported case: %s", label,
+                          ts_first_line(arena, declined->message));
     }
     if (kernel->nondeterministic > 0) {
-        ts_print_paragraph(2, "%s: a second call gave other bits in %s of the cases that had one",
-                           name, ts_show_count(kernel->nondeterministic).text);
-        ts_print_replay(part->reading, 4, &kernel->first_nondeterministic, NULL);
+        ts_print_coloured(TS_YELLOW, 0,
+                          "%s: a second call gave other bits in %s of the cases that had one",
+                          label, ts_show_count(kernel->nondeterministic).text);
+        ts_print_replay(reading, 2, &kernel->first_nondeterministic, NULL);
     }
 }
 
-/* Every kernel has the same cases, so the first speaks for all. */
-static void print_quantisation(const section *part) {
-    for (int k = 0; k < part->count && part->kernels[k]->kernel == part->kernels[0]->kernel; k++) {
-        const ts_sketch *errors = &part->kernels[k]->quantisation_error;
-        if (errors->count > 0) {
-            ts_print_paragraph(2,
-                               "Apart from these errors, quantising the inputs moved the %s "
-                               "cases' answers by a relative L2 of %s (median), and at most %s.",
-                               ts_formats[part->kernels[k]->dtype].name,
-                               ts_show_rough(ts_sketch_quantile(errors, 0.5)).text,
-                               ts_show_rough(ts_sketch_quantile(errors, 1)).text);
+/* The kernels of a suite lie together, so each suite is named once. */
+static void print_estimated(const ts_reading *reading, const ts_summary *summary) {
+    int told = -1;
+    for (int k = 0; k < summary->kernel_count; k++) {
+        const ts_kernel_summary *kernel = summary->kernels[k];
+        if (kernel->is_estimated && kernel->suite != told) {
+            told = kernel->suite;
+            ts_print_paragraph(0, "%s: %s", reading->run.manifest->suites[told].name,
+                               ts_estimate_notice);
         }
     }
 }
 
-static void print_section(const section *part) {
-    const ts_suite_info *suite = part->suite;
-    putchar('\n');
-    ts_print_paragraph(0, "%s: %s, with errors against fp64. Inputs: %s. Shapes: %s.", suite->name,
-                       suite->op, suite->inputs, suite->shapes);
-    bool is_estimated = false;
-    for (int k = 0; k < part->count; k++) {
-        is_estimated |= part->kernels[k]->is_estimated;
+static void print_summary(ts_reading *reading, const ts_args *args, const ts_summary *summary) {
+    ts_alarms alarms = ts_summary_alarms(reading->run.manifest, summary, reading->arena);
+    print_lead(reading, summary, alarms);
+    print_table(reading, summary);
+    for (int k = 0; k < summary->kernel_count; k++) {
+        print_warnings(reading, summary->kernels[k]);
     }
-    if (is_estimated) {
-        ts_print_paragraph(0, "%s", ts_estimate_notice);
+    print_estimated(reading, summary);
+    if (ts_arg(args, "verbose")) {
+        ts_print_summary_details(reading, summary);
+    } else {
+        ts_print_verbose_hint();
     }
-    putchar('\n');
-    print_kernels(part);
-    putchar('\n');
-    print_errors(part);
-    print_quantisation(part);
-    if (suite->rule_count > 0) {
-        putchar('\n');
-        ts_print_paragraph(2, "Rules, against %s:", ts_against_phrase(suite, part->reading->arena));
-        print_rules(part);
+    if (!ts_print_replay_next(reading, alarms)) {
+        ts_print_next(reading, args, "recommend", NULL);
     }
-    putchar('\n');
-    for (int k = 0; k < part->count; k++) {
-        print_worst(part, part->kernels[k]);
-    }
-}
-
-static void print_summary(ts_reading *reading, const ts_summary *summary) {
-    print_lead(reading, summary);
-    for (int first = 0; first < summary->kernel_count;) {
-        int suite = summary->kernels[first]->suite;
-        section part = {reading, &reading->run.manifest->suites[suite], summary->kernels + first};
-        while (first < summary->kernel_count && summary->kernels[first]->suite == suite) {
-            first++;
-            part.count++;
-        }
-        print_section(&part);
-    }
-    ts_print_next(reading, "recommend", "");
 }
 
 static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *error) {
@@ -229,7 +127,7 @@ static ts_exit summarise(ts_reading *reading, const ts_args *args, ts_error *err
         ts_give_json(args, ts_summary_json(&reading->run, &summary, ts_reading_replayer(reading),
                                            reading->arena));
     } else if (summary.cases > 0) {
-        print_summary(reading, &summary);
+        print_summary(reading, args, &summary);
     }
     bool strict = ts_arg(args, "strict") != NULL;
     if (ts_finding_count(&summary.calls, strict) > 0 || summary.broken_rules > 0) {
@@ -263,7 +161,7 @@ const ts_command ts_summary_command = {
     .operands = "run.h5",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = {TS_BY_PARAMS_FLAG, TS_SELECTION_FLAGS, TS_STRICT_FLAG},
+    .flags = {TS_BY_PARAMS_FLAG, TS_SELECTION_FLAGS, TS_STRICT_FLAG, TS_VERBOSE_FLAG},
     .example = "tolsweep summary run.h5 --dtype bf16",
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "analysis/summary/summary_json.h"
 #include "cli/dry_run.h"
+#include "cli/printing.h"
 #include "cli/progress.h"
 #include "cli/startup_flags.h"
 #include "sweep/mpi/comm.h"
@@ -53,9 +54,9 @@ static void print_text(const ts_sweep_state *state, const char *output,
     }
     const char *list = ts_verdict_list(results, arena);
     if (*list) {
-        printf("Kernel calls: %s.\n", list);
+        ts_print_coloured(ts_colour_of_verdicts(results), 0, "Kernel calls: %s.", list);
     }
-    printf("Next: tolsweep summary %s\n", ts_shell_word(arena, output));
+    ts_print_next_line(ts_arena_format(arena, "tolsweep summary %s", ts_shell_word(arena, output)));
 }
 
 static ts_exit conclude(const ts_args *args, const ts_sweep_state *state, const char *output,

@@ -1,13 +1,11 @@
 #include "cli/tolerance_common.h"
 
 #include "analysis/store/param_groups.h"
-#include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/text.h"
 #include "runner/reference_error.h"
 #include "runner/run_defects.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -203,61 +201,6 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
         }
     }
     return runs;
-}
-
-static void print_scopes(const ts_calibration *calibration, const ts_advice *advice,
-                         const ts_defect_runs *runs, ts_arena *arena) {
-    const ts_advice *subject = calibration->request.audit ? advice : ts_offered(advice);
-    ts_words scopes = ts_scope_sentences(&calibration->groups, subject, arena);
-    for (int i = 0; i < scopes.count; i++) {
-        ts_print_paragraph(2, "%s", scopes.items[i]);
-    }
-    for (int p = 0; p < advice->promise_count; p++) {
-        int suite = advice->promises[p]->group->suite;
-        if (p == 0 || suite != advice->promises[p - 1]->group->suite) {
-            if (advice->promises[p]->group->flags & TS_ESTIMATED_SCALE) {
-                ts_print_paragraph(2, "%s The verdicts rest on that; the tolerance does not.",
-                                   ts_estimate_notice);
-            }
-            if (runs[suite].why_not) {
-                ts_print_paragraph(2, "%s", runs[suite].why_not);
-            }
-        }
-    }
-}
-
-void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
-                     const ts_defect_runs *runs, ts_advice_printer print_heading) {
-    ts_arena *arena = reading->arena;
-    ts_alarms alarms = ts_calibration_alarms(calibration, arena);
-    ts_print_alarms(reading, alarms);
-    if (alarms.count > 0 && alarms.items[0].verdict == TS_BUG) {
-        ts_print_paragraph(0, "Fix the bug before choosing a tolerance: one from these cases may "
-                              "be wide enough to hide it.");
-    }
-    bool printed = alarms.count > 0 || ts_run_file_gaps(&reading->run, arena);
-    for (int a = 0; a < calibration->advice_count; a++, printed = true) {
-        const ts_advice *advice = &calibration->advice[a];
-        printf("%s", printed ? "\n" : "");
-        print_heading(calibration, advice, arena);
-        for (int p = 0; p < advice->promise_count; p++) {
-            const ts_promise *promise = advice->promises[p];
-            if (advice->promise_count > 1) {
-                ts_print_paragraph(2, "%s:", ts_facet_label(promise->group->names, arena));
-            }
-            ts_words sentences = ts_advice_sentences(calibration, advice, promise, runs, arena);
-            for (int i = 0; i < sentences.count; i++) {
-                ts_print_paragraph(advice->promise_count > 1 ? 4 : 2, "%s", sentences.items[i]);
-            }
-        }
-        if (advice->standing == TS_PROMISED || calibration->request.audit) {
-            print_scopes(calibration, advice, runs, arena);
-        }
-    }
-    for (int i = 0; i < calibration->notes.count; i++) {
-        printf("%s", i == 0 && printed ? "\n" : "");
-        ts_print_paragraph(0, "%s", calibration->notes.items[i]);
-    }
 }
 
 static const char *how_to_extend(const ts_reading *reading, int suite, int64_t cases) {

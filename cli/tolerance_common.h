@@ -27,12 +27,6 @@ const ts_defect_runs *ts_run_defects(ts_reading *reading, const ts_args *args,
                                      const ts_calibration *calibration, bool by_default,
                                      ts_error *error);
 
-/* Prints, in each suite's turn, its advice under its heading, and then what that holds for. */
-typedef void (*ts_advice_printer)(const ts_calibration *calibration, const ts_advice *advice,
-                                  ts_arena *arena);
-void ts_print_advice(ts_reading *reading, const ts_calibration *calibration,
-                     const ts_defect_runs *runs, ts_advice_printer print_heading);
-
 /* A finding when the run holds one, or when `refuted`. Otherwise fails with TS_TOO_LITTLE, and how
  * many cases to sweep, if a group has too few for its rate. */
 ts_exit ts_advice_status(const ts_reading *reading, const ts_args *args,

@@ -15,3 +15,4 @@ launcher=(mpirun -n 2 --oversubscribe)
 "${launcher[@]}" build/bin/tolsweep sweep configs/quickstart.yaml -o run.h5
 echo
 build/bin/tolsweep recommend run.h5
+echo "To run that, first put the command on your path: export PATH=\"$PWD/build/bin:\$PATH\""

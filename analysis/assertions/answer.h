@@ -12,7 +12,7 @@ typedef struct ts_test_counts {
 
 ts_test_counts ts_study_counts(const ts_study *study);
 
-/* "Of 41 assertion lines in 120 tests, 3 flake and 2 check nothing. Based on 400 trials." */
+/* "3 flaky and 2 vacuous, of 41 assertions in 120 tests. Based on 400 trials on x86_64." */
 const char *ts_study_headline(const ts_study *study);
 
 /* Sentences on what was not measured, and on the seeds. */

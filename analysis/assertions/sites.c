@@ -7,16 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const ts_concern_headings[TS_CONCERN_COUNT] = {"Flaky",
-                                                           "Vacuous",
-                                                           "Failing as written, and in every trial",
-                                                           "Heavy tails, which may be bugs",
-                                                           "Leaking state between trials",
-                                                           "Tied to their seeds",
-                                                           "Constant data",
-                                                           "Expected to fail",
-                                                           "Tolerances",
-                                                           "Assertions"};
+const char *const ts_concern_headings[TS_CONCERN_COUNT] = {
+    "Flaky, as some seeds fail",
+    "Vacuous, as a wrong answer passes",
+    "Failing as written, and in every trial",
+    "Heavy tails, or rare large errors, which may be bugs",
+    "Leaking state between trials",
+    "Tied to their seeds",
+    "Constant data",
+    "Expected to fail",
+    "Tolerances",
+    "Assertions"};
 
 const char ts_audit_headings[] = "line|tests|state|tolerance|fails|looser by|catches";
 
@@ -211,7 +212,7 @@ void ts_audit_row(const ts_site *site, ts_arena *arena, const char *cells[TS_AUD
     const ts_assertion *a = site->worst;
     cells[0] = ts_show_line(a, arena);
     cells[1] = ts_arena_format(arena, "%d", site->all);
-    cells[2] = state_word(a);
+    cells[TS_AUDIT_STATE] = state_word(a);
     cells[3] = ts_show_tolerance(a, a->in_use, arena);
     cells[4] = ts_show_flake_rate(a, arena);
     cells[5] = looseness_phrase(a, arena);

@@ -52,6 +52,7 @@ const char *ts_site_finding(const ts_study *study, const ts_site *site, ts_conce
 const char *ts_site_replay(const ts_study *study, const ts_site *site, ts_concern concern);
 
 enum {
+    TS_AUDIT_STATE = 2, /* the column that says "flaky" or "vacuous" */
     TS_AUDIT_COLUMNS = 7
 };
 

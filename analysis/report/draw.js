@@ -16,6 +16,9 @@ const svg = (tag, attributes, ...children) =>
 const byId = (id) => document.getElementById(id);
 const show = (id, ...children) => byId(id).replaceChildren(...children.flat().filter(Boolean));
 const remark = (text) => html("p", { class: "quiet" }, text);
+
+// The commands' sentences put code between backticks.
+const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
 const code = (text) => (text ? html("pre", {}, text) : null);
 
 function table(headings, rows) {
@@ -33,9 +36,11 @@ function number(value) {
   return rounded !== 0 && (rounded < 1e-3 || rounded >= 1e5) ? rounded.toExponential() : `${rounded}`;
 }
 
+// A tie goes to the even digit, as it does in the sentences that C prints beside these figures.
 function percent(share) {
   if (share > 0.999 && share < 1) return ">99.9%";
-  return `${Number((100 * share).toPrecision(share > 0.99 ? 3 : 2))}%`;
+  const digits = { maximumSignificantDigits: share > 0.99 ? 3 : 2, roundingMode: "halfEven" };
+  return `${(100 * share).toLocaleString("en-US", digits)}%`;
 }
 
 function duration(seconds) {
@@ -50,14 +55,17 @@ const stroke = (style) => ({
   fill: "none", stroke: `var(--s${style % 6})`, "stroke-width": 2, "stroke-dasharray": DASHES[style % 5],
 });
 
-// Maps positive values to pixels, over whole decades.
+const ZERO_GAP = 26;
+
+// Maps values to pixels, over whole decades. A zero among them has a place of its own, before the first.
 function logScale(values, from, to) {
-  const logs = values.map(Math.log10);
+  const logs = values.some((value) => value > 0) ? values.filter((value) => value > 0).map(Math.log10) : [-1, 0];
   const low = Math.floor(Math.min(...logs) + 1e-9);
   const high = Math.max(low + 1, Math.ceil(Math.max(...logs) - 1e-9));
-  const scale = (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from);
+  const start = values.includes(0) ? from + Math.sign(to - from) * ZERO_GAP : from;
+  const scale = (value) => (value > 0 ? start + ((Math.log10(value) - low) / (high - low)) * (to - start) : from);
   const step = Math.ceil((high - low) / 7);
-  scale.ticks = [];
+  scale.ticks = values.includes(0) ? [0] : [];
   for (let power = high; power >= low; power -= step) scale.ticks.push(Number(`1e${power}`));
   return scale;
 }
@@ -70,22 +78,23 @@ function legend(series) {
 }
 
 function plot(line, x, y) {
-  const dots = line.dots ? line.points : [];
+  const dots = line.dots === true ? line.points : line.dots ?? [];
   const colour = stroke(line.style).stroke;
-  return svg("g", { opacity: line.faint ? 0.55 : 1 },
+  return svg("g", { opacity: line.faint ? 0.55 : 1, "aria-label": line.name ?? "" },
     svg("polyline", { points: line.points.map(([a, b]) => `${x(a)},${y(b)}`).join(" "), ...stroke(line.style) }),
     dots.map(([a, b]) => svg("circle",
       { cx: x(a), cy: y(b), r: 3.5, stroke: colour, fill: line.faint ? "var(--paper)" : colour },
       svg("title", {}, `${number(a)}, ${number(b)}`))));
 }
 
-// Both axes are logarithmic, so points at zero are left out. A guide is {x or y, name}.
-function chart({ series, xName, yName, yShow = number, guides = [], empty }) {
+// Both axes are logarithmic, so points at zero are left out unless `showsZero`. A guide is {x or y, name}.
+// A series has `dots` on the points that it lists, or on all if that is true. The first series lies on top.
+function chart({ series, xName, yName, yShow = number, guides = [], showsZero = false, empty }) {
   const [width, height, left, top, right, bottom] = [560, 250, 72, 12, 536, 208];
-  const lines = series.map((line) => ({ ...line, points: line.points.filter(([a, b]) => a > 0 && b > 0) }));
+  const lines = series.map((line) => ({ ...line, points: line.points.filter(([a, b]) => showsZero || (a > 0 && b > 0)) }));
   const points = lines.flatMap((line) => line.points);
   if (points.length === 0) return remark(empty);
-  const guided = (axis) => guides.filter((guide) => guide[axis] > 0);
+  const guided = (axis) => guides.filter((guide) => guide[axis] >= 0);
   const x = logScale([...points.map(([a]) => a), ...guided("x").map((guide) => guide.x)], left, right);
   const y = logScale([...points.map(([, b]) => b), ...guided("y").map((guide) => guide.y)], bottom, top);
   const across = (value, kind) => svg("line", { class: kind, x1: left, x2: right, y1: y(value), y2: y(value) });
@@ -98,7 +107,7 @@ function chart({ series, xName, yName, yShow = number, guides = [], empty }) {
     text((left + right) / 2, height - 6, "middle", xName),
     text(11, middle, "middle", yName, { transform: `rotate(-90 11 ${middle})` }),
     guided("x").flatMap((guide) => [upright(guide.x, "guide"), text(x(guide.x) + 4, top + 13, "start", guide.name)]),
-    guided("y").flatMap((guide) => [across(guide.y, "guide"), text(left + 4, y(guide.y) - 4, "start", guide.name)]),
-    lines.map((line) => plot(line, x, y)));
+    guided("y").flatMap((guide) => [across(guide.y, "guide"), text(right - 4, y(guide.y) - 4, "end", guide.name)]),
+    lines.map((line) => plot(line, x, y)).reverse());
   return html("div", {}, picture, legend(series));
 }

@@ -49,14 +49,14 @@ function showAnswer() {
   show("counts", rest.join(". "));
   const alarms = data.summary.alarms.map((alarm) =>
     html("div", { class: ["suspect", "unjudged", "imprecise"].includes(alarm.verdict) ? "alarm" : "alarm grave" },
-      html("p", {}, alarm.text), code(alarm.worst.message?.includes("\n") ? alarm.worst.message : null),
+      html("p", {}, prose(alarm.text)), code(alarm.worst.message?.includes("\n") ? alarm.worst.message : null),
       code(alarm.worst.replay)));
   const notes = [data.summary.unfinished, ...data.tolerances.notes,
     ...data.summary.origins.map((origin) => origin.stands_apart)];
   const hidden = alarms.splice(3);
   show("alarms", alarms,
     hidden.length > 0 && html("details", {}, html("summary", {}, `${hidden.length} more`), hidden),
-    notes.filter(Boolean).map((note) => html("p", { class: "alarm" }, note)));
+    notes.filter(Boolean).map((note) => html("p", { class: "alarm" }, prose(note))));
 }
 
 function showOverview() {
@@ -64,7 +64,7 @@ function showOverview() {
     [html("span", { class: kind }, `${sign} ${count(group.verdicts[name])} ${name}`), " "];
   const oldRule = (old) => (old ? `${old.rule}: ${percent(old.flake_rate)}` : "–");
   show("overview", table(
-    ["Suite", "Kernel", "dtype", "Verdicts", "atol", "rtol", "Flakes at most", "Rule in use flakes"],
+    ["Suite", "Kernel", "dtype", "Verdicts", "atol", "rtol", "Fails at most", "The rule in use fails"],
     groups.map((group) => [
       group.suite, group.label, group.dtype, present(group.verdicts).flatMap(badge(group)),
       html("b", {}, number(group.advice?.atol)), html("b", {}, number(group.advice?.rtol)),
@@ -76,12 +76,14 @@ function showOverview() {
 }
 
 function showAdvice(group) {
+  const detail = (topic, text) => html("tr", {}, html("th", { scope: "row" }, topic), html("td", {}, text));
   const describe = (own) => {
     const line = own.usual_code ?? own.code;
+    const subject = own.output ? ` for ${own.output}` : "";
     return [
-      html("h3", {}, (line ? "Recommended" : "No tolerance") + (own.output ? ` for ${own.output}` : "")), code(line),
-      ...(line === own.code ? [] : [html("p", {}, "With an fp64 reference, this tighter one holds too:"), code(own.code)]),
-      html("p", {}, own.sentences.join(" ")), line && remark(own.scope)];
+      html("h2", {}, line ? `Recommended${subject}, against ${own.compared_with}` : `No tolerance${subject}`), code(line),
+      html("table", {}, own.topics.map((topic, row) => detail(topic, prose(own.sentences[row]))),
+        line && line !== own.code ? detail("With fp64", ["With an fp64 reference, this tighter one holds too:", code(own.code)]) : null)];
   };
   show("advice", group.tolerances.flatMap(describe), group.tolerances.length === 0 &&
     html("p", {}, "There is no tolerance for this kernel: nothing that it returned is compared with another answer."));
@@ -101,9 +103,25 @@ function showPower(own, atolStop, rtolStop) {
     const bar = html("div", { class: "bar" }, html("div", { style: `width: ${100 * share}%` }));
     return [grid.name, bar, percent(share)];
   });
-  const planted = own.wrong.some((grid) => grid.name.startsWith("planted:"));
-  show("power", table([], rows), own.why_not && remark(own.why_not),
-    planted && remark("A planted defect counts on the cases where its verdict is bug."));
+  show("power", table([], rows), remark("Of all cases, even those that a defect leaves unchanged."));
+}
+
+// The recommended curve stays while the sliders move, so that a setting can be compared with it.
+function showFlakeChart(own, advice, atolStop, rtolStop) {
+  const point = (row, stop) => [own.atols[row], failing(own.right, row, stop) / own.right.cases];
+  const curve = (stop, style, dotStop, role) => ({
+    name: `rtol ${number(own.rtols[stop])}${role}`, style,
+    points: own.atols.map((_, row) => point(row, stop)), dots: dotStop === null ? [] : [point(dotStop, stop)],
+  });
+  const advised = advice ? own.rtols.indexOf(advice.rtol) : null;
+  const series = [
+    advice && curve(advised, 0, own.atols.indexOf(advice.atol), " (recommended)"),
+    rtolStop !== advised && curve(rtolStop, 2, atolStop, " (this setting)"),
+    rtolStop > 0 && advised !== 0 && curve(0, 1, null, "")];
+  show("flake-chart", chart({
+    series: series.filter(Boolean), showsZero: true, xName: "atol", yName: "cases that fail", yShow: percent,
+    guides: [{ x: own.atols[atolStop], name: "atol" }, { y: advice?.rate, name: "promised" }],
+  }));
 }
 
 function showSetting() {
@@ -119,15 +137,7 @@ function showSetting() {
   const all = (advice ?? chosen().refusal).cases === cases ? "" : "the first ";
   const against = (advice ?? chosen().refusal).against === "reference" ? " against fp64" : "";
   show("flakes", `Fails ${count(failures)} of ${all}${count(cases)} cases${against}: ${percent(failures / cases)}`);
-  const curve = (stop, style) => ({
-    name: `rtol ${number(own.rtols[stop])}`, style,
-    points: own.atols.map((value, row) => [value, failing(own.right, row, stop) / cases]),
-  });
-  show("flake-chart", chart({
-    series: [curve(rtolStop, 0), ...(rtolStop > 0 ? [curve(0, 1)] : [])],
-    xName: "atol", yName: "cases that fail", yShow: percent, empty: "No case fails at any atol above zero.",
-    guides: [{ x: atol, name: "atol" }, { y: advice?.rate, name: "promised" }],
-  }));
+  showFlakeChart(own, advice, atolStop, rtolStop);
   showPower(own, atolStop, rtolStop);
 }
 

@@ -118,15 +118,17 @@ static json_t *grid_json(const table *own, const char *name, const grid *counts)
                      "rows", rows);
 }
 
-/* Only the cases in which it is a bug: elsewhere a defect may change nothing. */
+/* It counts as a ts_catch does, so that the bars agree with the text: a case that the defect leaves
+ * unchanged is one in which the test misses it. */
 static void add_wrong(const table *own, const char *name, ts_wrong_cases wrong, json_t *list) {
     grid counts = {0};
     for (int i = 0; i < wrong.count; i++) {
-        if (wrong.is_bug[i]) {
+        if (wrong.is_changed[i]) {
             add_case(own, wrong.errors[i], &counts);
         }
     }
     if (counts.cases > 0) {
+        counts.cases = wrong.count;
         json_array_append_new(list, grid_json(own, name, &counts));
     }
 }
@@ -156,14 +158,13 @@ static json_t *table_json(const ts_groups *groups, const ts_group *group, const 
                       ts_corrupted_cases(group, output, shown[c], scratch), wrong);
         }
     }
-    return json_pack("{so so so so so so so so so so}", "suite",
-                     ts_json_text(group->names[TS_FACET_SUITE]), "kernel",
-                     ts_json_text(group->names[TS_FACET_KERNEL]), "dtype",
-                     ts_json_text(group->names[TS_FACET_DTYPE]), "params",
-                     ts_json_text(group->names[TS_FACET_PARAMS]), "output",
-                     ts_json_text(group->names[TS_FACET_OUTPUT]), "atols", stops_json(&own->atols),
-                     "rtols", stops_json(&own->rtols), "right", grid_json(own, NULL, &own->right),
-                     "wrong", wrong, "why_not", ts_json_text(runs->why_not));
+    return json_pack(
+        "{so so so so so so so so so}", "suite", ts_json_text(group->names[TS_FACET_SUITE]),
+        "kernel", ts_json_text(group->names[TS_FACET_KERNEL]), "dtype",
+        ts_json_text(group->names[TS_FACET_DTYPE]), "params",
+        ts_json_text(group->names[TS_FACET_PARAMS]), "output",
+        ts_json_text(group->names[TS_FACET_OUTPUT]), "atols", stops_json(&own->atols), "rtols",
+        stops_json(&own->rtols), "right", grid_json(own, NULL, &own->right), "wrong", wrong);
 }
 
 struct ts_sliders {

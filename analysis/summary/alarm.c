@@ -42,10 +42,9 @@ static void print_causes(const ts_manifest *manifest, const ts_verdict_count *co
     } else {
         ts_buffer_print(text, "In %s, %s", output, meaning);
     }
-    bool is_about_size = worst->reason == TS_PAST_BOUND || worst->reason == TS_PAST_SIGMA ||
-                         worst->reason == TS_BIASED;
-    if (is_about_size && isfinite(worst->score) && worst->score > 0) {
-        ts_buffer_print(text, " (%s sigma)", ts_show_rough(worst->score).text);
+    bool is_about_size = worst->reason == TS_PAST_BOUND || worst->reason == TS_PAST_SIGMA;
+    if (is_about_size && worst->score > 0) {
+        ts_buffer_print(text, " (%s)", ts_score_phrase(worst->score, arena));
     }
 }
 

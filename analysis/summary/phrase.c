@@ -65,6 +65,15 @@ ts_shown ts_show_rough(double value) {
     return shown;
 }
 
+const char *ts_score_phrase(double score, ts_arena *arena) {
+    if (!(score < 1e6)) {
+        return "over a million times the usual rounding error";
+    }
+    return ts_arena_format(arena, "%s times the usual rounding error",
+                           score < 100 ? ts_show_rough(score).text
+                                       : ts_show_count(llround(score)).text);
+}
+
 const char *ts_join(ts_arena *arena, const char *separator, const char *const *texts, int count) {
     ts_buffer joined = {0};
     for (int i = 0; i < count; i++) {

@@ -18,6 +18,9 @@ const char *ts_quoted_text(ts_arena *arena, const char *text);
 ts_shown ts_show_share(double share); /* 0.0012 as 0.12%; never 100% for less than all */
 ts_shown ts_show_rough(double value); /* three digits; - for NaN */
 
+/* A result's score, which is in sigmas: "17,496 times the usual rounding error". */
+const char *ts_score_phrase(double score, ts_arena *arena);
+
 /* The texts that are not NULL, with a separator between them. */
 const char *ts_join(ts_arena *arena, const char *separator, const char *const *texts, int count);
 

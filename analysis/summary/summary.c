@@ -299,8 +299,8 @@ const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_s
     return largest;
 }
 
-static const char *kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
-                                ts_arena *arena) {
+const char *ts_kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
+                            ts_arena *arena) {
     const ts_suite_info *suite = &manifest->suites[kernel->suite];
     const char *parts[] = {suite->name, suite->kernels.items[kernel->kernel],
                            ts_formats[kernel->dtype].name, kernel->params};
@@ -341,7 +341,7 @@ ts_alarms ts_summary_alarms(const ts_manifest *manifest, const ts_summary *summa
     const char **labels = TS_TAKE(arena, const char *, summary->kernel_count);
     for (int k = 0; k < summary->kernel_count; k++) {
         counts[k] = &summary->kernels[k]->verdicts;
-        labels[k] = kernel_label(manifest, summary->kernels[k], arena);
+        labels[k] = ts_kernel_label(manifest, summary->kernels[k], arena);
     }
     return ts_alarms_of(manifest, counts, labels, summary->kernel_count, arena);
 }
@@ -355,7 +355,7 @@ const char *ts_outlier_sentence(const ts_manifest *manifest, const ts_outlier *o
         "has "
         "%s findings in %s, where they have %s in %s.",
         origin->host, origin->device, origin->details,
-        kernel_label(manifest, outlier->where, arena),
+        ts_kernel_label(manifest, outlier->where, arena),
         manifest->suites[outlier->where->suite].outputs.items[outlier->output],
         ts_show_rough(outlier->error_ratio).text, ts_show_count(outlier->findings).text,
         ts_show_counted(outlier->cases, "case").text, ts_show_count(outlier->other_findings).text,

@@ -81,6 +81,10 @@ double ts_mean_exact_share(const ts_output_summary *output);
 /* The run in a line: "No bug among 1,000 cases. Kernel calls: 2,000 ok." */
 const char *ts_summary_sentence(const ts_summary *summary, ts_arena *arena);
 
+/* "suite, kernel, dtype", and any params. */
+const char *ts_kernel_label(const ts_manifest *manifest, const ts_kernel_summary *kernel,
+                            ts_arena *arena);
+
 /* Of any output. It is not present when all are exact. */
 const ts_example *ts_largest_error(const ts_suite_info *suite, const ts_kernel_summary *kernel);
 

@@ -1,6 +1,7 @@
 #include "analysis/tolerance/json.h"
 
 #include "analysis/summary/summary_json.h"
+#include "analysis/tolerance/details.h"
 #include "analysis/tolerance/growth.h"
 #include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/snippet.h"
@@ -129,6 +130,17 @@ static void put_promise(json_t *object, const ts_calibration *calibration, const
     put(object, "grows", growth_json(ts_growth_find(calibration, advice, promise)));
 }
 
+static void put_details(json_t *object, ts_details details) {
+    json_t *sentences = json_array();
+    json_t *topics = json_array();
+    for (int i = 0; i < details.count; i++) {
+        json_array_append_new(sentences, ts_json_text(details.items[i].text));
+        json_array_append_new(topics, json_string(details.items[i].topic));
+    }
+    put(object, "sentences", sentences);
+    put(object, "topics", topics);
+}
+
 /* In an audit the rule in use is the subject, and the promised one an aside; otherwise the reverse.
  */
 static json_t *promise_json(const ts_calibration *calibration, const ts_advice *advice,
@@ -146,6 +158,7 @@ static json_t *promise_json(const ts_calibration *calibration, const ts_advice *
     }
     if (audit) {
         put(object, "rate", json_real(ts_wanted_rate(&calibration->request)));
+        put(object, "vacuous", json_boolean(ts_old_is_vacuous(promise)));
         put(object, "scale",
             ts_json_real(promised && !promise->group->is_integer ? advice->scale : NAN));
     }
@@ -154,8 +167,10 @@ static json_t *promise_json(const ts_calibration *calibration, const ts_advice *
         ts_power power = ts_power_find(calibration, advice, promise, runs, arena);
         put(object, "power", power_json(&power));
     }
-    put(object, "sentences",
-        ts_words_json(ts_advice_sentences(calibration, advice, promise, runs, arena)));
+    put(object, "compared_with",
+        ts_json_text(
+            ts_expected_phrase(&calibration->groups, audit ? advice : ts_offered(advice), arena)));
+    put_details(object, ts_details_of(calibration, advice, promise, runs, arena));
     return object;
 }
 

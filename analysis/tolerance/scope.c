@@ -8,19 +8,23 @@ static const char other_kernel[] =
     "If the test compares with another kernel, such as eager bf16 code, sweep with `against: "
     "KERNEL`.";
 
+static bool knows_reference_errors(const ts_advice *advice) {
+    bool knows = true;
+    for (int p = 0; p < advice->promise_count; p++) {
+        knows &= advice->promises[p]->knows_reference_errors;
+    }
+    return knows;
+}
+
 static const char *cast_assumption(const ts_advice *advice, ts_arena *arena) {
     if (advice->promises[0]->group->is_integer) {
         return "The reference is assumed to be as accurate as the kernel.";
-    }
-    bool is_estimated = true;
-    for (int p = 0; p < advice->promise_count; p++) {
-        is_estimated &= advice->promises[p]->knows_reference_errors;
     }
     return ts_arena_format(arena,
                            "The expected value is a reference computed in f32 or wider, and cast "
                            "to the output's dtype. "
                            "That reference is assumed to be as accurate as the kernel, or %s.",
-                           is_estimated
+                           knows_reference_errors(advice)
                                ? "as ordinary f32 code is on these inputs"
                                : ts_arena_format(arena, "within %d f32 ulps of the largest element",
                                                  TS_REFERENCE_ULPS));
@@ -43,8 +47,32 @@ const char *ts_assumption_sentence(const ts_advice *advice, ts_arena *arena) {
     return NULL;
 }
 
+const char *ts_brief_assumption(const ts_advice *advice, ts_arena *arena) {
+    if (advice->promises[0]->group->is_integer) {
+        return cast_assumption(advice, arena);
+    }
+    return knows_reference_errors(advice)
+               ? "Assumes the reference has ordinary f32 accuracy."
+               : ts_arena_format(arena, "Assumes a reference within %d f32 ulps.",
+                                 TS_REFERENCE_ULPS);
+}
+
 static const ts_suite_info *suite_of(const ts_groups *groups, const ts_group *group) {
     return &groups->run->manifest->suites[group->suite];
+}
+
+const char *ts_expected_phrase(const ts_groups *groups, const ts_advice *advice, ts_arena *arena) {
+    ts_words phrases = {.items = TS_TAKE(arena, const char *, advice->promise_count)};
+    for (int p = 0; p < advice->promise_count; p++) {
+        const ts_suite_info *suite = suite_of(groups, advice->promises[p]->group);
+        const char *phrase = advice->expected == TS_EXPECTED_CAST && ts_is_against_reference(suite)
+                                 ? "an f32 reference cast to the output's dtype"
+                                 : ts_against_phrase(suite, arena);
+        if (ts_name_find(TS_WORD_NAMES(phrases), phrase) < 0) {
+            phrases.items[phrases.count++] = phrase;
+        }
+    }
+    return ts_join(arena, ", or ", phrases.items, phrases.count);
 }
 
 const char *ts_declined_sentence(const ts_groups *groups, const ts_group *group, ts_arena *arena) {
@@ -120,11 +148,23 @@ static const char *subject_of(const ts_suite_info *suite, const ts_group *group,
                            ts_join(arena, ", ", outputs, TS_MAX_OUTPUTS));
 }
 
+static bool is_partial(const ts_group *group, int output) {
+    return group->output_cases[output] > 0 && group->output_cases[output] < group->cases;
+}
+
+bool ts_scope_is_narrowed(const ts_group *group) {
+    bool is_narrowed = group->ranges != NULL;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        is_narrowed |= is_partial(group, i);
+    }
+    return is_narrowed;
+}
+
 /* A rate for all of the cases says little of an output that few of them have. */
 static void print_partial_outputs(const ts_suite_info *suite, const ts_group *group,
                                   ts_buffer *text) {
     for (int i = 0; i < suite->outputs.count; i++) {
-        if (group->output_cases[i] > 0 && group->output_cases[i] < group->cases) {
+        if (is_partial(group, i)) {
             ts_buffer_print(
                 text,
                 " Only %s of the %s cases gave %s, so nothing is promised for it; `--by "

@@ -1,6 +1,7 @@
 #include "analysis/tolerance/snippet.h"
 
 #include "analysis/tolerance/assertion.h"
+#include "analysis/tolerance/details.h"
 #include "analysis/tolerance/scope.h"
 #include "analysis/tolerance/snippet_tables.h"
 #include "analysis/tolerance/text.h"
@@ -284,14 +285,14 @@ static void write_markdown(writing *out, const ts_defect_runs *runs) {
         const ts_advice *advice = &calibration->advice[a];
         for (int p = 0; p < advice->promise_count; p++) {
             const ts_group *group = advice->promises[p]->group;
-            ts_words words =
-                ts_advice_sentences(calibration, advice, advice->promises[p], runs, arena);
-            ts_buffer_print(
-                &out->text, "\n**For %s.** %s %s\n",
-                markdown(ts_facet_label(group->names, arena), arena),
-                markdown(ts_join(arena, " ", words.items, words.count), arena),
-                markdown(ts_scope_sentence(&calibration->groups, ts_offered(advice), group, arena),
-                         arena));
+            ts_details details =
+                ts_details_of(calibration, advice, advice->promises[p], runs, arena);
+            ts_buffer_print(&out->text, "\n**For %s.**",
+                            markdown(ts_facet_label(group->names, arena), arena));
+            for (int i = 0; i < details.count; i++) {
+                ts_buffer_print(&out->text, " %s", markdown(details.items[i].text, arena));
+            }
+            ts_buffer_print(&out->text, "\n");
         }
     }
     const char *gaps = ts_run_file_gaps(run, arena);

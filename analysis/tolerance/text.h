@@ -1,5 +1,4 @@
-/* A tolerance in the sentences that a reviewer needs: how often the old one flakes, how often the
- * new one will, and what it still catches. */
+/* The phrases that every account of a tolerance shares, and how the rule in use has fared. */
 #ifndef TS_ANALYSIS_TOLERANCE_TEXT_H
 #define TS_ANALYSIS_TOLERANCE_TEXT_H
 
@@ -27,11 +26,8 @@ typedef struct ts_flakes {
 
 ts_flakes ts_old_flakes(const ts_calibration *calibration, const ts_promise *promise);
 
-/* All that there is to say of one group's tolerance, a sentence or two at a time. Where there are
- * two tolerances, they describe the one that is offered first. */
-ts_words ts_advice_sentences(const ts_calibration *calibration, const ts_advice *advice,
-                             const ts_promise *promise, const ts_defect_runs *runs,
-                             ts_arena *arena);
+/* Whether the rule in use passes all zeros so often that it checks nothing. */
+bool ts_old_is_vacuous(const ts_promise *promise);
 
 ts_alarms ts_calibration_alarms(const ts_calibration *calibration, ts_arena *arena);
 

@@ -35,9 +35,11 @@ def printed_lines(tool, run, *selection):
     """All that each way of asking gives as code for PyTorch, but for repeats."""
     flags = (*selection, *FLAGS)
     (answer,) = tool.json("recommend", run, *flags)["recommendations"]
-    text = tool.run("recommend", run, *flags).stdout
-    lines = [line.strip() for line in text.splitlines() if line.startswith("    ")]
-    assert lines == [answer["usual_code"], answer["code"]]
+    brief, lines = (
+        re.findall(r"^    (\S.*)", tool.run("recommend", run, *flags, *more).stdout, re.MULTILINE)
+        for more in ([], ["--verbose"])
+    )
+    assert lines == [answer["usual_code"], answer["code"]] and brief == lines[:1]
     tool.run("report", run, *flags)
     page = (tool.folder / "report.html").read_text()
     assert set(re.findall(r'code":"(torch[^"]*)"', page)) == set(lines)

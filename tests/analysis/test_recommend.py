@@ -105,12 +105,12 @@ def test_audit_fails_a_flaky_tolerance_and_tightens_a_loose_one(tool, sums):
     assert flaky["interval"][0] < flaky["flake_rate"] < flaky["interval"][1]
     tool.run("audit", sums, "--atol", 1e-6, "--rtol", 1e-7, "--rate", 0.5)
 
-    loose = tool.json("audit", sums, "--atol", 100, "--rtol", 1e-3)["audits"][0]
+    loose = tool.json("audit", sums, "--atol", 100, "--rtol", 1e-3, status=1)["audits"][0]
     assert loose["interval"] == [0, pytest.approx(1 - 0.025 ** (1 / 4000))]
     assert loose["scale"] < 1e-6 and loose["power"]["corruptions"][0]["caught"] == 0
-    assert "would pass all zeros" in words(tool.run("audit", sums, "--atol", 100).stdout)
+    assert "would pass all zeros" in words(tool.run("audit", sums, "--atol", 100, status=1).stdout)
     tool.run("audit", sums, "--atol", loose["safe"]["atol"], "--rtol", loose["safe"]["rtol"])
-    tool.run("audit", sums, "--atol", 100, "--rate", 1e-6, status=3)
+    tool.run("audit", sums, "--atol", 1e-3, "--rate", 1e-6, status=3)
 
 
 def test_too_few_cases_says_how_many_and_that_many_will_do(tool):
@@ -118,7 +118,8 @@ def test_too_few_cases_says_how_many_and_that_many_will_do(tool):
     run = tool.sweep(config)
     (answer,) = advice(tool, run)
     assert 1 - 0.05 ** (1 / 90) <= answer["rate"] <= 0.034
-    assert "smallest rate" in words(tool.run("recommend", run).stdout)
+    assert "0.1% would need 3,095 cases" in tool.run("recommend", run).stdout
+    assert "smallest rate" in words(tool.run("recommend", run, "--verbose").stdout)
     needed = int(tool.run("recommend", run, "--rate", 0.01, status=3).stderr.split()[-1])
     assert 299 < needed < 340
     tool.run("recommend", tool.sweep(config, "--cases", needed - 1), "--rate", 0.01, status=3)
@@ -219,7 +220,7 @@ def test_no_constant_separates_where_the_terms_cancel(tool, sums):
     assert "No constant separates" in words(
         tool.run("recommend", tiny_eps, *flags, status=1).stdout
     )
-    assert "No constant separates" not in words(tool.run("recommend", sums).stdout)
+    assert "No constant separates" not in words(tool.run("recommend", sums, "-v").stdout)
 
 
 @pytest.mark.parametrize(

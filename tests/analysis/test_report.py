@@ -15,7 +15,13 @@ NAME = "</script><img id=injected src=x><!--"
 
 # Runs after the page's own script: visits every choice, moves the sliders, and leaves what it saw.
 DRIVER = """<script>
-const seen = {settings: [], empty: []};
+const seen = {settings: [], empty: [], curves: [], backticks: false};
+const recommendedCurve = () => {
+  const curve = document.querySelector("#flake-chart g[aria-label$='(recommended)']");
+  return curve && {
+    length: curve.firstChild.getTotalLength(), onTop: !curve.nextSibling,
+    dots: curve.querySelectorAll("circle").length};
+};
 const broken = /undefined|null|Infinity|NaN(?! or infinity)/;
 const set = (id, value, event) => {
   byId(id).value = value;
@@ -29,12 +35,18 @@ each("group", () => each("output", () => each("size", () => each("measure", () =
   for (const id of ["distribution", "growth", "map", "side-by-side", "worst", "advice"]) {
     if (!byId(id).textContent || broken.test(byId(id).innerHTML)) seen.empty.push(id);
   }
+  seen.backticks ||= document.body.innerText.includes("`");
 }))));
 set("group", 0, "change");
 seen.start = [byId("atol-value").textContent, byId("rtol-value").textContent].map(Number);
+const cells = (selector) => [...document.querySelectorAll(selector)].map(
+  (row) => [...row.cells].map((cell) => cell.textContent));
+seen.bars = cells("#power tbody tr");
+seen.details = cells("#advice tr");
 for (const [atol, rtol] of [[0, 0], [30, 0], [20, 4], [999, 999]]) {
   set("atol", atol, "input");
   set("rtol", rtol, "input");
+  seen.curves.push(recommendedCurve());
   seen.settings.push(
     ["atol-value", "rtol-value", "flakes", "power"].map((id) => byId(id).textContent));
 }
@@ -58,7 +70,8 @@ def report(shared_tool):
     for suite in suites[1:]:
         suite.update(shape={"rows": "0..2", "cols": "1..40"}, dtype=["f16", "f32"], cases=100)
     shared_tool.sweep({"suites": suites[:1]}, output="first.h5")
-    shared_tool.run("report", shared_tool.sweep({"suites": suites}), "-o", "report.html")
+    run = shared_tool.sweep({"suites": suites})
+    shared_tool.run("report", run, "-o", "report.html", "--power", 100)
     return (shared_tool.folder / "report.html").read_text()
 
 
@@ -110,7 +123,27 @@ def test_the_sliders_count_what_the_hulls_say(shared_tool, seen):
         counts.add(failures)
     assert len(counts) > 2
     tightest, loosest = seen["settings"][0][3], seen["settings"][-1][3]
-    assert "planted:dropped-tail100%" in tightest and "element in y100%" not in loosest
+    assert "element in y100%" in tightest and "element in y100%" not in loosest
+    (advice,) = shared_tool.json("recommend", "first.h5", "--power", 100)["recommendations"]
+    (tail,) = (row for row in advice["power"]["defects"] if row["name"].endswith("dropped-tail"))
+    assert f"planted:dropped-tail{tail['changed']}%" in tightest and 50 < tail["changed"] < 100
+
+
+def test_the_bars_say_what_the_text_does(seen):
+    text = dict(seen["details"])["Defects"]
+    bars = {name: share for name, _, share in seen["bars"] if name.startswith("planted:")}
+    assert bars == {f"planted:{n}": share for n, share in re.findall(r"(\S+-\S+) (\S+%)", text)}
+    assert set(bars.values()) - {"0%", "100%"}
+
+
+def test_the_statistics_are_a_table_with_no_backticks(seen):
+    assert {"Promise", "Evidence", "Catches", "Holds for"} <= set(dict(seen["details"]))
+    assert "against: KERNEL" in dict(seen["details"])["Assumes"] and not seen["backticks"]
+
+
+def test_the_recommended_curve_is_in_sight_at_every_setting(seen):
+    assert len(seen["curves"]) == 4
+    assert all(c["length"] > 400 and c["onTop"] and c["dots"] == 1 for c in seen["curves"])
 
 
 def test_each_setting_can_have_its_own_rows(tool):

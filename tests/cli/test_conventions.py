@@ -89,4 +89,6 @@ def test_a_suspect_past_the_range_of_a_score_is_not_at_zero_sigma(tool):
     suite.update(shape={"rows": 5, "cols": 2}, inputs={"x": "neighbours(1.3e77,1)"})
     config = tool.write("c.yaml", json.dumps({"suites": [suite]}))
     text = tool.run("fuzz", config, "-o", "found", "--cases", 100, "--jobs", 1).stdout
-    assert " inf sigma in rstd" in text and " 0 sigma" not in text
+    assert (
+        "over a million times the usual rounding error in rstd" in text and " 0 times" not in text
+    )

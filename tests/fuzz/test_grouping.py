@@ -67,7 +67,7 @@ def test_a_trigger_that_is_grouped_with_another_has_its_own_replay_line(tool):
     (line,) = finding["other_replays"]
     assert "cols=5" in finding["case"] and "cols=9" in line
     assert replay_status(tool, {"replay": line}) == 1
-    again = ("fuzz", "fuzz.yaml", "-o", "found", "--cases", 600, "--seed", 1, *ONE_JOB)
+    again = ("fuzz", "fuzz.yaml", "-o", "found", "--cases", 600, "--seed", 1, *ONE_JOB, "-v")
     shown = tool.run(*again, status=1, env=PYTHON).stdout
     assert "may have another cause" in shown and line in shown
 

@@ -69,7 +69,7 @@ def test_state_between_calls_is_told_and_replays(tool):
 
 def test_a_correct_kernel_has_no_finding_and_says_what_was_covered(tool):
     config = config_of(tool, "layer_norm", "fused")
-    done = tool.run("fuzz", config, "-o", "found", "--cases", 3000)
+    done = tool.run("fuzz", config, "-o", "found", "--cases", 3000, "--verbose")
     for words in ("No finding in 3,000 cases", "unjudged", "unsupported", "bf16", "cols up to"):
         assert words in done.stdout
     (target,) = saved(tool)["coverage"]

@@ -144,4 +144,4 @@ def test_vacuity_under_the_tests_own_seed(tool):
     said = words_of(tool.run("summary", "run.h5", status=1))
     assert "own seed, though not under all: test_shared.py:6." in said
     assert said.index("on values up to") < said.index("on constant values")
-    assert "Not swept: 1 with constant data;" in said
+    assert "Not swept: 1 with constant data." in said

@@ -34,6 +34,8 @@ def test_a_thousand_tests_fit_a_screen(tool):
     assert "20 vacuous, of 40 assertions in 1,000 tests" in lines[0]
     assert lines[2].startswith("Flaky") and lines[3].startswith("  test_forms.py:")
     assert len(lines) <= 30
+    verbose = tool.run("summary", "run.h5", "--verbose", status=1).stdout
+    assert verbose.count(" passes all zeros") == 20 > "".join(lines).count(" passes all zeros")
 
 
 def test_summary_and_audit_agree_with_the_sweep(forms):
@@ -71,6 +73,13 @@ def test_the_report_keeps_names_as_text(tool):
         tool.run("report", "run.h5")
     page = (tool.folder / "report.html").read_text()
     assert "<script" not in page and "alert(1)" in page and "test_forms.py:3" in page
+
+
+def test_the_report_of_an_unfinished_run_shows_code_as_code(tool):
+    Suite(tool, "forms").sweep(4, "--shard", "0/2", select=["-k", "numpy"], status=(0, 1))
+    tool.run("report", "run.h5")
+    page = (tool.folder / "report.html").read_text()
+    assert "<code>tolsweep merge</code>" in page and "`" not in page
 
 
 def test_diff(tool):

@@ -191,7 +191,7 @@ def test_paths_start_at_the_configs_folder_and_replay_from_any(tool, source):
     env = {**ENV, "TOLSWEEP_PYTHON": os.path.relpath(sys.executable, tool.folder)}
     tool.run("sweep", tool.write("sub dir/c.yaml", json.dumps(config)), "-o", "r.h5", env=env)
     assert {row.verdict for row in rows(tool.folder / "r.h5")} == {"ok"}
-    summary = tool.run("summary", "r.h5").stdout
+    summary = tool.run("summary", "r.h5", "--verbose").stdout
     line = next(line for line in summary.splitlines() if "tolsweep replay" in line)
     assert tool.json(*shlex.split(line)[1:], env=env)["verdict"] == "ok"
 

@@ -76,7 +76,7 @@ def test_the_stored_config_has_the_key_only_if_it_is_set(tool, more, stored):
 
 def test_the_printed_line_and_the_saved_file_replay(tool):
     sweep(tool, "in_place", mutates=["x"], cases=10)
-    summary = tool.run("summary", "run.h5").stdout
+    summary = tool.run("summary", "run.h5", "--verbose").stdout
     line = next(line for line in summary.splitlines() if "tolsweep replay" in line)
     words = (*shlex.split(line)[1:], "--save", "case.safetensors")
     assert tool.json(*words, env=ENV)["verdict"] == "ok"

@@ -30,7 +30,7 @@ def test_the_shipped_config_is_summarised_replayed_and_given_tolerances(tool):
     results = rows(tool.folder / "run.h5")
     assert {row.verdict for row in results} == {"ok"}
     assert {row.case.option_scaling for row in results} == set(SCALINGS)
-    assert "quantising the inputs" in " ".join(tool.run("summary", "run.h5").stdout.split())
+    assert "quantising the inputs" in " ".join(tool.run("summary", "run.h5", "-v").stdout.split())
     summary = tool.json("summary", "run.h5")
     worst = summary["groups"][-1]["worst"]
     replayed = tool.json(*shlex.split(worst["replay"])[1:])

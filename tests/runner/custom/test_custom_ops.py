@@ -50,7 +50,7 @@ def test_sweep_summary_recommend_replay_and_judge(tool):
     assert {row.flags for row in results} == {ESTIMATED_SCALE}
     assert all(row.rule0_pass == row.kernel.endswith("fused") for row in results)
     assert "an estimate" in tool.run("summary", "run.h5", status=1).stdout
-    advice = tool.run("recommend", "run.h5", "--kernel", "numpy:mine.py:fused").stdout
+    advice = tool.run("recommend", "run.h5", "--kernel", "numpy:mine.py:fused", "-v").stdout
     assert "atol=" in advice and "an estimate" in advice
 
     (tool.folder / "run.h5.yaml").unlink()
