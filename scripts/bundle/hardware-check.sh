@@ -1,16 +1,24 @@
 #!/bin/sh
-# Checks this machine's cards in under eight minutes, and writes FOLDER/report.txt, with each step's
-# output beside it. The status is 0 if no step failed. With `cpu`, it leaves the cards out.
+# Checks this machine's cards in under ten minutes, and writes FOLDER/report.txt, with each step's
+# output beside it. The status is 0 if every step passed, 1 if one failed, and otherwise 3 if one
+# was skipped. With `cpu`, it has no steps for the cards.
 # usage: tolsweep-hardware-check [FOLDER [cuda|cpu]]
 set -u
 self=$(readlink -f "$0")
 root=${self%/bin/*}
 tolsweep=$root/bin/tolsweep
-every_op=$root/share/tolsweep/configs/every-op.yaml
+share=$root/share/tolsweep
+every_op=$share/configs/every-op.yaml
+checks=$share/checks
 python=${TOLSWEEP_PYTHON:-python3}
 folder=${1:-tolsweep-check}
 device=${2:-cuda}
 failures=0
+skips=0
+start=$(date +%s)
+# Each step's own limit is generous, for a cold node. This one is for all of them together.
+deadline=$((start + ${TOLSWEEP_CHECK_SECONDS:-570}))
+export PYTHONDONTWRITEBYTECODE=1
 
 case $folder:$device in
 -*) usable=false ;;
@@ -32,16 +40,28 @@ say() {
 }
 
 record() { # RESULT STEP DETAIL
-    say "$(printf '%-8s%-10s %s' "$1" "$2" "$3")"
+    say "$(printf '%-8s%-12s %s' "$1" "$2" "$3")"
     [ "$1" != FAILED ] || failures=$((failures + 1))
+    [ "$1" != skipped ] || skips=$((skips + 1))
 }
 
-# The limits of all steps, with a second's grace each, come to less than 480 s.
+seconds_left() {
+    echo $((deadline - $(date +%s)))
+}
+
+# The command's output goes to STEP.log, and what it prints as its answer to STEP.out as well.
 limited() { # SECONDS STEP COMMAND...
-    limit=$1 log=$folder/$2.log
+    left=$(seconds_left)
+    limit=$(($1 < left ? $1 : left > 0 ? left : 1)) log=$folder/$2.log out=$folder/$2.out
     shift 2
-    timeout -k 1 "$limit" "$@" >>"$log" 2>&1 </dev/null
+    timeout -k 1 "$limit" "$@" >"$out" 2>"$folder/errors" </dev/null
     status=$?
+    # The log ends with the answer, or else with the reason why there is none.
+    case $status in
+    0) cat "$folder/errors" "$out" ;;
+    *) cat "$out" "$folder/errors" ;;
+    esac >>"$log"
+    rm "$folder/errors"
     [ $status -ne 124 ] && [ $status -ne 137 ] || echo "Stopped after $limit s." >>"$log"
     return $status
 }
@@ -50,8 +70,29 @@ last_line() {
     grep . "$folder/$1.log" | tail -n 1
 }
 
+has() {
+    grep -qx "$1" "$folder/python.out"
+}
+
+# Runs a step's function, if there is time and the Python has what the step needs.
+step() { # STEP 'NEEDS' FUNCTION [ARGUMENT...]
+    name=$1
+    for need in $2; do
+        if ! has "$need"; then
+            record skipped "$name" "$python has no $need for $device; TOLSWEEP_PYTHON names another"
+            return
+        fi
+    done
+    if [ "$(seconds_left)" -lt 10 ]; then
+        record skipped "$name" "no time was left; TOLSWEEP_CHECK_SECONDS allows more"
+        return
+    fi
+    shift 2
+    "$@"
+}
+
 check_selftest() {
-    if limited 100 selftest "$tolsweep" selftest --device "$device"; then
+    if limited 180 selftest "$tolsweep" selftest --device "$device"; then
         record ok selftest "$(last_line selftest)"
     else
         record FAILED selftest "$(last_line selftest)"
@@ -61,77 +102,125 @@ check_selftest() {
     grep -q ' card ' "$folder/selftest.log" || [ "$device" = cpu ]
 }
 
-# A sweep only measures, and `summary` fails on a finding. But where PyTorch rounds more than a good
-# fused kernel may, its `bug` says nothing against this machine.
-check_sweep() { # SECONDS STEP CONFIG CASES [LAUNCHER...]
-    seconds=$1 step=$2 config=$3 cases=$4
+# The verdicts in a sweep's JSON that some call got, as in "950 ok, 2 bug".
+verdicts_in() {
+    sed -n '/"verdicts"/,/}/s/^ *"\([a-z]*\)": \([1-9][0-9]*\).*/\2 \1,/p' "$1" |
+        tr '\n' ' ' | sed 's/, $//'
+}
+
+# A sweep only measures, and `summary` fails on a finding. But where a library rounds more than a
+# good fused kernel may, its `bug` says nothing against this machine. So a finding may be a `note`.
+check_sweep() { # SECONDS CONFIG CASES RESULT_OF_A_BUG [LAUNCHER...]
+    seconds=$1 config=$2 cases=$3 result=$4
     shift 4
-    if ! limited "$seconds" "$step" "$@" "$tolsweep" sweep "$config" -o "$folder/$step.h5" \
-        --device "$device" --cases "$cases" --jobs 1 --time "$((seconds / 2))s"; then
-        record FAILED "$step" "$(grep '^tolsweep:' "$folder/$step.log" || last_line "$step")"
+    if ! limited "$seconds" "$name" "$@" "$tolsweep" sweep "$config" -o "$folder/$name.h5" --json \
+        --device "$device" --cases "$cases" --jobs 1; then
+        record FAILED "$name" "$(grep '^tolsweep:' "$folder/$name.log" || last_line "$name")"
         return
     fi
-    results=$(grep -E ' cases are in |^Results:' "$folder/$step.log" | tr '\n' ' ')
-    if limited 5 "$step" "$tolsweep" summary "$folder/$step.h5"; then
-        record ok "$step" "$results"
-    elif [ $? -eq 1 ] && [ "$step" = torch ] &&
-        ! grep -Eq '^Results:.* (crash|timeout|error)' "$folder/$step.log"; then
-        record note "$step" "${results}See $step.log."
+    verdicts=$(verdicts_in "$folder/$name.out")
+    limited 10 "$name" "$tolsweep" summary "$folder/$name.h5"
+    case $?:$verdicts in
+    *crash* | *timeout* | *error*) result=FAILED ;;
+    0:*) result=ok ;;
+    1:*) ;;
+    *) result=FAILED ;;
+    esac
+    if [ "$result" != FAILED ] && [ "$name" != sweep ] && ! are_all_measured; then
+        result=skipped verdicts="$verdicts, but no case of $declined"
+    fi
+    record "$result" "$name" "$verdicts$([ "$result" = ok ] || echo ". See $name.log.")"
+}
+
+# A kernel that declined every case of a suite has not been checked.
+are_all_measured() {
+    limited 10 "$name" "$tolsweep" summary "$folder/$name.h5" --json
+    declined=$("$python" "$checks/declined.py" <"$folder/$name.out" 2>&1) && [ -z "$declined" ]
+}
+
+# The first import of torch can take minutes, from a cold network drive. If it fails or hangs, that
+# is a failure, since nothing says that torch is absent.
+probe_python() {
+    : >"$folder/python.out"
+    if ! command -v "$python" >/dev/null; then
+        record skipped python "there is no $python; TOLSWEEP_PYTHON names another"
+    elif ! limited 180 python "$python" "$checks/probe.py" "$device"; then
+        record FAILED python "$(last_line python)"
+    fi
+}
+
+# PyTorch has no fp8 product on an older card, so that op has a step of its own.
+check_torch() {
+    sed -e 's/\[fused\]/[torch]/' -e '/scaled_matmul/d' "$every_op" >"$folder/torch.yaml"
+    check_sweep 90 "$folder/torch.yaml" 50 note
+}
+
+check_fp8() {
+    if has fp8; then
+        check_sweep 40 "$checks/fp8.yaml" 20 note
     else
-        record FAILED "$step" "${results}See $step.log."
+        record note fp8 "this card has no fp8 products to check"
     fi
 }
 
-# One job, since the peer has one thread. The phases are that job's.
+check_function() {
+    if limited 60 check env "PYTHONPATH=$root/lib/tolsweep/python${PYTHONPATH:+:$PYTHONPATH}" \
+        "$python" "$checks/attend.py" "$device"; then
+        record ok check "$(last_line check)"
+    else
+        record FAILED check "$(last_line check)"
+    fi
+}
+
+# Its status is 1 when it finds the flaky test, as it should. So its answer is what is checked.
+check_pytest() {
+    limited 60 pytest env "TOLSWEEP_CHECKED_DEVICE=$device" "$tolsweep" pytest --json --trials 30 \
+        -o "$folder/pytest.h5" --jobs 1 -- "$checks/reseeded.py" -p no:cacheprovider
+    if [ $? -gt 1 ]; then
+        record FAILED pytest "$(last_line pytest)"
+    elif "$python" "$checks/found_flaky.py" <"$folder/pytest.out" >>"$folder/pytest.log" 2>&1; then
+        record ok pytest "$(last_line pytest)"
+    else
+        record FAILED pytest "one test is flaky and one is not, but: $(last_line pytest)"
+    fi
+}
+
 measure_speed() {
-    if ! limited 10 speed "$tolsweep" sweep "$root/share/tolsweep/configs/speed.yaml" --json \
-        -o "$folder/speed.h5" --device "$device" --jobs 1 --time 3s; then
-        record FAILED speed "$(last_line speed)"
-        return
-    fi
-    figures=$(sed -n -E 's/^ *"(cases|seconds|inputs|reference|kernel|measure|verdict|record)": ([0-9]+(\.[0-9]{1,3})?)[0-9]*(e-[0-9]+)?,?$/\1 \2\4/p' \
-        "$folder/speed.log" | tr '\n' ' ')
-    record note speed "bn_bwd_mid, with each phase's seconds: $figures"
-}
-
-measure_peer() {
-    limited 25 peer "$python" "$root/share/tolsweep/torch_peer.py" bn_bwd_mid 3 "$device"
-    record note peer "the same job as a PyTorch script: $(last_line peer)"
-}
-
-has_module() {
-    limited 15 python "$python" -c "import $1"
+    card=$(sed -n 's/^card=//p' "$folder/python.out")
+    limited 90 "$name" "$python" "$checks/speed.py" "$tolsweep" "$folder" "$name" 20 "$device" "$card"
+    case $? in
+    0) record note "$name" "$(last_line "$name")" ;;
+    3) record skipped "$name" "$(tail -n 1 "$folder/$name.out")" ;;
+    *) record FAILED "$name" "$(last_line "$name")" ;;
+    esac
 }
 
 check_python() {
-    probe=torch
-    [ "$device" = cpu ] || probe='torch; assert torch.cuda.is_available()'
-    if ! has_module "$probe"; then
-        record skipped torch "$python has no torch for $device; TOLSWEEP_PYTHON names another"
-        record skipped triton "it needs torch"
-        return
+    probe_python
+    step torch torch check_torch
+    step traced torch check_sweep 90 "$checks/traced.yaml" 20 FAILED
+    step check torch check_function
+    step pytest 'torch pytest' check_pytest
+    if [ "$device" = cuda ]; then
+        step back-ends torch check_sweep 120 "$checks/back-ends.yaml" 12 note
+        step fp8 torch check_fp8
+        step triton 'torch triton' check_sweep 60 "$share/examples/triton/sweep.yaml" 50 FAILED
     fi
-    measure_peer
-    sed 's/\[fused\]/[torch]/' "$every_op" >"$folder/torch.yaml"
-    check_sweep 60 torch "$folder/torch.yaml" 50
-    if [ "$device" = cuda ] && has_module triton; then
-        check_sweep 50 triton "$root/share/tolsweep/examples/triton/sweep.yaml" 100
-    else
-        record skipped triton "it needs Triton and a card"
-    fi
+    step matmul_4096 torch measure_speed
+    step sdpa_4096 torch measure_speed
 }
 
 # tolsweep ends its workers with a signal, which the sanitizer may count as an error. So its reports
 # are read instead of its status.
 check_with_sanitizer() { # TOOL
     sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer)
-    if [ -z "$sanitizer" ] || [ "$device" = cpu ]; then
-        record skipped "$1" "it needs compute-sanitizer and a card"
+    if [ -z "$sanitizer" ]; then
+        record skipped "$1" "it needs compute-sanitizer"
         return
     fi
     # It is slow, and what it finds is the same on every card.
     cards=${CUDA_VISIBLE_DEVICES:-0}
-    limited 50 "$1" env "CUDA_VISIBLE_DEVICES=${cards%%,*}" "$sanitizer" --tool "$1" \
+    limited 90 "$1" env "CUDA_VISIBLE_DEVICES=${cards%%,*}" "$sanitizer" --tool "$1" \
         --target-processes all "$tolsweep" selftest --device cuda --cases 18
     reports=$(grep -Ec '^=+ .*(Invalid __|[Mm]isaligned|Race reported|hazard detected|Program hit)' \
         "$folder/$1.log")
@@ -146,17 +235,25 @@ check_with_sanitizer() { # TOOL
     fi
 }
 
-start=$(date +%s)
+conclude() { # STATUS WORD
+    say "$2: $failures failed and $skips skipped, with device $device, in $(($(date +%s) - start)) s."
+    return "$1"
+}
+
 say "$("$tolsweep" --version), device $device, $(uname -srm), $(date -u '+%Y-%m-%d %H:%M UTC')"
 if check_selftest; then
-    check_sweep 70 sweep "$every_op" 1000 \
+    step sweep '' check_sweep 90 "$every_op" 1000 FAILED \
         "$root/bin/mpirun" --allow-run-as-root --oversubscribe --bind-to none -n 2
-    measure_speed
     check_python
-    check_with_sanitizer memcheck
-    check_with_sanitizer racecheck
+    if [ "$device" = cuda ]; then
+        step memcheck '' check_with_sanitizer memcheck
+        step racecheck '' check_with_sanitizer racecheck
+    fi
 else
     record skipped "the rest" "no card was reached"
 fi
-say "Failed steps: $failures. It took $(($(date +%s) - start)) s."
-[ $failures -eq 0 ]
+case $failures:$skips in
+0:0) conclude 0 Passed ;;
+0:*) conclude 3 Incomplete ;;
+*) conclude 1 Failed ;;
+esac

@@ -47,6 +47,7 @@ add_scripts() {
     install "$here/start.sh" "$tree/bin/tolsweep"
     install "$here/start.sh" "$tree/bin/mpirun"
     install "$here/hardware-check.sh" "$tree/bin/tolsweep-hardware-check"
+    install -D -m 644 -t "$tree/share/tolsweep/checks" "$here"/checks/*.{py,yaml}
 }
 
 add_libraries() {

@@ -45,16 +45,22 @@ class Softmax:
 
 
 class Matmul:
+    def __init__(self, side):
+        self.side = side
+
     def inputs(self):
-        return [normal(256, 256), normal(256, 256)]
+        return [normal(self.side, self.side), normal(self.side, self.side)]
 
     def outputs(self, a, b):
         return [torch.mm(a, b)]
 
 
 class Attention:
+    def __init__(self, batch, heads, kv_heads, length, head_dim):
+        self.shapes = [(batch, n, length, head_dim) for n in (heads, heads, kv_heads, kv_heads)]
+
     def inputs(self):
-        return [normal(2, heads, 128, 64) for heads in (16, 16, 2, 2)]
+        return [normal(*shape) for shape in self.shapes]
 
     def outputs(self, dout, *qkv):
         leaves = [tensor.detach().requires_grad_() for tensor in qkv]
@@ -67,8 +73,10 @@ WORKLOADS = {
     "bn_bwd_mid": BatchNormBackward(32, 16, 8, 8),
     "bn_bwd_large": BatchNormBackward(10, 10, 16, 64, 64),
     "softmax": Softmax(),
-    "matmul": Matmul(),
-    "sdpa": Attention(),
+    "matmul": Matmul(256),
+    "matmul_4096": Matmul(4096),
+    "sdpa": Attention(2, 16, 2, 128, 64),
+    "sdpa_4096": Attention(1, 1, 1, 4096, 128),
 }
 
 
@@ -79,8 +87,8 @@ def errors(actual, exact):
     return [float(x) for x in (error.max(), error.norm(), (error / size).max(), misses)]
 
 
-def run_case(workload, seed):
-    torch.default_generator.manual_seed(seed)
+def run_case(workload, seed, set_seed):
+    set_seed(seed)
     inputs = workload.inputs()
     actual = workload.outputs(*inputs)
     exact = workload.outputs(*[tensor.double() for tensor in inputs])
@@ -119,12 +127,19 @@ def main(name, seconds=0, device="cpu"):
         torch.set_default_device(device)
     # A wait for a card may cost no CPU time.
     clock = time.process_time if device == "cpu" else time.monotonic
-    run_case(WORKLOADS[name], 0)
+    # torch.manual_seed looks for every kind of device, which would slow the CPU's smallest cases.
+    set_seed = torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed
+    run_case(WORKLOADS[name], 0, set_seed)
     start, cases = clock(), 0
     while cases == 0 or clock() - start < float(seconds):
         cases += 1
-        run_case(WORKLOADS[name], cases)
-    print(json.dumps({"case": name, "cases_per_cpu_s": cases / (clock() - start)}))
+        run_case(WORKLOADS[name], cases, set_seed)
+    spent = clock() - start
+    print(
+        json.dumps(
+            {"case": name, "cases_per_cpu_s": cases / spent, "cases": cases, "seconds": spent}
+        )
+    )
 
 
 if __name__ == "__main__":
