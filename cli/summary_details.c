@@ -126,7 +126,6 @@ static void print_quantisation(const section *part) {
 
 static void print_section(const section *part) {
     const ts_suite_info *suite = part->suite;
-    putchar('\n');
     ts_print_coloured(TS_BOLD, 0, "%s: %s, with errors against fp64. Inputs: %s. Shapes: %s.",
                       suite->name, suite->op, suite->inputs, suite->shapes);
     putchar('\n');
@@ -152,5 +151,6 @@ void ts_print_summary_details(ts_reading *reading, const ts_summary *summary) {
             part.count++;
         }
         print_section(&part);
+        printf("%s", first < summary->kernel_count ? "\n" : "");
     }
 }

@@ -1,5 +1,5 @@
 /* All that a run of pytest says about its assertions. Memory does not grow with the trials, but
- * for one number each. docs/test-suites.md defines the states and the promise. */
+ * for one number each. docs/pytest-reference.md defines the states and the promise. */
 #ifndef TS_ANALYSIS_ASSERTIONS_STUDY_H
 #define TS_ANALYSIS_ASSERTIONS_STUDY_H
 

@@ -1,4 +1,4 @@
-/* A study as JSON. docs/test-suites.md lists the fields. */
+/* A study as JSON. docs/pytest-reference.md lists the fields. */
 #ifndef TS_ANALYSIS_ASSERTIONS_STUDY_JSON_H
 #define TS_ANALYSIS_ASSERTIONS_STUDY_JSON_H
 

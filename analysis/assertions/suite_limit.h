@@ -1,6 +1,6 @@
 /* One tolerance limit for a whole suite. The first trials, the choosers, fix each assertion's base
  * tolerance. The others give one number each, the largest share of any base that the trial takes,
- * and Wilks' limit on those scales every base. docs/test-suites.md gives the argument. */
+ * and Wilks' limit on those scales every base. docs/pytest-reference.md gives the argument. */
 #ifndef TS_ANALYSIS_ASSERTIONS_SUITE_LIMIT_H
 #define TS_ANALYSIS_ASSERTIONS_SUITE_LIMIT_H
 

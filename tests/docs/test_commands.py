@@ -129,7 +129,7 @@ def test_json_fields_of_a_pytest_run_are_documented(tool):
     printed = keys_of(tool.json("recommend", "run.h5")) | keys_of(
         tool.json("diff", "run.h5", "run.h5")
     )
-    section = (ROOT / "docs/test-suites.md").read_text().split("## JSON")[1].split("## ")[0]
+    section = (ROOT / "docs/pytest-reference.md").read_text().split("## JSON")[1].split("## ")[0]
     assert "why_not_patched" in printed and printed - quoted(section) == set()
 
 
