@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Checks the traced bounds and the built-in ones against each other.
 
-usage: traced_bounds.py wild|normal|reach CASES [--seed N] [--verbose] [OP ...]
+usage: traced_bounds.py wild|normal|alarms|reach CASES [--seed N] [--verbose] [OP ...]
 
   wild, normal   Draws CASES cases of each op. Two correct kernels and two planted defects run on
                  each, and both kinds of bound judge them. Exits 1 on a false `bug`.
+  alarms         The same on wild cases, with one correct kernel each and no defects.
   reach          The least relative error that each kind calls `bug` in 95% of CASES normal cases.
 
 Runs under a Python with torch, and finds the command by TOLSWEEP_BUILD.
@@ -161,9 +162,10 @@ def compare(op, options):
         space = {"dtype": ["f32", "f16", "bf16"]}
     correct, planted = kernels_of(op)
     chooser, counts = random.Random(options.seed), Counter()
+    right, wrong = (1, 0) if options.mode == "alarms" else (2, 2)
     for text in draw_cases(op, options.cases, options.seed, space):
         traced = None
-        for kernel in chooser.sample(correct, 2) + chooser.sample(planted, 2):
+        for kernel in chooser.sample(correct, right) + chooser.sample(planted, wrong):
             case = CaseFile(text, kernel)
             if not case.names:
                 continue
@@ -233,7 +235,7 @@ def reach(op, options):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("mode", choices=["wild", "normal", "reach"])
+    parser.add_argument("mode", choices=["wild", "normal", "alarms", "reach"])
     parser.add_argument("cases", type=int)
     parser.add_argument("ops", nargs="*", default=[*FORWARD, *UPSTREAM])
     parser.add_argument("--seed", type=int, default=1)
