@@ -126,10 +126,14 @@ static void place_special(const grid *g, const ts_fill *fill, ts_random *random)
     }
 }
 
+/* The streams below 2^32 are left to the ops' derived inputs. */
+uint64_t ts_fill_first_stream(int stream) {
+    return (1ULL << 32) + (uint64_t)stream * STREAMS_PER_OPERAND;
+}
+
 void ts_fill_tensor(const ts_fill *fill, uint64_t seed, int stream, const ts_tensor *tensor,
                     ts_arena *arena) {
-    /* The streams below 2^32 are left to the ops' derived inputs. */
-    uint64_t streams = (1ULL << 32) + (uint64_t)stream * STREAMS_PER_OPERAND;
+    uint64_t streams = ts_fill_first_stream(stream);
     int64_t count = ts_tensor_count(tensor);
     if (count == 0) {
         return;

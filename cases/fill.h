@@ -79,4 +79,7 @@ void ts_fill_print(const ts_fill *fill, ts_buffer *text);
 void ts_fill_tensor(const ts_fill *fill, uint64_t seed, int stream, const ts_tensor *tensor,
                     ts_arena *arena);
 
+/* The generator's stream from which that draws its values. */
+uint64_t ts_fill_first_stream(int stream);
+
 #endif

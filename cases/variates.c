@@ -1,5 +1,6 @@
 #include "cases/variates.h"
 
+#include "cases/normals.h"
 #include "cases/normals_tuned.h"
 #include "core/float_bits.h"
 #include "core/random.h"
@@ -11,54 +12,22 @@ enum {
     PAIRS = TS_RANDOM_GROUP / 2
 };
 
-/* Box and Muller's transform. One word gives u in (0, 1], and so the radius sqrt(-2 ln u), out to
- * 6.66. With u = 2^k m, m in [sqrt(1/2), sqrt 2) and s = (m - 1) / (m + 1), ln u = k ln 2 + 2 atanh
- * s. */
-static inline void reduce(uint32_t radial, float *k, float *s) {
-    float u = ((float)(int32_t)(radial >> 1) + 0.5F) * 0x1p-31F;
-    uint32_t shifted = ts_f32_bits(u) + (0x3f800000U - 0x3f3504f3U);
-    float m = ts_f32_of_bits((shifted & 0x7fffffU) + 0x3f3504f3U);
-    *k = (float)((int32_t)(shifted >> 23) - 127);
-    *s = (m - 1) / (m + 1);
-}
-
-/* The series' first omitted term is below 2e-9. */
-static inline float radius_of(float k, float s) {
-    float t = s * s;
-    float series = 1 + t * (1.0F / 3 + t * (1.0F / 5 + t * (1.0F / 7 + t * (1.0F / 9))));
-    return sqrtf(k * -1.38629436F - 4 * s * series);
-}
-
-/* Of the other, 30 bits give an angle within 45 degrees of an axis, where Taylor's series reach
- * f32's precision, and two bits choose the half-axis. */
-static inline void normal_pair(float radius, uint32_t angular, float *x, float *y) {
-    float angle = (float)(int32_t)(angular << 2 | 2) * (0.785398163F * 0x1p-31F);
-    float t = angle * angle;
-    float sine =
-        angle * (1 + t * (-1.0F / 6 + t * (1.0F / 120 + t * (-1.0F / 5040 + t * (1.0F / 362880)))));
-    float cosine = 1 + t * (-0.5F + t * (1.0F / 24 + t * (-1.0F / 720 + t * (1.0F / 40320))));
-    float along = ts_f32_of_bits(ts_f32_bits(radius * cosine) ^ (angular & 0x80000000U));
-    float across = radius * sine;
-    *x = angular & 0x40000000U ? along : across;
-    *y = angular & 0x40000000U ? across : along;
-}
-
 /* Three loops, since the processor overlaps more turns of a short one. */
 static inline void singles_loop(const uint32_t *restrict words, int groups, float *restrict z) {
     int64_t end = (int64_t)groups * TS_RANDOM_GROUP;
     for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
         for (int64_t i = at; i < at + PAIRS; i++) {
-            reduce(words[i], &z[i], &z[i + PAIRS]);
+            ts_normal_reduce(words[i], &z[i], &z[i + PAIRS]);
         }
     }
     for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
         for (int64_t i = at; i < at + PAIRS; i++) {
-            z[i] = radius_of(z[i], z[i + PAIRS]);
+            z[i] = ts_normal_radius(z[i], z[i + PAIRS]);
         }
     }
     for (int64_t at = 0; at < end; at += TS_RANDOM_GROUP) {
         for (int64_t i = at; i < at + PAIRS; i++) {
-            normal_pair(z[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
+            ts_normal_pair(z[i], words[i + PAIRS], &z[i], &z[i + PAIRS]);
         }
     }
 }
@@ -151,8 +120,7 @@ static void constants(const ts_fill *fill, ts_dtype dtype, int count, double *va
     }
 }
 
-/* They fit every storage dtype as they are. */
-static bool is_standard_normal(const ts_fill *fill) {
+bool ts_is_standard_normal(const ts_fill *fill) {
     return fill->dist == TS_NORMAL && fill->a == 0 && fill->b == 1 && fill->sign == TS_ANY_SIGN;
 }
 
@@ -175,14 +143,14 @@ static void draw(const ts_fill *fill, ts_dtype dtype, uint64_t seed, uint64_t st
         ts_random_words(seed, stream + 1, first / TS_RANDOM_GROUP, groups, words);
         refine(fill, words, groups, count, values);
     }
-    if (!is_standard_normal(fill)) {
+    if (!ts_is_standard_normal(fill)) {
         shape(fill, dtype, count, values);
     }
 }
 
 void ts_variates(const ts_fill *fill, uint64_t seed, uint64_t stream, int64_t first, int count,
                  const ts_tensor *tensor) {
-    if (is_standard_normal(fill) && tensor->dtype != TS_F64) {
+    if (ts_is_standard_normal(fill) && tensor->dtype != TS_F64) {
         /* The commonest fill by far. It is made in f32, and need not be widened. */
         _Alignas(64) uint32_t words[TS_VARIATE_TILE];
         _Alignas(64) float z[TS_VARIATE_TILE];

@@ -14,4 +14,7 @@ enum {
 void ts_variates(const ts_fill *fill, uint64_t seed, uint64_t stream, int64_t first, int count,
                  const ts_tensor *tensor);
 
+/* Such draws fit every storage dtype, and are stored as they are. */
+bool ts_is_standard_normal(const ts_fill *fill);
+
 #endif

@@ -13,6 +13,7 @@ static const char closing[] =
     ".TP\nTOLSWEEP_PYTHON\nThe interpreter of Python kernels; python3 by default.\n"
     ".TP\nTOLSWEEP_WORKER_MEMORY\nWhat one kernel's process may hold, such as 8GiB.\n"
     ".TP\nTOLSWEEP_ALLOW_MPS\n1 lets workers use cards that are shared through MPS.\n"
+    ".TP\nTOLSWEEP_CARD_WORK\nThe fewest multiply-adds for which a card judges a case, or inf.\n"
     ".TP\nTOLSWEEP_GUARD_ALLOCATIONS\n0 leaves a Python kernel its library's own allocator.\n"
     ".TP\nTOLSWEEP_SIMD\nForces a vector path: portable, avx2 or avx512.\n"
     ".TP\nTOLSWEEP_CASE_FOLDER\nWhere the Python package's assert_correct saves a failing case.\n"

@@ -55,3 +55,21 @@ set(TOLSWEEP_HAS_CUDA TRUE)
 
 # A fused multiply-add that the source does not ask for would part the device from the host.
 set(TOLSWEEP_NVCC_FLAGS -fmad=false "-I${PROJECT_SOURCE_DIR}" "-I${PROJECT_SOURCE_DIR}/core/include")
+
+# An object library of some sources of the CUDA module.
+function(tolsweep_cuda_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}"
+                                             "${PROJECT_SOURCE_DIR}/core/include")
+  target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+
+  # Without these two features of C++, the module needs no libstdc++.
+  set(nvcc_flags ${TOLSWEEP_NVCC_FLAGS} -Xcompiler=-fno-exceptions,-fno-threadsafe-statics)
+  if(TOLSWEEP_WERROR)
+    list(APPEND nvcc_flags --Werror=all-warnings)
+  endif()
+  if(TOLSWEEP_REFUSE_SPILLS)
+    list(APPEND nvcc_flags -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error)
+  endif()
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+endfunction()

@@ -2,6 +2,7 @@
 #ifndef TS_CORE_BASE_H
 #define TS_CORE_BASE_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,16 +21,27 @@ enum {
 #define TS_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define TS_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
-static inline int64_t ts_min(int64_t a, int64_t b) {
+/* For code that CUDA may compile too: a small function that is always inlined, and a short loop. A
+ * card unrolls the loop whole, so that the arrays in it can be registers. */
+#define TS_PRAGMA(words) _Pragma(#words)
+#ifdef __CUDACC__
+#define TS_UNROLL_BY(turns) _Pragma("unroll")
+#define TS_INLINE static __host__ __device__ __forceinline__
+#else
+#define TS_UNROLL_BY(turns) TS_PRAGMA(GCC unroll turns)
+#define TS_INLINE static inline __attribute__((always_inline, unused))
+#endif
+
+TS_INLINE int64_t ts_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static inline int64_t ts_max(int64_t a, int64_t b) {
+TS_INLINE int64_t ts_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
 /* A step of a running maximum, which passes over a NaN candidate. Unlike fmax, it vectorises. */
-static inline double ts_larger(double best, double candidate) {
+TS_INLINE double ts_larger(double best, double candidate) {
     return candidate > best ? candidate : best;
 }
 

@@ -6,13 +6,14 @@
 #include "core/error.h"
 #include "core/float_bits.h"
 
+#include <assert.h>
 #include <math.h>
 #include <tolsweep/kernel.h>
 
 enum {
     TS_DTYPE_COUNT = TS_U8 + 1
 };
-_Static_assert(TS_DTYPE_COUNT <= 32, "a set of dtypes is the bits of an unsigned");
+static_assert(TS_DTYPE_COUNT <= 32, "a set of dtypes is the bits of an unsigned");
 
 typedef struct ts_format {
     const char *name;
@@ -42,7 +43,7 @@ static inline bool ts_dtype_is_storage(ts_dtype dtype) {
 bool ts_dtype_parse(const char *text, ts_dtype *dtype, ts_error *error);
 
 /* The spacing of a float format at a finite |value|. It has no branches, so loops vectorise. */
-static inline double ts_float_ulp(const ts_format *format, double value) {
+TS_INLINE double ts_float_ulp(const ts_format *format, double value) {
     double least = ts_f64_of_bits((uint64_t)(format->min_exponent + 1023) << 52);
     double binade = ts_f64_of_bits(ts_f64_bits(value) & 0x7ff0000000000000ULL);
     return (binade > least ? binade : least) *

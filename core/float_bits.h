@@ -3,14 +3,9 @@
 #ifndef TS_CORE_FLOAT_BITS_H
 #define TS_CORE_FLOAT_BITS_H
 
-#include <stdint.h>
-#include <string.h>
+#include "core/base.h"
 
-#ifdef __CUDACC__
-#define TS_INLINE static __host__ __device__ __forceinline__
-#else
-#define TS_INLINE static inline __attribute__((always_inline, unused))
-#endif
+#include <string.h>
 
 TS_INLINE uint32_t ts_f32_bits(float value) {
     uint32_t bits;

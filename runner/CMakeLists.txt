@@ -1,3 +1,6 @@
-tolsweep_library(ts_runner pool custom traced . diagnose selftest pytest)
+tolsweep_library(ts_runner device pool custom traced . card diagnose selftest pytest)
 target_link_libraries(ts_runner PUBLIC ts_cases PRIVATE Threads::Threads)
 add_dependencies(ts_runner tolsweep-worker)
+if(TOLSWEEP_HAS_CUDA)
+  add_subdirectory(device/module)
+endif()

@@ -55,7 +55,7 @@ static void measure_outputs(const ts_kernel_set *kernel_set, const ts_trial *tri
         if (returned) {
             ts_comparison comparison = comparison_for(kernel_set, against, trial, outcome, i);
             outcome->has_nan |= ts_measure(&comparison, &outcome->outputs[i], result, arena);
-            outcome->outputs[i].is_near = result->metrics.rel_l2 < 0.25;
+            outcome->outputs[i].is_near = ts_result_is_near(result);
         } else {
             ts_measure_nothing(&problem->outputs[i], kernel_set->rule_count, result);
         }
@@ -115,16 +115,15 @@ bool ts_trial_is_sound(const ts_trial *trial, ts_error *error) {
     return true;
 }
 
-ts_record ts_trial_record(const ts_kernel_set *kernel_set, const ts_trial *trial, ts_arena *arena) {
+ts_record ts_record_of_outcomes(const ts_kernel_set *kernel_set, const ts_trial *trial,
+                                ts_arena *arena) {
     const ts_problem *problem = ts_whole_problem(&trial->instance);
-    ts_record record = {.input_hash = ts_instance_hash(&trial->instance),
-                        .dtype = problem->dtype,
+    ts_record record = {.dtype = problem->dtype,
                         .elements = ts_instance_elements(&trial->instance),
                         .result_count = trial->outcomes[0].result_count,
                         .results = trial->outcomes[0].results};
     memcpy(record.dims, problem->dims, sizeof record.dims);
     memcpy(record.options, problem->options, sizeof record.options);
-    record.quantisation_error = (float)ts_quantisation_error(problem, &trial->reference, arena);
     if (kernel_set->kernel_count == 1 && !trial->instance.sample) {
         return record;
     }
@@ -141,5 +140,13 @@ ts_record ts_trial_record(const ts_kernel_set *kernel_set, const ts_trial *trial
         result->metrics.worst_index =
             ts_whole_index(&trial->instance, result->output, result->metrics.worst_index);
     }
+    return record;
+}
+
+ts_record ts_trial_record(const ts_kernel_set *kernel_set, const ts_trial *trial, ts_arena *arena) {
+    ts_record record = ts_record_of_outcomes(kernel_set, trial, arena);
+    record.input_hash = ts_instance_hash(&trial->instance);
+    record.quantisation_error =
+        (float)ts_quantisation_error(ts_whole_problem(&trial->instance), &trial->reference, arena);
     return record;
 }

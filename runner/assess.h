@@ -19,6 +19,10 @@ const ts_result *ts_outcome_result(const ts_outcome *outcome, int output);
 /* The trial's record, but for its suite, index and origin. */
 ts_record ts_trial_record(const ts_kernel_set *kernel_set, const ts_trial *trial, ts_arena *arena);
 
+/* The same, but for the input hash and the quantisation error too. It reads no tensor. */
+ts_record ts_record_of_outcomes(const ts_kernel_set *kernel_set, const ts_trial *trial,
+                                ts_arena *arena);
+
 /* Why the user's reference gave no answer for the trial, or NULL. */
 const char *ts_trial_declined(const ts_trial *trial);
 

@@ -56,7 +56,9 @@ static void solve_all(void *context) {
     running *r = context;
     ts_phase before = ts_phase_enter(TS_PHASE_REFERENCE);
     for (int i = 0; !r->solved && i < r->count; i++) {
-        ts_problem_solve(&r->trials[i].instance.problem, &r->trials[i].reference, r->arena);
+        ts_trial *trial = &r->trials[i];
+        (trial->screens ? ts_problem_solve_with_screen
+                        : ts_problem_solve)(&trial->instance.problem, &trial->reference, r->arena);
     }
     r->solved = true;
     ts_phase_enter(before);
@@ -163,6 +165,16 @@ static bool second_look(running *r, const ts_trial *trial, ts_outcome *first) {
     return true;
 }
 
+static bool look_again(running *r, const ts_trial *trial, ts_outcome *outcome) {
+    bool again = outcome->status == TS_OK &&
+                 (trial->twice || outcome->verdict == TS_BUG || may_be_unwritten(outcome));
+    if (again && !second_look(r, trial, outcome)) {
+        return false;
+    }
+    ts_note_parted_dims(r->kernel, &trial->instance.problem, outcome, r->arena);
+    return true;
+}
+
 static bool run_batch(running *r, const ts_trial *trials, int count, ts_outcome *const *outcomes);
 
 /* A stray write may have landed on any call of the batch, so each is run again alone. If none then
@@ -197,14 +209,10 @@ static bool run_batch(running *r, const ts_trial *trials, int count, ts_outcome 
         }
     }
     for (int i = 0; i < count; i++) {
-        ts_outcome *outcome = outcomes[i];
-        ts_assess(r->kernel_set, &trials[i], r->row, outcome, r->arena);
-        bool again = outcome->status == TS_OK &&
-                     (trials[i].twice || outcome->verdict == TS_BUG || may_be_unwritten(outcome));
-        if (again && !second_look(r, &trials[i], outcome)) {
+        ts_assess(r->kernel_set, &trials[i], r->row, outcomes[i], r->arena);
+        if (!look_again(r, &trials[i], outcomes[i])) {
             return false;
         }
-        ts_note_parted_dims(r->kernel, &trials[i].instance.problem, outcome, r->arena);
     }
     return true;
 }
@@ -223,6 +231,19 @@ static bool run_kernel(running *r, const char *name, int row) {
     }
     return ts_pool_open(r->pool, name, r->kernel_set->op, &r->kernel, r->error) &&
            run_batch(r, r->trials, r->count, outcomes);
+}
+
+bool ts_run_one_kernel(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial, int row,
+                       ts_arena *arena, ts_error *error) {
+    running r = {pool, kernel_set, trial, 1, true, arena, error};
+    return run_kernel(&r, kernel_set->kernels[row], row);
+}
+
+bool ts_run_look_again(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial, int row,
+                       ts_arena *arena, ts_error *error) {
+    running r = {pool, kernel_set, trial, 1, true, arena, error, .row = row};
+    return ts_pool_open(pool, kernel_set->kernels[row], kernel_set->op, &r.kernel, error) &&
+           look_again(&r, trial, &trial->outcomes[row]);
 }
 
 static int baseline_row(const ts_kernel_set *kernel_set) {

@@ -20,4 +20,12 @@ bool ts_run_prepare(ts_pool *pool, const ts_kernel_set *kernel_set, ts_error *er
 bool ts_run_trials(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trials, int count,
                    ts_arena *arena, ts_error *error);
 
+/* These two are for a trial that has its reference and room for its outcomes, and no baseline. The
+ * first fills one outcome. The second takes one that is assessed, and calls its kernel again if
+ * ts_run_trials would. */
+bool ts_run_one_kernel(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial, int row,
+                       ts_arena *arena, ts_error *error);
+bool ts_run_look_again(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial, int row,
+                       ts_arena *arena, ts_error *error);
+
 #endif

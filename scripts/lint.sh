@@ -27,7 +27,7 @@ fi
 on '\.(sh|bash|sbatch)$|^\.ci/run$' shellcheck --external-sources
 if ! grep -q 'tests/kernels/cuda/test_ptx\.c' "$build/compile_commands.json"; then
     echo "$build has no CUDA tests, so clang-tidy skips the CUDA module and its tests" >&2
-    mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|tests/kernels/cuda)/')
+    mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vE '^(kernels/cuda/module|runner/device/module|tests/kernels/cuda)/')
 fi
 # A file that a test compiles for itself borrows a neighbour's flags, which may lack the root.
 on '\.c$' clang-tidy --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \

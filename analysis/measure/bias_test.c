@@ -50,3 +50,8 @@ bool ts_bias_test_finds_bias(ts_bias_test *lean, const ts_tensor *tensor) {
     return fabs(mean) > bias_share * (double)lean->row_length &&
            mean * mean > ts_square(bias_t) * variance_of_mean;
 }
+
+bool ts_bias_is_possible(const ts_rounding *rounding, const ts_tensor *tensor, double lean) {
+    return ts_bias_test_start(rounding, tensor).row_length > 0 &&
+           lean > bias_share * (double)ts_tensor_count(tensor);
+}

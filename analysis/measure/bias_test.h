@@ -1,5 +1,5 @@
 /* The test for a bias. A narrow output that is truncated hides within the sigma of declared 16-bit
- * intermediates, but leans toward zero. Private to verdict.c. */
+ * intermediates, but leans toward zero. Private to this folder. */
 #ifndef TS_ANALYSIS_MEASURE_BIAS_TEST_H
 #define TS_ANALYSIS_MEASURE_BIAS_TEST_H
 
@@ -14,19 +14,12 @@ typedef struct ts_bias_test {
 
 ts_bias_test ts_bias_test_start(const ts_rounding *rounding, const ts_tensor *tensor);
 
-/* An element's error away from zero, over its scale; 0 where it says nothing. The error is from the
- * correctly rounded reference, so elements that are not listed as inexact add 0. Adding a number
- * whose own ulp is the format's does that rounding. */
-static inline double ts_bias_test_of(double actual, double reference, double ulp, double excess,
-                                     double sigma) {
-    double error = actual - ((reference + ulp * 0x1.8p52) - ulp * 0x1.8p52);
-    double outward = copysign(1, reference) * error / (sigma + ulp / 4);
-    return (fabs(outward) < INFINITY) & (excess > 0) ? outward : 0;
-}
-
-/* Adds those of some elements, which come in rising order. */
+/* Adds ts_lean_of some elements, which come in rising order. */
 void ts_bias_test_add(ts_bias_test *lean, const int64_t *indices, const double *leans, int count);
 
 bool ts_bias_test_finds_bias(ts_bias_test *lean, const ts_tensor *tensor);
+
+/* Whether the test could find a bias where the sum of all leans is at most this, in size. */
+bool ts_bias_is_possible(const ts_rounding *rounding, const ts_tensor *tensor, double lean);
 
 #endif

@@ -6,10 +6,6 @@
 
 #include <math.h>
 
-static inline double sum_of(const ts_lanes x) {
-    return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]));
-}
-
 static inline double max_of(const ts_lanes x) {
     return ts_larger(ts_larger(ts_larger(x[0], x[4]), ts_larger(x[1], x[5])),
                      ts_larger(ts_larger(x[2], x[6]), ts_larger(x[3], x[7])));
@@ -95,11 +91,11 @@ static void sum_tile(const double *actual, const double *expected, int count, ts
         .max_err = max_of(lanes.max_err),
         .max_ulps = max_of(lanes.binades) / 2 * (double)(1LL << format->fraction_bits),
         .max_ref = max_of(lanes.max_ref),
-        .sum_ref = sum_of(lanes.ref),
-        .sum_signed = sum_of(lanes.signed_err),
-        .sum_sq_err = sum_of(lanes.sq_err),
-        .sum_sq_ref = sum_of(lanes.sq_ref),
-        .sum_sq_actual = sum_of(lanes.sq_actual),
+        .sum_ref = ts_sum_of_tally_lanes(lanes.ref),
+        .sum_signed = ts_sum_of_tally_lanes(lanes.signed_err),
+        .sum_sq_err = ts_sum_of_tally_lanes(lanes.sq_err),
+        .sum_sq_ref = ts_sum_of_tally_lanes(lanes.sq_ref),
+        .sum_sq_actual = ts_sum_of_tally_lanes(lanes.sq_actual),
     };
     if (tile->sums.max_err > 0 && max_of(lanes.near) >= 0) {
         find_largest_relative_error(tile, count, &tile->sums.max_rel);

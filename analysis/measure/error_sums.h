@@ -3,19 +3,12 @@
 #ifndef TS_ANALYSIS_MEASURE_ERROR_SUMS_H
 #define TS_ANALYSIS_MEASURE_ERROR_SUMS_H
 
-#include "core/dtype.h"
+#include "analysis/measure/totals.h"
 
 enum {
-    TS_TILE = 512, /* a tile's arrays stay in the first-level cache */
-    TS_TALLY_LANES = 8,
     /* Arrays a whole page apart would make each load wait for the store to its neighbour. */
     TS_TILE_ROOM = TS_TILE + 72
 };
-
-typedef struct ts_sums {
-    double max_err, max_rel, max_ulps, max_ref;
-    double sum_ref, sum_signed, sum_sq_err, sum_sq_ref, sum_sq_actual;
-} ts_sums;
 
 /* `actual` and `expected` have room to be padded to whole lanes, unless they are whole already. */
 typedef struct ts_error_tile {

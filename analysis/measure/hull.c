@@ -1,6 +1,7 @@
 #include "analysis/measure/hull.h"
 
 #include "analysis/measure/hull_filter.h"
+#include "analysis/measure/hull_insert.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,52 +13,8 @@ enum {
     FIRST_LOAD = 8 /* points; a whole vector on any SIMD path */
 };
 
-/* Interpolates, so that nothing overflows. */
-static double height_between(ts_point left, ts_point right, double ref) {
-    return left.err + (ref - left.ref) / (right.ref - left.ref) * (right.err - left.err);
-}
-
-static double height_at(const ts_point *points, int size, double ref) {
-    if (size == 0 || ref < points[0].ref) {
-        return 0;
-    }
-    for (int i = 1; i < size; i++) {
-        if (ref < points[i].ref) {
-            return height_between(points[i - 1], points[i], ref);
-        }
-    }
-    return points[size - 1].err;
-}
-
-static bool is_under(ts_point left, ts_point middle, ts_point right) {
-    return middle.err <= height_between(left, right, middle.ref);
-}
-
-/* Never lowers the hull, whatever the point. Returns whether it changed. */
 static bool insert(ts_hull_builder *hull, ts_point point) {
-    ts_point *points = hull->points;
-    if (point.err <= height_at(points, hull->size, point.ref)) {
-        return false;
-    }
-    /* The vertices before `left`, and from `right` on, stay. */
-    int left = 0;
-    while (left < hull->size && points[left].ref < point.ref) {
-        left++;
-    }
-    int right = left;
-    while (right < hull->size && points[right].err <= point.err) {
-        right++;
-    }
-    while (left >= 2 && is_under(points[left - 2], points[left - 1], point)) {
-        left--;
-    }
-    while (right + 1 < hull->size && is_under(point, points[right], points[right + 1])) {
-        right++;
-    }
-    memmove(points + left + 1, points + right, (size_t)(hull->size - right) * sizeof *points);
-    points[left] = point;
-    hull->size += left + 1 - right;
-    return true;
+    return ts_hull_insert(hull->points, &hull->size, point);
 }
 
 static double slope_of(ts_point left, ts_point right) {
@@ -83,7 +40,7 @@ static void cut_outward(ts_hull_builder *hull) {
     double least = INFINITY;
     for (int i = 0; i + 1 < hull->size; i++) {
         ts_point apex = apex_over(hull, i);
-        double cost = apex.err / height_between(hull->points[i], hull->points[i + 1], apex.ref);
+        double cost = apex.err / ts_height_between(hull->points[i], hull->points[i + 1], apex.ref);
         if (cost < least) {
             least = cost;
             cheapest = i;

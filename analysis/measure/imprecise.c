@@ -44,6 +44,43 @@ typedef struct profile {
     double sum_of_variances;
 } profile;
 
+/* The sets of further roundings that an output is tried under. */
+typedef enum tier {
+    EAGER,
+    EAGER_BUT_STEPS,
+    STATISTICS,
+    INTERMEDIATES,
+    PARTIAL_SUMS,
+    TIER_COUNT
+} tier;
+
+static const unsigned roundings_of[TIER_COUNT] = {
+    TS_ROUNDED_EAGERLY, TS_ROUNDED_EAGERLY & ~(unsigned)TS_ROUNDED_STEPS, TS_ROUNDED_STATISTICS,
+    TS_ROUNDED_INTERMEDIATES, TS_ROUNDED_PARTIAL_SUMS};
+
+struct ts_wider_tiers {
+    ts_observed doubtful[TS_MAX_OUTPUTS]; /* the others are not present */
+    ts_stated are_inputs_noise;           /* unstated until it is needed */
+    bool is_known[TIER_COUNT];
+    profile profiles[EAGER_BUT_STEPS + 1][TS_MAX_OUTPUTS];
+    ts_judgement judgements[TIER_COUNT][TS_MAX_OUTPUTS];
+};
+
+static bool is_about_size(const ts_judgement *judgement) {
+    return judgement->reason == TS_PAST_BOUND || judgement->reason == TS_PAST_SIGMA;
+}
+
+ts_wider_tiers *ts_wider_tiers_start(const ts_observed *observed, const ts_judgement *judgements,
+                                     int count, ts_arena *arena) {
+    ts_wider_tiers *tiers = TS_ZEROS(arena, ts_wider_tiers, 1);
+    for (int i = 0; i < count; i++) {
+        if (is_about_size(&judgements[i])) {
+            tiers->doubtful[i] = observed[i];
+        }
+    }
+    return tiers;
+}
+
 ts_verdict ts_verdict_under(const ts_judged_output *it, const ts_precision *precision) {
     ts_observed observed[TS_MAX_OUTPUTS] = {0};
     ts_judgement judgements[TS_MAX_OUTPUTS];
@@ -73,10 +110,7 @@ static bool overflows(const ts_judged_output *it, const ts_element_verdict *acco
     return account->excess > 0 && (isinf(account->actual) || isinf(rounded));
 }
 
-static profile profile_of(const ts_judged_output *it, unsigned rounded) {
-    ts_precision wider = ts_precision_with(it->precision, rounded);
-    const ts_element_verdict *accounts =
-        ts_judge_elements(it->problem, it->reference, &wider, it->output, it->observed, it->arena);
+static profile profile_from(const ts_judged_output *it, const ts_element_verdict *accounts) {
     profile p = {.is_possible = true};
     for (int64_t i = 0; i < it->observed->inexact_count; i++) {
         /* An overflow is no small error, however near its threshold the reference is. */
@@ -87,6 +121,31 @@ static profile profile_of(const ts_judged_output *it, unsigned rounded) {
         }
     }
     return p;
+}
+
+static profile profile_of(const ts_judged_output *it, tier under) {
+    ts_wider_tiers *tiers = it->tiers;
+    ts_element_verdict *accounts[TS_MAX_OUTPUTS] = {0};
+    if (!tiers->is_known[under]) {
+        ts_precision wider = ts_precision_with(it->precision, roundings_of[under]);
+        ts_judge_elements_by_sigma(it->problem, it->reference, &wider, tiers->doubtful, accounts,
+                                   it->arena);
+        tiers->is_known[under] = true;
+    }
+    for (ts_judged_output each = *it; each.output < TS_MAX_OUTPUTS; each.output++) {
+        each.observed = &tiers->doubtful[each.output];
+        if (accounts[each.output]) {
+            tiers->profiles[under][each.output] = profile_from(&each, accounts[each.output]);
+        }
+    }
+    return tiers->profiles[under][it->output];
+}
+
+static bool is_on_noise(const ts_judged_output *it) {
+    if (it->tiers->are_inputs_noise == TS_UNSTATED) {
+        it->tiers->are_inputs_noise = ts_inputs_are_noise(it->problem) ? TS_YES : TS_NO;
+    }
+    return it->tiers->are_inputs_noise == TS_YES;
 }
 
 static int64_t elements_of(const ts_judged_output *it) {
@@ -183,7 +242,7 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
     }
     /* A constant that is rounded to the storage dtype is off by half of this at most. */
     if (groups_of(it) >= ENOUGH_FOR_SIGNS && shared_gain(it) > ts_ulp(it->problem->dtype, 1) &&
-        ts_inputs_are_noise(it->problem)) {
+        is_on_noise(it)) {
         return true;
     }
     /* The last step of a wide value was not rounded, so this needs evidence that some other was. */
@@ -194,7 +253,7 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
         return false;
     }
     /* On inputs that repeat, the groups' roundings may well agree. */
-    if (!ts_inputs_are_noise(it->problem)) {
+    if (!is_on_noise(it)) {
         return p->most < least_sigmas;
     }
     return shared_gain(it) > 0 || (p->most < least_sigmas && !has_both_signs(p));
@@ -204,12 +263,22 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
  * alone do so only with errors that are far below the storage dtype's, or that lean one way. */
 static bool may_be_fused(const ts_judged_output *it, const profile *p) {
     bool looks_eager = p->most >= plain_sigmas && p->count >= ENOUGH_FOR_SIGNS && has_both_signs(p);
-    return looks_eager ? !ts_inputs_are_varied(it->problem) : !ts_inputs_are_noise(it->problem);
+    return !is_on_noise(it) && !(looks_eager && ts_inputs_are_varied(it->problem));
 }
 
-static bool is_explained_by(const ts_judged_output *it, unsigned rounded) {
-    ts_precision wider = ts_precision_with(it->precision, rounded);
-    return ts_verdict_under(it, &wider) == TS_OK;
+/* The output is not `ok` as it stands, so a rounding that its bound ignores explains nothing. */
+static bool is_explained_by(const ts_judged_output *it, tier under) {
+    ts_wider_tiers *tiers = it->tiers;
+    if (!(roundings_of[under] & ~it->problem->op->ignored_roundings)) {
+        return false;
+    }
+    if (!tiers->is_known[under]) {
+        ts_precision wider = ts_precision_with(it->precision, roundings_of[under]);
+        ts_judge_by_bounds(it->problem, it->reference, &wider, tiers->doubtful,
+                           tiers->judgements[under], it->arena);
+        tiers->is_known[under] = true;
+    }
+    return tiers->judgements[under][it->output].verdict == TS_OK;
 }
 
 /* The narrowest cause that fits. A rounded statistic or sum moves a whole row one way. */
@@ -218,31 +287,28 @@ static ts_reason likeliest_rounding(const ts_judged_output *it, const profile *p
     if (!it->problem->op->bound) {
         return TS_STEPS_ROUNDED;
     }
-    bool fits_statistics =
-        statistics_of(it->problem) > 0 && is_explained_by(it, TS_ROUNDED_STATISTICS);
-    if (fits_statistics && (is_shared || !is_explained_by(it, TS_ROUNDED_INTERMEDIATES))) {
+    bool fits_statistics = statistics_of(it->problem) > 0 && is_explained_by(it, STATISTICS);
+    if (fits_statistics && (is_shared || !is_explained_by(it, INTERMEDIATES))) {
         return TS_STATISTICS_ROUNDED;
     }
     bool may_be_sums = is_shared || is_reduction(it);
-    return may_be_sums && is_explained_by(it, TS_ROUNDED_PARTIAL_SUMS) ? TS_SUMS_ROUNDED
-                                                                       : TS_STEPS_ROUNDED;
+    return may_be_sums && is_explained_by(it, PARTIAL_SUMS) ? TS_SUMS_ROUNDED : TS_STEPS_ROUNDED;
 }
 
 void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance,
                                 ts_judgement *judgement) {
     bool is_few = elements_of(it) < FEW_SUMS && is_reduction(it);
-    bool is_about_size = judgement->reason == TS_PAST_BOUND || judgement->reason == TS_PAST_SIGMA;
-    if (!is_about_size || ts_formats[it->problem->dtype].size != 2 ||
+    if (!is_about_size(judgement) || ts_formats[it->problem->dtype].size != 2 ||
         ts_precision_is_contract(it->precision)) {
         return;
     }
     if (!is_few && !is_small(distance, 0)) {
         return;
     }
-    profile p = profile_of(it, TS_ROUNDED_EAGERLY);
+    profile p = profile_of(it, EAGER);
     /* Rounding every step may leave no bound, as with large scores, where fewer roundings do. */
     if (p.lacks_bound) {
-        p = profile_of(it, TS_ROUNDED_EAGERLY & ~(unsigned)TS_ROUNDED_STEPS);
+        p = profile_of(it, EAGER_BUT_STEPS);
     }
     double u = ts_narrowing_to(it->problem->dtype, true).u;
     double terms = is_few ? sqrt(p.sum_of_variances / p.count) / (2 * u) : 0;

@@ -5,6 +5,8 @@
 
 #include "analysis/measure/verdict.h"
 
+typedef struct ts_wider_tiers ts_wider_tiers;
+
 /* One output of one call. */
 typedef struct ts_judged_output {
     const ts_problem *problem;
@@ -13,6 +15,7 @@ typedef struct ts_judged_output {
     int output;
     const ts_observed *observed;
     ts_arena *arena;
+    ts_wider_tiers *tiers;
 } ts_judged_output;
 
 /* Its verdict by the bounds of another precision. */
@@ -25,6 +28,11 @@ typedef struct ts_distance {
     double largest_error, largest;
     bool is_all_zeros;
 } ts_distance;
+
+/* Keeps what is learnt of a call's outputs under more roundings. It is worked out for all that may
+ * be imprecise at once, since their bounds share most of their work. */
+ts_wider_tiers *ts_wider_tiers_start(const ts_observed *observed, const ts_judgement *judgements,
+                                     int count, ts_arena *arena);
 
 /* Changes a `bug` or a `suspect` into `imprecise`, with its reason, if that is what it is. */
 void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance,

@@ -12,8 +12,7 @@
 #endif
 
 enum {
-    STRETCH = 1 << 19, /* elements that are measured apart from the rest, perhaps on another core */
-    SCAN_STEP = 32     /* elements that are passed over together when all are exact */
+    SCAN_STEP = 32 /* elements that are passed over together when all are exact */
 };
 
 typedef struct measuring {
@@ -204,6 +203,20 @@ static void finish(measuring *m, int64_t elements, ts_result *result) {
     }
 }
 
+/* Field by field, since zeroing the tile would cost more than measuring a tiny output. */
+static void start_measuring(measuring *m, const ts_comparison *comparison, const ts_tensor *output,
+                            int64_t elements) {
+    m->comparison = comparison;
+    m->output = output;
+    m->compares = comparison->against != TS_AGAINST_KERNEL || comparison->baseline;
+    m->truth = m->other = (ts_tally){0};
+    m->inexact_count = m->nonfinite = 0;
+    ts_hull_start(&m->hull);
+    for (int i = 0; i < comparison->rule_count; i++) {
+        m->checks[i] = ts_rule_check_start(&comparison->rules[i], output->dtype, elements);
+    }
+}
+
 typedef struct stretches {
     const ts_comparison *comparison;
     const ts_tensor *output;
@@ -215,22 +228,11 @@ typedef struct stretches {
 static void measure_stretches(const void *context, int64_t first, int64_t end, ts_arena *arena) {
     (void)arena;
     const stretches *all = context;
-    const ts_comparison *comparison = all->comparison;
-    for (int64_t start = first * STRETCH; start < end * STRETCH; start += STRETCH) {
-        /* Set field by field: zeroing the tile would cost more than measuring a tiny output. */
-        measuring *m = &all->each[start / STRETCH];
-        m->comparison = comparison;
-        m->output = all->output;
-        m->compares = comparison->against != TS_AGAINST_KERNEL || comparison->baseline;
-        m->truth = m->other = (ts_tally){0};
+    for (int64_t start = first * TS_STRETCH; start < end * TS_STRETCH; start += TS_STRETCH) {
+        measuring *m = &all->each[start / TS_STRETCH];
+        start_measuring(m, all->comparison, all->output, all->elements);
         m->inexact = all->inexact + start;
-        m->inexact_count = m->nonfinite = 0;
-        ts_hull_start(&m->hull);
-        for (int i = 0; i < comparison->rule_count; i++) {
-            m->checks[i] =
-                ts_rule_check_start(&comparison->rules[i], m->output->dtype, all->elements);
-        }
-        for (int64_t at = start; at < ts_min(start + STRETCH, all->elements); at += TS_TILE) {
+        for (int64_t at = start; at < ts_min(start + TS_STRETCH, all->elements); at += TS_TILE) {
             measure_tile(m, at, (int)ts_min(TS_TILE, all->elements - at));
         }
     }
@@ -255,11 +257,11 @@ bool ts_measure(const ts_comparison *comparison, ts_observed *observed, ts_resul
                 ts_arena *arena) {
     const ts_tensor *output = &observed->tensor;
     int64_t elements = ts_tensor_count(output);
-    int64_t count = ts_max(elements - 1, 0) / STRETCH + 1;
+    int64_t count = ts_max(elements - 1, 0) / TS_STRETCH + 1;
     stretches all = {comparison, output, elements, TS_TAKE(arena, int64_t, elements)};
     ts_mark mark = ts_arena_mark(arena);
     measuring *m = all.each = TS_TAKE(arena, measuring, count);
-    ts_share_out(count, STRETCH, measure_stretches, &all, arena);
+    ts_share_out(count, TS_STRETCH, measure_stretches, &all, arena);
     for (int64_t i = 1; i < count; i++) {
         merge(m, &all.each[i]);
     }
@@ -271,6 +273,25 @@ bool ts_measure(const ts_comparison *comparison, ts_observed *observed, ts_resul
     result->dtype = output->dtype;
     result->output_hash = hash_output(output, has_nan, arena);
     return has_nan;
+}
+
+void ts_measure_from_totals(const ts_comparison *comparison, const ts_tensor *output,
+                            const ts_tile_totals *truth, const ts_tile_totals *compared,
+                            ts_result *result) {
+    int64_t elements = ts_tensor_count(output);
+    measuring m;
+    start_measuring(&m, comparison, output, elements);
+    m.truth = (ts_tally){truth->sums, truth->worst_index, truth->shared_infinities};
+    m.other = (ts_tally){compared->sums, compared->worst_index, compared->shared_infinities};
+    m.inexact_count = truth->inexact;
+    for (int i = 0; i < compared->hull_size; i++) {
+        ts_hull_add(&m.hull, &compared->hull[i].ref, &compared->hull[i].err, 1);
+    }
+    for (int i = 0; i < comparison->rule_count; i++) {
+        m.checks[i].mismatches = compared->misses[i];
+    }
+    finish(&m, elements, result);
+    result->dtype = output->dtype;
 }
 
 void ts_measure_nothing(const ts_tensor *output, int rule_count, ts_result *result) {

@@ -27,6 +27,12 @@ typedef struct ts_comparison {
 bool ts_measure(const ts_comparison *comparison, ts_observed *observed, ts_result *result,
                 ts_arena *arena);
 
+/* Fills the same fields, but for the hash, from a card's totals with nothing irregular. `truth` is
+ * against the reference, and `compared` against what the comparison names. */
+void ts_measure_from_totals(const ts_comparison *comparison, const ts_tensor *output,
+                            const ts_tile_totals *truth, const ts_tile_totals *compared,
+                            ts_result *result);
+
 /* Fills the same fields for an output that a kernel never gave. It fails every rule. */
 void ts_measure_nothing(const ts_tensor *output, int rule_count, ts_result *result);
 

@@ -83,7 +83,9 @@ enum {
     TS_EXPECTED_TO_FAIL = 1 << 10, /* a negative assertion, or a test that is marked so */
     TS_TOLERANCE_VARIED = 1 << 11, /* between this trial's calls of the assertion */
     TS_SEEDED = 1 << 12,           /* the test, or an import, fixed a seed */
-    TS_LEAKS = 1 << 13             /* the test's results depend on the trials before */
+    TS_LEAKS = 1 << 13,            /* the test's results depend on the trials before */
+
+    TS_JUDGED_ON_CARD = 1 << 14 /* the output never came to the host */
 };
 
 typedef struct ts_rule_outcome {
@@ -123,6 +125,11 @@ typedef struct ts_result {
  * dtype's epsilon times the value. */
 static inline double ts_typical_ulps(const ts_result *result, ts_dtype dtype) {
     return ldexp(result->metrics.rel_l2, ts_formats[dtype].fraction_bits) / 0.72;
+}
+
+/* Whether its relative L2 error is under a quarter, so that it cannot be far off. */
+static inline bool ts_result_is_near(const ts_result *result) {
+    return result->metrics.rel_l2 < 0.25;
 }
 
 /* One case, with its results in order of kernel, then output. */

@@ -3,7 +3,7 @@
 #ifndef TS_ANALYSIS_MEASURE_RULE_H
 #define TS_ANALYSIS_MEASURE_RULE_H
 
-#include "core/dtype.h"
+#include "analysis/measure/totals.h"
 #include "core/memory.h"
 
 /* A row of the table in rule_table.c. A rule needs a name here only if some code asks for it. */
@@ -17,10 +17,6 @@ typedef enum ts_rule_kind {
     TS_RULE_NMSE,
     TS_RULE_BENCHDNN
 } ts_rule_kind;
-
-enum {
-    TS_MAX_RULES = 16 /* in one suite */
-};
 
 /* A parameter is NAN until it is stated, or settled by ts_rule_settle. */
 typedef struct ts_rule {
@@ -66,5 +62,9 @@ const char *ts_rule_show(const ts_rule *rule, ts_arena *arena);
 
 /* The rule with its usual values for an output of this dtype and size in every unstated place. */
 ts_rule ts_rule_settle(const ts_rule *rule, ts_dtype dtype, int64_t elements);
+
+/* The limit whose misses are all that the rule needs to know of single elements. Returns false for
+ * a rule that needs more. */
+bool ts_rule_element_limit(const ts_rule *rule, const ts_tensor *output, ts_element_limit *limit);
 
 #endif

@@ -3,6 +3,7 @@
 #include "analysis/measure/rule_table.h"
 #include "core/float_bits.h"
 #include "core/simd.h"
+#include "core/tensor.h"
 
 #include <float.h>
 #include <math.h>
@@ -14,13 +15,10 @@ ts_rule_check ts_rule_check_start(const ts_rule *rule, ts_dtype dtype, int64_t e
 /* Elements that are not finite have zeros in the tile, and are counted from the tally. */
 static inline void count_misses_loop(const ts_rule *rule, bool either, const ts_error_tile *tile,
                                      int64_t *misses) {
-    double atol = rule->atol;
-    double rtol = rule->rtol;
+    ts_element_limit limit = {rule->atol, rule->rtol, either};
     int64_t count = 0;
     for (int i = 0; i < tile->count; i++) {
-        double relative = rtol * tile->magnitude[i];
-        double larger = relative > atol ? relative : atol;
-        count += tile->error[i] > (either ? larger : atol + relative);
+        count += ts_misses_limit(limit, tile->magnitude[i], tile->error[i]);
     }
     *misses += count;
 }
@@ -76,6 +74,14 @@ void ts_rule_check_add(ts_rule_check *check, const ts_error_tile *tile) {
     if (ts_rules[check->rule.kind].add) {
         ts_rules[check->rule.kind].add(check, tile);
     }
+}
+
+bool ts_rule_element_limit(const ts_rule *rule, const ts_tensor *output, ts_element_limit *limit) {
+    const ts_rule_spec *spec = &ts_rules[rule->kind];
+    ts_rule settled = ts_rule_settle(rule, output->dtype, ts_tensor_count(output));
+    *limit = spec->add ? (ts_element_limit){settled.atol, settled.rtol, spec->add == ts_add_either}
+                       : (ts_element_limit){INFINITY};
+    return !spec->add || spec->add == ts_add_allclose || spec->add == ts_add_either;
 }
 
 void ts_rule_check_merge(ts_rule_check *check, const ts_rule_check *later) {

@@ -3,6 +3,7 @@
 
 #include "analysis/measure/bias_test.h"
 #include "analysis/measure/noise.h"
+#include "analysis/measure/screening.h"
 #include "analysis/measure/verdict_fast.h"
 
 /* Only inputs past this can overflow the fp64 of a reference or a bound, which then looks as if an
@@ -200,7 +201,7 @@ static void judge_element(judge *j, int output, int64_t index, const ts_error_bo
     if (state->lean.row_length > 0 && !j->request.needs_bounds) {
         double ulp = ts_ulp(state->tensor->dtype, account.reference);
         double lean =
-            ts_bias_test_of(account.actual, account.reference, ulp, account.excess, account.sigma);
+            ts_lean_of(account.actual, account.reference, ulp, account.excess, account.sigma);
         ts_bias_test_add(&state->lean, &index, &lean, 1);
     }
     if (!bound->is_partial) {
@@ -299,8 +300,12 @@ void ts_judge_by_bounds(const ts_problem *problem, const ts_reference *reference
     ts_mark mark = ts_arena_mark(arena);
     judge j;
     judge_start(&j, problem, reference, precision);
+    unsigned cleared =
+        ts_screen_outputs(problem, reference, &j.request.rounding, observed, judgements, arena);
     for (int i = 0; i < count; i++) {
-        if (has_inexact(&observed[i])) {
+        if (cleared >> i & 1) {
+            j.outputs[i].judgement = judgements[i];
+        } else if (has_inexact(&observed[i])) {
             want(&j, i, &observed[i]);
             j.outputs[i].lean = ts_bias_test_start(&j.request.rounding, &observed[i].tensor);
             j.outputs[i].deferred = TS_TAKE(arena, int64_t, observed[i].inexact_count);
@@ -336,4 +341,29 @@ ts_element_verdict *ts_judge_elements(const ts_problem *problem, const ts_refere
     j.outputs[output].next_account = accounts;
     ask_op(&j, arena);
     return accounts;
+}
+
+void ts_judge_elements_by_sigma(const ts_problem *problem, const ts_reference *reference,
+                                const ts_precision *precision, const ts_observed *observed,
+                                ts_element_verdict **accounts, ts_arena *arena) {
+    judge j;
+    judge_start(&j, problem, reference, precision);
+    /* An estimate's sigmas are finer when it is asked for W too. */
+    j.request.needs_bounds = !problem->op->bound;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        if (has_inexact(&observed[i])) {
+            want(&j, i, &observed[i]);
+            accounts[i] = TS_TAKE(arena, ts_element_verdict, observed[i].inexact_count);
+            j.outputs[i].next_account = accounts[i];
+            j.outputs[i].deferred = TS_TAKE(arena, int64_t, observed[i].inexact_count);
+        }
+    }
+    ask_op(&j, arena);
+
+    j.request.needs_bounds = true;
+    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
+        j.request.wanted[i].count = j.outputs[i].deferred_count > 0 ? observed[i].inexact_count : 0;
+        j.outputs[i].next_account = accounts[i];
+    }
+    ask_op(&j, arena);
 }

@@ -13,7 +13,7 @@ typedef struct ts_observed {
     ts_tensor tensor; /* dense; not present when the kernel left it out */
     int64_t inexact_count;
     const int64_t *inexact; /* rising indices */
-    bool is_near;           /* its relative L2 error is known to be under a quarter */
+    bool is_near;           /* ts_result_is_near is known to hold */
 } ts_observed;
 
 typedef struct ts_judgement {
@@ -60,5 +60,11 @@ typedef struct ts_element_verdict {
 ts_element_verdict *ts_judge_elements(const ts_problem *problem, const ts_reference *reference,
                                       const ts_precision *precision, int output,
                                       const ts_observed *observed, ts_arena *arena);
+
+/* The same verdicts and sigmas for each output that is present, in `accounts`. It spares the op its
+ * W if no verdict needs that, and the accounts then lack their bounds and magnitudes. */
+void ts_judge_elements_by_sigma(const ts_problem *problem, const ts_reference *reference,
+                                const ts_precision *precision, const ts_observed *observed,
+                                ts_element_verdict **accounts, ts_arena *arena);
 
 #endif

@@ -1,6 +1,5 @@
 #include "analysis/measure/verdict_fast.h"
 
-#include "analysis/measure/bias_test.h"
 #include "core/simd.h"
 #include "kernels/ops/math/vector.h"
 
@@ -26,12 +25,8 @@ TS_INLINE void find_limits(const ts_error_bounds *bounds, elements *restrict e) 
 TS_INLINE void find_excesses(ts_format format, const ts_error_bounds *bounds,
                              elements *restrict e) {
     for (int i = 0, count = e->count; i < count; i++) {
-        double size = fabs(e->actual[i]);
-        double outward = copysign(1, e->actual[i]) * e->reference[i];
-        double ulp = ts_float_ulp(&format, ts_just_toward(size, outward));
-        double excess = fabs(outward - size) - ulp / 2;
         double root = sqrt(bounds->variance[i]);
-        e->excess[i] = excess < 0 ? 0 : excess;
+        e->excess[i] = ts_plain_excess(&format, e->actual[i], e->reference[i]);
         e->sigma[i] = root > e->bound[i] ? e->bound[i] : root;
     }
 }
@@ -53,7 +48,7 @@ TS_INLINE void find_scores(ts_format format, const ts_error_bounds *bounds, elem
 TS_INLINE void find_leans(ts_format format, const elements *e, double *restrict leans) {
     for (int i = 0, count = e->count; i < count; i++) {
         double ulp = ts_float_ulp(&format, e->reference[i]);
-        leans[i] = ts_bias_test_of(e->actual[i], e->reference[i], ulp, e->excess[i], e->sigma[i]);
+        leans[i] = ts_lean_of(e->actual[i], e->reference[i], ulp, e->excess[i], e->sigma[i]);
     }
 }
 

@@ -4,20 +4,14 @@
 #ifndef TS_ANALYSIS_MEASURE_VERDICT_FAST_H
 #define TS_ANALYSIS_MEASURE_VERDICT_FAST_H
 
+#include "analysis/measure/excess.h"
 #include "kernels/ops/error_bound.h"
-
-#define TS_USUAL_SIGMAS 6.0
-
-/* Where to take an ulp, since the gap below a power of two is half of that above it. */
-static inline double ts_just_toward(double size, double outward) {
-    return outward < size ? size * (1 - 0x1p-53) : size;
-}
 
 typedef struct ts_weights {
     int count;
     double score, bound_share; /* the largest, among the plain elements */
     double scores[TS_GATHER];  /* NaN for the others */
-    double leans[TS_GATHER];   /* if they were asked for; see bias_test.h */
+    double leans[TS_GATHER];   /* if they were asked for; see ts_lean_of */
     bool are_all_plain;
 } ts_weights;
 

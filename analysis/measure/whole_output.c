@@ -88,13 +88,19 @@ void ts_judge(const ts_problem *problem, const ts_reference *reference,
               const ts_precision *precision, const ts_observed *observed, ts_judgement *judgements,
               ts_arena *arena) {
     ts_judge_by_bounds(problem, reference, precision, observed, judgements, arena);
-    for (int i = 0; i < ts_op_output_count(problem->op); i++) {
+    int count = ts_op_output_count(problem->op);
+    ts_mark start = ts_arena_mark(arena);
+    ts_wider_tiers *tiers = NULL;
+    for (int i = 0; i < count; i++) {
         if (observed[i].tensor.present && observed[i].inexact_count > 0 &&
             (judgements[i].verdict != TS_OK || !observed[i].is_near)) {
+            tiers = tiers ? tiers : ts_wider_tiers_start(observed, judgements, count, arena);
             ts_mark mark = ts_arena_mark(arena);
-            reconsider(&(ts_judged_output){problem, reference, precision, i, &observed[i], arena},
-                       &judgements[i]);
+            reconsider(
+                &(ts_judged_output){problem, reference, precision, i, &observed[i], arena, tiers},
+                &judgements[i]);
             ts_arena_rewind(arena, mark);
         }
     }
+    ts_arena_rewind(arena, start);
 }

@@ -7,6 +7,7 @@
 #ifndef TS_KERNELS_CUDA_MODULE_H
 #define TS_KERNELS_CUDA_MODULE_H
 
+#include "kernels/cuda/handle.h"
 #include "kernels/fused/primitives/launch.h"
 
 typedef struct ts_cuda_card {
@@ -48,6 +49,9 @@ typedef struct ts_cuda_module {
     /* A batch: upload; for each call, begin_call, its work and end_call; wait; download. `upload`
      * returns the device's copy. Nothing waits for the card before `wait`. */
     void *(*upload)(const void *host, size_t size, int calls);
+    /* In place of `upload`, for tensors that the judge has put on the card. Then download 0 bytes.
+     */
+    void *(*open_resident)(const ts_card_handle *handle, int calls);
     bool (*begin_call)(int call);
     void *(*scratch)(size_t bytes);
     bool (*launch)(const ts_kernel_launch *launch);

@@ -136,31 +136,32 @@ ts_summing ts_summing_products(const ts_rounding *rounding, int64_t n) {
     return products;
 }
 
-TS_INLINE void sizes_loop(const double *x, int64_t count, double least, double tiny, double flushed,
-                          bool squared, double *sizes) {
+TS_INLINE void sizes_loop(const double *x, int64_t count, ts_sizing sizing, bool squared,
+                          double *sizes) {
     for (int64_t i = 0; i < count; i++) {
-        double size = fabs(x[i]);
-        double floor = size < tiny ? flushed : least;
-        size = size > 0 && size < floor ? floor : size;
+        double size = ts_size_of(sizing, x[i]);
         sizes[i] = size * (squared ? size : 1);
     }
 }
 
 TS_VECTORISED(operand_sizes, sizes_loop,
-              (const double *x, int64_t count, double least, double tiny, double flushed,
-               bool squared, double *sizes),
-              (x, count, least, tiny, flushed, squared, sizes))
+              (const double *x, int64_t count, ts_sizing sizing, bool squared, double *sizes),
+              (x, count, sizing, squared, sizes))
 
 /* An operand below eta may be flushed to 0, and one that is finer than the accumulator's subnormals
  * is rounded to one. A relative error of u covers either loss once the operand counts as eta / u.
  */
-void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
-                      bool squared, double *sizes) {
+ts_sizing ts_sizing_of(const ts_rounding *rounding, ts_dtype dtype) {
     double least = rounding->truncating ? ts_power_of_two(ts_formats[dtype].min_exponent) : 0;
     double flushed = fmax(least, rounding->eta / fmax(rounding->u_product, rounding->u_part));
     bool keeps_subnormals = rounding->eta > ts_power_of_two(ts_formats[TS_F32].min_exponent);
     bool is_rounded = keeps_subnormals && 2 * ts_narrowing_to(dtype, true).tiny < rounding->eta;
-    operand_sizes(x, count, least, is_rounded ? flushed : rounding->eta, flushed, squared, sizes);
+    return (ts_sizing){least, is_rounded ? flushed : rounding->eta, flushed};
+}
+
+void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
+                      bool squared, double *sizes) {
+    operand_sizes(x, count, ts_sizing_of(rounding, dtype), squared, sizes);
 }
 
 ts_narrowing ts_narrowing_to(ts_dtype dtype, bool happens) {

@@ -53,6 +53,8 @@ static inline double ts_sum_variance(ts_summing summing, double sum, double sum_
 void ts_operand_sizes(const ts_rounding *rounding, ts_dtype dtype, const double *x, int64_t count,
                       bool squared, double *sizes);
 
+ts_sizing ts_sizing_of(const ts_rounding *rounding, ts_dtype dtype);
+
 /* (B9) Rounding x to a format moves it by at most u |x| + tiny, while |x| is below `largest`. */
 typedef struct ts_narrowing {
     double u, tiny, largest;
@@ -94,11 +96,6 @@ typedef struct ts_error_bound {
 
 #define TS_LEAST_BOUND 2.0
 
-/* The variance of an f64 kernel's error can leave fp64's range. */
-static inline bool ts_variance_is_held(double variance) {
-    return (variance > 0x1p-1000) & (variance < 0x1p1000);
-}
-
 /* (B6) The error bound of a sum, from the sums of its terms, their magnitudes and their squares. */
 static inline ts_error_bound ts_bound_of_sum(const ts_rounding *rounding, ts_summing summing,
                                              double sum, double magnitude, double sum_of_squares) {
@@ -106,6 +103,16 @@ static inline ts_error_bound ts_bound_of_sum(const ts_rounding *rounding, ts_sum
     return (ts_error_bound){ts_sum_variance(summing, sum, sum_of_squares) + summing.n * eta * eta,
                             summing.g * magnitude + 2 * (summing.n + 2) * eta, magnitude,
                             ts_edge_of_size(rounding, magnitude)};
+}
+
+/* (F1) The same sigma and W, in the form of a floor. */
+static inline ts_floor ts_floor_of_sum(const ts_rounding *rounding, ts_summing summing) {
+    ts_error_bound least = ts_bound_of_sum(rounding, summing, 0, 0, 0);
+    return (ts_floor){.of_squares = summing.a,
+                      .of_own_square = summing.a,
+                      .least_variance = least.variance,
+                      .of_magnitudes = summing.g,
+                      .least_bound = least.bound};
 }
 
 /* The largest finite magnitude in a dense tensor. */

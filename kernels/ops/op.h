@@ -6,6 +6,7 @@
 
 #include "core/tensor.h"
 #include "core/text.h"
+#include "kernels/ops/floor.h"
 
 typedef struct ts_dim {
     const char *name;
@@ -112,14 +113,37 @@ typedef struct ts_problem {
 
 typedef struct ts_reference ts_reference;
 struct ts_bound_request; /* see error_bound.h */
+struct ts_rounding;
 
 typedef void ts_bound_fn(const ts_problem *problem, const ts_reference *reference,
                          const struct ts_bound_request *request, ts_arena *arena);
+
+/* How an op's outputs are cleared without its full bound: see floor.h. */
+typedef struct ts_screening {
+    /* Optional. Whether a problem's options allow it. */
+    bool (*suits)(const ts_problem *problem);
+    /* Gives each output's floor. Returns false where they may not hold. */
+    bool (*floors)(const ts_problem *problem, const ts_extremes *extremes,
+                   const struct ts_rounding *rounding, ts_floor *floors);
+
+    /* These two only if the op's `reference` can fill a ts_screen. The first counts its exponents,
+     * and the second adds to each output's zeroed `magnitudes` that is not NULL. */
+    int64_t (*count_rows)(const ts_problem *problem);
+    void (*sum_magnitudes)(const ts_problem *problem, const ts_term_sums *sums, ts_arena *arena);
+} ts_screening;
+
+/* What a reference keeps for that. */
+typedef struct ts_screen {
+    ts_term_sums sums[TS_MAX_OUTPUTS];
+    double *exponents; /* ts_exponent_size of each row */
+    ts_extremes extremes;
+} ts_screen;
 
 /* The exact answer, dense, for each present output. */
 struct ts_reference {
     double *values[TS_MAX_OUTPUTS];
     const void *kept;      /* whatever the op keeps in the arena for its error bound */
+    ts_screen *screen;     /* NULL unless the caller wants one, and the problem can have one */
     ts_bound_fn *estimate; /* for a custom op, which has no bound of its own; or else NULL */
 };
 
@@ -159,6 +183,8 @@ struct ts_op {
 
     /* How far a correct kernel may lie from the reference. */
     ts_bound_fn *bound;
+    const ts_screening *screening; /* optional */
+    unsigned ignored_roundings;    /* the TS_ROUNDED_ bits that `bound` never reads */
 
     /* Optional. Whether W allows for an approximate function whose error sigma leaves out. */
     bool (*approximates)(const ts_problem *problem);
@@ -262,5 +288,19 @@ void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed,
 /* Allocates the answer from the arena, and computes it. Not for a custom op, which has no
  * `reference` here: see runner/custom/reference.h. */
 void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena);
+
+/* The same, and keeps a screen if it can. The verdicts are the same with it, and usually much
+ * cheaper. But the score of an output that it clears is only an upper estimate. */
+void ts_problem_solve_with_screen(const ts_problem *problem, ts_reference *reference,
+                                  ts_arena *arena);
+
+/* Whether the op has floors, and the problem's options allow them. It needs no data. */
+bool ts_problem_has_floors(const ts_problem *problem);
+
+/* Whether an input counts among a problem's ts_extremes. */
+static inline bool ts_input_has_extreme(const ts_problem *problem, int input) {
+    ts_role role = problem->op->inputs[input].role;
+    return problem->inputs[input].present && role != TS_MASK && role != TS_TARGET;
+}
 
 #endif

@@ -247,16 +247,6 @@ double ts_quantisation_error(const ts_problem *problem, const ts_reference *refe
     return op->quantisation_error ? op->quantisation_error(problem, reference, arena) : NAN;
 }
 
-void ts_problem_solve(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
-    *reference = (ts_reference){0};
-    for (int i = 0; i < TS_MAX_OUTPUTS; i++) {
-        if (problem->outputs[i].present) {
-            reference->values[i] = TS_TAKE(arena, double, ts_tensor_count(&problem->outputs[i]));
-        }
-    }
-    problem->op->reference(problem, reference, arena);
-}
-
 void ts_problem_derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
     ts_mark mark = ts_arena_mark(arena);
     problem->op->derive(problem, which, seed, arena);

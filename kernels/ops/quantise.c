@@ -2,7 +2,6 @@
 
 #include "core/op_operands.h"
 
-#include <float.h>
 #include <math.h>
 
 const ts_scaling ts_scalings[] = {
@@ -35,35 +34,23 @@ static extent extent_of(const float *values, int64_t cols, patch p) {
     return found;
 }
 
-static double saturated(ts_dtype dtype, double value) {
-    double largest = ts_formats[dtype].largest;
-    return value > largest ? largest : value < -largest ? -largest : value;
+ts_scale_rule ts_scale_rule_of(const ts_quantised *to) {
+    const ts_format *scales = &ts_formats[to->scales->dtype];
+    return (ts_scale_rule){to->scales->dtype, ts_formats[to->elements->dtype].largest,
+                           scales->lowest, scales->largest};
 }
 
-/* It stays normal, or its own rounding could push values far out of range. */
-static double f32_scale(double largest, double limit) {
-    return largest == 0 ? 1 : fmax(largest / limit, FLT_MIN);
-}
-
-/* OCP's rule matches binades, so the largest elements of a block may saturate. */
-static double power_of_two_scale(double largest, double limit) {
-    double scale = largest == 0 ? 0 : ldexp(1, ilogb(largest) - ilogb(limit));
-    return fmax(scale, ts_formats[TS_E8M0].lowest);
+ts_scale_rule ts_global_scale_rule_of(const ts_quantised *to) {
+    ts_scale_rule blocks = ts_scale_rule_of(to);
+    return (ts_scale_rule){TS_F32, blocks.limit * blocks.largest};
 }
 
 static double scale_for(const ts_quantised *to, extent values, double global) {
-    double limit = ts_formats[to->elements->dtype].largest;
-    ts_dtype dtype = to->scales->dtype;
     if (!values.is_finite && to->elements->dtype == TS_E2M1) {
         return NAN; /* no element can say it */
     }
-    if (dtype == TS_E8M0) {
-        return power_of_two_scale(values.largest, limit);
-    }
-    if (dtype == TS_F32) {
-        return f32_scale(values.largest, limit);
-    }
-    return global == 0 ? 0 : saturated(dtype, values.largest / limit / global);
+    ts_scale_rule rule = ts_scale_rule_of(to);
+    return ts_scale_for(&rule, values.largest, global);
 }
 
 static void store_elements(const ts_tensor *elements, const float *values, patch p, double scale) {
@@ -72,7 +59,7 @@ static void store_elements(const ts_tensor *elements, const float *values, patch
         for (int64_t j = p.left; j < p.right; j++) {
             double value = values[i * cols + j];
             if (isfinite(value)) {
-                value = scale > 0 ? saturated(elements->dtype, value / scale) : 0;
+                value = ts_scaled_down(value, scale, ts_formats[elements->dtype].largest);
             }
             ts_store(elements->dtype, elements->data, i * cols + j, value);
         }
@@ -82,8 +69,8 @@ static void store_elements(const ts_tensor *elements, const float *values, patch
 void ts_choose_global_scale(const ts_quantised *to, const float *values) {
     const int64_t *shape = to->elements->shape;
     extent all = extent_of(values, shape[1], (patch){0, shape[0], 0, shape[1]});
-    double limit = ts_formats[to->elements->dtype].largest * ts_formats[to->scales->dtype].largest;
-    ts_tensor_set(to->global, 0, f32_scale(all.largest, limit));
+    ts_scale_rule rule = ts_global_scale_rule_of(to);
+    ts_tensor_set(to->global, 0, ts_scale_for(&rule, all.largest, 1));
 }
 
 void ts_quantise(const ts_quantised *to, const float *values) {

@@ -3,6 +3,7 @@
 #define TS_KERNELS_OPS_QUANTISE_H
 
 #include "kernels/ops/op.h"
+#include "kernels/ops/scale_rule.h"
 
 typedef struct ts_scaling {
     ts_dtype elements; /* unless a case says otherwise */
@@ -22,6 +23,12 @@ typedef struct ts_quantised {
     const ts_tensor *global; /* or NULL */
     int64_t tall, wide;
 } ts_quantised;
+
+/* Of a problem of scaled_matmul. `side` is TS_SCALED_A or TS_SCALED_B. */
+ts_quantised ts_scaled_factor(const ts_problem *problem, int side);
+
+ts_scale_rule ts_scale_rule_of(const ts_quantised *to);
+ts_scale_rule ts_global_scale_rule_of(const ts_quantised *to);
 
 /* Writes the global scale under which the largest value just fits. */
 void ts_choose_global_scale(const ts_quantised *to, const float *values);

@@ -195,15 +195,25 @@ static bool queue_call(const batch *b, char *device_data, int call) {
     return queued && check_allocations(b, call);
 }
 
-/* The whole batch crosses once in each direction, inputs and guards too, so that the judge checks
- * the card's memory as it does the host's. No call is final before all are. */
+static char *put_on_card(const batch *b, char *data, size_t size) {
+    const ts_cuda_module *module = ts_cuda()->module;
+    int count = (int)b->request->count;
+    if (b->request->is_resident) {
+        return module->open_resident(&b->request->handle, count);
+    }
+    region_is_pinned = region_is_pinned || module->pin(b->region, b->request->region_size);
+    return module->upload(data, size, count);
+}
+
+/* Unless it is resident, the whole batch crosses once in each direction, inputs and guards too, so
+ * that the judge checks the card's memory as it does the host's. No call is final before all are.
+ */
 static bool run_on_card(const batch *b) {
     const ts_cuda_module *module = ts_cuda()->module;
     int count = (int)b->request->count;
     char *data = b->region + b->request->data_start;
     size_t size = b->request->data_end - b->request->data_start;
-    region_is_pinned = region_is_pinned || module->pin(b->region, b->request->region_size);
-    char *device_data = module->upload(data, size, count);
+    char *device_data = put_on_card(b, data, size);
     if (!device_data) {
         return false;
     }
@@ -213,7 +223,7 @@ static bool run_on_card(const batch *b) {
         return module->wait();
     }
     atomic_store(&b->progress->current, -1);
-    bool fine = module->wait() && module->download(data, size);
+    bool fine = module->wait() && module->download(data, b->request->is_resident ? 0 : size);
     for (int i = 0; fine && i < count; i++) {
         ts_wire_call *wire = wire_of(b, i);
         fine = wire->seconds >= 0 || module->time_call(i, &wire->seconds);
@@ -267,5 +277,6 @@ void ts_batch_describe_card(ts_kernel_facts *facts) {
              "%s, sm_%d, %s, toolkit %d.%d, code for sm_%d", card->uuid, card->capability,
              card->driver_text, card->toolkit / 1000, card->toolkit % 1000 / 10, card->built_for);
     snprintf(facts->card_model, sizeof facts->card_model, "%s", model ? model : "");
+    facts->card_index = card->index;
     facts->card_count = card->count;
 }

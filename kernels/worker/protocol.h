@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/params.h"
 #include "core/precision.h"
+#include "kernels/cuda/handle.h"
 
 #include <stdatomic.h>
 
@@ -50,7 +51,9 @@ typedef struct ts_request {
     uint64_t region_size;
     uint64_t data_start, data_end; /* the part of the region that holds tensors */
     int32_t poison;
-    int32_t isolates; /* the kernel is an outside one: see isolated.h */
+    int32_t isolates;    /* the kernel is an outside one: see isolated.h */
+    int32_t is_resident; /* the tensors lie on the card already, in the memory that this names: */
+    ts_card_handle handle;
 } ts_request;
 
 typedef char ts_wire_name[TS_WIRE_NAME];
@@ -90,6 +93,7 @@ typedef struct ts_kernel_facts {
     char card_details[256]; /* and its UUID, driver and toolkit */
     char card_model[16];    /* the variant of `fused` that models it, or empty */
     int32_t card_count;     /* of the cards that the worker could see */
+    int32_t card_index;     /* among those */
 } ts_kernel_facts;
 
 typedef struct ts_open_reply {

@@ -240,6 +240,18 @@ typedef struct attempt {
     int fatal;
 } attempt;
 
+static void collect(const ts_calls *calls, const ts_stage *stage, const char *region, int call,
+                    ts_outcome *outcome, ts_arena *arena) {
+    ts_resident *resident = calls->resident;
+    if (!resident) {
+        ts_stage_collect(stage, region, call, outcome, arena);
+        return;
+    }
+    resident->stage = *stage;
+    resident->is_odd = ts_stage_collect_reply(stage, region, outcome, arena);
+    resident->has_returned = outcome->status != TS_ERROR;
+}
+
 static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
                       ts_outcome *const *outcomes, attempt *tried, ts_arena *arena,
                       ts_error *error) {
@@ -248,9 +260,14 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
         return false;
     }
     ts_stage stage = {calls->trials, calls->count, calls->output_poison,
-                      separation_for(pool, kernel)};
+                      separation_for(pool, kernel), calls->resident != NULL};
     if (!ts_stage_calls(worker, &stage, arena, error)) {
         return false;
+    }
+    if (calls->resident && !calls->resident->lay_out(calls->resident->context, &stage)) {
+        calls->resident->is_withdrawn = true;
+        *tried = (attempt){TS_ANSWERED, calls->count};
+        return true;
     }
     send_calls(pool, kernel, calls, &stage);
     char reply;
@@ -266,13 +283,13 @@ static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,
         *tried = (attempt){ending, calls->count, false};
     } else if (kernel->facts.device != TS_CPU && fatal >= 0 && fatal < calls->count) {
         *tried = (attempt){ending, .has_fatal = true, .fatal = fatal};
-        ts_stage_collect(&stage, worker->region, fatal, outcomes[fatal], arena);
+        collect(calls, &stage, worker->region, fatal, outcomes[fatal], arena);
     } else if (atomic_load(&progress->current) == finished && finished >= 0 &&
                finished < calls->count) {
         *tried = (attempt){ending, finished, true};
     }
     for (int i = 0; i < tried->finished; i++) {
-        ts_stage_collect(&stage, worker->region, i, outcomes[i], arena);
+        collect(calls, &stage, worker->region, i, outcomes[i], arena);
     }
     if (atomic_load(&progress->spoiled)) {
         ts_worker_process_stop(worker);
@@ -383,6 +400,8 @@ void ts_pool_close(ts_pool *pool) {
         ts_pool_close(pool->references);
         pool->references = NULL;
     }
+    ts_device_close(&pool->judge);
+    ts_buffer_free(&pool->checked_on_card);
     ts_buffer_free(&pool->kernels);
     ts_arena_free(&pool->arena);
     pool->built_in = NULL;

@@ -4,6 +4,7 @@
 #define TS_RUNNER_POOL_POOL_H
 
 #include "kernels/provider.h"
+#include "runner/device/device.h"
 #include "runner/pool/stage.h"
 
 typedef struct ts_pool_settings {
@@ -22,6 +23,10 @@ typedef struct ts_pool {
     ts_worker_process *built_in;
     ts_buffer kernels;          /* of pointers to ts_open_kernel */
     struct ts_pool *references; /* the workers of custom ops' references, or NULL */
+
+    /* For runner/card/. The workers hold the device's memory open, so the pool closes it. */
+    ts_judge_device judge;
+    ts_buffer checked_on_card;
 } ts_pool;
 
 typedef struct ts_open_kernel {
@@ -44,6 +49,20 @@ ts_pool *ts_pool_references(ts_pool *pool, const char *folder);
 bool ts_pool_list(ts_pool *pool, const ts_op *op, ts_arena *arena, const ts_kernel_entry **entries,
                   int *count, ts_error *error);
 
+/* For one call whose tensors the judge keeps on the card. The outcome then has only its status and
+ * its outputs' dtypes, and its memory has not been checked. */
+typedef struct ts_resident {
+    /* Writes the tensors, and sets the request's handle. Returning false withdraws the call. */
+    bool (*lay_out)(void *context, ts_stage *stage);
+    void *context;
+
+    /* From the pool. */
+    ts_stage stage;
+    bool is_withdrawn; /* so the outcome means nothing */
+    bool has_returned; /* in any way that leaves the tensors worth checking */
+    bool is_odd;       /* as ts_stage_collect_reply says */
+} ts_resident;
+
 /* A batch of calls to one kernel. */
 typedef struct ts_calls {
     const ts_trial *trials;
@@ -53,6 +72,7 @@ typedef struct ts_calls {
     /* If not NULL, called once, while a GPU works or else before a CPU kernel does. */
     void (*meanwhile)(void *context);
     void *context;
+    ts_resident *resident; /* or NULL */
 } ts_calls;
 
 /* Fills each outcome's fields "from the call". A crash or a hang costs only the call that made it.

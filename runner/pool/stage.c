@@ -106,6 +106,9 @@ static void write_call(const ts_stage *stage, char *region, int call) {
         if (placement->strided) {
             memcpy(wire->tensors[i].strides, placement->strides, (size_t)tensor->rank * 8);
         }
+        if (stage->is_resident) {
+            continue;
+        }
         memset(region + extent->start, TS_POISON, extent->data - extent->start);
         memset(region + extent->data_end, TS_POISON, extent->end - extent->data_end);
         if (i >= stage->inputs) {
@@ -206,8 +209,13 @@ bool ts_stage_calls(ts_worker_process *worker, ts_stage *stage, ts_arena *arena,
                                   .data_start = start,
                                   .data_end = end,
                                   .poison = stage->output_poison,
-                                  .isolates = stage->separation != TS_BATCH_MARGINS};
+                                  .isolates = stage->separation != TS_BATCH_MARGINS,
+                                  .is_resident = stage->is_resident};
     return true;
+}
+
+size_t ts_stage_offset(const ts_stage *stage, int operand) {
+    return extent_of(stage, 0, operand)->data - stage->request.data_start;
 }
 
 static bool is_all(const void *bytes, size_t size, int value) {
@@ -435,6 +443,31 @@ void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_ou
     } else {
         take_outputs(stage, region, wire->tensors + stage->inputs, call, outcome, arena);
     }
+}
+
+bool ts_stage_collect_reply(const ts_stage *stage, const char *region, ts_outcome *outcome,
+                            ts_arena *arena) {
+    int operands = stage->inputs + stage->outputs;
+    const ts_wire_call *wire = (const ts_wire_call *)(region + ts_wire_call_offset(operands, 0));
+    const ts_problem *problem = &stage->trials[0].instance.problem;
+    bool is_odd = wire->strays != 0;
+    *outcome = (ts_outcome){.seconds = wire->status == TS_DONE ? wire->seconds : NAN};
+    if (wire->status != TS_DONE) {
+        fail_call(outcome, wire->status == TS_DECLINED ? TS_UNSUPPORTED : TS_ERROR,
+                  wire->has_message ? take_message(stage, region, 0, arena) : NULL);
+        return is_odd;
+    }
+    for (int i = 0; i < stage->outputs; i++) {
+        const ts_tensor *returned = &wire->tensors[stage->inputs + i];
+        ts_tensor *output = &outcome->outputs[i].tensor;
+        *output = problem->outputs[i];
+        output->present = output->present && returned->present;
+        if (output->present && may_return_as(problem, i, returned->dtype)) {
+            output->dtype = returned->dtype;
+        }
+        is_odd |= output->present && output->dtype != returned->dtype;
+    }
+    return is_odd;
 }
 
 bool ts_holds_poison(const ts_tensor *output, const ts_tensor *second) {

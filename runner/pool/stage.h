@@ -22,6 +22,7 @@ typedef struct ts_stage {
     int count;
     int output_poison;
     ts_separation separation;
+    bool is_resident; /* the tensors are only planned, since they lie on a card */
 
     /* From ts_stage_calls. */
     int inputs, outputs;
@@ -34,6 +35,14 @@ bool ts_stage_calls(ts_worker_process *worker, ts_stage *stage, ts_arena *arena,
 /* Fills the outcome's fields "from the call", but for its precision, for a call that finished. */
 void ts_stage_collect(const ts_stage *stage, const char *region, int call, ts_outcome *outcome,
                       ts_arena *arena);
+
+/* The same for the one call of a resident stage, from its reply alone. Returns whether the worker
+ * saw a stray write, or an output has a dtype that is not its due. */
+bool ts_stage_collect_reply(const ts_stage *stage, const char *region, ts_outcome *outcome,
+                            ts_arena *arena);
+
+/* Where an operand of the first call lies, in bytes from the start of the tensors. */
+size_t ts_stage_offset(const ts_stage *stage, int operand);
 
 /* Whether an element of a dense output is all TS_POISON. Given `second`, the same element of
  * that must also be all TS_OTHER_POISON. */

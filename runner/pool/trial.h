@@ -30,7 +30,8 @@ typedef struct ts_outcome {
 typedef struct ts_trial {
     /* From the caller. */
     ts_instance instance;
-    bool twice; /* call each kernel again, to see whether it repeats itself */
+    bool twice;   /* call each kernel again, to see whether it repeats itself */
+    bool screens; /* an estimate will do for the score of an `ok` output */
 
     /* From the runner. */
     ts_reference reference;

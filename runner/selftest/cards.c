@@ -279,7 +279,8 @@ static bool check_card(card_test *t, int *card_count) {
                     facts->card_details);
     const char *model = NULL;
     return check_model(t, matmul, ts_name_find(TS_ALL_NAMES(models), facts->card_model), &model) &&
-           check_kernels(t, model);
+           check_kernels(t, model) &&
+           ts_check_card_judge(t->test, t->card, &t->pool, &t->arena, t->error);
 }
 
 bool ts_selftest_cards(const ts_selftest *test, ts_error *error) {

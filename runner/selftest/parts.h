@@ -14,6 +14,10 @@ bool ts_check_formats(ts_error *error);
 /* A case from the search's wide space, whose dims have a product of at most `most_work`. */
 ts_case ts_draw_check_case(const ts_op *op, ts_dtype dtype, double most_work, ts_random *random);
 
+/* card_judge.c. It clears the arena. */
+bool ts_check_card_judge(const ts_selftest *test, int card, ts_pool *pool, ts_arena *arena,
+                         ts_error *error);
+
 /* probes.c: small matmuls whose results hang on one rule of the tensor-core model. */
 
 int ts_probe_count(void);

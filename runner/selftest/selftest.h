@@ -28,7 +28,8 @@ typedef struct ts_selftest {
 /* The installed files, the number formats, and the built-in kernels in a worker. */
 bool ts_selftest_host(const ts_selftest *test, ts_error *error);
 
-/* On each visible card: the tensor cores against their model, and every kernel against its twin. */
+/* On each visible card: the tensor cores against their model, every kernel against its twin, and
+ * the card's judge against the CPU's. */
 bool ts_selftest_cards(const ts_selftest *test, ts_error *error);
 
 #endif

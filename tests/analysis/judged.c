@@ -47,7 +47,7 @@ static bool accounts_lean(const judged *j, const ts_observed *observed,
     ts_bias_test lean = ts_bias_test_start(&rounding, &observed->tensor);
     for (const ts_element_verdict *a = accounts; a < accounts + observed->inexact_count; a++) {
         double ulp = ts_ulp(observed->tensor.dtype, a->reference);
-        double outward = ts_bias_test_of(a->actual, a->reference, ulp, a->excess, a->sigma);
+        double outward = ts_lean_of(a->actual, a->reference, ulp, a->excess, a->sigma);
         ts_bias_test_add(&lean, &a->index, &outward, 1);
     }
     return ts_bias_test_finds_bias(&lean, &observed->tensor);

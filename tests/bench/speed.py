@@ -4,8 +4,8 @@
 Our time is the whole process tree's, from start to exit: inputs, reference, kernel, verdict,
 hashes, the journal and run.h5. The peer's leaves out its imports and a warm-up.
 
-With --torch we sweep the peer's own kernels as `torch:` callables, in place of `fused`. The time
-of a sweep of one tiny case, which is nearly all imports, is then left out of ours too.
+We sweep the peer's own kernels, as `torch:` callables. The time of a sweep of one tiny case, which
+is nearly all imports, is left out of ours too. With --fused we sweep our own kernels instead.
 
 With --paths, there is no peer: it shows our rate on each SIMD path that this processor has.
 """
@@ -206,9 +206,10 @@ def main():
     parser.add_argument("--seconds", default=3.0, type=float, help="for each side of a round")
     parser.add_argument("--rounds", default=5, type=int, help="the median is shown")
     mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--torch", action="store_true", help="sweep PyTorch's kernels too")
+    mode.add_argument("--fused", action="store_true", help="sweep our kernels, not PyTorch's")
     mode.add_argument("--paths", action="store_true", help="compare the SIMD paths")
     options = parser.parse_args()
+    options.torch = not (options.fused or options.paths)
     os.environ["TOLSWEEP_PYTHON"] = options.python
     options.tolsweep = options.tolsweep.resolve()
     (show_paths if options.paths else show_beside_peer)(options)

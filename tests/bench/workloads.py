@@ -1,6 +1,13 @@
 """The benchmarks' workloads, as suites. torch_peer.py has the same ones, by the same names."""
 
 ATTENTION = {"batch": 2, "kv_heads": 2, "group": 8, "q_len": 128, "kv_len": 128, "head_dim": 64}
+LONG_HEAD = {"batch": 1, "kv_heads": 1, "group": 1, "q_len": 4096, "kv_len": 4096, "head_dim": 128}
+
+
+def attention(shape):
+    return [
+        {"op": op, "shape": shape, "options": {"causal": True}} for op in ("sdpa", "sdpa_backward")
+    ]
 
 
 def batch_norm_backward(**shape):
@@ -14,10 +21,9 @@ WORKLOADS = {
     "bn_bwd_large": batch_norm_backward(n=10, c=10, d=16, h=64, w=64),
     "softmax": [{"op": "softmax", "shape": {"rows": 64, "cols": 1024}}],
     "matmul": [{"op": "matmul", "shape": {"m": 256, "n": 256, "k": 256}}],
-    "sdpa": [
-        {"op": "sdpa", "shape": ATTENTION, "options": {"causal": True}},
-        {"op": "sdpa_backward", "shape": ATTENTION, "options": {"causal": True}},
-    ],
+    "matmul_4096": [{"op": "matmul", "shape": {"m": 4096, "n": 4096, "k": 4096}}],
+    "sdpa": attention(ATTENTION),
+    "sdpa_4096": attention(LONG_HEAD),
 }
 
 
@@ -30,11 +36,13 @@ SIZES = {
     "softmax": (65536, 65536, 0),
     "matmul": (2 * 65536, 65536, 2 * 256**3),
     "sdpa": (4 * 262144 + 4 * 32768, 2 * 262144 + 2 * 32768, 7 * 32 * 128 * 128 * 64),
+    "matmul_4096": (2 * 4096**2, 4096**2, 2 * 4096**3),
+    "sdpa_4096": (8 * 4096 * 128, 4 * 4096 * 128, 7 * 4096 * 4096 * 128),
 }
 
 
-# Beside the reference's 7 products, attention needs 2 for the saved tensors and 8 for the verdict.
-FP64_FLOPS_WHEN_JUDGED = {"sdpa": 17 / 7}
+# Beside the reference's 7 products, attention needs 2 for the saved tensors and 5 for the floors.
+FP64_FLOPS_WHEN_JUDGED = dict.fromkeys(("sdpa", "sdpa_4096"), 14 / 7)
 
 
 def floor_seconds(name, rates, fp64_factor=1):

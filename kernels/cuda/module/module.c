@@ -4,6 +4,7 @@
 #include "kernels/cuda/module/guarded.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     GRANULE = 2 << 20, /* the driver maps memory in pages of this size */
@@ -30,6 +31,8 @@ static struct {
     cudaStream_t stream;
     void *pinned;
     device_buffer tensors;
+    void *resident; /* the judge's memory, which `handle` names */
+    ts_card_handle handle;
     device_buffer scratch;
     size_t scratch_used;
     outgrown *outgrown;
@@ -111,17 +114,35 @@ static bool make_watches(int count) {
     return is_well();
 }
 
+/* A user's kernel may have made another card current. */
+static bool begin_batch(int calls) {
+    *the.begun = -1;
+    return is_well() && ts_cuda_check(cudaSetDevice(the.card), "use the card") &&
+           make_watches(calls);
+}
+
+static void *open_resident(const ts_card_handle *handle, int calls) {
+    if (begin_batch(calls) && (!the.resident || memcmp(handle, &the.handle, sizeof *handle) != 0)) {
+        if (the.resident) {
+            ts_cuda_check(cudaIpcCloseMemHandle(the.resident), "close the judge's memory");
+        }
+        cudaIpcMemHandle_t theirs;
+        memcpy(&theirs, handle, sizeof theirs);
+        the.handle = *handle;
+        ts_cuda_check(cudaIpcOpenMemHandle(&the.resident, theirs, cudaIpcMemLazyEnablePeerAccess),
+                      "open the judge's memory, which TOLSWEEP_CARD_WORK=inf would avoid");
+    }
+    return is_well() ? the.resident : NULL;
+}
+
 static void *upload(const void *host, size_t size, int calls) {
-    /* A user's kernel may have made another card current. */
-    if (!is_well() || !ts_cuda_check(cudaSetDevice(the.card), "use the card") ||
-        !make_watches(calls)) {
+    if (!begin_batch(calls)) {
         return NULL;
     }
     if (size > the.tensors.size &&
         !(release(the.tensors.data) && allocate(&the.tensors, size, "the tensors"))) {
         return NULL;
     }
-    *the.begun = -1;
     ts_cuda_check(cudaMemcpyAsync(the.tensors.data, host, size, cudaMemcpyHostToDevice, the.stream),
                   "copy the tensors to the card");
     return is_well() ? the.tensors.data : NULL;
@@ -199,6 +220,9 @@ static bool download(void *host, size_t size) {
         release(old->data);
         free(old);
     }
+    if (size == 0) {
+        return is_well();
+    }
     const char *doing = "copy the tensors from the card";
     return is_well() &&
            ts_cuda_check(
@@ -223,6 +247,7 @@ const ts_cuda_module ts_cuda_exports = {
     .load_kernels = load_kernels,
     .pin = pin,
     .upload = upload,
+    .open_resident = open_resident,
     .begin_call = begin_call,
     .scratch = scratch,
     .launch = launch,

@@ -35,9 +35,6 @@ static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *prob
     int64_t dim = output == TS_SDPAB_DK ? t->attention.dim : t->attention.v_dim;
     int64_t count = t->attention.kv_len * dim;
     int64_t bounded = t->needs_bounds ? count : 0;
-    ts_dtype storage = ts_storage_of(&t->attention, problem);
-    /* With one head to a group, rounding its sum is usually the output's own rounding. */
-    bool is_extra = t->attention.group > 1 || problem->outputs[output].dtype != storage;
     return (kv_errors){.dim = dim,
                        .variance = TS_TAKE(arena, double, count),
                        .bound = TS_TAKE(arena, double, bounded),
@@ -45,8 +42,8 @@ static kv_errors kv_errors_start(const ts_tile_errors *t, const ts_problem *prob
                        .coherent = TS_TAKE(arena, double, t->rounding->cut > 0 ? count : 0),
                        .head_sum = TS_TAKE(arena, double, bounded),
                        .head_bound = TS_TAKE(arena, double, bounded),
-                       .head_narrowing = ts_narrowing_to(
-                           storage, is_extra && t->rounding->rounded & TS_ROUNDED_HEAD_SUMS)};
+                       .head_narrowing =
+                           ts_head_narrowing(&t->attention, problem, output, t->rounding)};
 }
 
 static void backward_errors_start(backward_errors *b, const ts_problem *problem,

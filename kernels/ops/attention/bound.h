@@ -13,6 +13,16 @@ static inline ts_dtype ts_storage_of(const ts_attention *attention, const ts_pro
     return attention->k->dtype == dtype && attention->v->dtype == dtype ? dtype : problem->dtype;
 }
 
+/* Of each query head's share of dK or dV. With one head to a group, rounding that share is usually
+ * the output's own rounding. */
+static inline ts_narrowing ts_head_narrowing(const ts_attention *attention,
+                                             const ts_problem *problem, int output,
+                                             const ts_rounding *rounding) {
+    ts_dtype storage = ts_storage_of(attention, problem);
+    bool is_extra = attention->group > 1 || problem->outputs[output].dtype != storage;
+    return ts_narrowing_to(storage, is_extra && rounding->rounded & TS_ROUNDED_HEAD_SUMS);
+}
+
 /* An operand, as ts_operand_sizes measures it. */
 typedef struct ts_operand_magnitudes {
     int64_t dim; /* of a row */

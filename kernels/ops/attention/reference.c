@@ -89,14 +89,9 @@ static void load_kv_head(const ts_attention *attention, ts_attention_tile *tile,
     }
 }
 
-/* One past the last key that a row sees. */
-static int64_t end_of_sight(const ts_sight *sight, int64_t row) {
-    return row < sight->queries ? ts_max(0, ts_min(sight->keys, row + sight->high)) : 0;
-}
-
 void ts_tile_load_mask(const ts_attention *attention, const ts_attention_tile *tile, int64_t row) {
     const ts_tensor *mask = &attention->mask;
-    int64_t seen = end_of_sight(&tile->sight, tile->first + row);
+    int64_t seen = ts_end_of_sight(&tile->sight, tile->first + row);
     int64_t passed = ts_min(seen, tile->first + row + tile->sight.low);
     double constant = 0;
     int64_t loaded = 0;
@@ -116,8 +111,7 @@ void ts_tile_load_mask(const ts_attention *attention, const ts_attention_tile *t
 TS_INLINE void score_loop(double *restrict s, const double *restrict mask, double scale,
                           int64_t width) {
     for (int64_t j = 0; j < width; j++) {
-        double score = scale * s[j] + mask[j];
-        s[j] = mask[j] == -INFINITY ? -INFINITY : score;
+        s[j] = ts_score_of(s[j], scale, mask[j]);
     }
 }
 
@@ -133,12 +127,6 @@ static double cap_products(const ts_attention *attention, ts_attention_tile *til
     return attention->cap;
 }
 
-/* A row that sees no key has P = 0, and an lse of -inf. Kernels save 0 or either infinity for it.
- */
-static double shift_of_row(const ts_attention_tile *tile, const double *shifts, int64_t row) {
-    return tile->max[row] == -INFINITY ? 0 : shifts[row];
-}
-
 /* Each step has a loop of its own, since a short row's steps would wait for one another. */
 static void work_out_p(ts_attention_tile *tile, bool has_lse) {
     int64_t width = tile->width;
@@ -147,8 +135,8 @@ static void work_out_p(ts_attention_tile *tile, bool has_lse) {
         tile->max[row] = ts_run_max(tile->s + row * width, width);
     }
     for (int64_t row = 0; row < tile->rows; row++) {
-        ts_run_exp(tile->s + row * width, shift_of_row(tile, has_lse ? tile->lse : tile->max, row),
-                   width, tile->p + row * width);
+        double shift = ts_shift_of_row(tile->max[row], (has_lse ? tile->lse : tile->max)[row]);
+        ts_run_exp(tile->s + row * width, shift, width, tile->p + row * width);
     }
     int64_t rows = has_lse ? 0 : tile->rows;
     for (int64_t row = 0; row < rows; row++) {
@@ -156,10 +144,10 @@ static void work_out_p(ts_attention_tile *tile, bool has_lse) {
     }
     for (int64_t row = 0; row < rows; row++) {
         double *p = tile->p + row * width;
-        ts_run_affine(p, 0, sums[row] == 0 ? 0 : 1 / sums[row], width, p);
+        ts_run_affine(p, 0, ts_normaliser_of(sums[row]), width, p);
     }
     for (int64_t row = 0; row < rows; row++) {
-        tile->lse[row] = shift_of_row(tile, tile->max, row) + ts_log(sums[row]);
+        tile->lse[row] = ts_shift_of_row(tile->max[row], tile->max[row]) + ts_log(sums[row]);
     }
 }
 
@@ -174,8 +162,7 @@ void ts_tile_scores(const ts_attention *attention, ts_attention_tile *tile, int6
     tile->row = head * attention->q_len + first;
     tile->rows = ts_min(TS_TILE_ROWS, attention->q_len - first);
     tile->sight = ts_sight_of(attention, head / attention->heads);
-    int64_t last = ts_min(first + tile->rows, tile->sight.queries) - 1;
-    tile->width = last < first ? 0 : end_of_sight(&tile->sight, last);
+    tile->width = ts_width_of_tile(&tile->sight, first);
     load_rows(attention->q, tile->row, tile->rows, dim, tile->q);
     if (attention->lse) {
         load_rows(attention->lse, tile->row, tile->rows, 1, tile->lse);
@@ -215,8 +202,7 @@ void ts_tile_add_nonfinite(const ts_attention *attention, ts_attention_tile *til
 TS_INLINE void ds_loop(const double *restrict p, const double *restrict dp, double delta,
                        double scale, int64_t width, double *restrict ds) {
     for (int64_t j = 0; j < width; j++) {
-        double value = scale * (p[j] * (dp[j] - delta));
-        ds[j] = p[j] == 0 ? 0 : value;
+        ds[j] = ts_ds_of(p[j], dp[j], delta, scale);
     }
 }
 

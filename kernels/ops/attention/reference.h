@@ -13,6 +13,7 @@
 #ifndef TS_KERNELS_OPS_ATTENTION_REFERENCE_H
 #define TS_KERNELS_OPS_ATTENTION_REFERENCE_H
 
+#include "kernels/ops/attention/rows.h"
 #include "kernels/ops/math/gemm.h"
 #include "kernels/ops/op.h"
 
@@ -20,10 +21,6 @@
 enum { TS_DIM_BATCH, TS_DIM_KV_HEADS, TS_DIM_GROUP, TS_DIM_Q_LEN, TS_DIM_KV_LEN, TS_DIM_HEAD_DIM,
        TS_DIM_V_HEAD_DIM };
 /* clang-format on */
-
-enum {
-    TS_TILE_ROWS = 32
-};
 
 /* Heads are numbered through the whole batch: query head h meets KV head h / group. */
 typedef struct ts_attention {
@@ -42,13 +39,6 @@ typedef struct ts_attention {
 
 ts_attention ts_attention_of_forward(const ts_problem *problem);
 ts_attention ts_attention_of_backward(const ts_problem *problem);
-
-/* What the lengths, the causal rule and the window leave to one sequence: each row i < queries sees
- * the keys j < keys that have low <= j - i < high. */
-typedef struct ts_sight {
-    int64_t queries, keys;
-    int64_t low, high;
-} ts_sight;
 
 ts_sight ts_sight_of(const ts_attention *attention, int64_t sequence);
 

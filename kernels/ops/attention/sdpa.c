@@ -1,8 +1,9 @@
 /* Scaled dot-product attention, forward and backward. reference.h has the formulas. */
 #include "core/float_bits.h"
 #include "core/parallel.h"
+#include "core/precision.h"
 #include "core/simd.h"
-#include "kernels/ops/attention/reference.h"
+#include "kernels/ops/attention/floor.h"
 #include "kernels/ops/describe.h"
 #include "kernels/ops/math/vector.h"
 
@@ -61,7 +62,8 @@ static int64_t tiles_in_head(const ts_attention *attention) {
 
 typedef struct forward {
     const ts_attention *attention;
-    const ts_tensor *out, *lse;
+    const ts_tensor *out, *lse;    /* each is written in its own dtype, unless it is NULL */
+    const ts_reference *reference; /* NULL while saved tensors are derived */
 } forward;
 
 static void forward_tiles(const void *context, int64_t first, int64_t end, ts_arena *arena) {
@@ -69,10 +71,12 @@ static void forward_tiles(const void *context, int64_t first, int64_t end, ts_ar
     int64_t v_dim = f->attention->v_dim;
     int64_t tiles = tiles_in_head(f->attention);
     ts_attention_tile tile = ts_tile_start(f->attention, arena);
+    ts_term_adder squares = ts_square_adder(f->attention, f->reference, arena);
     for (int64_t at = first; at < end; at++) {
         ts_tile_scores(f->attention, &tile, at / tiles, at % tiles * TS_TILE_ROWS);
         ts_tile_output(f->attention, &tile);
         ts_tile_add_nonfinite(f->attention, &tile);
+        ts_add_forward_terms(&squares, &tile);
         if (f->out) {
             ts_store_f64(f->out->dtype, f->out->data, tile.row * v_dim, tile.rows * v_dim, tile.o);
         }
@@ -82,19 +86,18 @@ static void forward_tiles(const void *context, int64_t first, int64_t end, ts_ar
     }
 }
 
-/* Writes the forward results, each in its tensor's dtype, unless it is NULL. */
-static void run_forward(const ts_attention *attention, const ts_tensor *out, const ts_tensor *lse,
-                        ts_arena *arena) {
+static void run_forward(forward f, ts_arena *arena) {
+    const ts_attention *attention = f.attention;
     ts_share_out(attention->kv_heads * attention->group * tiles_in_head(attention),
-                 ts_min(TS_TILE_ROWS, attention->q_len) * row_cost(attention), forward_tiles,
-                 &(forward){attention, out, lse}, arena);
+                 ts_min(TS_TILE_ROWS, attention->q_len) * row_cost(attention), forward_tiles, &f,
+                 arena);
 }
 
 static void solve_forward(const ts_problem *problem, ts_reference *reference, ts_arena *arena) {
     ts_attention attention = ts_attention_of_forward(problem);
     ts_tensor out = {.dtype = TS_F64, .data = reference->values[TS_SDPA_OUT]};
     ts_tensor lse = {.dtype = TS_F64, .data = reference->values[TS_SDPA_LSE]};
-    run_forward(&attention, &out, &lse, arena);
+    run_forward((forward){&attention, &out, &lse, reference}, arena);
 }
 
 static void derive_forward(const ts_problem *problem, unsigned which, uint64_t seed,
@@ -111,7 +114,7 @@ static void derive_backward(const ts_problem *problem, unsigned which, uint64_t 
     const ts_tensor *lse = which >> TS_SDPAB_LSE & 1 ? attention.lse : NULL;
     attention.dout = attention.out = attention.lse = NULL;
     if (out || lse) {
-        run_forward(&attention, out, lse, arena);
+        run_forward((forward){&attention, out, lse}, arena);
     }
     /* Kernels mark a row that sees no key with 0 or either infinity. Only 0 suits them all. */
     for (int64_t row = 0, rows = lse ? ts_tensor_count(lse) : 0; row < rows; row++) {
@@ -122,8 +125,9 @@ static void derive_backward(const ts_problem *problem, unsigned which, uint64_t 
 }
 
 /* Writes one query head's dQ, and its shares of dK and dV. */
-static void backward_of_head(const ts_attention *attention, ts_attention_tile *tile, int64_t head,
-                             double *dq, double *dk, double *dv) {
+static void backward_of_head(const ts_attention *attention, ts_attention_tile *tile,
+                             ts_term_adder *squares, int64_t head, double *dq, double *dk,
+                             double *dv) {
     int64_t dim = attention->dim;
     unsigned add_transposed = TS_A_TRANSPOSED | TS_ADD_TO_C;
     ts_run_clear(dk, attention->kv_len * dim);
@@ -136,6 +140,7 @@ static void backward_of_head(const ts_attention *attention, ts_attention_tile *t
         ts_product(add_transposed, tile->width, dim, tile->rows, tile->ds, tile->q, dk);
         ts_product(add_transposed, tile->width, attention->v_dim, tile->rows, tile->p, tile->dout,
                    dv);
+        ts_add_backward_terms(squares, tile);
     }
 }
 
@@ -159,12 +164,14 @@ static void backward_kv_heads(const void *context, int64_t first, int64_t end, t
     int64_t k_size = attention.kv_len * attention.dim;
     int64_t v_size = attention.kv_len * attention.v_dim;
     ts_attention_tile tile = ts_tile_start(&attention, arena);
+    ts_term_adder term_squares = ts_square_adder(&attention, s->reference, arena);
     double *dk_share = TS_TAKE(arena, double, k_size);
     double *dv_share = TS_TAKE(arena, double, v_size);
     for (int64_t head = first * attention.group; head < end * attention.group; head++) {
         int64_t k_start = head / attention.group * k_size;
         int64_t v_start = head / attention.group * v_size;
-        backward_of_head(&attention, &tile, head, values[TS_SDPAB_DQ], dk_share, dv_share);
+        backward_of_head(&attention, &tile, &term_squares, head, values[TS_SDPAB_DQ], dk_share,
+                         dv_share);
         add_share(dk_share, k_size, values[TS_SDPAB_DK] + k_start, squares->dk + k_start);
         add_share(dv_share, v_size, values[TS_SDPAB_DV] + v_start, squares->dv + v_start);
     }
@@ -179,6 +186,12 @@ static void solve_backward(const ts_problem *problem, ts_reference *reference, t
     squares->dk = TS_ZEROS(arena, double, (keys * attention.dim));
     squares->dv = TS_ZEROS(arena, double, (keys * attention.v_dim));
     reference->kept = squares;
+    if (reference->screen) {
+        reference->screen->sums[TS_SDPAB_DQ].shares =
+            TS_TAKE(arena, double, ts_tensor_count(attention.q));
+        reference->screen->sums[TS_SDPAB_DK].shares = squares->dk;
+        reference->screen->sums[TS_SDPAB_DV].shares = squares->dv;
+    }
     ts_share_out(attention.kv_heads, 3 * attention.group * attention.q_len * row_cost(&attention),
                  backward_kv_heads, &(ts_solving){problem, reference}, arena);
 }
@@ -206,6 +219,8 @@ const ts_op ts_sdpa = {
     .derive = derive_forward,
     .reference = solve_forward,
     .bound = ts_attention_forward_bound,
+    .screening = &ts_attention_forward_screening,
+    .ignored_roundings = TS_ROUNDED_STATISTICS | TS_ROUNDED_INTERMEDIATES,
     .approximates = has_cap,
 };
 
@@ -232,5 +247,7 @@ const ts_op ts_sdpa_backward = {
     .derive = derive_backward,
     .reference = solve_backward,
     .bound = ts_attention_backward_bound,
+    .screening = &ts_attention_backward_screening,
+    .ignored_roundings = TS_ROUNDED_STATISTICS | TS_ROUNDED_INTERMEDIATES,
     .approximates = has_cap,
 };

@@ -3,9 +3,9 @@
 #ifndef TS_KERNELS_OPS_MATH_VECTOR_H
 #define TS_KERNELS_OPS_MATH_VECTOR_H
 
-#include "core/base.h"
+#include "kernels/ops/math/exp_log.h"
+#include "kernels/ops/math/ordered_sums.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {
@@ -16,32 +16,10 @@ static inline void ts_run_clear(double *x, int64_t count) {
     memset(x, 0, (size_t)count * sizeof *x);
 }
 
-/* A compensated sum. Zero-initialise one to start. */
-typedef struct ts_total {
-    double sum;
-    double lost;
-} ts_total;
-
-/* Knuth's two-sum. */
-static inline void ts_total_add(ts_total *total, double term) {
-    double sum = total->sum + term;
-    double arrived = sum - total->sum;
-    total->lost += (total->sum - (sum - arrived)) + (term - arrived);
-    total->sum = sum;
-}
-
-static inline double ts_total_value(ts_total total) {
-    return isfinite(total.sum) ? total.sum + total.lost : total.sum;
-}
-
 /* However long the run, no term of these sums meets more than 21 roundings. */
 double ts_run_sum(const double *x, int64_t count);
 double ts_run_sum_abs(const double *x, int64_t count);
 double ts_run_dot(const double *x, const double *y, int64_t count);
-
-typedef struct ts_two_sums {
-    double first, second;
-} ts_two_sums;
 
 /* Two such sums in one pass. With d = x - shift: of d and d^2, and of y and d y. */
 ts_two_sums ts_run_moments_about(const double *x, double shift, int64_t count);
@@ -72,8 +50,7 @@ void ts_run_exp(const double *x, double shift, int64_t count, double *y);
  * of the rounded quotient, however near 0 it is. */
 void ts_run_tanh(const double *x, double divisor, int64_t count, double *t, double *slope);
 
-/* Within 1 ulp and 2 ulps. */
-double ts_log(double x);
+/* Within 2 ulps. */
 double ts_log1p(double x);
 
 #endif

@@ -85,12 +85,15 @@ static void solve(const ts_problem *problem, ts_reference *reference, ts_arena *
                  &(ts_solving){problem, reference}, arena);
 }
 
+static ts_summing summing_of(const ts_problem *problem, const ts_rounding *rounding) {
+    return ts_summing_products(rounding, problem->dims[K] + problem->inputs[TS_MATMUL_C].present);
+}
+
 /* (P2) Gives the bounds of the wanted elements, all of which lie in the part. */
 static void bound_part(const ts_problem *problem, const double *d, const ts_bound_request *request,
                        part p, ts_wanted wanted, ts_arena *arena) {
     const ts_rounding *rounding = &request->rounding;
-    ts_summing sum =
-        ts_summing_products(rounding, problem->dims[K] + problem->inputs[TS_MATMUL_C].present);
+    ts_summing sum = summing_of(problem, rounding);
     int64_t start = (p.matrix * problem->dims[M] + p.row) * problem->dims[N] + p.col;
     ts_mark mark = ts_arena_mark(arena);
     double *magnitudes = TS_TAKE(arena, double, (p.rows * p.cols));
@@ -127,6 +130,16 @@ static void bound(const ts_problem *problem, const ts_reference *reference,
     }
 }
 
+static bool floors_of(const ts_problem *problem, const ts_extremes *extremes,
+                      const ts_rounding *rounding, ts_floor *floors) {
+    (void)extremes;
+    floors[TS_MATMUL_D] = ts_floor_of_sum(rounding, summing_of(problem, rounding));
+    return true;
+}
+
+/* Only a card uses these. The CPU bounds just the few inexact elements, which costs less. */
+static const ts_screening screening = {.floors = floors_of};
+
 const ts_op ts_matmul = {
     .name = "matmul",
     .summary = "the matrix product a b, added to c",
@@ -139,4 +152,5 @@ const ts_op ts_matmul = {
     .independent_dims = TS_AXIS(BATCH) | TS_AXIS(M) | TS_AXIS(N),
     .reference = solve,
     .bound = bound,
+    .screening = &screening,
 };

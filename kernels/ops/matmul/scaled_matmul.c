@@ -22,8 +22,7 @@ static const ts_scaling *scaling_of(const double *options) {
     return &ts_scalings[(int)options[TS_SCALED_SCALING]];
 }
 
-/* `side` is TS_SCALED_A or TS_SCALED_B. */
-static ts_quantised factor_of(const ts_problem *problem, int side) {
+ts_quantised ts_scaled_factor(const ts_problem *problem, int side) {
     const ts_scaling *scaling = scaling_of(problem->options);
     int64_t along = scaling->block > 0 ? scaling->block : ts_max(problem->dims[K], 1);
     int64_t across = scaling->by_row ? 1 : ts_max(problem->dims[side == TS_SCALED_A ? M : N], 1);
@@ -131,7 +130,7 @@ static const float *values_before(const ts_problem *problem, int side, ts_arena 
 static void derive(const ts_problem *problem, unsigned which, uint64_t seed, ts_arena *arena) {
     (void)seed;
     for (int side = TS_SCALED_A; side <= TS_SCALED_B; side++) {
-        ts_quantised factor = factor_of(problem, side);
+        ts_quantised factor = ts_scaled_factor(problem, side);
         bool wants_global = which >> (TS_SCALED_A_GLOBAL + side) & 1;
         if (which >> (TS_SCALED_A_SCALE + side) & 1) {
             const float *values = values_before(problem, side, arena);
@@ -192,7 +191,7 @@ typedef struct reader {
 } reader;
 
 static reader reader_of(const ts_problem *problem, int side, view v, ts_arena *arena) {
-    ts_quantised factor = factor_of(problem, side);
+    ts_quantised factor = ts_scaled_factor(problem, side);
     return (reader){factor, v, load_scales(&factor, v, arena),
                     v.as == UNQUANTISED ? problem->unquantised[side] : NULL};
 }
@@ -346,6 +345,16 @@ static void bound(const ts_problem *problem, const ts_reference *reference,
     }
 }
 
+/* (P5) only adds to these. */
+static bool floors_of(const ts_problem *problem, const ts_extremes *extremes,
+                      const ts_rounding *rounding, ts_floor *floors) {
+    (void)extremes;
+    floors[TS_SCALED_D] = ts_floor_of_sum(rounding, summing_of(problem, rounding));
+    return true;
+}
+
+static const ts_screening screening = {.floors = floors_of};
+
 const ts_op ts_scaled_matmul = {
     .name = "scaled_matmul",
     .summary = "the product of fp8 or fp4 matrices, scaled by tensor, row or block",
@@ -377,6 +386,7 @@ const ts_op ts_scaled_matmul = {
     .derive = derive,
     .reference = solve,
     .bound = bound,
+    .screening = &screening,
     .quantised_dtype = quantised_dtype,
     .quantisation_error = quantisation_error,
 };

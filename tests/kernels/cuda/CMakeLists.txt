@@ -9,7 +9,12 @@ endif()
 if(CMAKE_CUDA_HOST_COMPILER)
   set(host_compiler -ccbin "${CMAKE_CUDA_HOST_COMPILER}")
 endif()
-foreach(name kernels_f32.90 kernels_f64.90 mark.90 kernels_f32.100 kernels_f64.100)
+foreach(name kernels_f32.90 kernels_f64.90 mark.90 judge.90 kernels_f32.100 kernels_f64.100
+             judge.100)
+  set(folder kernels/cuda/module)
+  if(name MATCHES judge)
+    set(folder runner/device/module)
+  endif()
   string(REPLACE "." ";" parts ${name})
   list(GET parts 0 stem)
   list(GET parts 1 architecture)
@@ -17,7 +22,7 @@ foreach(name kernels_f32.90 kernels_f64.90 mark.90 kernels_f32.100 kernels_f64.1
   add_custom_command(OUTPUT "${ptx}" DEPFILE "${ptx}.d" VERBATIM
     COMMAND "${CMAKE_CUDA_COMPILER}" ${host_compiler} ${TOLSWEEP_NVCC_FLAGS} -ptx
             -arch=sm_${architecture} -MD -MF "${ptx}.d" -o "${ptx}"
-            "${PROJECT_SOURCE_DIR}/kernels/cuda/module/${stem}.cu")
+            "${PROJECT_SOURCE_DIR}/${folder}/${stem}.cu")
   list(APPEND ptx_files "${ptx}")
 endforeach()
 add_custom_target(ptx_files DEPENDS ${ptx_files})
@@ -32,7 +37,8 @@ tolsweep_c_tests(. ptx_interpreter fused_test_helpers)
 # The real module's objects, with the stand-in for the runtime. nvcc's stubs for <<<...>>>, which
 # nothing calls, name more of the runtime than the stand-in has, so those names are null.
 file(GLOB stand_in CONFIGURE_DEPENDS stand_in/*.c)
-add_library(cuda-stand-in MODULE ${stand_in} $<TARGET_OBJECTS:ts_cuda_objects>)
+add_library(cuda-stand-in MODULE ${stand_in} $<TARGET_OBJECTS:ts_cuda_objects>
+                                 $<TARGET_OBJECTS:ts_judge_objects>)
 target_include_directories(cuda-stand-in SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(cuda-stand-in PRIVATE ptx_interpreter)
 target_link_options(cuda-stand-in PRIVATE "LINKER:--defsym=__cudaPopCallConfiguration=0"

@@ -53,6 +53,12 @@ def test_each_card_equals_its_own_twin(machine):
     assert {entry.card for entry in machine.log() if entry.words[0] == "kernel"} == {0, 1}
 
 
+def test_a_faulty_judge_fails_its_checks(machine):
+    checks = selftest(machine, status=1, cases=1, skips="ts_judge_ds")
+    assert failed(checks) == {"judging sdpa_backward"}
+    assert named(checks, "judging sdpa")[0]["text"].startswith("the card cleared 1 of 1")
+
+
 def test_a_card_with_no_model_is_told_which_fits(machine):
     checks = selftest(machine, cards="120", model="ada")
     assert named(checks, "model")[0]["text"].endswith("those that fit: fused+ada")

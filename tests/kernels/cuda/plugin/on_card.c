@@ -127,3 +127,42 @@ TS_CUDA_KERNEL(writes_the_next_output) {
     }
     return right(call);
 }
+
+/* The rest are for `matmul`. */
+TS_CUDA_KERNEL(multiplies) {
+    int64_t m = call->inputs[0].shape[0];
+    int64_t k = call->inputs[0].shape[1];
+    int64_t n = call->inputs[1].shape[1];
+    const float *a = on_card(call->inputs[0].data, m * k);
+    const float *b = on_card(call->inputs[1].data, k * n);
+    float *d = on_card(call->outputs[0].data, m * n);
+    for (int64_t i = 0; i < m * n; i++) {
+        d[i] = 0;
+        for (int64_t l = 0; l < k; l++) {
+            d[i] += a[i / n * k + l] * b[l * n + i % n];
+        }
+    }
+    return TS_DONE;
+}
+
+/* From its third call on, it makes the mistake that MISTAKE names. */
+TS_CUDA_KERNEL(multiplies_badly) {
+    static int calls;
+    const char *mistake = ++calls >= 3 ? getenv("MISTAKE") : "";
+    int64_t count = call->outputs[0].shape[0] * call->outputs[0].shape[1];
+    float *d = on_card(call->outputs[0].data, count + 1);
+    float unwritten = d[count - 1];
+    multiplies(call);
+    if (strcmp(mistake, "wrong") == 0 || (strcmp(mistake, "wrong-once") == 0 && calls == 3)) {
+        d[count - 1] += 1;
+    } else if (strcmp(mistake, "unwritten") == 0) {
+        d[count - 1] = unwritten;
+    } else if (strstr(mistake, "overrun")) {
+        d[count] = 0;
+    } else if (strcmp(mistake, "changes-input") == 0) {
+        on_card(call->inputs[1].data, 1)[0] = 99;
+    } else if (strcmp(mistake, "crashes") == 0) {
+        abort();
+    }
+    return strstr(mistake, "declines") ? ts_call_end(call, TS_DECLINED, "not this one") : TS_DONE;
+}

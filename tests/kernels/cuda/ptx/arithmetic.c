@@ -39,6 +39,21 @@ INTEGER_RULE(flip_sign, a ^ sign_bit(in))
 INTEGER_RULE(clear_sign, a & ~sign_bit(in))
 INTEGER_RULE(copy_sign, (a & sign_bit(in)) | (b & ~sign_bit(in)))
 
+/* The operands are d, the field, the word that takes it, its place and its length. */
+static void insert_field(thread *t, const instruction *in) {
+    uint64_t place = raw(t, in, 3) & 0xff;
+    uint64_t length = raw(t, in, 4) & 0xff;
+    uint64_t ones = length < 64 ? (UINT64_C(1) << length) - 1 : UINT64_MAX;
+    uint64_t mask = place < 64 ? ones << place : 0;
+    put(t, in, 0, (raw(t, in, 2) & ~mask) | (raw(t, in, 1) << (place & 63) & mask));
+}
+
+static void multiply_high(thread *t, const instruction *in) {
+    __int128 a = in->type.kind == SIGNED ? (__int128)(int64_t)get(t, in, 1) : get(t, in, 1);
+    __int128 b = in->type.kind == SIGNED ? (__int128)(int64_t)get(t, in, 2) : get(t, in, 2);
+    put(t, in, 0, (uint64_t)((unsigned __int128)a * (unsigned __int128)b >> in->type.bits));
+}
+
 static void split_in_halves(thread *t, const instruction *in) {
     uint64_t whole = raw(t, in, 2);
     put(t, in, 0, whole);
@@ -108,6 +123,7 @@ REAL_RULE(real_subtract, a - b)
 REAL_RULE(real_multiply, (a * b))
 REAL_RULE(real_divide, a / b)
 REAL_RULE(real_greatest, fmax(a, b))
+REAL_RULE(real_least, fmin(a, b))
 REAL_RULE(real_reciprocal, 1 / a)
 REAL_RULE(real_root, sqrt(a))
 REAL_RULE(real_fma, in->type.bits == 64 ? fma(a, b, c) : fmaf((float)a, (float)b, (float)c))
@@ -163,6 +179,7 @@ const opcode arithmetic_opcodes[] = {
     {"sub", INTEGER, 3, subtract},
     {"mul.lo", INTEGER, 3, multiply},
     {"mul.wide", INTEGER, 3, multiply},
+    {"mul.hi", INTEGER, 3, multiply_high},
     {"mad.lo", INTEGER, 4, multiply_add},
     {"div", INTEGER, 3, divide, QUOTIENT},
     {"rem", INTEGER, 3, divide, REMAINDER},
@@ -175,6 +192,7 @@ const opcode arithmetic_opcodes[] = {
     {"xor", UNSIGNED, 3, bit_xor},
     {"not", UNSIGNED, 2, bit_not},
     {"popc", UNSIGNED, 2, count_ones},
+    {"bfi", UNSIGNED, 5, insert_field},
     {"shl", UNSIGNED, 3, shift_left},
     {"shr", INTEGER, 3, shift_right},
 
@@ -183,6 +201,7 @@ const opcode arithmetic_opcodes[] = {
     {"mul.rn", FLOAT, 3, real_multiply},
     {"div.rn", FLOAT, 3, real_divide},
     {"max", FLOAT, 3, real_greatest},
+    {"min", FLOAT, 3, real_least},
     {"rcp.rn", FLOAT, 2, real_reciprocal},
     {"sqrt.rn", FLOAT, 2, real_root},
     {"fma.rn", FLOAT, 4, real_fma},

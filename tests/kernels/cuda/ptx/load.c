@@ -92,6 +92,12 @@ static bool declare_registers(loader *l, const line *it) {
     return true;
 }
 
+/* `{ .reg .b32 tmp; mov.b64 {tmp, %r1}, %rd2; }` takes the high half of a register. */
+static bool takes_high_half(const line *it) {
+    return it->count == 7 && strcmp(it->words[0], ".reg") == 0 &&
+           strcmp(it->words[3], "mov.b64") == 0 && strcmp(it->words[2], it->words[4]) == 0;
+}
+
 static bool take_line(loader *l, const line *it) {
     static const char *const hints[] = {".visible", ".minnctapersm", ".pragma"};
     char *first = it->words[0];
@@ -101,6 +107,11 @@ static bool take_line(loader *l, const line *it) {
     }
     if (strcmp(first, ".shared") == 0) {
         return declare_array(l, it, l->kernel->shared_sizes, &l->shared_count);
+    }
+    if (takes_high_half(it)) {
+        *TS_PUSH(&l->lines, line) =
+            (line){it->number, 4, {"shr.u64", it->words[5], it->words[6], "32"}};
+        return true;
     }
     if (strcmp(first, ".reg") == 0) {
         return declare_registers(l, it);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     /* Allocation i lies at (i + 1) << ALLOCATION_BITS, which is above any address of the host's. */
@@ -18,7 +19,7 @@ struct history {
 };
 
 static region allocations[MOST_ALLOCATIONS];
-static bool is_the_hosts[MOST_ALLOCATIONS];
+static bool is_the_hosts[MOST_ALLOCATIONS], is_shared[MOST_ALLOCATIONS];
 
 region region_make(size_t size) {
     region it = {malloc(size + 1), size, calloc(size + 1, sizeof(history))};
@@ -82,8 +83,21 @@ bool ptx_free(void *address) {
     if (!it || offset != 0 || is_the_hosts[it - allocations]) {
         return false;
     }
+    if (is_shared[it - allocations]) {
+        is_shared[it - allocations] = false;
+        munmap(it->data, it->size);
+        it->data = NULL;
+    }
     region_free(it);
     return true;
+}
+
+void ptx_share(void *address, int file) {
+    size_t offset;
+    region *it = find_global((uintptr_t)address, 0, &offset);
+    free(it->data);
+    it->data = mmap(NULL, it->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    is_shared[it - allocations] = true;
 }
 
 void *ptx_bytes(const void *address, size_t size) {
@@ -166,6 +180,20 @@ static void store(thread *t, const instruction *in) {
     }
 }
 
+/* Threads run one at a time, so this is atomic. It races with nothing that the kernels do. */
+static void atomic_or(thread *t, const instruction *in) {
+    size_t offset;
+    const region *it = find_global(raw(t, in, 1), sizeof(uint32_t), &offset);
+    if (!it) {
+        fault(t, "an out-of-bounds atomic access");
+        return;
+    }
+    uint32_t *word = (uint32_t *)(it->data + offset);
+    uint32_t before = *word;
+    *word |= (uint32_t)raw(t, in, 2);
+    put(t, in, 0, before);
+}
+
 static void nothing(thread *t, const instruction *in) {
     (void)t, (void)in;
 }
@@ -178,6 +206,7 @@ const opcode memory_opcodes[] = {
     {"ld.param.v4", ANY, 5, load, PARAMETER},
     {"st.global", ANY, 2, store, GLOBAL},
     {"st.shared", ANY, 2, store, SHARED},
+    {"atom.global.or", UNSIGNED, 3, atomic_or},
     {"membar.sys", 0, 0, nothing}, /* every store here is seen at once */
     {NULL},
 };

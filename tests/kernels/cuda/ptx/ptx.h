@@ -18,6 +18,9 @@ void *ptx_allocate(size_t size, void *host);
 /* False unless this is the start of an allocation. */
 bool ptx_free(void *address);
 
+/* From now on an allocation's bytes are those of a file, which other processes may map too. */
+void ptx_share(void *address, int file);
+
 /* Where the host finds these bytes, or NULL unless one allocation holds them all. */
 void *ptx_bytes(const void *address, size_t size);
 

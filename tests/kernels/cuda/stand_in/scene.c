@@ -141,8 +141,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
 
 cudaError_t cudaSetDevice(int device) {
     ENTER(cudaErrorDevicesUnavailable);
-    require(current < 0 || current == card_of(device), "a process keeps to one card");
-    if (current < 0) {
+    if (current != card_of(device)) {
+        require(current < 0 || !has_memory(), "a process holds memory on one card at a time");
         current = card_of(device);
         note("context");
     }

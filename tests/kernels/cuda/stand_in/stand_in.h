@@ -9,9 +9,11 @@
  *   STAND_IN_MODEL    whose tensor cores a card has, if not those of its capability: "a100"
  *   STAND_IN_QUIRK    a rule of the model that the cards break: see quirks.c
  *   STAND_IN_FAULT    "cudaMalloc:3": the third such call of a process fails, once in the whole
- * run. "kernel:3" and "hang:3" strike the third fused kernel when it runs STAND_IN_FOLDER   where
- * `log` gets a line for each context, copy and kernel, and where `struck` shows that the fault has
- * happened */
+ *                     run. "kernel:3" and "hang:3" strike the third fused kernel when it runs
+ *   STAND_IN_SKIPS    a kernel that the cards never run: "ts_judge_clear_tile"
+ *   STAND_IN_PTX      the architecture whose PTX runs: 90 or 100
+ *   STAND_IN_FOLDER   where `log` gets a line for each context, copy and kernel, and where `struck`
+ *                     shows that the fault has happened */
 #ifndef TS_TESTS_KERNELS_CUDA_STAND_IN_H
 #define TS_TESTS_KERNELS_CUDA_STAND_IN_H
 
@@ -41,14 +43,19 @@ ts_card current_model(void);
 /* The error of a poisoned context, which every later call returns. */
 extern cudaError_t poison;
 
-#define ENTER(failure)             \
-    do {                           \
-        if (poison) {              \
-            return poison;         \
-        }                          \
-        if (is_struck(__func__)) { \
-            return failure;        \
-        }                          \
+/* Jobs are threads of one process. They take turns, and all their streams are one. */
+int take_turn(void);
+void end_turn(const int *turn);
+
+#define ENTER(failure)                                                       \
+    __attribute__((cleanup(end_turn), unused)) const int turn = take_turn(); \
+    do {                                                                     \
+        if (poison) {                                                        \
+            return poison;                                                   \
+        }                                                                    \
+        if (is_struck(__func__)) {                                           \
+            return failure;                                                  \
+        }                                                                    \
     } while (0)
 
 void queue_copy(cudaStream_t stream, void *to, const void *from, size_t size);
@@ -58,6 +65,10 @@ void queue_fill(cudaStream_t stream, void *to, int byte, size_t size);
 
 /* Does all that is queued. */
 cudaError_t drain(void);
+
+/* memory.c */
+
+bool has_memory(void);
 
 /* quirks.c */
 

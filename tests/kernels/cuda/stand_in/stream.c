@@ -1,14 +1,15 @@
 /* The stream, with its events and kernels. */
 #include "core/system.h"
+#include "core/text.h"
 #include "tests/kernels/cuda/stand_in/stand_in.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    MOST_ARGUMENTS = 4,
-    PTX_ARCHITECTURE = 90
+    MOST_ARGUMENTS = 4
 };
 
 /* Every fused kernel takes this long, so that a test can tell an event's time from a clock's. */
@@ -48,6 +49,23 @@ static struct CUstream_st the_stream;
 static ts_buffer entries;
 static ts_arena lasting;
 
+static pthread_mutex_t turns = PTHREAD_MUTEX_INITIALIZER;
+
+int take_turn(void) {
+    return pthread_mutex_lock(&turns);
+}
+
+void end_turn(const int *turn) {
+    (void)turn;
+    pthread_mutex_unlock(&turns);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    ENTER(cudaErrorUnknown);
+    require(stream == &the_stream, "the stream exists");
+    return drain();
+}
+
 cudaError_t cudaStreamCreate(cudaStream_t *pStream) {
     ENTER(cudaErrorUnknown);
     current_capability();
@@ -69,7 +87,12 @@ void queue_fill(cudaStream_t stream, void *to, int byte, size_t size) {
 }
 
 static void run_kernel(const step *it) {
-    if (strcmp(it->entry->name, "ts_mark") != 0) {
+    if (strcmp(it->entry->name, setting("STAND_IN_SKIPS", "")) == 0) {
+        return;
+    }
+    if (ts_after(it->entry->name, "ts_judge_")) {
+        note("judge %s", it->entry->name);
+    } else if (strcmp(it->entry->name, "ts_mark") != 0) {
         note("kernel %s", it->entry->name);
         the_stream.clock += KERNEL_MILLISECONDS;
         if (is_struck("hang")) {
@@ -137,12 +160,13 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) 
 }
 
 static const ptx_kernel *load(const char *name) {
-    static const char *const files[] = {"mark", "kernels_f32", "kernels_f64"};
+    static const char *const files[] = {"mark", "judge", "kernels_f32", "kernels_f64"};
     static ts_buffer texts[TS_COUNT(files)];
     ts_error error;
     for (int i = 0; i < TS_COUNT(files); i++) {
+        const char *architecture = i == 0 ? "90" : setting("STAND_IN_PTX", "90");
         const char *path =
-            ts_arena_format(&lasting, "%s/%s.%d.ptx", PTX_FOLDER, files[i], PTX_ARCHITECTURE);
+            ts_arena_format(&lasting, "%s/%s.%s.ptx", PTX_FOLDER, files[i], architecture);
         require(texts[i].size > 0 || ts_read_file(path, SIZE_MAX / 2, &texts[i], &error),
                 "the PTX is built");
         if (ptx_has_kernel(texts[i].data, name)) {
