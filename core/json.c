@@ -22,6 +22,14 @@ json_t *ts_json_text(const char *text) {
     return string;
 }
 
+const char *ts_json_text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+int64_t ts_json_integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
 const char *ts_json_finish(json_t *document, ts_arena *arena) {
     size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(17);
     size_t size = json_dumpb(document, NULL, 0, flags);

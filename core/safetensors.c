@@ -101,7 +101,7 @@ static int dtype_named(const char *name) {
 
 static bool read_tensor(const json_t *entry, body all, ts_arena *arena, ts_tensor *tensor,
                         const char **unusable, ts_error *error) {
-    const char *dtype_name = json_string_value(json_object_get(entry, "dtype"));
+    const char *dtype_name = ts_json_text_at(entry, "dtype");
     body own;
     if (!dtype_name) {
         return ts_fail(error, TS_BAD_INPUT, "expected an object with a \"dtype\"");

@@ -1,5 +1,7 @@
 #include "core/system.h"
 
+#include "core/hash.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -125,4 +128,22 @@ const char *ts_own_file(ts_arena *arena, const char *name) {
         return beside;
     }
     return ts_arena_format(arena, "%s/lib/tolsweep/%s", ts_folder_of(arena, folder), name);
+}
+
+bool ts_hash_file(const char *path, uint64_t *hash) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        return false;
+    }
+    struct stat status = {0};
+    fstat(fd, &status);
+    size_t size = (size_t)status.st_size;
+    void *bytes = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    close(fd);
+    if (bytes == MAP_FAILED) {
+        return false;
+    }
+    *hash = ts_hash(bytes ? bytes : "", size, 0);
+    munmap(bytes, size);
+    return true;
 }

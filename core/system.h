@@ -13,6 +13,9 @@ void ts_sleep(double seconds);
 /* A whole file, or pipe, of at most `limit` bytes, followed by a zero byte. */
 bool ts_read_file(const char *path, size_t limit, ts_buffer *contents, ts_error *error);
 
+/* The ts_hash of a whole file. False if it cannot be read. */
+bool ts_hash_file(const char *path, uint64_t *hash);
+
 /* These go on after short transfers and signals. On failure errno is set, or 0 at end of file. */
 bool ts_write_all(int fd, const void *data, size_t size);
 bool ts_read_all(int fd, void *data, size_t size);

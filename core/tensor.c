@@ -1,6 +1,7 @@
 #include "core/tensor.h"
 
 #include "core/bulk.h"
+#include "core/scalar.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -143,7 +144,7 @@ int64_t ts_tensor_recast(ts_tensor *tensor, ts_dtype dtype, ts_arena *arena) {
         double value = ts_load(tensor->dtype, tensor->data, i);
         ts_store(dtype, recast.data, i, value);
         double kept = ts_load(dtype, recast.data, i);
-        if (kept != value && !(isnan(kept) && isnan(value))) {
+        if (!ts_same_number(kept, value)) {
             return i;
         }
     }

@@ -15,25 +15,21 @@ const char *const ts_form_names[TS_FORM_COUNT] = {"test",  "other", "exact",
 const char *const ts_state_names[TS_STATE_COUNT] = {"swept", "constant", "seed-tied", "leaking",
                                                     "expected-failure"};
 
-static const char *text_at(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
-static int integer_at(const json_t *object, const char *key) {
-    return (int)json_integer_value(json_object_get(object, key));
-}
-
 /* Any other word, or none, is row 0. */
 static int row_at(const json_t *object, const char *key, ts_names names) {
-    return text_at(object, key) ? (int)ts_max(ts_name_find(names, text_at(object, key)), 0) : 0;
+    return ts_json_text_at(object, key)
+               ? (int)ts_max(ts_name_find(names, ts_json_text_at(object, key)), 0)
+               : 0;
 }
 
 static ts_number_place place_of(const json_t *object) {
     ts_number_place place = {
-        text_at(object, "file"),         integer_at(object, "line"),   text_at(object, "why_not"),
-        integer_at(object, "column"),    integer_at(object, "length"), text_at(object, "keyword"),
-        json_object_get(object, "uses"), text_at(object, "serves"),    integer_at(object, "tests"),
-        text_at(object, "name"),         text_at(object, "condition")};
+        ts_json_text_at(object, "file"),           (int)ts_json_integer_at(object, "line"),
+        ts_json_text_at(object, "why_not"),        (int)ts_json_integer_at(object, "column"),
+        (int)ts_json_integer_at(object, "length"), ts_json_text_at(object, "keyword"),
+        json_object_get(object, "uses"),           ts_json_text_at(object, "serves"),
+        (int)ts_json_integer_at(object, "tests"),  ts_json_text_at(object, "name"),
+        ts_json_text_at(object, "condition")};
     if (!place.why_not && !place.serves) {
         place.why_not = "its source was not found";
     }
@@ -63,12 +59,12 @@ const char *ts_place_key(const ts_number_place *place, ts_arena *arena) {
 void ts_assertion_describe(ts_assertion *assertion, const json_t *description) {
     static const char *const metrics[] = {"other", "error", "similarity", "decibels"};
     static const char *const sides[] = {"either", "first", "second"};
-    const char *test = text_at(description, "test");
-    const char *file = text_at(description, "file");
+    const char *test = ts_json_text_at(description, "test");
+    const char *file = ts_json_text_at(description, "file");
     *assertion = (ts_assertion){
         .test = test ? test : "",
         .file = file ? file : "",
-        .line = integer_at(description, "line"),
+        .line = (int)ts_json_integer_at(description, "line"),
         .description = description,
         .form = (ts_form)row_at(description, "form", TS_ALL_NAMES(ts_form_names)),
         .metric = (ts_metric_kind)row_at(description, "metric", TS_ALL_NAMES(metrics)),

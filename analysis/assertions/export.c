@@ -19,7 +19,7 @@ static void put_row(exporting *out, const ts_assertion *a, const char *device, i
     ts_put_integer(table, "line", a->line, true);
     ts_put_text(table, "form", ts_form_names[a->form]);
     ts_put_text(table, "state", ts_state_names[a->state]);
-    ts_put_text(table, "output_dtype", json_string_value(json_object_get(a->description, "dtype")));
+    ts_put_text(table, "output_dtype", ts_json_text_at(a->description, "dtype"));
     ts_put_text(table, "device", device);
     ts_put_integer(table, "trial", trial, true);
     ts_put_bare(table, "failed", is_skipped ? NULL : failed ? "true" : "false");

@@ -54,10 +54,10 @@ static json_t *rows_by_name(const ts_study *study) {
     json_t *rows = json_object();
     json_t *counts = json_object();
     for (ts_assertion **at = ts_study_in_order(study); *at; at++) {
-        const char *dtype = json_string_value(json_object_get((*at)->description, "dtype"));
+        const char *dtype = ts_json_text_at((*at)->description, "dtype");
         const char *kind = ts_arena_format(study->arena, "%s %d %s", (*at)->test, (int)(*at)->form,
                                            dtype ? dtype : "");
-        json_int_t number = json_integer_value(json_object_get(counts, kind));
+        json_int_t number = ts_json_integer_at(counts, kind);
         json_object_set_new(counts, kind, json_integer(number + 1));
         json_object_set_new(rows, ts_arena_format(study->arena, "%s %d", kind, (int)number),
                             json_integer(*at - study->assertions));

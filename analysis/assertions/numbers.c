@@ -10,10 +10,6 @@ static json_t *member_object(json_t *object, const char *key) {
     return json_object_get(object, key);
 }
 
-static int integer_at(const json_t *object, const char *key) {
-    return (int)json_integer_value(json_object_get(object, key));
-}
-
 /* A number that a test does not use as a tolerance stays as it is: an rtol of 0, say. */
 static const ts_number_place *place_in_use(const ts_assertion *assertion, int which) {
     const ts_number_place *place = ts_place_of(assertion, which);
@@ -53,8 +49,9 @@ static void find_sets(const ts_study *study, ts_numbers *numbers) {
                 first_users[numbers->count] = i;
                 numbers->places[numbers->count++] = place;
             }
-            numbers->of_assertion[i][which] = integer_at(rows, key);
-            join_sets(numbers->set_of_assertion, i, first_users[integer_at(rows, key)]);
+            numbers->of_assertion[i][which] = (int)ts_json_integer_at(rows, key);
+            join_sets(numbers->set_of_assertion, i,
+                      first_users[(int)ts_json_integer_at(rows, key)]);
         }
     }
     for (int i = 0; i < study->count; i++) {
@@ -66,7 +63,7 @@ static void find_sets(const ts_study *study, ts_numbers *numbers) {
             a->is_set_at_call[i % 2] ? ts_place_key(&a->places[i % 2], study->arena) : "";
         numbers->left_sets[i / 2][i % 2] =
             json_object_get(rows, key)
-                ? numbers->set_of_assertion[first_users[integer_at(rows, key)]]
+                ? numbers->set_of_assertion[first_users[(int)ts_json_integer_at(rows, key)]]
                 : -1;
     }
     json_decref(rows);
@@ -80,7 +77,8 @@ static json_t *count_tags(const ts_study *study) {
         const json_t *tags = json_object_get(test->description, "tags");
         for (size_t t = 0; test->passes > 0 && t < json_array_size(tags); t++) {
             const char *tag = json_string_value(json_array_get(tags, t));
-            json_object_set_new(counts, tag, json_integer(integer_at(counts, tag ? tag : "") + 1));
+            json_object_set_new(counts, tag,
+                                json_integer((int)ts_json_integer_at(counts, tag ? tag : "") + 1));
         }
     }
     return counts;
@@ -106,7 +104,7 @@ static const char *why_not_safe(const ts_number_place *place, json_t *tree, cons
     if (place->why_not) {
         return place->why_not;
     }
-    int missing = place->tests - integer_at(tags, place->serves);
+    int missing = place->tests - (int)ts_json_integer_at(tags, place->serves);
     if (missing > 0) {
         return ts_arena_format(arena, "it also serves %s that did not run",
                                ts_show_counted(missing, "test").text);

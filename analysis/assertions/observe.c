@@ -1,6 +1,8 @@
 #include "analysis/assertions/observe.h"
 
+#include "core/float_bits.h"
 #include "core/hash.h"
+#include "core/scalar.h"
 
 #include <string.h>
 
@@ -16,12 +18,6 @@ typedef struct reduced_head {
 
 double ts_epsilon_of(ts_dtype dtype) {
     return ldexp(1, -ts_formats[dtype].fraction_bits);
-}
-
-static uint64_t bits_of(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
 }
 
 /* `bits` is the union of the values' bits as f64s. */
@@ -78,7 +74,7 @@ static void take_out_nonfinite(double *first, double *second, int count, ts_resu
         if (isfinite(first[i] - second[i])) {
             continue;
         }
-        if (first[i] == second[i] || (isnan(first[i]) && isnan(second[i]))) {
+        if (ts_same_number(first[i], second[i])) {
             result->flags |= isnan(first[i]) ? TS_SHARED_NAN : TS_SHARED_INFINITY;
         } else {
             result->metrics.unmatched++;
@@ -91,15 +87,15 @@ static void take_out_nonfinite(double *first, double *second, int count, ts_resu
  * are compared as integers, which have the same order and vectorise. */
 static uint64_t measure_block(double *first, double *second, int count, ts_result *result) {
     uint64_t bits = 0;
-    int64_t largest[2] = {(int64_t)bits_of(result->asserted.max_actual),
-                          (int64_t)bits_of(result->metrics.max_ref)};
+    int64_t largest[2] = {(int64_t)ts_f64_bits(result->asserted.max_actual),
+                          (int64_t)ts_f64_bits(result->metrics.max_ref)};
     double sum = 0;
     for (int i = 0; i < count; i++) {
         double a = first[i];
         double b = second[i];
-        bits |= bits_of(a) | bits_of(b);
-        largest[0] = ts_max(largest[0], (int64_t)bits_of(fabs(a)));
-        largest[1] = ts_max(largest[1], (int64_t)bits_of(fabs(b)));
+        bits |= ts_f64_bits(a) | ts_f64_bits(b);
+        largest[0] = ts_max(largest[0], (int64_t)ts_f64_bits(fabs(a)));
+        largest[1] = ts_max(largest[1], (int64_t)ts_f64_bits(fabs(b)));
         first[i] = fabs(a - b);
         second[i] = fabs(b);
         sum += second[i];
@@ -160,7 +156,7 @@ ts_result ts_observe_reduced(ts_dtype dtype, const double *numbers, int64_t coun
 ts_result ts_observe_metric(double value, double limit, bool is_upper) {
     ts_result result = ts_observe_nothing();
     result.asserted = (ts_asserted){limit, NAN, value, NAN};
-    result.dtype = narrowest_dtype(bits_of(value));
+    result.dtype = narrowest_dtype(ts_f64_bits(value));
     result.metrics.elements = 1;
     result.metrics.unmatched = isnan(value);
     result.output_hash = ts_hash((double[]){value, limit}, 2 * sizeof(double), 0);
@@ -181,16 +177,12 @@ static void join_hulls(ts_hull *hull, const ts_hull *more) {
     ts_hull_finish(&builder, hull);
 }
 
-static bool differ(double a, double b) {
-    return a != b && !(isnan(a) && isnan(b));
-}
-
 void ts_observations_join(ts_result *sample, const ts_result *call) {
     ts_metrics *all = &sample->metrics;
     const ts_metrics *more = &call->metrics;
     ts_asserted *asserted = &sample->asserted;
-    bool varies =
-        differ(asserted->atol, call->asserted.atol) || differ(asserted->rtol, call->asserted.rtol);
+    bool varies = !ts_same_number(asserted->atol, call->asserted.atol) ||
+                  !ts_same_number(asserted->rtol, call->asserted.rtol);
     sample->flags |= call->flags | (varies ? TS_TOLERANCE_VARIED : 0);
     sample->output_hash = ts_hash(&call->output_hash, sizeof(uint64_t), sample->output_hash);
     if (ts_epsilon_of(call->dtype) < ts_epsilon_of(sample->dtype)) {

@@ -152,7 +152,7 @@ static bool patch_file(const ts_study *study, const ts_edit *edits, int64_t coun
     ts_buffer contents = {0};
     bool fine = ts_read_file(path, LARGEST_SOURCE, &contents, error);
     if (!fine) {
-        const char *folder = json_string_value(json_object_get(study->config, "folder"));
+        const char *folder = ts_json_text_at(study->config, "folder");
         ts_error_prefix(error, "run this in the folder that the tests ran in, %s",
                         folder ? folder : "");
     }

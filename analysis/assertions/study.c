@@ -2,6 +2,7 @@
 
 #include "analysis/assertions/observe.h"
 #include "analysis/store/assertion_table.h"
+#include "core/scalar.h"
 #include "core/text.h"
 
 #include <stdlib.h>
@@ -23,10 +24,6 @@ static void keep_sample(ts_assertion *assertion, ts_trial_sample sample, ts_aren
     memcpy(hull, sample.hull, (size_t)sample.hull_size * sizeof *hull);
     sample.hull = hull;
     *TS_PUSH(&assertion->kept, ts_trial_sample) = sample;
-}
-
-static bool is_same(double a, double b) {
-    return a == b || (isnan(a) && isnan(b));
 }
 
 static void count_power(ts_assertion *a, const ts_result *result, const ts_trial_sample *sample) {
@@ -51,8 +48,8 @@ static void count_measurement(ts_study *study, ts_assertion *a, const ts_record 
         a->in_use = (ts_tolerance){asserted->atol, asserted->rtol};
     }
     a->tolerance_varies |= (result->flags & TS_TOLERANCE_VARIED) ||
-                           !is_same(a->in_use.atol, asserted->atol) ||
-                           !is_same(a->in_use.rtol, asserted->rtol);
+                           !ts_same_number(a->in_use.atol, asserted->atol) ||
+                           !ts_same_number(a->in_use.rtol, asserted->rtol);
     if (ts_epsilon_of(result->dtype) < ts_epsilon_of(a->precision)) {
         a->precision = result->dtype;
     }
@@ -198,7 +195,7 @@ static bool describe(ts_study *study, ts_error *error) {
         json_t *description = json_loads(table->descriptions[i], 0, NULL);
         json_array_append_new(study->descriptions, description);
         ts_assertion_describe(&study->assertions[i], description);
-        const char *owner = json_string_value(json_object_get(description, "owner"));
+        const char *owner = ts_json_text_at(description, "owner");
         int row = owner ? ts_assertion_find(table, owner) : -1;
         if (row < 0) {
             return ts_fail(error, TS_BAD_INPUT, "%s is damaged: an assertion has no test",
@@ -285,7 +282,7 @@ const char *ts_study_gaps(const ts_study *study) {
 }
 
 const char *ts_import_draws(const ts_assertion *assertion) {
-    return json_string_value(json_object_get(assertion->owner->description, "import_draws"));
+    return ts_json_text_at(assertion->owner->description, "import_draws");
 }
 
 static int compare_places(const void *first, const void *second) {

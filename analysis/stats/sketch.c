@@ -1,5 +1,7 @@
 #include "analysis/stats/sketch.h"
 
+#include "core/float_bits.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -33,8 +35,7 @@ void ts_sketch_add(ts_sketch *sketch, double value, ts_arena *arena) {
         *(value == 0 ? &sketch->zeros : &sketch->infinities) += 1;
         return;
     }
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    uint64_t bits = ts_f64_bits(value);
     int octave = (int)(bits >> FRACTION_BITS);
     if (octave < sketch->first_octave || octave >= sketch->first_octave + sketch->octave_count) {
         reach(sketch, octave, arena);

@@ -153,7 +153,7 @@ static void print_words(const json_t *list, const char *before, ts_arena *arena,
 
 const char *ts_pytest_arguments(const ts_manifest *manifest, ts_arena *arena) {
     json_t *config = json_loads(manifest->config, 0, NULL);
-    const char *seed = json_string_value(json_object_get(config, "seed"));
+    const char *seed = ts_json_text_at(config, "seed");
     ts_buffer line = {0};
     if (seed && strcmp(seed, "0") != 0) {
         ts_buffer_print(&line, " --seed %s", ts_shell_word(arena, seed));

@@ -50,7 +50,7 @@ bool ts_journal_discard(ts_journal *journal, ts_error *error);
 
 bool ts_journal_sync(ts_journal *journal, ts_error *error);
 
-/* Pushes the ts_spans that the journal holds, in order, with neighbours joined. */
+/* Pushes each ts_span that the journal holds, in order, with neighbours joined. */
 void ts_journal_spans(ts_journal *journal, ts_buffer *spans);
 
 /* Visits each case once, in order. Of several copies, the one with the most findings counts, or

@@ -149,8 +149,8 @@ static void read_suite(reading *in, const json_t *object, ts_suite_info *suite) 
         const json_t *choices = json_array_get(json_object_get(object, "choices"), (size_t)i);
         suite->choices[i] = words_of(in, choices, "choices", TS_MANIFEST_MOST_ROWS);
     }
-    suite->sampled_past = json_integer_value(json_object_get(object, "sampled_past"));
-    suite->captures = json_integer_value(json_object_get(object, "captures"));
+    suite->sampled_past = ts_json_integer_at(object, "sampled_past");
+    suite->captures = ts_json_integer_at(object, "captures");
     if (json_object_get(object, "settings")) {
         suite->settings = words_at(in, object, "settings", TS_MAX_SETTINGS);
     }
@@ -241,8 +241,7 @@ bool ts_manifest_read(const char *text, ts_arena *arena, ts_manifest *manifest, 
         return ts_fail(error, TS_BAD_INPUT, "its manifest is damaged: %s", problem.text);
     }
     reading in = {.arena = arena};
-    bool known =
-        ts_format_check(json_integer_value(json_object_get(root, "format_version")), error);
+    bool known = ts_format_check(ts_json_integer_at(root, "format_version"), error);
     if (known) {
         read_manifest(&in, root, manifest);
     }

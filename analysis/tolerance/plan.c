@@ -3,23 +3,20 @@
 #include "analysis/stats/binomial.h"
 #include "analysis/stats/order.h"
 #include "analysis/summary/phrase.h"
+#include "core/scalar.h"
 #include "core/text.h"
 
 #include <math.h>
 #include <string.h>
 
-static bool same_parameter(double a, double b) {
-    return a == b || (isnan(a) && isnan(b));
-}
-
 int ts_listed_rule(const ts_suite_info *suite, const ts_rule *rule) {
     for (int i = 0; i < suite->rule_count; i++) {
         const ts_rule *listed = &suite->rules[i];
-        if (listed->kind == rule->kind && same_parameter(listed->atol, rule->atol) &&
-            same_parameter(listed->rtol, rule->rtol) &&
-            same_parameter(listed->factor, rule->factor) &&
-            same_parameter(listed->limit, rule->limit) &&
-            same_parameter(listed->allow, rule->allow)) {
+        if (listed->kind == rule->kind && ts_same_number(listed->atol, rule->atol) &&
+            ts_same_number(listed->rtol, rule->rtol) &&
+            ts_same_number(listed->factor, rule->factor) &&
+            ts_same_number(listed->limit, rule->limit) &&
+            ts_same_number(listed->allow, rule->allow)) {
             return i;
         }
     }

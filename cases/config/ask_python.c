@@ -63,6 +63,6 @@ bool ts_ask_python(const char *script, const char *folder, const char *request, 
     *answer = NULL;
     bool ran = run(command, folder, answer, error);
     ts_arena_free(&arena);
-    const char *refusal = json_string_value(json_object_get(*answer, "error"));
+    const char *refusal = ts_json_text_at(*answer, "error");
     return ran && (!refusal || ts_fail(error, TS_BAD_INPUT, "%s", refusal));
 }

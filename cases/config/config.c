@@ -1,4 +1,4 @@
-/* Reads a config. space.c reads the keys that describe a suite's cases. */
+/* Reads a config. read_space.c reads the keys that describe a suite's cases. */
 #include "cases/config/config.h"
 
 #include "cases/config/captures.h"

@@ -169,7 +169,7 @@ static bool ask(exchange *trip, ts_buffer *contents, json_t **answer) {
 
 static bool read_answer(const json_t *answer, const ts_buffer *contents, ts_arena *arena,
                         ts_safetensors *file, ts_error *error) {
-    const char *refusal = json_string_value(json_object_get(answer, "error"));
+    const char *refusal = ts_json_text_at(answer, "error");
     if (refusal) {
         return ts_fail(error, TS_BAD_INPUT, "%s", refusal);
     }
@@ -178,7 +178,7 @@ static bool read_answer(const json_t *answer, const ts_buffer *contents, ts_aren
     }
     const json_t *unusable = json_object_get(answer, "unusable");
     for (int i = 0; i < file->tensor_count; i++) {
-        const char *why = json_string_value(json_object_get(unusable, file->tensors[i].name));
+        const char *why = ts_json_text_at(unusable, file->tensors[i].name);
         file->unusable[i] = why ? ts_arena_format(arena, "%s", why) : file->unusable[i];
     }
     return true;

@@ -35,8 +35,8 @@ static bool has_only_own_names(const ts_op *op, json_t *header, json_t *metadata
 /* Of a custom op, only the config knows the names. */
 static bool has_own_keys(json_t *header, const char *text, ts_arena *arena) {
     json_t *metadata = json_object_get(header, "__metadata__");
-    const char *name = json_string_value(json_object_get(metadata, "op"));
-    const char *dtype = json_string_value(json_object_get(metadata, "dtype"));
+    const char *name = ts_json_text_at(metadata, "op");
+    const char *dtype = ts_json_text_at(metadata, "dtype");
     if (!name || !dtype || ts_name_find(TS_ALL_NAMES(ts_formats), dtype) < 0 ||
         !ts_after(text, ts_arena_format(arena,
                                         "{\"__metadata__\": {\"op\": \"%s\", \"dtype\": ", name))) {

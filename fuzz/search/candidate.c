@@ -1,6 +1,7 @@
 #include "fuzz/search/candidate.h"
 
 #include "cases/make/make.h"
+#include "core/scalar.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -234,10 +235,6 @@ bool ts_fuzz_case_has_nonfinite(const ts_fuzz_case *fuzz_case, int input) {
         has = has || (fuzz_case->pins[i].input == input && !isfinite(fuzz_case->pins[i].value));
     }
     return has;
-}
-
-bool ts_same_number(double a, double b) {
-    return a == b || (isnan(a) && isnan(b));
 }
 
 bool ts_fill_equal(const ts_fill *a, const ts_fill *b) {

@@ -75,9 +75,6 @@ static inline bool ts_layout_permutes(const ts_layout *layout) {
 /* Whether an input's recipe or pins can put a NaN or an infinity in it. */
 bool ts_fuzz_case_has_nonfinite(const ts_fuzz_case *fuzz_case, int input);
 
-/* As ==, but NaN is the same as NaN. */
-bool ts_same_number(double a, double b);
-
 bool ts_fill_equal(const ts_fill *a, const ts_fill *b);
 
 #endif

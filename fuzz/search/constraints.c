@@ -1,6 +1,7 @@
 #include "fuzz/search/constraints.h"
 
 #include "cases/config/draw.h"
+#include "core/scalar.h"
 
 #include <math.h>
 

@@ -27,9 +27,6 @@ typedef struct ts_fused {
 /* Reads a name such as "fused+h100+tf32". The launcher is the host's. */
 bool ts_fused_parse(const char *name, const char *op, ts_fused *fused, ts_error *error);
 
-/* The roundings that these variants make, beyond the default ones. */
-ts_precision ts_fused_precision(const ts_fused *fused);
-
 ts_status ts_fused_run(const ts_fused *fused, ts_call *call);
 
 #endif

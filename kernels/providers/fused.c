@@ -94,7 +94,8 @@ bool ts_fused_parse(const char *name, const char *op, ts_fused *fused, ts_error 
     return true;
 }
 
-ts_precision ts_fused_precision(const ts_fused *fused) {
+/* The roundings that these variants make, beyond the default ones. */
+static ts_precision precision_of(const ts_fused *fused) {
     ts_precision precision = {
         .truncating = fused->card != TS_NO_CARD ? TS_YES : TS_UNSTATED,
         .tf32 = fused->tf32 ? TS_YES : TS_UNSTATED,
@@ -128,8 +129,8 @@ static bool open_fused(const ts_kernel_request *request, ts_arena *arena, ts_ker
                        "try \"fused+h100%s\"",
                        request->name, request->name + strlen("fused"));
     }
-    *kernel = (ts_kernel){
-        .run = run, .state = fused, .device = device, .precision = ts_fused_precision(fused)};
+    *kernel =
+        (ts_kernel){.run = run, .state = fused, .device = device, .precision = precision_of(fused)};
     return true;
 }
 

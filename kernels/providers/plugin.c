@@ -1,14 +1,11 @@
 /* The provider of `plugin:PATH:NAME`: a function in a user's shared library. */
-#include "core/hash.h"
 #include "core/kernel_name.h"
+#include "core/system.h"
 #include "kernels/provider.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* It stays loaded for the worker's life. */
@@ -63,21 +60,9 @@ static bool is_own_function(void *library, void *symbol) {
 
 /* A plugin has no version of its own, so a run records which build of it was measured. */
 static const char *fingerprint(const char *path, ts_arena *arena) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        return "plugin";
-    }
-    struct stat status = {0};
-    fstat(fd, &status);
-    size_t size = (size_t)status.st_size;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    if (bytes == MAP_FAILED) {
-        return "plugin";
-    }
-    uint64_t hash = ts_hash(bytes, size, 0);
-    munmap(bytes, size);
-    return ts_arena_format(arena, "plugin build %016" PRIx64, hash);
+    uint64_t hash;
+    return ts_hash_file(path, &hash) ? ts_arena_format(arena, "plugin build %016" PRIx64, hash)
+                                     : "plugin";
 }
 
 static bool find_kernel(const ts_kernel_request *request, ts_arena *arena, ts_kernel *kernel,

@@ -1,5 +1,6 @@
 /* Sums and dot products in each order of addition, and the op `sum`. */
 #include "core/op_operands.h"
+#include "core/scalar.h"
 #include "core/simd.h"
 #include "kernels/unfused/ops.h"
 
@@ -74,14 +75,10 @@ static double in_parts(const ts_work *work, const double *a, const double *b, in
     return add(work->in, first, rest);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? a : common_divisor(b, a % b);
-}
-
 /* Stepping by this, modulo n, visits every term once. */
 static int64_t step_of(ts_sum_order order, int64_t n) {
     int64_t step = order == TS_ORDER_REVERSED ? n - 1 : n * 5 / 8;
-    while (common_divisor(n, step) != 1) {
+    while (ts_gcd(n, step) != 1) {
         step++;
     }
     return step;

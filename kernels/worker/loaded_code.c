@@ -13,7 +13,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -39,24 +38,6 @@ static const char *shortened(const char *path) {
     return inside ? inside : path;
 }
 
-static bool hash_file(const char *path, uint64_t *hash) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0) {
-        return false;
-    }
-    struct stat status = {0};
-    fstat(fd, &status);
-    size_t size = (size_t)status.st_size;
-    void *bytes = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-    close(fd);
-    if (bytes == MAP_FAILED) {
-        return false;
-    }
-    *hash = ts_hash(bytes ? bytes : "", size, 0);
-    munmap(bytes, size);
-    return true;
-}
-
 static struct iovec field(const char *text) {
     return (struct iovec){(void *)text, strlen(text) + 1};
 }
@@ -70,7 +51,7 @@ void ts_log_code(const char *name, const char *path, const char *version) {
     snprintf(whole, sizeof whole, "%s%s", path[0] == '/' ? "" : state.folder, path);
     char digits[17];
     uint64_t hash;
-    if (!version && hash_file(whole, &hash)) {
+    if (!version && ts_hash_file(whole, &hash)) {
         snprintf(digits, sizeof digits, "%016" PRIx64, hash);
         version = digits;
     }

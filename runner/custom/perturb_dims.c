@@ -1,5 +1,6 @@
 /* The probes that ask how an op treats its dims. */
 #include "core/random.h"
+#include "core/scalar.h"
 #include "runner/custom/perturb.h"
 
 enum {
@@ -86,8 +87,7 @@ static bool stays_within(ts_prober *p, int dim, const bool *moved, const bool *e
         for (int64_t j = 0; same && j < p->counts[i]; j++) {
             double before = p->reference->values[i][j];
             double after = answer.values[i][j];
-            same = before == after || (isnan(before) && isnan(after)) ||
-                   is_in(exempt, &p->wide.outputs[i], axis, j);
+            same = ts_same_number(before, after) || is_in(exempt, &p->wide.outputs[i], axis, j);
         }
     }
     ts_arena_rewind(p->arena, mark);

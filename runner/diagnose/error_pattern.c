@@ -1,5 +1,7 @@
 #include "runner/diagnose/error_pattern.h"
 
+#include "core/scalar.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -12,10 +14,6 @@ enum {
 
 /* A pattern is reported when elements placed at random would show it less often than this. */
 static const double RARE = 0.01;
-
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? a : common_divisor(b, a % b);
-}
 
 /* The name of the axis-th of the axes that this problem has. */
 static const char *axis_name(const ts_problem *problem, int output, int axis, ts_arena *arena) {
@@ -48,7 +46,7 @@ static ts_pattern cover(const ts_tensor *tensor, int axis, const int64_t *indice
         int64_t place = indices[i] / inner % tensor->shape[axis];
         pattern.low = ts_min(pattern.low, place);
         pattern.high = ts_max(pattern.high, place);
-        pattern.step = common_divisor(place > first ? place - first : first - place, pattern.step);
+        pattern.step = ts_gcd(place > first ? place - first : first - place, pattern.step);
     }
     return pattern;
 }

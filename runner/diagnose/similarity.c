@@ -1,5 +1,7 @@
 #include "runner/diagnose/similarity.h"
 
+#include "core/scalar.h"
+
 #include <math.h>
 
 enum {
@@ -26,7 +28,7 @@ static void compare(const ts_tensor *a, const ts_tensor *b, const double *refere
         ts_load_f64(a->dtype, a->data, first, count, from_a);
         ts_load_f64(b->dtype, b->data, first, count, from_b);
         for (int64_t i = 0; i < count; i++) {
-            if (from_a[i] != from_b[i] && !(isnan(from_a[i]) && isnan(from_b[i]))) {
+            if (!ts_same_number(from_a[i], from_b[i])) {
                 similarity->differing++;
                 similarity->distance += fmin(fabs(from_a[i] - from_b[i]) / ulp, farthest);
             }

@@ -69,7 +69,7 @@ static bool read_greeting(ts_pytest_worker *worker, const ts_pytest_message *mes
         return true;
     }
     ts_worker_process_stop(&worker->process);
-    const char *reason = json_string_value(json_object_get(worker->facts, "reason"));
+    const char *reason = ts_json_text_at(worker->facts, "reason");
     return ts_fail(error, TS_BAD_INPUT, "%s", reason ? reason : "pytest did not start");
 }
 

@@ -18,7 +18,7 @@ ts_case ts_draw_check_case(const ts_op *op, ts_dtype dtype, double most_work, ts
 bool ts_check_card_judge(const ts_selftest *test, int card, ts_pool *pool, ts_arena *arena,
                          ts_error *error);
 
-/* probes.c: small matmuls whose results hang on one rule of the tensor-core model. */
+/* mma_probes.c: small matmuls whose results hang on one rule of the tensor-core model. */
 
 int ts_probe_count(void);
 const char *ts_probe_rule(int probe);

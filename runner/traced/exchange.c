@@ -52,7 +52,7 @@ bool ts_exchange_ask(const ts_exchange *exchange, ts_question question, ts_arena
 
 bool ts_form_read(const json_t *form, ts_tensor *tensor, ts_error *error) {
     const json_t *shape = json_object_get(form, "shape");
-    const char *dtype = json_string_value(json_object_get(form, "dtype"));
+    const char *dtype = ts_json_text_at(form, "dtype");
     if (json_array_size(shape) > TS_MAX_RANK) {
         return ts_fail(error, TS_BAD_INPUT, "%s has more than %d axes", tensor->name, TS_MAX_RANK);
     }

@@ -4,7 +4,7 @@
 #include "core/kernel_name.h"
 
 bool ts_form_find(const json_t *form, ts_names operands, int *row, ts_error *error) {
-    const char *name = json_string_value(json_object_get(form, "name"));
+    const char *name = ts_json_text_at(form, "name");
     *row = ts_name_find(operands, name ? name : "");
     return *row >= 0 || ts_fail(error, TS_BAD_INPUT,
                                 "this case has a tensor %s, which the suite's first cases lacked. "

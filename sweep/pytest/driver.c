@@ -199,7 +199,7 @@ static json_t *identity_json(const ts_pytest_settings *pytest, ts_arena *arena) 
 }
 
 static const char *fact(const driving *d, const char *key) {
-    return json_string_value(json_object_get(d->trials[0].main.facts, key));
+    return ts_json_text_at(d->trials[0].main.facts, key);
 }
 
 static const char *device_name(const driving *d, ts_arena *arena) {
