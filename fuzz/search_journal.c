@@ -1,5 +1,6 @@
 #include "fuzz/search_journal.h"
 
+#include "analysis/store/same_run.h"
 #include "core/kernel_name.h"
 #include "sweep/identity.h"
 #include "sweep/run_writer.h"

@@ -1,5 +1,6 @@
 #include "sweep/coordinator.h"
 
+#include "analysis/store/same_run.h"
 #include "core/system.h"
 #include "sweep/identity.h"
 #include "sweep/mpi/comm.h"

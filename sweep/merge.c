@@ -2,9 +2,11 @@
 
 #include "analysis/store/assertion_table.h"
 #include "analysis/store/run_file.h"
+#include "analysis/store/same_run.h"
 #include "core/kernel_name.h"
 #include "core/system.h"
 #include "sweep/identity.h"
+#include "sweep/importer.h"
 
 typedef struct merging {
     char *const *paths;

@@ -59,23 +59,6 @@ bool ts_output_add_origins(ts_output *output, const ts_manifest *theirs, ts_erro
 /* For a run of pytest that is in progress, which may have met more since its origins were added. */
 bool ts_output_add_assertions(ts_output *output, const ts_manifest *theirs, ts_error *error);
 
-/* Copies another run's records into the journal, with the origins that they have here. */
-typedef struct ts_importer {
-    ts_output *output;
-    const ts_manifest *theirs;
-    int *origins;
-    ts_buffer batch;
-} ts_importer;
-
-/* Their origins must have been added. */
-ts_importer ts_import_start(ts_output *output, const ts_manifest *theirs);
-
-/* A ts_record_visitor whose context is the importer. */
-bool ts_import_record(void *importer, const ts_record *record, ts_error *error);
-
-/* Frees the importer. `fine` is how the walk went, and false comes back as it is. */
-bool ts_import_finish(ts_importer *importer, bool fine, ts_error *error);
-
 /* Adds to the code that the run is of, and journals that before any result of it. */
 bool ts_output_add_code(ts_output *output, const ts_code_list *code, ts_error *error);
 

@@ -1,6 +1,7 @@
 #include "analysis/store/run_file.h"
 
 #include "analysis/store/assertion_table.h"
+#include "analysis/store/same_run.h"
 #include "core/system.h"
 #include "core/text.h"
 

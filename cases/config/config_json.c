@@ -1,10 +1,8 @@
-/* A config written out again: in full as JSON, and in short for a run's manifest. */
-#include "cases/config/config.h"
+/* A config written out again in full, as JSON, and how two of them differ. */
+#include "cases/config/config_json.h"
 
 #include "cases/config/captures.h"
 #include "cases/config/custom_op.h"
-#include "core/json.h"
-#include "core/kernel_name.h"
 
 #include <inttypes.h>
 
@@ -63,7 +61,7 @@ static json_t *values_json(const ts_values *values, value_shower show, const voi
     return unwrapped(list);
 }
 
-static json_t *shapes_json(const ts_suite *suite, ts_arena *arena) {
+json_t *ts_suite_shapes_json(const ts_suite *suite, ts_arena *arena) {
     const ts_op *op = suite->kernel_set.op;
     json_t *list = json_array();
     for (int i = 0; i < suite->shape_count; i++) {
@@ -95,7 +93,7 @@ static json_t *input_space_json(const ts_input_space *space, ts_arena *arena) {
     return unwrapped(list);
 }
 
-static json_t *inputs_json(const ts_suite *suite, ts_arena *arena) {
+json_t *ts_suite_inputs_json(const ts_suite *suite, ts_arena *arena) {
     const ts_op *op = suite->kernel_set.op;
     json_t *inputs = json_object();
     for (int i = 0; i < ts_op_input_count(op); i++) {
@@ -138,10 +136,10 @@ static void add_space(const ts_suite *suite, json_t *map, ts_arena *arena) {
     set_stated(map, "dtypes", dtypes);
     /* An empty shape still says that the optional dims are absent. */
     if (suite->shape_count > 0) {
-        json_object_set_new(map, "shape", shapes_json(suite, arena));
+        json_object_set_new(map, "shape", ts_suite_shapes_json(suite, arena));
     }
     set_stated(map, "options", options);
-    set_stated(map, "inputs", inputs_json(suite, arena));
+    set_stated(map, "inputs", ts_suite_inputs_json(suite, arena));
     set_stated(map, "layout", values_json(&suite->layouts, show_layout, NULL, arena));
     set_stated(map, "captures", ts_captures_json(suite, arena));
     set_stated(map, "params", params_json(suite));
@@ -261,117 +259,4 @@ const char *ts_config_difference(const ts_config *earlier, const ts_config *now,
         difference = difference ? difference : suite_difference(was, &now->suites[i], arena);
     }
     return difference;
-}
-
-static ts_words words_of(ts_names names, ts_arena *arena) {
-    ts_words words = {.items = TS_TAKE(arena, const char *, names.count)};
-    for (; ts_name_at(names, words.count); words.count++) {
-        words.items[words.count] = ts_name_at(names, words.count);
-    }
-    return words;
-}
-
-/* "n 2..32, c 1|3|16", cut short where a real model's shapes would fill the screen. */
-static void print_plainly(json_t *value, ts_buffer *text) {
-    enum {
-        MOST_ITEMS = 6
-    };
-    const char *key;
-    json_t *item;
-    size_t count = 0;
-    json_object_foreach(value, key, item) {
-        ts_buffer_print(text, "%s%s ", count++ > 0 ? ", " : "", key);
-        print_plainly(item, text);
-    }
-    for (size_t i = 0; i < json_array_size(value) && i < MOST_ITEMS; i++) {
-        item = json_array_get(value, i);
-        const char *separator = json_is_object(item) ? "; " : "|";
-        ts_buffer_print(text, "%s", i > 0 ? separator : "");
-        print_plainly(item, text);
-    }
-    if (json_array_size(value) > MOST_ITEMS) {
-        ts_buffer_print(text, " and %zu more", json_array_size(value) - MOST_ITEMS);
-    }
-    if (json_is_string(value)) {
-        ts_buffer_print(text, "%s", json_string_value(value));
-    }
-}
-
-static const char *plainly(json_t *value, const char *unstated, ts_arena *arena) {
-    ts_buffer text = {0};
-    print_plainly(value, &text);
-    json_decref(value);
-    return text.size > 0 ? ts_buffer_finish(&text, arena) : unstated;
-}
-
-static void describe_captures(const ts_suite *suite, ts_suite_info *info, ts_arena *arena) {
-    ts_buffer text = {0};
-    ts_buffer_print(&text, "%s distinct captured call%s", ts_show_count(suite->capture_count).text,
-                    suite->capture_count == 1 ? "" : "s");
-    if (suite->captures_about) {
-        ts_buffer_print(&text, " (%s)", suite->captures_about);
-    }
-    const char *stated = plainly(inputs_json(suite, arena), NULL, arena);
-    if (stated) {
-        ts_buffer_print(&text, ", with the values %s", stated);
-    }
-    info->inputs = ts_buffer_finish(&text, arena);
-    info->shapes = "as captured";
-    info->captures = suite->capture_count;
-}
-
-/* A convention that no case of the suite can set has no column in its records. */
-static bool is_recorded(const ts_suite *suite, int row) {
-    const ts_option_spec *option = &suite->kernel_set.op->options[row];
-    bool may_be_set = !option->is_convention || suite->options[row].count > 0;
-    for (int i = 0; i < suite->capture_count; i++) {
-        may_be_set |= !ts_option_is_implied(option, suite->captures[i].recipe.spec.options[row]);
-    }
-    return may_be_set;
-}
-
-static ts_suite_info suite_info(const ts_suite *suite, ts_arena *arena) {
-    const ts_kernel_set *kernel_set = &suite->kernel_set;
-    const ts_op *op = kernel_set->op;
-    const char *usual_inputs = op->is_made ? "from make_inputs" : "normal(0,1)";
-    ts_suite_info info = {
-        .name = suite->name,
-        .op = op->name,
-        .cases = suite->cases,
-        .kernels = {kernel_set->kernel_count, kernel_set->kernels},
-        .outputs = words_of(TS_ALL_NAMES(op->outputs), arena),
-        .dims = words_of(TS_ALL_NAMES(op->dims), arena),
-        .options = words_of(TS_ALL_NAMES(op->options), arena),
-        .against = kernel_set->against,
-        .inputs =
-            plainly(inputs_json(suite, arena), suite->explores ? "wild" : usual_inputs, arena),
-        .shapes = plainly(shapes_json(suite, arena), "the op's default ranges", arena),
-        .is_quantised = op->quantisation_error != NULL,
-        .rule_count = kernel_set->rule_count,
-        .settings = suite->settings,
-        .sampled_past = suite->sample > 0 ? suite->max_case_bytes : 0,
-    };
-    while (info.options.count > 0 && !is_recorded(suite, info.options.count - 1)) {
-        info.options.count--;
-    }
-    for (int i = 0; i < info.options.count; i++) {
-        info.choices[i] = words_of(TS_ALL_NAMES(op->options[i].choices), arena);
-    }
-    if (suite->capture_count > 0) {
-        describe_captures(suite, &info, arena);
-    }
-    memcpy(info.rules, kernel_set->rules, sizeof info.rules);
-    return info;
-}
-
-ts_manifest ts_config_manifest(const ts_config *config, ts_device device, ts_arena *arena) {
-    ts_manifest manifest = {.tool_version = TS_VERSION,
-                            .config = ts_config_text(config, arena),
-                            .device = ts_device_names[device],
-                            .suite_count = config->suite_count,
-                            .suites = TS_TAKE(arena, ts_suite_info, config->suite_count)};
-    for (int i = 0; i < config->suite_count; i++) {
-        manifest.suites[i] = suite_info(&config->suites[i], arena);
-    }
-    return manifest;
 }

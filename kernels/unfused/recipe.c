@@ -2,7 +2,7 @@
 #include "core/text.h"
 #include "kernels/unfused/ops.h"
 
-const ts_steps ts_correct_steps = {
+static const ts_steps correct_steps = {
     .sum = ts_step_sum,
     .dot = ts_step_dot,
     .product = ts_step_product,
@@ -58,7 +58,7 @@ bool ts_recipe_start(const char *family, const char *op, ts_recipe *recipe, ts_e
                        "there is no \"%s\" kernel for the op \"%s\"; give one of your own", family,
                        op);
     }
-    *recipe = (ts_recipe){decomposition, ts_correct_steps, {.rounded = decomposition->rounded}};
+    *recipe = (ts_recipe){decomposition, correct_steps, {.rounded = decomposition->rounded}};
     return true;
 }
 

@@ -113,8 +113,6 @@ typedef struct ts_steps {
     void (*add_head)(ts_work *work, double *total, const double *part, int64_t n);
 } ts_steps;
 
-extern const ts_steps ts_correct_steps;
-
 /* Memory that a step reuses from line to line. Steps that call each other use different rooms. */
 typedef enum ts_room {
     TS_ROOM_REORDERED,

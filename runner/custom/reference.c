@@ -4,6 +4,7 @@
 #include "kernels/ops/math/vector.h"
 #include "runner/custom/estimated_bound.h"
 #include "runner/pool/param_check.h"
+#include "runner/pool/poison.h"
 
 #include <inttypes.h>
 

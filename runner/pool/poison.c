@@ -1,5 +1,25 @@
 #include "runner/pool/poison.h"
 
+#include "kernels/worker/protocol.h"
+
+bool ts_bytes_are(const void *bytes, size_t size, int value) {
+    const unsigned char *at = bytes;
+    return size == 0 || (at[0] == value && memcmp(at, at + 1, size - 1) == 0);
+}
+
+bool ts_holds_poison(const ts_tensor *output, const ts_tensor *second) {
+    size_t size = ts_formats[output->dtype].size;
+    size_t bytes = ts_tensor_bytes(output);
+    const char *first = output->data;
+    for (size_t at = 0; at < bytes; at += size) {
+        if ((unsigned char)first[at] == TS_POISON && ts_bytes_are(first + at, size, TS_POISON) &&
+            (!second || ts_bytes_are((const char *)second->data + at, size, TS_OTHER_POISON))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const uint64_t *ts_poison_map(const ts_tensor *output, int poison, ts_arena *arena) {
     size_t size = ts_formats[output->dtype].size;
     const char *start = output->data;

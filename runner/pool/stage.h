@@ -1,6 +1,6 @@
-/* Lays calls out in a worker's region, and afterwards checks the memory and takes the outputs.
- * Every byte around and between the elements is a NaN in every float format, so a kernel that reads
- * one shows it, and one that writes one is seen. */
+/* Lays calls out in a worker's region (stage.c), and afterwards checks the memory and takes the
+ * outputs (collect.c). Every byte around and between the elements is a NaN in every float format,
+ * so a kernel that reads one shows it, and one that writes one is seen. */
 #ifndef TS_RUNNER_POOL_STAGE_H
 #define TS_RUNNER_POOL_STAGE_H
 
@@ -43,10 +43,6 @@ bool ts_stage_collect_reply(const ts_stage *stage, const char *region, ts_outcom
 
 /* Where an operand of the first call lies, in bytes from the start of the tensors. */
 size_t ts_stage_offset(const ts_stage *stage, int operand);
-
-/* Whether an element of a dense output is all TS_POISON. Given `second`, the same element of
- * that must also be all TS_OTHER_POISON. */
-bool ts_holds_poison(const ts_tensor *output, const ts_tensor *second);
 
 /* A bit for each option that a kernel is told is at its default. */
 uint32_t ts_default_options(const ts_problem *problem);

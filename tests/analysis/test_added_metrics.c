@@ -3,6 +3,7 @@
  */
 #include "analysis/store/journal.h"
 #include "analysis/store/record.h"
+#include "analysis/store/same_run.h"
 #include "tests/support/check.h"
 
 #include <unistd.h>
