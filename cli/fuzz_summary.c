@@ -12,14 +12,6 @@ enum {
     LABEL_WIDTH = 9
 };
 
-static const char *text_of(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
-static int64_t count_of(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
 static void print_field(const char *label, const char *text) {
     if (text) {
         ts_print_labelled(3, LABEL_WIDTH, label, TS_PLAIN, text);
@@ -49,10 +41,10 @@ static void print_lines(const char *indent, const char *text) {
 
 /* What the finding's text does not tell of the kernel's message, such as a traceback. */
 static void print_rest_of_message(const json_t *finding) {
-    const char *message = text_of(finding, "message");
+    const char *message = ts_json_text_at(finding, "message");
     if (message) {
         size_t first = strcspn(message, "\n");
-        const char *text = text_of(finding, "text");
+        const char *text = ts_json_text_at(finding, "text");
         bool is_told = memmem(text, strlen(text), message, first) != NULL;
         print_lines("      ", is_told ? message + first + (message[first] == '\n') : message);
     }
@@ -76,48 +68,50 @@ static const char *size_phrase(const json_t *finding, ts_arena *arena) {
     const char *origin =
         json_is_true(json_object_get(finding, "shrunk"))
             ? ts_arena_format(arena, "from %s",
-                              ts_show_count(count_of(finding, "elements_at_first")).text)
+                              ts_show_count(ts_json_integer_at(finding, "elements_at_first")).text)
             : "not yet shrunk";
-    return ts_arena_format(arena, "%s, %s; found after %s",
-                           ts_show_counted(count_of(finding, "elements"), "element").text, origin,
-                           ts_show_counted(count_of(finding, "found_after"), "case").text);
+    return ts_arena_format(
+        arena, "%s, %s; found after %s",
+        ts_show_counted(ts_json_integer_at(finding, "elements"), "element").text, origin,
+        ts_show_counted(ts_json_integer_at(finding, "found_after"), "case").text);
 }
 
 static void print_what_failed(const json_t *finding, ts_arena *arena) {
-    bool is_rule = strcmp(text_of(finding, "at_fault"), ts_blames[TS_BLAME_KERNEL].name) != 0;
+    bool is_rule =
+        strcmp(ts_json_text_at(finding, "at_fault"), ts_blames[TS_BLAME_KERNEL].name) != 0;
     putchar('\n');
-    ts_print_coloured(TS_RED, 0, "%d. %s: %s, %s, %s", (int)count_of(finding, "number"),
-                      is_rule ? "broken rule" : text_of(finding, "verdict"),
-                      text_of(finding, "suite"), text_of(finding, "kernel"),
-                      text_of(finding, "dtype"));
-    if (text_of(finding, "undeclared_text")) {
+    ts_print_coloured(TS_RED, 0, "%d. %s: %s, %s, %s", (int)ts_json_integer_at(finding, "number"),
+                      is_rule ? "broken rule" : ts_json_text_at(finding, "verdict"),
+                      ts_json_text_at(finding, "suite"), ts_json_text_at(finding, "kernel"),
+                      ts_json_text_at(finding, "dtype"));
+    if (ts_json_text_at(finding, "undeclared_text")) {
         ts_print_paragraph(3, "An undeclared precision would explain it: %s.",
-                           text_of(finding, "undeclared_text"));
+                           ts_json_text_at(finding, "undeclared_text"));
     }
-    print_lines("   ", ts_arena_format(arena, "%s.", text_of(finding, "text")));
+    print_lines("   ", ts_arena_format(arena, "%s.", ts_json_text_at(finding, "text")));
     print_rest_of_message(finding);
 }
 
 /* A finding that does not fail every time has another kind of cause, so that is always told. */
 static bool always_repeats(const json_t *finding) {
     const json_t *repeats = json_object_get(finding, "repeats");
-    return count_of(repeats, "failures") == count_of(repeats, "runs");
+    return ts_json_integer_at(repeats, "failures") == ts_json_integer_at(repeats, "runs");
 }
 
 static void print_finding(const ts_fuzz_state *state, const json_t *finding, bool is_verbose) {
     ts_arena arena = {0};
     print_what_failed(finding, &arena);
-    print_field("Shows", text_of(finding, "needs"));
+    print_field("Shows", ts_json_text_at(finding, "needs"));
     if (is_verbose || !always_repeats(finding)) {
-        print_field("Repeats", text_of(finding, "repeats_text"));
+        print_field("Repeats", ts_json_text_at(finding, "repeats_text"));
     }
     if (is_verbose) {
-        print_code_field("Case", text_of(finding, "case"));
+        print_code_field("Case", ts_json_text_at(finding, "case"));
         print_field("Size", size_phrase(finding, &arena));
     }
-    print_code_field(
-        "Script", ts_arena_format(&arena, "%s/%s", state->folder.path, text_of(finding, "script")));
-    print_code_field("Replay", text_of(finding, "replay"));
+    print_code_field("Script", ts_arena_format(&arena, "%s/%s", state->folder.path,
+                                               ts_json_text_at(finding, "script")));
+    print_code_field("Replay", ts_json_text_at(finding, "replay"));
     int64_t similar = (int64_t)json_array_size(json_object_get(finding, "other_triggers"));
     if (is_verbose) {
         print_other_triggers(finding);
@@ -140,10 +134,11 @@ static void print_suspects(const json_t *suspects, size_t most) {
         const json_t *score = json_object_get(suspect, "score");
         /* An f64 error can be more sigmas than a float holds, and JSON has no infinity. */
         ts_print_paragraph(
-            3, "%s, %s: %s in %s", text_of(suspect, "suite"), text_of(suspect, "kernel"),
+            3, "%s, %s: %s in %s", ts_json_text_at(suspect, "suite"),
+            ts_json_text_at(suspect, "kernel"),
             ts_score_phrase(json_is_null(score) ? INFINITY : json_number_value(score), &arena),
-            text_of(suspect, "output"));
-        ts_print_code(6, text_of(suspect, "replay"));
+            ts_json_text_at(suspect, "output"));
+        ts_print_code(6, ts_json_text_at(suspect, "replay"));
     }
     ts_arena_free(&arena);
 }
@@ -168,14 +163,15 @@ static void print_coverage_table(const json_t *targets, ts_arena *arena) {
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
         const json_t *verdicts = json_object_get(target, "verdicts");
-        double cases = (double)ts_max(count_of(target, "cases"), 1);
-        ts_table_cell(&table, "%s", text_of(target, "suite"));
-        ts_table_cell(&table, "%s", text_of(target, "kernel"));
-        ts_table_cell(&table, "%s", ts_show_count(count_of(target, "cases")).text);
+        double cases = (double)ts_max(ts_json_integer_at(target, "cases"), 1);
+        ts_table_cell(&table, "%s", ts_json_text_at(target, "suite"));
+        ts_table_cell(&table, "%s", ts_json_text_at(target, "kernel"));
+        ts_table_cell(&table, "%s", ts_show_count(ts_json_integer_at(target, "cases")).text);
         ts_table_cell(&table, "%s",
-                      ts_show_share((double)count_of(verdicts, "unjudged") / cases).text);
-        ts_table_cell(&table, "%s",
-                      ts_show_share((double)count_of(verdicts, "unsupported") / cases).text);
+                      ts_show_share((double)ts_json_integer_at(verdicts, "unjudged") / cases).text);
+        ts_table_cell(
+            &table, "%s",
+            ts_show_share((double)ts_json_integer_at(verdicts, "unsupported") / cases).text);
         ts_table_end_row(&table);
     }
     putchar('\n');
@@ -184,9 +180,9 @@ static void print_coverage_table(const json_t *targets, ts_arena *arena) {
 }
 
 static void print_gaps(const json_t *target, const char *label) {
-    int64_t imprecise = count_of(json_object_get(target, "verdicts"), "imprecise");
-    const char *unmeasured = text_of(target, "unmeasured_because");
-    const char *declined = text_of(target, "declined_because");
+    int64_t imprecise = ts_json_integer_at(json_object_get(target, "verdicts"), "imprecise");
+    const char *unmeasured = ts_json_text_at(target, "unmeasured_because");
+    const char *declined = ts_json_text_at(target, "declined_because");
     json_t *unvaried = json_object_get(target, "unvaried_options");
     if (imprecise > 0 || unmeasured || declined || json_object_size(unvaried) > 0) {
         ts_print_coloured(TS_YELLOW, 0, "%s:", label);
@@ -219,8 +215,8 @@ static void print_coverage(const json_t *targets, bool is_verbose) {
     print_coverage_table(targets, &arena);
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
-        const char *label =
-            ts_arena_format(&arena, "%s, %s", text_of(target, "suite"), text_of(target, "kernel"));
+        const char *label = ts_arena_format(&arena, "%s, %s", ts_json_text_at(target, "suite"),
+                                            ts_json_text_at(target, "kernel"));
         print_gaps(target, label);
         if (is_verbose) {
             print_what_was_covered(target, label);
@@ -244,7 +240,7 @@ void ts_fuzz_print_closing(const ts_fuzz_state *state, const json_t *document, b
     ts_print_coloured(TS_FAINT, 0, "Details: %s%s/findings.json.",
                       is_verbose ? "" : "add --verbose, or read ", state->folder.path);
     if (count > 0) {
-        ts_print_next_line(text_of(json_array_get(findings, 0), "replay"));
+        ts_print_next_line(ts_json_text_at(json_array_get(findings, 0), "replay"));
     } else {
         printf("\nNext: the same command, with %s, searches further.\n",
                state->stop == TS_COMPLETE ? "more --cases" : "any --time");

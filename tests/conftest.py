@@ -1,5 +1,6 @@
 """Fixtures for the tests that run the built command."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -60,6 +61,11 @@ class Tool:
     def write(self, name, text):
         (self.folder / name).write_text(text)
         return name
+
+    def unpack(self, folder):
+        """Puts the contents of each of a folder's .gz files in the test's own folder."""
+        for packed in folder.glob("*.gz"):
+            (self.folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
 
     def sweep(self, config, *args, output="run.h5", **options):
         """Sweeps a config, given as a dict or as text, and returns the run's path."""

@@ -1,6 +1,5 @@
 """What an earlier release stored still opens whole. Each vN folder is made by make_fixtures.sh."""
 
-import gzip
 import json
 import os
 import subprocess
@@ -17,8 +16,7 @@ SWEEPS = sorted(config.parent for config in HERE.glob("v*/config.yaml"))
 
 @pytest.fixture(params=SWEEPS, ids=lambda folder: folder.name)
 def fixtures(request, tool):
-    for packed in request.param.glob("*.gz"):
-        (tool.folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    tool.unpack(request.param)
     return request.param
 
 

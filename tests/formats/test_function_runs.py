@@ -1,6 +1,5 @@
 """A stored sweep of a user's own function, with the verdicts of format 2, still opens whole."""
 
-import gzip
 import json
 from pathlib import Path
 
@@ -13,8 +12,7 @@ NOT_STORED = {"seconds", "replay"}
 
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.parent.name)
 def stored(request, tool):
-    for packed in request.param.glob("*.gz"):
-        (tool.folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    tool.unpack(request.param)
     return request.param
 
 

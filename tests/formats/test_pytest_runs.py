@@ -1,7 +1,6 @@
 """A stored run of pytest still opens whole, and no damage to one crashes a command."""
 
 import copy
-import gzip
 import json
 import os
 import random
@@ -32,8 +31,7 @@ READERS = [
 
 @pytest.fixture(params=sorted(HERE.glob("v*/suite.py.txt")), ids=lambda path: path.parent.name)
 def stored(request, tool):
-    for packed in request.param.parent.glob("*.gz"):
-        (tool.folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    tool.unpack(request.param.parent)
     tool.write("test_suite.py", request.param.read_text())
     return tool
 

@@ -16,8 +16,8 @@ from typing import Any
 # Every library takes a seed of this size, and keeps all of it.
 _MASK = 2**31 - 1
 _UNSET = object()
-_OWN = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
+OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
 
 
 @dataclass(eq=False)
@@ -46,11 +46,12 @@ def _caller() -> str | None:
     """The file that is setting a seed, or None for the standard library's own use."""
     frame: Any = sys._getframe(1)
     while frame.f_back and (
-        frame.f_code.co_filename.startswith(_OWN) or frame.f_globals.get("__name__") == "random"
+        frame.f_code.co_filename.startswith(OWN_FOLDER)
+        or frame.f_globals.get("__name__") == "random"
     ):
         frame = frame.f_back
     path: str = frame.f_code.co_filename
-    return None if path.startswith(_STANDARD) and "-packages" not in path else path
+    return None if path.startswith(STANDARD_FOLDER) and "-packages" not in path else path
 
 
 class Seeds:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import ast
-import os
-import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import decode_source
 from typing import Union
 
+from ..reseeding.seeds import OWN_FOLDER, STANDARD_FOLDER
+
 Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
-_OWN = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
 _CATCHING_CONTEXTS = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
 _CAUGHT = {"AssertionError", "Exception", "BaseException"}
 
@@ -25,7 +23,9 @@ def is_installed(path: str) -> bool:
 
 @cache
 def is_own_or_standard(path: str) -> bool:
-    return path.startswith((_OWN, "<")) or (path.startswith(_STANDARD) and not is_installed(path))
+    return path.startswith((OWN_FOLDER, "<")) or (
+        path.startswith(STANDARD_FOLDER) and not is_installed(path)
+    )
 
 
 @cache
