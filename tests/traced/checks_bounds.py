@@ -362,3 +362,21 @@ def check_a_deep_graph_says_where_w_was_lost():
 
     bound = bound_of(deep, normal(4, 64, dtype=BF16), normal(64, 64, dtype=BF16))
     assert f"checks_bounds.py:{deep.__code__.co_firstlineno + 2}" in bound.lost_at
+
+
+def check_a_product_that_is_grouped_otherwise_may_leave_the_range():
+    def folded(x, r, w):
+        return x * (r * w)
+
+    def reference(x, r, w):
+        return x * r * w
+
+    def dividing(x, r, w):
+        return x / (1 / r) * w
+
+    for each in (reference, dividing):
+        overflows = torch.tensor([[0.0, 1e-3], [300, 300], [1e37, 1e37]])
+        assert verdicts(folded, each, *overflows) == {"unjudged"}
+        underflows = torch.tensor([[1e16], [1e-16], [5e-30]])
+        assert verdicts(folded, each, *underflows) == {"suspect"}
+        assert verdicts(lambda x, r, w: 0 * x, each, *normal(3, 8)) == {"bug"}

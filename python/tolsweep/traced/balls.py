@@ -23,6 +23,7 @@ class Facts:
     is_whole = False  # whether a kernel holds whole numbers here, which add exactly
     is_extreme = False  # whether it is the result of amax or amin
     is_scaled_input = False  # whether nothing but multiplication has been done to inputs
+    largest_factor = 0.0  # of the two that it is the product of; only a pass for W finds this
 
     def copy(self) -> Facts:
         facts = Facts()
@@ -38,6 +39,7 @@ class Facts:
         self.is_finite = self.is_finite and other.is_finite
         self.is_whole = self.is_whole and other.is_whole
         self.is_extreme = False
+        self.largest_factor = max(self.largest_factor, other.largest_factor)
         self.is_scaled_input = self.is_scaled_input and other.is_scaled_input
 
 

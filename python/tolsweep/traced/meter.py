@@ -57,6 +57,7 @@ class Meter:
         self.leak = self.rounding.u / min(complements.values()) if complements else 0.0
         self.tipped_at: Step | None = None  # where rounding could have changed the run's course
         self.is_regrouped = False
+        self.may_overflow = False  # in a product that a kernel groups differently
         # The narrow dtypes that the run has met so far, any of which may feed tensor cores.
         self.narrow_dtypes = set(filter(is_narrow, [self.rounding.storage]))
 

@@ -70,7 +70,7 @@ class _Replay:
                 del self._live[slot]
         radii = [self._final_radius(slot) for slot in self._plan.wanted]
         tipped_at = self._meter.tipped_at
-        may_spoil = self._spoiling.is_hidden or self._unbounded_at is not None
+        may_spoil = self._spoiling.is_hidden or self._meter.may_overflow or bool(self._unbounded_at)
         return Radii(
             radii, tipped_at, may_spoil, self._unbounded_at, self._overflowed, self._loosest
         )

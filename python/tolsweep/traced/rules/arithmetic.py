@@ -102,6 +102,16 @@ def may_be_zero(m: Meter, x: Ball) -> Tensor:
     return x.value.abs() <= (0 if reach is None else reach) + 2.0**-24 * (x.radius is not None)
 
 
+def _allow_regrouping(m: Meter, radius: Tensor, y: Ball, a: Ball, b: Ball, b_peak: float) -> None:
+    """(T5) A kernel may make (p q) b as p (q b), and that inner product may leave the range."""
+    a_peak = peak_of(a.finite)
+    y.facts.largest_factor = max(a_peak, b_peak)
+    for inner, outer in ((a.facts.largest_factor, b_peak), (b.facts.largest_factor, a_peak)):
+        m.may_overflow |= inner * outer >= m.range
+        if inner > 1:
+            radius.add_(m.size(y).clamp_max_(m.eta * inner))
+
+
 def multiply(m: Meter, y: Ball, a: Any, b: Any) -> Tensor | None:
     is_scaling = not isinstance(b, Ball)
     a, b = m.ball(a), m.ball(b)
@@ -116,6 +126,8 @@ def multiply(m: Meter, y: Ball, a: Any, b: Any) -> Tensor | None:
         return _add_inherited(m, torch.zeros_like(y.value, dtype=torch.float64), a, b)
     scale = 2 if y.value.is_complex() else 1
     radius = _add_inherited(m, m.own(y, 2 * scale, 1.5 * scale), a, b)
+    if m.is_worst:
+        _allow_regrouping(m, radius, y, a, b, peak_of(b.finite))
     if y.facts.is_finite:
         return radius
     return unbounded_where(~y.value.isfinite() & (may_be_zero(m, a) | may_be_zero(m, b)), radius)
@@ -145,6 +157,7 @@ def divide(m: Meter, y: Ball, a: Any, b: Any, *, rounding_mode: str | None = Non
     radius = m.own(y, 4, 1.5)
     if m.is_worst:
         m.add_size(radius, a, m.eta)
+        _allow_regrouping(m, radius, y, a, b, peak_of((1 / b.finite).nan_to_num(0, 0, 0)))
     inherited = a.radius
     if b.radius is not None:
         inherited = accumulate(m.size(y).mul_(b.radius), a.radius)
