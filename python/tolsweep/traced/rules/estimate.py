@@ -29,7 +29,10 @@ def estimate(m: Meter, y: Any, *args: Any, **kwargs: Any) -> Any:
         n = max([1, *(length for x in balls for length in x.value.shape)])
         noise = torch.Generator().manual_seed(0)
         runs = [_noisy_run(m, args, kwargs, n, noise) for _ in range(_RUNS)]
-        runs += _single_run(m, args, kwargs)
+        if m.u >= 2.0**-24:
+            runs += _narrow_run(m, args, kwargs, torch.float32)
+        if m.rounds_steps:
+            runs += _narrow_run(m, args, kwargs, m.dtype_of_steps)
         radii = [
             each and _radius(m, each, [run[i] for run in runs], n) for i, each in enumerate(results)
         ]
@@ -53,17 +56,15 @@ def _noisy_run(m: Meter, args: Any, kwargs: Any, n: int, noise: torch.Generator)
         return [None] * len(m.step.results)
 
 
-def _single_run(m: Meter, args: Any, kwargs: Any) -> list[list[Any]]:
-    """Noise on the inputs misses what cancels inside an op, which a run in f32 shows."""
+def _narrow_run(m: Meter, args: Any, kwargs: Any, dtype: torch.dtype) -> list[list[Any]]:
+    """Noise on the inputs misses what cancels inside an op, which a run in a real dtype shows."""
 
-    def single(x: Ball) -> Tensor:
-        return x.value.float() if x.value.is_floating_point() else x.value
+    def narrow(x: Ball) -> Tensor:
+        return x.value.to(dtype) if x.value.is_floating_point() else x.value
 
-    if m.u < 2.0**-24:
-        return []
     try:
         results = m.step.op(
-            *substitute(args, Ball, single), **substitute_named(kwargs, Ball, single)
+            *substitute(args, Ball, narrow), **substitute_named(kwargs, Ball, narrow)
         )
     except RuntimeError:
         return []
