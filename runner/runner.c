@@ -141,7 +141,15 @@ static bool same_answer(const ts_outcome *a, const ts_outcome *b) {
     return same;
 }
 
-/* Calls the kernel again, alone. Where the two calls differ, the worse one is kept, and marked. */
+void ts_keep_worse_call(ts_outcome *first, const ts_outcome *second) {
+    bool repeats = first->verdict != TS_BUG || second->verdict == TS_BUG;
+    if (ts_verdict_is_finding(second->verdict, false) && first->verdict != TS_BUG) {
+        *first = *second;
+    }
+    flag(first, TS_NONDETERMINISTIC | (repeats ? 0 : TS_DID_NOT_REPEAT));
+}
+
+/* Calls the kernel again, alone. */
 static bool second_look(running *r, const ts_trial *trial, ts_outcome *first) {
     ts_mark mark = ts_arena_mark(r->arena);
     ts_outcome second;
@@ -157,11 +165,7 @@ static bool second_look(running *r, const ts_trial *trial, ts_outcome *first) {
         return true;
     }
     ts_assess(r->kernel_set, trial, r->row, &second, r->arena);
-    bool repeats = first->verdict != TS_BUG || second.verdict == TS_BUG;
-    if (ts_verdict_is_finding(second.verdict, false) && first->verdict != TS_BUG) {
-        *first = second;
-    }
-    flag(first, TS_NONDETERMINISTIC | (repeats ? 0 : TS_DID_NOT_REPEAT));
+    ts_keep_worse_call(first, &second);
     return true;
 }
 

@@ -28,4 +28,7 @@ bool ts_run_one_kernel(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial 
 bool ts_run_look_again(ts_pool *pool, const ts_kernel_set *kernel_set, ts_trial *trial, int row,
                        ts_arena *arena, ts_error *error);
 
+/* Of two assessed calls that differ, leaves the worse in `first`, and marks it. */
+void ts_keep_worse_call(ts_outcome *first, const ts_outcome *second);
+
 #endif

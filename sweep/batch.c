@@ -93,6 +93,7 @@ static bool compute_on_host(const batch *b, ts_error *error) {
     ts_trial *trials = TS_TAKE(arena, ts_trial, TS_BATCH_TRIALS);
     int settings[TS_BATCH_TRIALS];
     int count = 0;
+    ts_device_trim(&b->context->pool->judge);
     if (!make_trials(b, trials, settings, &count, error) ||
         !ts_run_trials(b->context->pool, kernel_set, trials, count, arena, error)) {
         return false;

@@ -32,16 +32,24 @@ bool ts_estimate_suite(ts_startup *startup, int suite, ts_estimate *estimate, ts
     int64_t most = ts_min(space->cases, MOST_TIMED);
     bool fine = true;
     double start = ts_now();
+    int64_t untimed = 0;
     while (fine && estimate->timed < most && ts_now() - start < TIMING_SECONDS) {
         /* Batches double, so that a slow kernel is not called 64 times. */
         ts_span span = {suite, 0, estimate->timed,
                         ts_min(estimate->timed + 1, most - estimate->timed)};
+        size_t checked = startup->pool.checked_on_card.size;
         fine = ts_compute_batch(&batch_context, &span, &records, &findings, error);
         estimate->timed = span.first;
+        /* The case on which the CPU checks the card takes far longer than the rest will. */
+        if (startup->pool.checked_on_card.size > checked && estimate->timed < most) {
+            start = ts_now();
+            untimed = estimate->timed;
+        }
     }
-    double scale = (double)space->cases / (double)ts_max(estimate->timed, 1);
-    estimate->job_seconds = (ts_now() - start) * scale;
-    estimate->disk_bytes = (double)records.size * scale;
+    double cases = (double)space->cases;
+    estimate->job_seconds =
+        (ts_now() - start) * cases / (double)ts_max(estimate->timed - untimed, 1);
+    estimate->disk_bytes = (double)records.size * cases / (double)ts_max(estimate->timed, 1);
     ts_buffer_free(&records);
     ts_arena_free(&scratch);
     ts_arena_free(&lasting);

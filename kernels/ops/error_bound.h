@@ -105,13 +105,13 @@ static inline ts_error_bound ts_bound_of_sum(const ts_rounding *rounding, ts_sum
                             ts_edge_of_size(rounding, magnitude)};
 }
 
-/* (F1) The same sigma and W, in the form of a floor. */
+/* (F1) The same sigma, and a floor of W. The `shares` are the terms' squares again. */
 static inline ts_floor ts_floor_of_sum(const ts_rounding *rounding, ts_summing summing) {
     ts_error_bound least = ts_bound_of_sum(rounding, summing, 0, 0, 0);
     return (ts_floor){.of_squares = summing.a,
                       .of_own_square = summing.a,
                       .least_variance = least.variance,
-                      .of_magnitudes = summing.g,
+                      .of_root_of_shares = summing.g,
                       .least_bound = least.bound};
 }
 

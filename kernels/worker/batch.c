@@ -199,7 +199,9 @@ static char *put_on_card(const batch *b, char *data, size_t size) {
     const ts_cuda_module *module = ts_cuda()->module;
     int count = (int)b->request->count;
     if (b->request->is_resident) {
-        return module->open_resident(&b->request->handle, count);
+        char *tensors = module->open_resident(&b->request->handle, count);
+        atomic_store(&b->progress->refused, !tensors);
+        return tensors;
     }
     region_is_pinned = region_is_pinned || module->pin(b->region, b->request->region_size);
     return module->upload(data, size, count);

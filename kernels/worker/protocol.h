@@ -110,6 +110,7 @@ typedef struct ts_progress {
     _Atomic int32_t fatal;     /* a call whose status says why the worker ended, or -1 */
     _Atomic int32_t cancelled; /* the judge wants no more of the batch */
     _Atomic int32_t spoiled;   /* an overrun on the card may have reached what the kernel keeps */
+    _Atomic int32_t refused;   /* the worker could not open a resident call's memory */
 } ts_progress;
 
 typedef struct ts_wire_call {

@@ -22,7 +22,6 @@ static void place_input(const ts_card_call *call, int input, char *to) {
     ts_device_launch(c->device, TS_CARD_place, ts_tensor_count(tensor), &p);
 }
 
-/* The outputs hold the same poison as the guards. */
 static bool lay_out(void *context, ts_stage *stage) {
     ts_card_call *call = context;
     ts_judge_device *device = call->c->device;
@@ -34,6 +33,11 @@ static bool lay_out(void *context, ts_stage *stage) {
         if (call->c->problem.inputs[i].present) {
             place_input(call, i, call->pristine + ts_stage_offset(stage, i));
         }
+    }
+    for (int i = 0; i < stage->outputs; i++) {
+        const ts_tensor *output = &call->c->problem.outputs[i];
+        ts_device_fill(device, call->pristine + ts_stage_offset(stage, stage->inputs + i),
+                       call->poison, output->present ? ts_tensor_bytes(output) : 0);
     }
     ts_device_copy(device, call->tensors, call->pristine, size);
     ts_device_wait(device);
@@ -57,6 +61,15 @@ static bool is_intact(const ts_card_call *call) {
     unsigned differs;
     ts_device_download(device, &differs, p.differs, sizeof differs);
     return !differs && !call->resident.is_odd;
+}
+
+/* Changes the judge's copy of the guard byte after the first output, and compares again. */
+static bool misses_stray_write(const ts_card_call *call) {
+    const ts_stage *stage = &call->resident.stage;
+    size_t end =
+        ts_stage_offset(stage, stage->inputs) + ts_tensor_bytes(&call->c->problem.outputs[0]);
+    ts_device_fill(call->c->device, call->pristine + end, 0, 1);
+    return is_intact(call) && call->c->device->state == TS_DEVICE_WELL;
 }
 
 /* Returns whether nothing in the output was irregular. */
@@ -125,19 +138,22 @@ bool ts_card_call_kernel(ts_card_call *call, ts_pool *pool, ts_error *error) {
     ts_card_case *c = call->c;
     ts_outcome *outcome = &call->outcome;
     call->resident = (ts_resident){lay_out, call};
-    ts_calls calls = {call->trial, 1, kernel_set->timeout, TS_POISON, .resident = &call->resident};
+    ts_calls calls = {call->trial, 1, kernel_set->timeout, call->poison,
+                      .resident = &call->resident};
     ts_phase_enter(TS_PHASE_KERNEL);
     if (!ts_pool_open(pool, kernel_set->kernels[call->row], kernel_set->op, &call->kernel, error) ||
         !ts_pool_call(pool, call->kernel, &calls, &outcome, c->arena, error)) {
         return false;
     }
     if (call->resident.is_withdrawn) {
+        ts_device_refuse(c->device, call->resident.refusal);
         return true;
     }
     bool needs_host = call->resident.has_returned && !is_intact(call);
     if (!needs_host && outcome->status == TS_OK) {
         ts_phase_enter(TS_PHASE_VERDICT);
         judge_outputs(call);
+        call->is_blind = call->checks && misses_stray_write(call);
     } else if (!needs_host) {
         ts_assess(kernel_set, call->trial, call->row, outcome, c->arena);
         call->is_settled = true;

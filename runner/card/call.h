@@ -10,7 +10,9 @@ typedef struct ts_card_call {
     ts_card_case *c;
     const ts_kernel_set *kernel_set;
     const ts_trial *trial;
-    int row; /* of the kernel, in the kernel set */
+    int row;     /* of the kernel, in the kernel set */
+    int poison;  /* for the outputs, and for what the kernel allocates */
+    bool checks; /* the card must show that it would see a stray write */
 
     /* From ts_card_call_kernel. */
     ts_open_kernel *kernel;
@@ -18,6 +20,7 @@ typedef struct ts_card_call {
     char *tensors;  /* the kernel's memory */
     char *pristine; /* the judge's copy of that, from before the call */
     ts_outcome outcome;
+    bool is_blind;    /* under `checks`, it missed that stray write */
     bool is_measured; /* the outcome has results, though perhaps no verdict */
     bool is_settled;  /* the outcome is complete, and the CPU need not see the tensors */
 } ts_card_call;

@@ -15,7 +15,8 @@ typedef struct ts_card_op {
     /* Optional. The op's `derive`, for all but integer inputs. */
     void (*derive)(ts_card_case *c, unsigned which);
     void (*solve)(ts_card_case *c);
-    /* Optional, for sums that depend on the kernel's precision, and that `solve` leaves out. */
+    /* Optional, for sums that depend on the kernel's precision. `solve` only makes room for those.
+     */
     void (*sum_terms)(ts_card_case *c, const ts_rounding *rounding);
 } ts_card_op;
 
@@ -35,6 +36,9 @@ struct ts_card_case {
     void *unquantised[TS_MAX_INPUTS]; /* f32, or NULL */
     double *reference[TS_MAX_OUTPUTS];
     ts_term_sums sums[TS_MAX_OUTPUTS];
+
+    bool has_squares; /* sum_terms has run, with these sizings of the inputs: */
+    ts_sizing sizings[TS_MAX_INPUTS];
 
     ts_extremes extremes;
     double quantisation_error;

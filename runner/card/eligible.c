@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "runner/card/case.h"
 #include "runner/card/judge.h"
+#include "runner/pool/mps.h"
 
 #include <stdlib.h>
 
@@ -44,35 +45,51 @@ static bool takes_output(const ts_kernel_set *kernel_set, const ts_tensor *outpu
     return takes || !output->present;
 }
 
-static bool takes_problem(const ts_kernel_set *kernel_set, const ts_case *recipe) {
-    ts_problem problem;
-    ts_problem_shape(&problem, &recipe->spec);
-    bool takes = ts_problem_has_floors(&problem) &&
-                 (!problem.op->admits || problem.op->admits(&problem, &(ts_error){0}));
-    for (int i = 0; takes && i < ts_op_input_count(problem.op); i++) {
-        takes = takes_input(recipe, &problem, i);
+static bool takes_problem(const ts_kernel_set *kernel_set, const ts_case *recipe,
+                          const ts_problem *problem) {
+    const ts_op *op = problem->op;
+    bool takes =
+        ts_problem_has_floors(problem) && (!op->admits || op->admits(problem, &(ts_error){0}));
+    for (int i = 0; takes && i < ts_op_input_count(op); i++) {
+        takes = takes_input(recipe, problem, i);
     }
-    for (int i = 0; takes && i < ts_op_output_count(problem.op); i++) {
-        takes = takes_output(kernel_set, &problem.outputs[i]);
+    for (int i = 0; takes && i < ts_op_output_count(op); i++) {
+        takes = takes_output(kernel_set, &problem->outputs[i]);
     }
     return takes;
 }
 
-static bool are_all_on_card(ts_pool *pool, const ts_kernel_set *kernel_set) {
-    for (int i = 0; i < kernel_set->kernel_count; i++) {
-        ts_open_kernel *kernel;
-        if (!ts_pool_open(pool, kernel_set->kernels[i], kernel_set->op, &kernel, &(ts_error){0}) ||
-            kernel->facts.device != TS_CUDA) {
-            return false;
-        }
+/* Under some precisions there are no floors, whatever the inputs. */
+static bool takes_kernel(ts_pool *pool, const char *name, const ts_case *recipe,
+                         const ts_problem *problem) {
+    ts_open_kernel *kernel;
+    if (!ts_pool_open(pool, name, problem->op, &kernel, &(ts_error){0})) {
+        return false;
     }
-    return kernel_set->kernel_count > 0;
+    ts_precision precision = ts_precision_merge(&recipe->precision, &kernel->facts.precision);
+    ts_rounding rounding = ts_rounding_settle(problem, &precision);
+    ts_floor floors[TS_MAX_OUTPUTS];
+    return kernel->facts.device == TS_CUDA &&
+           problem->op->screening->floors(problem, &(ts_extremes){0}, &rounding, floors);
 }
 
+static bool takes_recipe(const ts_case *recipe) {
+    return ts_card_op_of(recipe->spec.op) && recipe->sample == 0 && !recipe->capture.path[0] &&
+           !recipe->mutated && !recipe->channels_last_outputs;
+}
+
+/* Under MPS a kernel's fault could reach the judge's context, and end the whole sweep. */
 bool ts_card_can_judge(ts_pool *pool, const ts_kernel_set *kernel_set, const ts_case *recipe) {
-    return pool->settings.device == TS_CUDA && pool->judge.state != TS_DEVICE_UNAVAILABLE &&
-           ts_card_op_of(kernel_set->op) &&
-           ts_kernel_set_against(kernel_set) != TS_AGAINST_KERNEL && recipe->sample == 0 &&
-           !recipe->capture.path[0] && !recipe->mutated && !recipe->channels_last_outputs &&
-           takes_problem(kernel_set, recipe) && are_all_on_card(pool, kernel_set);
+    if (pool->settings.device != TS_CUDA || pool->judge.state == TS_DEVICE_UNAVAILABLE ||
+        ts_kernel_set_against(kernel_set) == TS_AGAINST_KERNEL || !takes_recipe(recipe) ||
+        ts_has_mps()) {
+        return false;
+    }
+    ts_problem problem;
+    ts_problem_shape(&problem, &recipe->spec);
+    bool takes = kernel_set->kernel_count > 0 && takes_problem(kernel_set, recipe, &problem);
+    for (int i = 0; takes && i < kernel_set->kernel_count; i++) {
+        takes = takes_kernel(pool, kernel_set->kernels[i], recipe, &problem);
+    }
+    return takes;
 }

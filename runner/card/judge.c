@@ -52,7 +52,10 @@ static bool agree(const judging *j, const char *difference) {
                    difference, ts_case_text(j->request->recipe, j->c.arena));
 }
 
+/* This takes seconds, so another job gets the turn. The case's other kernels then run from the
+ * host. */
 static bool make_on_host(judging *j) {
+    ts_device_end(j->c.device);
     ts_phase_enter(TS_PHASE_INPUTS);
     return ts_case_make(j->request->recipe, j->c.arena, &j->trial.instance, j->error);
 }
@@ -71,8 +74,7 @@ static bool solve_on_host(judging *j) {
 }
 
 /* The CPU judges the very bytes of this call, since a second one might not show a rare fault. */
-static bool judge_on_host(judging *j, const ts_card_call *call, ts_outcome *outcome) {
-    const ts_kernel_set *kernel_set = j->request->kernel_set;
+static bool assess_on_host(judging *j, const ts_card_call *call, ts_outcome *outcome) {
     if (!solve_on_host(j)) {
         return false;
     }
@@ -80,62 +82,55 @@ static bool judge_on_host(judging *j, const ts_card_call *call, ts_outcome *outc
     if (!is_unbroken(j)) {
         return false;
     }
-    ts_assess(kernel_set, &j->trial, call->row, outcome, j->c.arena);
-    j->is_confirmed |= call->is_settled && call->is_measured;
-    return agree(j, ts_card_call_difference(call, outcome)) &&
-           ts_run_look_again(j->pool, kernel_set, &j->trial, call->row, j->c.arena, j->error);
+    ts_assess(j->request->kernel_set, &j->trial, call->row, outcome, j->c.arena);
+    j->is_confirmed |= call->checks && call->is_settled && call->is_measured;
+    return agree(j, ts_card_call_difference(call, outcome));
 }
 
-static bool call_on_card(judging *j, int row, ts_card_call *call) {
+static bool call_on_card(judging *j, int row, int poison, ts_card_call *call) {
     ts_device_mark mark = j->c.device->next;
-    *call = (ts_card_call){&j->c, j->request->kernel_set, &j->trial, row};
+    *call = (ts_card_call){&j->c, j->request->kernel_set, &j->trial, row, poison, j->checks};
     bool fine = ts_card_call_kernel(call, j->pool, j->error) && is_unbroken(j);
     j->c.device->next = mark;
     return fine;
 }
 
-static bool same_outputs(const ts_outcome *a, const ts_outcome *b) {
-    bool same = a->status == b->status && a->result_count == b->result_count;
+/* For a kernel whose call could not be made on the card. */
+static bool run_from_host(judging *j, int row) {
+    return solve_on_host(j) &&
+           ts_run_one_kernel(j->pool, j->request->kernel_set, &j->trial, row, j->c.arena, j->error);
+}
+
+static bool same_answer(const ts_outcome *a, const ts_outcome *b) {
+    bool same = a->verdict == b->verdict && a->result_count == b->result_count;
     for (int i = 0; same && i < a->result_count; i++) {
         same = a->results[i].output_hash == b->results[i].output_hash;
     }
     return same;
 }
 
-/* Calls a kernel whose first outcome is cleared again, and keeps the worse, as the runner does. */
+/* The runner's second look, for a kernel whose first outcome is cleared. */
 static bool call_again(judging *j, int row) {
-    ts_outcome *kept = &j->trial.outcomes[row];
-    ts_outcome first = *kept;
     ts_card_call second;
-    if (!call_on_card(j, row, &second)) {
+    if (!call_on_card(j, row, TS_OTHER_POISON, &second)) {
         return false;
     }
     if (second.resident.is_withdrawn) {
-        return true;
+        return run_from_host(j, row);
     }
-    *kept = second.outcome;
-    if (!second.is_settled && !judge_on_host(j, &second, kept)) {
+    ts_outcome outcome = second.outcome;
+    if (!second.is_settled && !assess_on_host(j, &second, &outcome)) {
         return false;
     }
-    bool is_same = same_outputs(&first, kept);
-    if (!ts_verdict_is_finding(kept->verdict, false)) {
-        *kept = first;
-    }
-    for (int i = 0; !is_same && i < kept->result_count; i++) {
-        kept->results[i].flags |= TS_NONDETERMINISTIC;
+    if (!same_answer(&j->trial.outcomes[row], &outcome)) {
+        ts_keep_worse_call(&j->trial.outcomes[row], &outcome);
     }
     return true;
 }
 
-/* For a kernel whose tensors do not fit beside the judge's. */
-static bool run_from_host(judging *j, int row) {
-    return solve_on_host(j) &&
-           ts_run_one_kernel(j->pool, j->request->kernel_set, &j->trial, row, j->c.arena, j->error);
-}
-
 static bool run_kernel(judging *j, int row) {
     ts_card_call call;
-    if (!call_on_card(j, row, &call)) {
+    if (!call_on_card(j, row, TS_POISON, &call)) {
         return false;
     }
     j->is_cleared &= call.is_settled && call.is_measured;
@@ -143,7 +138,9 @@ static bool run_kernel(judging *j, int row) {
         return run_from_host(j, row);
     }
     if (!call.is_settled || (j->checks && call.is_measured)) {
-        return judge_on_host(j, &call, &j->trial.outcomes[row]);
+        return assess_on_host(j, &call, &j->trial.outcomes[row]) &&
+               ts_run_look_again(j->pool, j->request->kernel_set, &j->trial, row, j->c.arena,
+                                 j->error);
     }
     j->trial.outcomes[row] = call.outcome;
     return !(j->trial.twice && call.is_measured) || call_again(j, row);
@@ -177,6 +174,27 @@ static bool judge_wholly_on_host(judging *j, ts_record *record) {
     return true;
 }
 
+static bool judge_kernels(judging *j, ts_record *record) {
+    const ts_kernel_set *kernel_set = j->request->kernel_set;
+    bool is_first = !is_checked(j);
+    j->checks = j->request->checks || is_first;
+    j->is_cleared = true;
+    j->trial.outcomes = TS_TAKE(j->c.arena, ts_outcome, kernel_set->kernel_count);
+    for (int row = 0; row < kernel_set->kernel_count; row++) {
+        if (!run_kernel(j, row)) {
+            return false;
+        }
+    }
+    if (is_first && j->is_confirmed) {
+        *TS_PUSH(&j->pool->checked_on_card, checked_kind) =
+            (checked_kind){kernel_set, j->c.problem.dtype};
+    }
+    *record = ts_record_of_outcomes(kernel_set, &j->trial, j->c.arena);
+    record->input_hash = j->input_hash;
+    record->quantisation_error = (float)j->c.quantisation_error;
+    return true;
+}
+
 bool ts_card_judge(ts_pool *pool, const ts_card_request *request, ts_arena *arena,
                    ts_record *record, bool *is_cleared, ts_error *error) {
     const ts_kernel_set *kernel_set = request->kernel_set;
@@ -184,32 +202,15 @@ bool ts_card_judge(ts_pool *pool, const ts_card_request *request, ts_arena *aren
                  request,
                  error,
                  {ts_card_op_of(kernel_set->op), &pool->judge, arena, .quantisation_error = NAN},
-                 .trial = {.twice = request->twice, .screens = true},
-                 .is_cleared = true};
+                 .trial = {.twice = request->twice, .screens = true}};
     *is_cleared = false;
     if (!ts_case_check_memory(request->recipe, error)) {
         return false;
     }
     ts_case_shape(request->recipe, &j.trial.instance);
     j.c.problem = j.trial.instance.problem;
-    if (!solve_on_card(&j)) {
-        return judge_wholly_on_host(&j, record);
-    }
-    bool is_first = !is_checked(&j);
-    j.checks = request->checks || is_first;
-    j.trial.outcomes = TS_TAKE(arena, ts_outcome, kernel_set->kernel_count);
-    for (int row = 0; row < kernel_set->kernel_count; row++) {
-        if (!run_kernel(&j, row)) {
-            return false;
-        }
-    }
-    if (is_first && j.is_confirmed) {
-        *TS_PUSH(&pool->checked_on_card, checked_kind) =
-            (checked_kind){kernel_set, j.c.problem.dtype};
-    }
-    *is_cleared = j.is_cleared;
-    *record = ts_record_of_outcomes(kernel_set, &j.trial, arena);
-    record->input_hash = j.input_hash;
-    record->quantisation_error = (float)j.c.quantisation_error;
-    return true;
+    bool fine = solve_on_card(&j) ? judge_kernels(&j, record) : judge_wholly_on_host(&j, record);
+    ts_device_end(&pool->judge);
+    *is_cleared = fine && j.is_cleared;
+    return fine && is_unbroken(&j);
 }

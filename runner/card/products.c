@@ -5,7 +5,7 @@
 #include "kernels/ops/quantise.h"
 #include "runner/card/case.h"
 
-/* What is multiplied: the operands, or with a `rounding` their sizes or squared sizes. */
+/* What is multiplied: the operands, or with a `rounding` their squared sizes. */
 typedef struct view {
     ts_term_view as;
     const ts_rounding *rounding;
@@ -56,18 +56,40 @@ static void multiply(const ts_card_case *c, double *a, double *b, double *d, boo
 /* Gives a view of the op's one output. The widened operands do not outlast it. */
 typedef void product_fn(const ts_card_case *c, view v, double *d);
 
-static double *product_of(const ts_card_case *c, product_fn *product, view v) {
-    double *d = ts_card_doubles(c, ts_tensor_count(&c->problem.outputs[0]));
+static double *take_output(const ts_card_case *c) {
+    return ts_card_doubles(c, ts_tensor_count(&c->problem.outputs[0]));
+}
+
+static double *product_into(const ts_card_case *c, product_fn *product, view v, double *d) {
     ts_device_mark mark = c->device->next;
     product(c, v, d);
     c->device->next = mark;
     return d;
 }
 
-static ts_term_sums sums_of(const ts_card_case *c, product_fn *product,
-                            const ts_rounding *rounding) {
-    double *squares = product_of(c, product, (view){TS_TERM_SQUARES, rounding});
-    return (ts_term_sums){squares, product_of(c, product, (view){TS_TERM_MAGNITUDES, rounding})};
+static double *product_of(const ts_card_case *c, product_fn *product) {
+    return product_into(c, product, (view){0}, take_output(c));
+}
+
+static void solve_with(ts_card_case *c, product_fn *product) {
+    c->reference[0] = product_of(c, product);
+    c->sums[0].squares = c->sums[0].shares = take_output(c);
+}
+
+/* Most kernels size the operands alike, and then share the sums. */
+static void sum_squares(ts_card_case *c, product_fn *product, const ts_rounding *rounding) {
+    bool is_known = c->has_squares;
+    for (int i = 0; i < ts_op_input_count(c->problem.op); i++) {
+        ts_sizing now = ts_sizing_of(rounding, c->problem.inputs[i].dtype);
+        ts_sizing *then = &c->sizings[i];
+        is_known &=
+            now.least == then->least && now.tiny == then->tiny && now.flushed == then->flushed;
+        *then = now;
+    }
+    if (!is_known) {
+        product_into(c, product, (view){TS_TERM_SQUARES, rounding}, c->sums[0].squares);
+    }
+    c->has_squares = true;
 }
 
 static void plain_product(const ts_card_case *c, view v, double *d) {
@@ -81,11 +103,11 @@ static void plain_product(const ts_card_case *c, view v, double *d) {
 }
 
 static void solve_plain(ts_card_case *c) {
-    c->reference[TS_MATMUL_D] = product_of(c, plain_product, (view){0});
+    solve_with(c, plain_product);
 }
 
 static void sum_plain_terms(ts_card_case *c, const ts_rounding *rounding) {
-    c->sums[TS_MATMUL_D] = sums_of(c, plain_product, rounding);
+    sum_squares(c, plain_product, rounding);
 }
 
 const ts_card_op ts_card_matmul = {&ts_matmul, NULL, solve_plain, sum_plain_terms};
@@ -149,10 +171,10 @@ static void unquantised_product(const ts_card_case *c, view v, double *d) {
 }
 
 static void solve_scaled(ts_card_case *c) {
-    double *d = c->reference[TS_SCALED_D] = product_of(c, scaled_product, (view){0});
+    solve_with(c, scaled_product);
     ts_device_mark mark = c->device->next;
-    ts_card_tally tally = {{d, TS_F64},
-                           product_of(c, unquantised_product, (view){0}),
+    ts_card_tally tally = {{c->reference[TS_SCALED_D], TS_F64},
+                           product_of(c, unquantised_product),
                            ts_tensor_count(&c->problem.outputs[TS_SCALED_D]),
                            ts_formats[TS_F64]};
     ts_sums sums = ts_card_totals(c, tally).sums;
@@ -161,7 +183,7 @@ static void solve_scaled(ts_card_case *c) {
 }
 
 static void sum_scaled_terms(ts_card_case *c, const ts_rounding *rounding) {
-    c->sums[TS_SCALED_D] = sums_of(c, scaled_product, rounding);
+    sum_squares(c, scaled_product, rounding);
 }
 
 const ts_card_op ts_card_scaled_matmul = {&ts_scaled_matmul, derive_scales, solve_scaled,

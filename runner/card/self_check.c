@@ -65,6 +65,9 @@ static const char *result_difference(const ts_card_call *call, const ts_result *
 }
 
 const char *ts_card_call_difference(const ts_card_call *call, const ts_outcome *on_host) {
+    if (call->is_blind) {
+        return "the guards";
+    }
     for (int i = 0; call->is_measured && i < call->outcome.result_count; i++) {
         const ts_result *card = &call->outcome.results[i];
         const char *difference =

@@ -1,6 +1,7 @@
 #include "runner/device/device.h"
 
 #include "core/system.h"
+#include "runner/device/turns.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -10,12 +11,14 @@ enum {
     ALIGNMENT = 256
 };
 
+static const double longest_idle_seconds = 2;
+
 static bool is_well(const ts_judge_device *device) {
     return device->state == TS_DEVICE_WELL;
 }
 
 static bool is_alive(const ts_judge_device *device) {
-    return is_well(device) || device->state == TS_DEVICE_FULL;
+    return is_well(device) || device->state == TS_DEVICE_RESTING;
 }
 
 static bool check(ts_judge_device *device, const char *failure, ts_device_state then,
@@ -28,6 +31,11 @@ static bool check(ts_judge_device *device, const char *failure, ts_device_state 
     return !failure;
 }
 
+static bool count_memory(ts_judge_device *device, size_t *unused) {
+    return check(device, device->module->count_memory(unused, &device->total_bytes),
+                 TS_DEVICE_BROKEN, "count its memory");
+}
+
 static void start(ts_judge_device *device, int card) {
     ts_arena arena = {0};
     void *library = dlopen(ts_own_file(&arena, "libtolsweep-cuda.so"), RTLD_NOW | RTLD_LOCAL);
@@ -37,7 +45,8 @@ static void start(ts_judge_device *device, int card) {
         check(device, dlerror(), TS_DEVICE_BROKEN, "load its module");
     } else if (check(device, device->module->start(card, &device->stream), TS_DEVICE_UNAVAILABLE,
                      "start")) {
-        device->state = TS_DEVICE_WELL;
+        device->state = TS_DEVICE_RESTING;
+        count_memory(device, &(size_t){0});
     }
 }
 
@@ -53,14 +62,13 @@ static ts_device_block *add_block(ts_judge_device *device, ts_buffer *blocks, si
     size_t unused;
     void *data;
     size = ts_align_up(size, GRANULE);
-    if (!check(device, device->module->count_memory(&unused, &device->total_bytes),
-               TS_DEVICE_BROKEN, "count its memory")) {
+    if (!count_memory(device, &unused)) {
         return NULL;
     }
     const char *failure = size + device->total_bytes / 2 > unused
                               ? "half of the card is in use"
                               : device->module->allocate(size, &data);
-    if (!check(device, failure, TS_DEVICE_FULL, "get memory")) {
+    if (!check(device, failure, TS_DEVICE_RESTING, "get memory")) {
         return NULL;
     }
     ts_device_block *block = TS_PUSH(blocks, ts_device_block);
@@ -84,17 +92,51 @@ bool ts_device_begin(ts_judge_device *device, int card) {
     if (device->state == TS_DEVICE_UNSTARTED) {
         start(device, card);
     }
-    if (is_alive(device) && (!is_well(device) || TS_LENGTH(&device->blocks, ts_device_block) > 1)) {
+    if (!is_alive(device)) {
+        return false;
+    }
+    device->blocks = ts_turn_take();
+    device->has_turn = true;
+    device->state = TS_DEVICE_WELL;
+    device->next = (ts_device_mark){0};
+    if (TS_LENGTH(&device->blocks, ts_device_block) > 1) {
         join_blocks(device);
     }
-    device->state = is_alive(device) ? TS_DEVICE_WELL : device->state;
-    device->next = (ts_device_mark){0};
     return is_well(device);
 }
 
-void ts_device_close(ts_judge_device *device) {
-    if (device->stream) {
+void ts_device_end(ts_judge_device *device) {
+    if (!device->has_turn) {
+        return;
+    }
+    ts_device_wait(device);
+    if (is_well(device)) {
+        device->state = TS_DEVICE_RESTING;
+    } else {
         release_all(device, &device->blocks);
+    }
+    ts_turn_end(device->blocks);
+    device->blocks = (ts_buffer){0};
+    device->has_turn = false;
+}
+
+static void release_idle(ts_judge_device *device, double seconds) {
+    for (ts_buffer idle; device->stream && (idle = ts_turn_take_idle(seconds)).data;) {
+        release_all(device, &idle);
+    }
+}
+
+void ts_device_trim(ts_judge_device *device) {
+    release_idle(device, longest_idle_seconds);
+}
+
+void ts_device_refuse(ts_judge_device *device, const char *failure) {
+    check(device, failure, TS_DEVICE_UNAVAILABLE, "share memory with a worker");
+}
+
+void ts_device_close(ts_judge_device *device) {
+    release_idle(device, 0);
+    if (device->stream) {
         release_all(device, &device->shared);
         device->module->stop(device->stream);
     }
@@ -135,8 +177,7 @@ void *ts_device_shared(ts_judge_device *device, size_t size) {
         last = add_block(device, &device->shared,
                          last && size < 2 * last->size ? 2 * last->size : size);
         if (last) {
-            check(device, device->module->share(last->data, &device->handle), TS_DEVICE_UNAVAILABLE,
-                  "share memory with a worker");
+            ts_device_refuse(device, device->module->share(last->data, &device->handle));
         }
     }
     return is_well(device) && last ? last->data : NULL;
@@ -154,6 +195,7 @@ void *ts_device_upload(ts_judge_device *device, const void *host, size_t size) {
     void *data = ts_device_take(device, (int64_t)size, 1);
     if (data) {
         copy(device, TS_TO_CARD, data, host, size);
+        ts_device_wait(device);
     }
     return data;
 }

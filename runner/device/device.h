@@ -11,7 +11,7 @@
 typedef enum ts_device_state {
     TS_DEVICE_UNSTARTED,
     TS_DEVICE_WELL,
-    TS_DEVICE_FULL,        /* this case does not fit, and the next may */
+    TS_DEVICE_RESTING,     /* between cases, or in one that does not fit */
     TS_DEVICE_UNAVAILABLE, /* the card refuses a second context, or to share memory */
     TS_DEVICE_BROKEN
 } ts_device_state;
@@ -34,6 +34,7 @@ typedef struct ts_judge_device {
     void *stream;
     size_t total_bytes; /* of the card */
 
+    bool has_turn;    /* see turns.h */
     ts_buffer blocks; /* of ts_device_block, which no worker can reach */
     ts_device_mark next;
 
@@ -42,8 +43,17 @@ typedef struct ts_judge_device {
     ts_card_handle handle; /* of the last */
 } ts_judge_device;
 
-/* Starts a case, and takes back all memory. Returns whether the device is well. */
+/* Waits for a turn, and starts a case. Returns whether the device is well. */
 bool ts_device_begin(ts_judge_device *device, int card);
+
+/* Ends the turn, if there is one. Only the shared memory is left to the case. */
+void ts_device_end(ts_judge_device *device);
+
+/* Gives the kernels back the memory of turns that nobody has wanted for a while. */
+void ts_device_trim(ts_judge_device *device);
+
+/* For a device whose memory a worker could not open. */
+void ts_device_refuse(ts_judge_device *device, const char *failure);
 
 /* Call it after the workers have gone. */
 void ts_device_close(ts_judge_device *device);
@@ -61,7 +71,7 @@ void ts_device_fill(ts_judge_device *device, void *to, int byte, size_t size);
 void ts_device_launch(ts_judge_device *device, ts_card_kernel kernel, int64_t items,
                       const void *parameters);
 
-/* These wait for all that is queued. The last works on a device that is full, too. */
+/* These wait for all that is queued. The last works on a device that is resting, too. */
 void ts_device_wait(ts_judge_device *device);
 void ts_device_download(ts_judge_device *device, void *host, const void *from, size_t size);
 void ts_device_download_shared(ts_judge_device *device, void *host, size_t size);

@@ -21,7 +21,7 @@ typedef struct ts_judge_module {
     const char *(*release)(void *data);
     const char *(*share)(void *data, ts_card_handle *handle);
 
-    /* These queue their work. The host's side of a copy is done with when it returns. */
+    /* These queue their work. */
     const char *(*copy)(void *stream, ts_copy_direction direction, void *to, const void *from,
                         size_t size);
     const char *(*fill)(void *stream, void *to, int byte, size_t size);

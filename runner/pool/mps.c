@@ -6,6 +6,18 @@
 #include <string.h>
 #include <unistd.h>
 
+/* This is where CUDA's driver looks for the daemon. */
+static bool find_daemon(char control[PATH_MAX]) {
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    snprintf(control, PATH_MAX, "%s/control", folder ? folder : "/tmp/nvidia-mps");
+    return access(control, F_OK) == 0;
+}
+
+bool ts_has_mps(void) {
+    char control[PATH_MAX];
+    return find_daemon(control);
+}
+
 /* The workers could be kept from the daemon, but a site may share out its cards through it. So the
  * choice is left to the user. */
 bool ts_refuse_mps(ts_error *error) {
@@ -13,11 +25,8 @@ bool ts_refuse_mps(ts_error *error) {
     if (allowed && strcmp(allowed, "1") == 0) {
         return true;
     }
-    /* This is where CUDA's driver looks for the daemon. */
-    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
     char control[PATH_MAX];
-    snprintf(control, sizeof control, "%s/control", folder ? folder : "/tmp/nvidia-mps");
-    return access(control, F_OK) != 0 ||
+    return !find_daemon(control) ||
            ts_fail(
                error, TS_SYSTEM,
                "the cards are shared through MPS (%s exists). There, a kernel that faults or is "

@@ -250,6 +250,10 @@ static void collect(const ts_calls *calls, const ts_stage *stage, const char *re
     resident->stage = *stage;
     resident->is_odd = ts_stage_collect_reply(stage, region, outcome, arena);
     resident->has_returned = outcome->status != TS_ERROR;
+    if (outcome->status == TS_ERROR && atomic_load(&((const ts_progress *)region)->refused)) {
+        resident->is_withdrawn = true;
+        resident->refusal = outcome->message;
+    }
 }
 
 static bool try_calls(ts_pool *pool, ts_open_kernel *kernel, ts_calls *calls,

@@ -58,9 +58,10 @@ typedef struct ts_resident {
 
     /* From the pool. */
     ts_stage stage;
-    bool is_withdrawn; /* so the outcome means nothing */
-    bool has_returned; /* in any way that leaves the tensors worth checking */
-    bool is_odd;       /* as ts_stage_collect_reply says */
+    bool is_withdrawn;   /* so the outcome means nothing */
+    const char *refusal; /* or NULL: it was withdrawn since the worker could not open the memory */
+    bool has_returned;   /* in any way that leaves the tensors worth checking */
+    bool is_odd;         /* as ts_stage_collect_reply says */
 } ts_resident;
 
 /* A batch of calls to one kernel. */

@@ -139,6 +139,7 @@ static void reset_progress(ts_progress *progress) {
     atomic_store(&progress->fatal, -1);
     atomic_store(&progress->cancelled, 0);
     atomic_store(&progress->spoiled, 0);
+    atomic_store(&progress->refused, 0);
 }
 
 bool ts_stage_calls(ts_worker_process *worker, ts_stage *stage, ts_arena *arena, ts_error *error) {

@@ -47,7 +47,7 @@ static void check_text(const ts_selftest *test, int card, ts_pool *pool, const t
         cleared += is_cleared;
     }
     const char *name = ts_arena_format(arena, "judging %s", smallest->spec.op->name);
-    if (!agree || pool->judge.state != TS_DEVICE_WELL) {
+    if (!agree || pool->judge.state != TS_DEVICE_RESTING) {
         ts_check_report(test, card, name, TS_CHECK_FAILED, "%s",
                         agree ? pool->judge.why.message : error.message);
         return;

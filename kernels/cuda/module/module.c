@@ -130,7 +130,7 @@ static void *open_resident(const ts_card_handle *handle, int calls) {
         memcpy(&theirs, handle, sizeof theirs);
         the.handle = *handle;
         ts_cuda_check(cudaIpcOpenMemHandle(&the.resident, theirs, cudaIpcMemLazyEnablePeerAccess),
-                      "open the judge's memory, which TOLSWEEP_CARD_WORK=inf would avoid");
+                      "open the judge's memory");
     }
     return is_well() ? the.resident : NULL;
 }

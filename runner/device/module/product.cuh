@@ -9,7 +9,8 @@ enum {
     SIDE = TS_CARD_PRODUCT_SIDE,
     DEPTH = TS_CARD_PRODUCT_DEPTH,
     ABREAST = 16, /* threads along each side; a thread has every sixteenth row and column */
-    PATCH = SIDE / ABREAST
+    PATCH = SIDE / ABREAST,
+    LOADS = SIDE * DEPTH / TS_CARD_PRODUCT_THREADS /* for each thread, to fill a panel */
 };
 
 /* The odd length spreads a column over the banks of shared memory. */
@@ -26,17 +27,33 @@ TS_DEVICE double *matrix_at(const ts_card_matrices *all, int64_t number) {
     return all->data + (all->first + number) / all->share * all->step;
 }
 
-/* Neighbouring threads read neighbouring memory. Terms past the end are zeros, and change no sum.
- */
-TS_DEVICE void load_panel(panel to, lines from, ts_term_view view, int64_t first, int64_t k) {
+typedef struct panel_place {
+    int line, term;
+} panel_place;
+
+/* Neighbouring threads read neighbouring memory. */
+TS_DEVICE panel_place place_of_load(lines from, int load) {
+    int i = load * TS_CARD_PRODUCT_THREADS + (int)threadIdx.x;
+    return from.term_step == 1 ? panel_place{i / DEPTH, i % DEPTH}
+                               : panel_place{i % SIDE, i / SIDE};
+}
+
+/* Terms past the end are zeros, and change no sum. */
+TS_DEVICE void fetch_panel(lines from, int64_t first, int64_t k, double values[LOADS]) {
     TS_UNROLL_BY(4)
-    for (int turn = 0; turn < SIDE * DEPTH / TS_CARD_PRODUCT_THREADS; turn++) {
-        int i = turn * TS_CARD_PRODUCT_THREADS + (int)threadIdx.x;
-        int line = from.term_step == 1 ? i / DEPTH : i % SIDE;
-        int term = from.term_step == 1 ? i % DEPTH : i / SIDE;
-        bool exists = line < from.count && first + term < k;
-        double value = exists ? from.data[line * from.step + (first + term) * from.term_step] : 0;
-        to[term][line] = ts_viewed(view, value);
+    for (int load = 0; load < LOADS; load++) {
+        panel_place at = place_of_load(from, load);
+        bool exists = at.line < from.count && first + at.term < k;
+        values[load] =
+            exists ? from.data[at.line * from.step + (first + at.term) * from.term_step] : 0;
+    }
+}
+
+TS_DEVICE void store_panel(lines from, ts_term_view view, const double values[LOADS], panel to) {
+    TS_UNROLL_BY(4)
+    for (int load = 0; load < LOADS; load++) {
+        panel_place at = place_of_load(from, load);
+        to[at.term][at.line] = ts_viewed(view, values[load]);
     }
 }
 
@@ -64,12 +81,18 @@ TS_DEVICE void multiply_square(const ts_card_product *p, lines a, lines b, doubl
         bool exists = row + i * ABREAST < a.count && col + j * ABREAST < b.count;
         totals[i][j] = p->adds && exists ? c[(i * p->c.row_step + j) * ABREAST] : 0;
     }
+    /* The next panels are on their way while these are multiplied. */
+    double next_a[LOADS], next_b[LOADS];
+    fetch_panel(a, 0, p->k, next_a);
+    fetch_panel(b, 0, p->k, next_b);
     for (int64_t start = 0; start < p->k; start += p->block) {
         double sums[PATCH][PATCH] = {};
         for (int64_t first = start; first < ts_min(start + p->block, p->k); first += DEPTH) {
-            load_panel(of_a, a, p->view, first, p->k);
-            load_panel(of_b, b, p->view, first, p->k);
+            store_panel(a, p->view, next_a, of_a);
+            store_panel(b, p->view, next_b, of_b);
             __syncthreads();
+            fetch_panel(a, first + DEPTH, p->k, next_a);
+            fetch_panel(b, first + DEPTH, p->k, next_b);
             if (row < a.count && col < b.count) {
                 add_panels(of_a, of_b, row, col, sums);
             }

@@ -91,8 +91,8 @@ def test_long_attention_is_judged_in_chunks(machine):
 
 
 def test_jobs_and_kernels_share_the_card(machine):
-    suites = [suite("matmul", kernels=["fused", "fused+f16-acc"], dtype="f16")]
-    assert on_card(beside_the_cpu(machine, suites, jobs=2)).any()
+    suites = [suite("matmul", kernels=["fused", "fused+f16-acc"], dtype="f16", cases=30)]
+    assert on_card(beside_the_cpu(machine, suites, jobs=5)).any()
 
 
 def test_a_passing_case_sends_the_host_as_little_however_large(machine):
@@ -143,6 +143,14 @@ def test_a_mistake_that_does_not_repeat_is_kept(machine):
     assert run["results/flags"][2] == NONDETERMINISTIC | DID_NOT_REPEAT
 
 
+def test_a_second_call_has_the_other_poison(machine):
+    bad = suite("matmul", shape={"m": 2, "n": 2, "k": 2}, dtype="f32", cases=300)
+    bad["kernels"] = [kernel(machine, "multiplies_badly")]
+    card, host = (sweep(machine, [bad], work, env={"MISTAKE": "stale"}) for work in (0, "inf"))
+    assert on_card(card).mean() > 0.9 and b"bug" in host["results/verdict"]
+    assert card["results/verdict"].tolist() == host["results/verdict"].tolist()
+
+
 @pytest.mark.parametrize(
     ("op", "skipped"),
     [
@@ -152,6 +160,7 @@ def test_a_mistake_that_does_not_repeat_is_kept(machine):
         ("matmul", "clear_tile"),
         ("matmul", "add_in_order"),
         ("matmul", "gather"),
+        ("matmul", "compare"),
         ("sdpa", "scores"),
         ("sdpa", "normalise"),
         ("sdpa_backward", "ds"),
@@ -171,6 +180,7 @@ def test_a_fault_in_the_cards_judge_stops_the_run(machine, op, skipped):
         ({"memory": 3 << 20}, False),
         ({"memory": 5 << 20}, False),
         ({"fault": "cudaIpcGetMemHandle:1"}, False),
+        ({"fault": "cudaIpcOpenMemHandle:1"}, False),
         ({"fault": "cudaMalloc:1"}, True),
     ],
 )

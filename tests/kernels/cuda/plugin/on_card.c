@@ -1,6 +1,7 @@
 /* A user's CUDA kernels for `sum` on dense f32. With no card to launch on, they wait for the
  * stand-in's stream and then reach into its memory. */
 #include <dlfcn.h>
+#include <math.h>
 #include <stdlib.h>
 #include <tolsweep/kernel.h>
 
@@ -157,6 +158,8 @@ TS_CUDA_KERNEL(multiplies_badly) {
         d[count - 1] += 1;
     } else if (strcmp(mistake, "unwritten") == 0) {
         d[count - 1] = unwritten;
+    } else if (strcmp(mistake, "stale") == 0) {
+        d[count - 1] += isnan(unwritten) ? 0 : 1;
     } else if (strstr(mistake, "overrun")) {
         d[count] = 0;
     } else if (strcmp(mistake, "changes-input") == 0) {
