@@ -380,3 +380,15 @@ def check_a_product_that_is_grouped_otherwise_may_leave_the_range():
         underflows = torch.tensor([[1e16], [1e-16], [5e-30]])
         assert verdicts(folded, each, *underflows) == {"suspect"}
         assert verdicts(lambda x, r, w: 0 * x, each, *normal(3, 8)) == {"bug"}
+
+
+def check_a_sum_that_is_normalised_afterwards_may_overflow():
+    def kernel(s, v):
+        return s.exp() @ v / s.exp().sum()
+
+    def reference(s, v):
+        return s.softmax(-1) @ v
+
+    s, v = torch.zeros(1, 32), torch.full((32, 2), 5e37)
+    assert verdicts(kernel, reference, s, v) == {"unjudged"}
+    assert verdicts(lambda s, v: reference(s, v) * math.inf, reference, s, v / 1e9) == {"bug"}

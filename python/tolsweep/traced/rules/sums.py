@@ -193,7 +193,10 @@ def _of_product(m: Meter, y: Ball, f: Bilinear, a: Ball, b: Ball, n: int) -> Ten
     a, b = _operand(m, a), _operand(m, b)
     factor, regrouping = _product_factor(m, n)
     size_a, size_b = _operand_size(m, a), _operand_size(m, b)
-    may_overflow = m.is_worst and not peak_of(size_a) * peak_of(size_b) * n < m.range
+    peaks = (peak_of(size_a), peak_of(size_b)) if m.is_worst else (0, 0)
+    may_overflow = not math.prod(peaks) * n < m.range
+    # A kernel may sum before it scales an operand down, as attention does before it normalises.
+    m.may_overflow |= max(peaks) * n >= m.range
     overflows = f(size_a, size_b) >= m.range if may_overflow else None
     if a.radius is None:
         radius = f(size_a, accumulate(size_b.mul_(factor + regrouping), b.radius, 1 + factor))
