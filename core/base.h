@@ -45,6 +45,10 @@ TS_INLINE double ts_larger(double best, double candidate) {
     return candidate > best ? candidate : best;
 }
 
+TS_INLINE int64_t ts_pieces(int64_t length, int64_t piece) {
+    return (length + piece - 1) / piece;
+}
+
 static inline size_t ts_align_up(size_t size, size_t alignment) {
     return (size + alignment - 1) / alignment * alignment;
 }

@@ -104,7 +104,7 @@ static void count_result(ts_study *study, const ts_record *record, const ts_resu
         a->skips++;
         return;
     }
-    bool is_lost = result->verdict == TS_CRASH || result->verdict == TS_TIMEOUT;
+    bool is_lost = ts_verdict_is_fatal(result->verdict);
     bool failed = a->form == TS_FORM_TEST ? is_lost : (result->flags & TS_ASSERTION_FAILED) != 0;
     if (record->index == 0) {
         a->ran_as_written = true;

@@ -2,6 +2,7 @@
 
 #include "analysis/measure/error_sums_lanes.h"
 #include "core/float_bits.h"
+#include "core/scalar.h"
 #include "core/simd.h"
 
 #include <math.h>
@@ -114,7 +115,7 @@ static void sum_finite_part(ts_tally *tally, ts_error_tile *tile, int padded, ts
             expected[i] = e;
         } else {
             tally->skipped++;
-            tally->unmatched += !(a == e || (isnan(a) && isnan(e)));
+            tally->unmatched += !ts_same_number(a, e);
             tally->actual_nan |= isnan(a) != 0;
             tally->shared_nans += isnan(a) && isnan(e);
         }

@@ -59,6 +59,11 @@ static inline bool ts_verdict_is_measured(ts_verdict verdict) {
     return verdict < TS_CRASH || verdict == TS_IMPRECISE;
 }
 
+/* Whether the worker ended in the call. */
+static inline bool ts_verdict_is_fatal(ts_verdict verdict) {
+    return verdict == TS_CRASH || verdict == TS_TIMEOUT;
+}
+
 /* bug, crash, timeout and error; when strict, imprecise, suspect and unjudged too. */
 bool ts_verdict_is_finding(ts_verdict verdict, bool strict);
 

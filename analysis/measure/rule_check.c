@@ -2,6 +2,7 @@
 
 #include "analysis/measure/rule_table.h"
 #include "core/float_bits.h"
+#include "core/scalar.h"
 #include "core/simd.h"
 #include "core/tensor.h"
 
@@ -35,7 +36,7 @@ void ts_add_benchdnn(ts_rule_check *check, const ts_error_tile *tile) {
         double e = expected[i];
         double diff = fabs(e - a);
         if (!isfinite(diff)) {
-            check->unmatched += !(a == e || (isnan(a) && isnan(e)));
+            check->unmatched += !ts_same_number(a, e);
             continue;
         }
         check->sum_sq_diff += diff * diff;

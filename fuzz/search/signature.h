@@ -43,7 +43,7 @@ static inline bool ts_signature_says_all(const ts_signature *signature) {
 
 /* Whether the failure ends the worker process. */
 static inline bool ts_signature_is_fatal(const ts_signature *signature) {
-    return signature->verdict == TS_CRASH || signature->verdict == TS_TIMEOUT;
+    return ts_verdict_is_fatal(signature->verdict);
 }
 
 /* Whether the kernel wrote where it must not, so that no element of an output shows it. */

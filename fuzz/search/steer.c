@@ -119,7 +119,7 @@ void ts_steering_charge(ts_steering *steering, const ts_case *recipe) {
 }
 
 void ts_steering_learn(ts_steering *steering, uint64_t features, ts_verdict verdict) {
-    bool died = verdict == TS_CRASH || verdict == TS_TIMEOUT;
+    bool died = ts_verdict_is_fatal(verdict);
     for (; features; features &= features - 1) {
         int feature = __builtin_ctzll(features);
         steering->tried[feature]++;

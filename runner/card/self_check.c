@@ -1,5 +1,6 @@
 #include "runner/card/self_check.h"
 
+#include "core/scalar.h"
 #include "runner/assess.h"
 
 /* The two are written to give the same bits. But the sums under a score, and under a quantisation
@@ -28,7 +29,7 @@ static const char *metric_difference(const ts_metrics *card, const ts_metrics *h
         const ts_metric *metric = &ts_metric_table[i];
         double a = ts_load(metric->dtype, (const char *)card + metric->offset, 0);
         double b = ts_load(metric->dtype, (const char *)host + metric->offset, 0);
-        if (a != b && !(isnan(a) && isnan(b))) {
+        if (!ts_same_number(a, b)) {
             return metric->name;
         }
     }

@@ -7,12 +7,8 @@ enum {
     GATHER_FAN = 4    /* merging hulls is slow, so each thread merges few */
 };
 
-static int64_t pieces_of(int64_t count, int64_t size) {
-    return (count + size - 1) / size;
-}
-
 static double *largest_of_patches(const ts_card_case *c, ts_card_array array, ts_patches patches) {
-    int64_t count = pieces_of(patches.rows, patches.tall) * ts_patches_across(&patches);
+    int64_t count = ts_pieces(patches.rows, patches.tall) * ts_patches_across(&patches);
     ts_card_largest p = {array, patches, ts_card_doubles(c, count)};
     ts_device_launch(c->device, TS_CARD_largest, count, &p);
     return p.to;
@@ -27,7 +23,7 @@ double *ts_card_largest_of(const ts_card_case *c, ts_card_array array, ts_patche
     do {
         double *largest = largest_of_patches(c, array, (ts_patches){1, count, 1, LARGEST_FAN});
         array = (ts_card_array){largest, TS_F64};
-        count = pieces_of(count, LARGEST_FAN);
+        count = ts_pieces(count, LARGEST_FAN);
     } while (count > 1);
     return array.data;
 }
@@ -62,14 +58,14 @@ ts_card_matrices ts_card_transposed(ts_card_matrices matrices) {
 
 void ts_card_multiply(const ts_card_case *c, int64_t batch, const ts_card_product *product) {
     int64_t squares =
-        pieces_of(product->m, TS_CARD_PRODUCT_SIDE) * pieces_of(product->n, TS_CARD_PRODUCT_SIDE);
+        ts_pieces(product->m, TS_CARD_PRODUCT_SIDE) * ts_pieces(product->n, TS_CARD_PRODUCT_SIDE);
     ts_device_launch(c->device, TS_CARD_product, batch * squares, product);
 }
 
 /* The host takes the last block or two, since XXH3 treats the end in a way of its own. */
 uint64_t ts_card_hash(const ts_card_case *c, const void *data, size_t size) {
     ts_device_mark mark = c->device->next;
-    int64_t blocks = ts_max(pieces_of((int64_t)size, TS_HASH_BLOCK) - 2, 0);
+    int64_t blocks = ts_max(ts_pieces((int64_t)size, TS_HASH_BLOCK) - 2, 0);
     ts_card_hashing p = {data, blocks, ts_hash_begin(),
                          ts_device_take(c->device, blocks * TS_HASH_LANES, sizeof(uint64_t)),
                          ts_device_take(c->device, TS_HASH_LANES, sizeof(uint64_t))};
@@ -85,12 +81,12 @@ uint64_t ts_card_hash(const ts_card_case *c, const void *data, size_t size) {
 }
 
 static void gather(const ts_card_case *c, ts_card_kernel kernel, ts_card_gather p) {
-    ts_device_launch(c->device, kernel, pieces_of(p.count, p.step * p.fan), &p);
+    ts_device_launch(c->device, kernel, ts_pieces(p.count, p.step * p.fan), &p);
 }
 
 ts_tile_totals ts_card_totals(const ts_card_case *c, ts_card_tally tally) {
     ts_device_mark mark = c->device->next;
-    int64_t count = pieces_of(tally.count, TS_TILE);
+    int64_t count = ts_pieces(tally.count, TS_TILE);
     ts_tile_totals *tiles = tally.tiles = ts_device_zeros(c->device, count, sizeof(ts_tile_totals));
     ts_device_launch(c->device, TS_CARD_tally, count, &tally);
     ts_device_launch(c->device, TS_CARD_compare_tile, count, &tally);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    GRANULE = 2 << 20, /* the driver shares whole pages of this size, with whatever lies in them */
     ALIGNMENT = 256
 };
 
@@ -61,7 +60,7 @@ static void release_all(ts_judge_device *device, ts_buffer *blocks) {
 static ts_device_block *add_block(ts_judge_device *device, ts_buffer *blocks, size_t size) {
     size_t unused;
     void *data;
-    size = ts_align_up(size, GRANULE);
+    size = ts_align_up(size, TS_CARD_PAGE);
     if (!count_memory(device, &unused)) {
         return NULL;
     }

@@ -37,7 +37,7 @@ typedef struct ts_patches {
 } ts_patches;
 
 TS_INLINE int64_t ts_patches_across(const ts_patches *patches) {
-    return (patches->cols + patches->wide - 1) / patches->wide;
+    return ts_pieces(patches->cols, patches->wide);
 }
 
 /* A patch, for its largest magnitude. That is infinite if an element is not finite. */

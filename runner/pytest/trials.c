@@ -76,7 +76,7 @@ static digest digest_of(const ts_result *outcome) {
 }
 
 static bool is_lost(const ts_result *outcome) {
-    return outcome->verdict == TS_CRASH || outcome->verdict == TS_TIMEOUT;
+    return ts_verdict_is_fatal(outcome->verdict);
 }
 
 static bool is_cut_short(ts_pytest_ending ending) {

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    GRANULE = 2 << 20, /* the driver maps memory in pages of this size */
     SCRATCH_ALIGNMENT = 256
 };
 
@@ -89,7 +88,7 @@ static bool pin(void *host, size_t size) {
 }
 
 static bool allocate(device_buffer *buffer, size_t size, const char *purpose) {
-    *buffer = (device_buffer){NULL, ts_align_up(size, GRANULE)};
+    *buffer = (device_buffer){NULL, ts_align_up(size, TS_CARD_PAGE)};
     return ts_cuda_check(cudaMalloc((void **)&buffer->data, buffer->size),
                          "get %zu MiB on the card for %s", buffer->size >> 20, purpose);
 }

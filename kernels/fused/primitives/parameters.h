@@ -43,10 +43,6 @@ enum {
     TS_TILE_LANES = 16   /* a tile's rows are padded to a multiple of this */
 };
 
-TS_INLINE int64_t ts_pieces(int64_t length, int64_t piece) {
-    return (length + piece - 1) / piece;
-}
-
 TS_INLINE int64_t ts_padded_length(int64_t length) {
     return ts_pieces(length, TS_TILE_LANES) * TS_TILE_LANES;
 }
