@@ -27,6 +27,14 @@ def test_stacks(limit, monkeypatch):
     random.seed(Seed())
     assert seen == [[]] and getattr(sys, "tracebacklimit", None) == limit
 """
+THROUGH_DYNAMO = """
+import torch, torch._dynamo
+
+def test_it():
+    torch.manual_seed(0)
+    x = torch.randn(8)
+    torch.testing.assert_close(x.exp().log(), x)
+"""
 
 
 def take_draws(suite):
@@ -74,3 +82,9 @@ def test_seeding_formats_no_stack_and_leaves_tracebacks_whole(tool):
     suite = Suite(tool, "seeds")
     suite.path.write_text(STACKS)
     assert "2 passed" in suite.pytest("--tolsweep-trial 1", suite.file).stdout
+
+
+def test_a_seed_is_credited_to_the_file_that_sets_it_through_dynamo(tool):
+    suite = Suite(tool, "seeds", "torch")
+    suite.path.write_text(THROUGH_DYNAMO)
+    assert "seeds that are set in test_seeds.py." in " ".join(suite.sweep(2)["notes"])

@@ -18,6 +18,8 @@ _MASK = 2**31 - 1
 _UNSET = object()
 OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
+# Modules that only pass a seed on. Importing Dynamo wraps torch.manual_seed in the last two.
+_WRAPPERS = ("random", "torch._compile", "torch._dynamo.eval_frame")
 
 
 @dataclass(eq=False)
@@ -47,7 +49,7 @@ def _caller() -> str | None:
     frame: Any = sys._getframe(1)
     while frame.f_back and (
         frame.f_code.co_filename.startswith(OWN_FOLDER)
-        or frame.f_globals.get("__name__") == "random"
+        or frame.f_globals.get("__name__") in _WRAPPERS
     ):
         frame = frame.f_back
     path: str = frame.f_code.co_filename
