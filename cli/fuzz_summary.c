@@ -88,7 +88,9 @@ static void print_what_failed(const json_t *finding, ts_arena *arena) {
         ts_print_paragraph(3, "An undeclared precision would explain it: %s.",
                            ts_json_text_at(finding, "undeclared_text"));
     }
-    print_lines("   ", ts_arena_format(arena, "%s.", ts_json_text_at(finding, "text")));
+    const char *text = ts_json_text_at(finding, "text");
+    bool has_stop = *text && text[strlen(text) - 1] == '.';
+    print_lines("   ", ts_arena_format(arena, "%s%s", text, has_stop ? "" : "."));
     print_rest_of_message(finding);
 }
 

@@ -31,7 +31,8 @@ const char *ts_plain_text(ts_arena *arena, const char *text) {
 }
 
 const char *ts_first_line(ts_arena *arena, const char *message) {
-    return ts_arena_copy_text(arena, message, (size_t)ts_min((int64_t)strcspn(message, "\n"), 300));
+    size_t length = (size_t)ts_min((int64_t)strcspn(message, "\n"), 300);
+    return ts_arena_copy_text(arena, message, length - (length > 0 && message[length - 1] == '.'));
 }
 
 const char *ts_quoted_text(ts_arena *arena, const char *text) {

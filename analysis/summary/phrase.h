@@ -9,7 +9,8 @@
  * the direction of writing. A user's names go through it on their way to anything but JSON. */
 const char *ts_plain_text(ts_arena *arena, const char *text);
 
-/* A message without the traceback that may follow it, and cut to a few hundred bytes. */
+/* A message without the traceback that may follow it, and cut to a few hundred bytes. It goes
+ * inside a sentence, so it loses its own full stop. */
 const char *ts_first_line(ts_arena *arena, const char *message);
 
 /* Plain text in double quotes, with the escapes that JSON, Python and YAML share. */

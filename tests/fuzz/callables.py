@@ -100,6 +100,13 @@ def raises(x):
     raise ValueError("no good \x1b[2J")
 
 
+def raises_from_a_cause(x):
+    try:
+        raises(x)
+    except ValueError as error:
+        raise RuntimeError("The launch failed.") from error
+
+
 def nan_for_a_number(x):
     return x.sum(-1) * x.dtype.type(np.nan)
 

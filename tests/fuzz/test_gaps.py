@@ -102,3 +102,11 @@ def test_a_nan_is_told_as_one(tool, rules):
     (finding,) = search(tool, "sum", kernel("nan_for_a_number"), *FLAGS, **suite)["findings"]
     assert finding["text"].startswith("y[0] is NaN, not 1")
     assert "AssertionError: got nan" in run_script(tool, finding).stderr
+
+
+def test_a_failure_shows_the_line_of_its_cause_and_one_full_stop(tool):
+    suite = {"op": "sum", "kernels": [kernel("raises_from_a_cause")], "dtype": "f32"}
+    run = tool.sweep({"suites": [{**suite, "cases": 2}]}, status=3)
+    for done in fuzz(tool, {"suites": [suite]}, 1), tool.run("summary", run, status=1):
+        assert "in raises\n" in done.stdout
+        assert "failed.\n" in done.stdout and "failed.." not in done.stdout
