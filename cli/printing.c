@@ -70,6 +70,16 @@ void ts_print_coloured(ts_colour colour, int indent, const char *format, ...) {
     va_end(args);
 }
 
+void ts_print_item(const char *format, ...) {
+    ts_arena arena = {0};
+    va_list args;
+    va_start(args, format);
+    fputs("  ", stdout);
+    print_wrapped(TS_PLAIN, 4, plain_format(&arena, format, args));
+    va_end(args);
+    ts_arena_free(&arena);
+}
+
 static void print_text(ts_colour colour, const char *plain) {
     ts_colour_start(colour);
     fputs(plain, stdout);

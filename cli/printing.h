@@ -9,6 +9,9 @@
 void ts_print_paragraph(int indent, const char *format, ...) TS_PRINTF(2, 3);
 void ts_print_coloured(ts_colour colour, int indent, const char *format, ...) TS_PRINTF(3, 4);
 
+/* One of a list. Its further lines are indented more, so that they do not look like items. */
+void ts_print_item(const char *format, ...) TS_PRINTF(1, 2);
+
 /* A label in a column of this width, and a text that wraps beside it. */
 void ts_print_labelled(int indent, int width, const char *label, ts_colour colour,
                        const char *text);

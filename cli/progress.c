@@ -57,7 +57,7 @@ static void describe_pace(const ts_progress_view *view, const ts_sweep_state *st
     } else if (rate >= 1) {
         ts_buffer_print(line, "  %.1f/s", rate);
     } else {
-        ts_buffer_print(line, "  one in %s", ts_show_duration(1 / rate).text);
+        ts_buffer_print(line, "  one every %s", ts_show_duration(1 / rate).text);
     }
     double left =
         (double)(state->wanted - state->done) / rate - (state->seconds - view->last.seconds);

@@ -42,13 +42,13 @@ static void print_changes(const ts_study *new, const ts_assertion_changes *chang
         const ts_assertion_change *c = &changes->items[i];
         const char *place = ts_show_line(c->new, new->arena);
         if (c->change == TS_NEWLY_FAILS) {
-            ts_print_paragraph(2, "%s now fails %s of trials", place,
-                               ts_show_flake_rate(c->new, new->arena));
+            ts_print_item("%s now fails %s of trials", place,
+                          ts_show_flake_rate(c->new, new->arena));
         } else if (isinf(c->ratio)) {
-            ts_print_paragraph(2, "%s: its error was zero, or is now infinite", place);
+            ts_print_item("%s: its error was zero, or is now infinite", place);
         } else {
-            ts_print_paragraph(2, "%s: its error is %s times what it was", place,
-                               ts_show_rough(c->ratio).text);
+            ts_print_item("%s: its error is %s times what it was", place,
+                          ts_show_rough(c->ratio).text);
         }
         ts_print_code(6, ts_study_replay(new, c->new, c->trial));
     }

@@ -102,8 +102,8 @@ static void print_headline(const ts_study *study) {
 }
 
 static void print_site(const ts_study *study, const ts_site *site, ts_concern concern) {
-    ts_print_paragraph(2, "%s %s", ts_show_line(site->worst, study->arena),
-                       ts_site_finding(study, site, concern));
+    ts_print_item("%s %s", ts_show_line(site->worst, study->arena),
+                  ts_site_finding(study, site, concern));
     ts_print_code(6, ts_site_replay(study, site, concern));
 }
 

@@ -182,11 +182,11 @@ const char *ts_study_promise(const ts_study *study) {
                 : "",
             more);
     }
-    return ts_arena_format(arena,
-                           "With %s confidence, the changed assertions together fail at most %s of "
-                           "the suite's runs on %s. "
-                           "Each has %g times the room that this needs, for other devices.%s",
-                           ts_show_share(study->request.confidence).text,
-                           ts_show_share(study->rate).text, devices_of(study), study->headroom,
-                           more);
+    return ts_arena_format(
+        arena,
+        "With %s confidence, the changed assertions together fail at most %s of "
+        "the suite's runs on %s. "
+        "Each has %g times the tolerance that the trials need, as a margin for other devices.%s",
+        ts_show_share(study->request.confidence).text, ts_show_share(study->rate).text,
+        devices_of(study), study->headroom, more);
 }
