@@ -112,7 +112,7 @@ static void print_case(const ts_judging *judging) {
 static void print_table(const ts_judging *judging) {
     const ts_outcome *outcome = judging->diagnosis.outcome;
     printf("\n%-*s %-6s %-9s %-15s %-10s %-18s %s\n", name_width(judging, 10), "output", "dtype",
-           "verdict", "max abs err", "rel L2", "correctly rounded", "sigmas");
+           "verdict", "max abs err", "rel L2", "correctly rounded", "times usual error");
     for (int i = 0; i < outcome->result_count; i++) {
         const ts_result *result = &outcome->results[i];
         const char *exact = ts_arena_format(judging->arena, "%.2f%%",
@@ -122,6 +122,8 @@ static void print_table(const ts_judging *judging) {
                ts_verdicts[result->verdict].name, result->metrics.max_abs_err,
                result->metrics.rel_l2, exact, result->score);
     }
+    printf("The last column compares the worst error with the usual one of rounding. Up to 6 is "
+           "ordinary.\n");
     for (int i = 0; i < outcome->result_count; i++) {
         const ts_result *result = &outcome->results[i];
         if (result->metrics.nonfinite > 0) {
@@ -160,7 +162,7 @@ static void print_error(const ts_element_verdict *worst, ts_dtype dtype, ts_aren
     if (worst->verdict == TS_UNJUDGED) {
         printf("  bounds     none: %s\n", ts_reasons[worst->reason].meaning);
     } else if (isfinite(worst->bound)) {
-        printf("  bounds     rounding usually adds under %.3g (6 sigma), and at worst %.3g\n",
+        printf("  bounds     rounding usually adds under %.3g, and at worst %.3g\n",
                fmin(6 * worst->sigma, worst->bound), worst->bound);
     }
     double fold = worst->magnitude / fabs(worst->reference);

@@ -24,6 +24,7 @@ from .functions.solved import Solved, normal_upstream
 from .functions.structure import inputs_in, named_arguments, outputs_in, with_tensors
 from .worker.abi import memory
 from .worker.errors import Refused, Unsupported
+from .worker.triton_interpreter import NO_BF16, triton_is_interpreted
 
 _GRAVEST_FIRST = ("bug", "suspect", "unjudged", "imprecise", "ok")
 _NARROWEST_FIRST = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
@@ -125,6 +126,12 @@ def _answer(solved: Solved, text: bytes, payload: tuple[int, int], room: tuple[i
         ctypes.memmove(room[0], remarks[: room[1] - 1] + b"\0", min(len(remarks) + 1, room[1]))
 
 
+def _with_outputs(excuse: dict[str, Any], parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each output is judged apart, so a precision may explain only some of them."""
+    names = [part["outputs"][0]["name"] for part in parts if excuse in part["undeclared"]]
+    return excuse | {"outputs": names}
+
+
 def _judge(
     call: _Call, solved: Solved, results: Mapping[str, Any], storage: Any, words: Sequence[str]
 ) -> Judgement:
@@ -142,8 +149,11 @@ def _judge(
     gravest = min(parts, key=lambda part: _GRAVEST_FIRST.index(part["verdict"]))
     outputs = [part["outputs"][0] for part in parts]
     notes = list(dict.fromkeys(note for part in parts for note in part["notes"]))
+    if storage == torch.bfloat16 and gravest["verdict"] != "ok" and triton_is_interpreted():
+        notes.append(NO_BF16)
     more = {"outputs": outputs, "notes": notes, "estimated_scale": bool(solved.estimated)}
-    return judgement_of(gravest | more)
+    undeclared = [_with_outputs(excuse, parts) for excuse in gravest["undeclared"]]
+    return judgement_of(gravest | more | {"undeclared": undeclared})
 
 
 def _save(call: _Call, name: str) -> str:

@@ -8,12 +8,7 @@ from typing import Any
 from ._assertion import in_python
 from ._judge import Judgement
 
-_REASONS = {
-    "past-bound": "an error exceeds the worst case of rounding",
-    "past-sigma": "an error is larger than rounding usually makes",
-    "biased": "the errors lean one way",
-    "far-off": "it is far from the reference, and has no bound to blame it by",
-}
+_MATCH = " matches the reference with "
 
 
 def _number(value: Any) -> str:
@@ -21,15 +16,14 @@ def _number(value: Any) -> str:
 
 
 def _fault(output: Mapping[str, Any]) -> list[str]:
-    reason = _REASONS.get(output["reason"], output["reason"])
-    lines = [f"{output['name']} is {output['verdict']}: {reason}."]
+    lines = [f"{output['name']} is {output['verdict']}: {output['reason_text']}."]
     if worst := output["worst"]:
         place = worst["place"] or ""
         lines.append(
             f"  {output['name']}{place} is {_number(worst['actual'])}, "
             f"not {_number(worst['reference'])}."
         )
-        if output["verdict"] == "bug" and worst["bound"] is not None:
+        if output["reason"] == "past-bound" and worst["bound"] is not None:
             lines[-1] += f" Rounding inside the kernel adds at most {worst['bound']:.3g}."
         elif output["verdict"] == "suspect" and worst["sigma"] is not None:
             lines[-1] += f" Rounding inside the kernel usually adds under {6 * worst['sigma']:.3g}."
@@ -39,20 +33,31 @@ def _fault(output: Mapping[str, Any]) -> list[str]:
     return lines
 
 
+def _matches(notes: list[str]) -> list[str]:
+    """One line for each changed step of the reference, however many outputs it reproduces."""
+    outputs: dict[str, list[str]] = {}
+    for name, _, step in (note.partition(_MATCH) for note in notes if _MATCH in note):
+        outputs.setdefault(step, []).append(name)
+    return [f"In {', '.join(names)}, the kernel{_MATCH}{step}." for step, names in outputs.items()]
+
+
+def _excuse(excuse: Mapping[str, Any], failed: list[str]) -> str:
+    what = "it" if excuse["outputs"] == failed else ", ".join(excuse["outputs"])
+    flags = in_python(excuse["flags"])
+    return f"But {excuse['cause']} would explain {what}. If that is meant, add {flags}"
+
+
 def report(judgement: Judgement) -> str:
-    outputs = judgement.details["outputs"]
+    outputs, notes = judgement.details["outputs"], judgement.details["notes"]
     failed = [
         output
         for output in outputs
         if output["verdict"] in ("bug", "suspect") or output["reason"] == "far-off"
     ]
-    lines = [f"{judgement.verdict} in {', '.join(output['name'] for output in failed)}."]
-    lines += [
-        f"But {excuse['cause']} would explain it. "
-        f"If that is meant, add {in_python(excuse['flags'])}"
-        for excuse in judgement.details["undeclared"]
-    ]
+    names = [output["name"] for output in failed]
+    lines = [f"{judgement.verdict} in {', '.join(names)}.", *_matches(notes)]
+    lines += [_excuse(excuse, names) for excuse in judgement.details["undeclared"]]
     lines += ["", *(line for output in failed for line in _fault(output))]
     lines += [f"{one['name']} is {one['verdict']}." for one in outputs if one not in failed]
-    lines += [f"Note: {note}." for note in judgement.details["notes"]]
+    lines += [f"Note: {note}." for note in notes if _MATCH not in note]
     return "\n".join(lines)

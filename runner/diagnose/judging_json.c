@@ -98,6 +98,9 @@ static json_t *output_json(const ts_judging *judging, const ts_output_diagnosis 
         ts_json_text(judging->diagnosis.kernel_set.op->outputs[result->output].name), "verdict",
         ts_verdicts[result->verdict].name, "reason", reason_json(result->reason), "dtype",
         ts_formats[result->dtype].name, "elements", (json_int_t)metrics->elements);
+    json_object_set_new(
+        json, "reason_text",
+        ts_json_text(result->reason == TS_NO_REASON ? NULL : ts_reasons[result->reason].meaning));
     for (int i = 0; i < TS_COUNT(figures); i++) {
         json_object_set_new(json, figures[i].name, ts_json_real(figures[i].value));
     }

@@ -127,6 +127,13 @@ def test_a_vacuous_tolerance_fails_its_audit(tool, run):
         assert row["vacuous"] == vacuous and not row["flakes_too_often"]
 
 
+def test_a_replay_says_what_its_figures_mean(tool):
+    case = "softmax dtype=bf16 rows=8 cols=100"
+    text = tool.run("replay", case, "--kernel", "planted:missed-rescale", "--explain", status=1)
+    assert "times usual error" in text.stdout and "Up to 6 is ordinary" in text.stdout
+    assert not JARGON.search(text.stdout)
+
+
 def test_a_search_keeps_its_details_for_verbose(tool):
     suite = {"op": "layer_norm", "kernels": ["planted:ignored-stride"]}
     config = tool.write("c.yaml", json.dumps({"suites": [suite]}))

@@ -3,6 +3,8 @@
 import copy
 import dataclasses
 import re
+import sys
+import types
 import warnings
 
 import pytest
@@ -92,6 +94,47 @@ def test_tf32_is_a_bug_until_it_is_declared():
     with pytest.raises(AssertionError, match="tf32"):
         tolsweep.check(kernel, torch.matmul, arguments)
     tolsweep.check(kernel, torch.matmul, arguments, precision={"tf32": True})
+
+
+def test_a_precision_is_offered_only_for_the_outputs_that_it_explains():
+    def kernel(a, b):
+        return a.half().float() @ b.half().float(), a + 1
+
+    arguments = normal(16, 64, grad=False), normal(64, 16, grad=False)
+    with pytest.raises(AssertionError, match=r"tf32.* would explain out(_0)?\. If"):
+        tolsweep.check(kernel, lambda a, b: (a @ b, a * 2), arguments)
+
+
+def test_a_nan_is_told_in_words_and_with_no_bound():
+    with pytest.raises(AssertionError, match="a NaN or infinity is out of place") as failure:
+        tolsweep.check(lambda x: x * torch.nan, torch.exp, normal(8, grad=False))
+    assert "adds at most" not in str(failure.value)
+
+
+def test_a_changed_step_is_named_first_and_once():
+    def norm(x, lost=0):
+        squares = x.square().mean(-1, keepdim=True)
+        rstd = torch.rsqrt(squares * 64 / (64 - lost) if lost else squares)
+        return {"y": x * rstd, "rstd": rstd}
+
+    with pytest.raises(AssertionError) as failure:
+        tolsweep.check(lambda x: norm(x, 1), norm, normal(8, 64, grad=False))
+    text = str(failure.value)
+    assert text.splitlines()[1].startswith("In out_y, out_rstd, the kernel matches the reference")
+    assert text.count("n - 1") == 1
+
+
+def test_only_bf16_in_tritons_interpreter_has_a_caveat(monkeypatch):
+    def is_noted(dtype):
+        x = normal(8, dtype=dtype, grad=False)
+        notes = tolsweep.check(torch.sin, torch.exp, x, raise_exception=False).details["notes"]
+        return any("Triton's interpreter" in note for note in notes)
+
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.delitem(sys.modules, "triton.runtime.interpreter", raising=False)
+    assert not is_noted(torch.bfloat16)
+    monkeypatch.setitem(sys.modules, "triton.runtime.interpreter", types.ModuleType("interpreter"))
+    assert is_noted(torch.bfloat16) and not is_noted(torch.float16)
 
 
 def test_zeros_for_a_long_sum_fail():

@@ -21,6 +21,7 @@ from .errors import Refused, Unsupported, describe
 from .kernel import Kernel, Request
 from .loaded_code import CodeLog
 from .loading import build_of, find_callable
+from .triton_interpreter import warn_of_bf16
 
 if TYPE_CHECKING:
     from ..functions.workers import MadeKernel, TracedReference
@@ -83,6 +84,7 @@ def _run(code_log: CodeLog, address: int) -> int:
     call = abi.Call.from_address(address)
     try:
         _kernels[call.state].run(call)
+        warn_of_bf16(call)
     except Unsupported as reason:
         return abi.end_call(call, abi.DECLINED, str(reason))
     except Refused as reason:

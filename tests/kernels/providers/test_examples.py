@@ -73,3 +73,12 @@ def test_python_examples(tool, prefix, name, modules):
     env = {**python_with(*modules), "TRITON_INTERPRET": "1", "JAX_PLATFORMS": "cpu"}
     copy_example(tool, prefix, name)
     assert_recommends(tool, f"{name}/sweep.yaml", 200, env)
+
+
+@pytest.mark.parametrize(("dtype", "warnings"), [("bf16", 1), ("f16", 0)])
+def test_bf16_in_tritons_interpreter_is_warned_of(tool, dtype, warnings):
+    env = {**python_with("torch", "triton"), "TRITON_INTERPRET": "1"}
+    kernel = f"torch:{tool.root}/examples/triton/softmax.py:softmax"
+    case = f"softmax dtype={dtype} rows=1 cols=8"
+    done = tool.run("replay", case, "--kernel", kernel, env=env, status=(0, 1))
+    assert done.stderr.count("warning: Triton's interpreter") == warnings
