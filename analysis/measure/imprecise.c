@@ -48,6 +48,7 @@ typedef struct profile {
 typedef enum tier {
     EAGER,
     EAGER_BUT_STEPS,
+    EAGER_BUT_SUMS, /* nor steps */
     STATISTICS,
     INTERMEDIATES,
     PARTIAL_SUMS,
@@ -55,14 +56,18 @@ typedef enum tier {
 } tier;
 
 static const unsigned roundings_of[TIER_COUNT] = {
-    TS_ROUNDED_EAGERLY, TS_ROUNDED_EAGERLY & ~(unsigned)TS_ROUNDED_STEPS, TS_ROUNDED_STATISTICS,
-    TS_ROUNDED_INTERMEDIATES, TS_ROUNDED_PARTIAL_SUMS};
+    TS_ROUNDED_EAGERLY,
+    TS_ROUNDED_EAGERLY & ~(unsigned)TS_ROUNDED_STEPS,
+    TS_ROUNDED_EAGERLY & ~(unsigned)(TS_ROUNDED_STEPS | TS_ROUNDED_PARTIAL_SUMS),
+    TS_ROUNDED_STATISTICS,
+    TS_ROUNDED_INTERMEDIATES,
+    TS_ROUNDED_PARTIAL_SUMS};
 
 struct ts_wider_tiers {
     ts_observed doubtful[TS_MAX_OUTPUTS]; /* the others are not present */
     ts_stated are_inputs_noise;           /* unstated until it is needed */
     bool is_known[TIER_COUNT];
-    profile profiles[EAGER_BUT_STEPS + 1][TS_MAX_OUTPUTS];
+    profile profiles[EAGER_BUT_SUMS + 1][TS_MAX_OUTPUTS];
     ts_judgement judgements[TIER_COUNT][TS_MAX_OUTPUTS];
 };
 
@@ -307,8 +312,8 @@ void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance
     }
     profile p = profile_of(it, EAGER);
     /* Rounding every step may leave no bound, as with large scores, where fewer roundings do. */
-    if (p.lacks_bound) {
-        p = profile_of(it, EAGER_BUT_STEPS);
+    for (tier fewer = EAGER_BUT_STEPS; p.lacks_bound && fewer <= EAGER_BUT_SUMS; fewer++) {
+        p = profile_of(it, fewer);
     }
     double u = ts_narrowing_to(it->problem->dtype, true).u;
     double terms = is_few ? sqrt(p.sum_of_variances / p.count) / (2 * u) : 0;

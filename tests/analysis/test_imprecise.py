@@ -150,3 +150,10 @@ def test_plain_pytorch_is_never_a_bug_forward_or_backward(tool):
     assert {row.verdict for row in results} <= {"ok", "imprecise", "unsupported"}
     imprecise = {row.case.suite for row in results if row.verdict == "imprecise"}
     assert imprecise >= {*forward, *backward} - {"sdpa_backward"}
+
+
+def test_small_values_leave_only_the_fewest_roundings_a_bound(tool):
+    """Their squares underflow f16, so a kernel that rounded its sums would have none."""
+    case = f"{RMS} eps=0 x=normal(0,0.0003)"
+    assert replay(tool, case, "rms_norm").startswith("imprecise")
+    assert replay(tool, case, "rms_norm_short_of_a_term", status=1).startswith("bug")
