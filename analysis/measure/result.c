@@ -40,7 +40,7 @@ const char ts_sample_notice[] = "Their errors and rules are those of the sample,
                                 "add over all rows were only checked for being written.";
 
 const char ts_estimate_notice[] =
-    "The error bounds of this op are estimated from its reference, and are not proven.";
+    "The error bound of this op is an estimate from its reference, and is not proven.";
 
 bool ts_verdict_is_finding(ts_verdict verdict, bool strict) {
     if (verdict == TS_IMPRECISE || verdict == TS_SUSPECT || verdict == TS_UNJUDGED) {

@@ -16,6 +16,7 @@ from judging import (
     upstream,
     verdicts,
 )
+from tolsweep.traced import solve
 
 BF16, F32, U = torch.bfloat16, torch.float32, 2.0**-24
 
@@ -392,3 +393,29 @@ def check_a_sum_that_is_normalised_afterwards_may_overflow():
     s, v = torch.zeros(1, 32), torch.full((32, 2), 5e37)
     assert verdicts(kernel, reference, s, v) == {"unjudged"}
     assert verdicts(lambda s, v: reference(s, v) * math.inf, reference, s, v / 1e9) == {"bug"}
+
+
+def check_a_heads_share_of_a_gradient_may_leave_the_storage_range():
+    def shared(x, w):
+        return (x.float() @ w.float().expand(4, 1, 1)).half()
+
+    def by_heads(x, w):
+        return (x.float() @ w.expand(4, 1, 1).float()).half()
+
+    def verdict(x, seed):
+        x, w = x.half().view(4, 1, 1), torch.ones(1, 1).half().requires_grad_()
+        solution = solve(lambda *t: [shared(*t)], [x, w], lambda *_: torch.full_like(x, seed))
+        (dw,) = torch.autograd.grad(by_heads(x, w), w, torch.full_like(x, seed))
+        return judge(solution, [shared(x, w).detach(), dw], rounding_of(torch.half))[1]
+
+    assert verdict(torch.full([4], 0.9 * 2.0**-13), 2.0**-12) == "suspect"
+    assert verdict(torch.tensor([1000, -1000, 1, 1]), 100) == "unjudged"
+
+
+def check_a_backward_may_reuse_probabilities_that_underflowed():
+    s, v = torch.tensor([[0, -19.0]]).half(), torch.tensor([[0.0], [30000]]).half()
+    solution = traced(
+        lambda s, v: (s.float().softmax(-1) @ v.float()).half(), s.requires_grad_(), v
+    )
+    assert solution.values[1].abs().min() > 1e-6
+    assert judge(solution, [torch.zeros(1, 1).half(), 0 * s], rounding_of(torch.half))[1] != "bug"

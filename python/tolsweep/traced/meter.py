@@ -184,6 +184,13 @@ class Meter:
         facts.floor -= 2.0**-7 * abs(x) if error else 0
         return Ball(self.scalar(x), self.scalar(error) if error else None, facts, torch.float64)
 
+    def underflowed(self, x: Ball) -> Ball:
+        """(T9) The ball that holds x though it may have been lost in the storage dtype."""
+        if not (self.narrows and is_narrow(self.rounding.storage)):
+            return x
+        loss = self.size(x).clamp_max_(format_of(self.rounding.storage).tiny)
+        return x.with_radius(accumulate(loss, x.radius))
+
     def narrowed(self, x: Ball, dtype: torch.dtype | None) -> Ball:
         """(T2) The ball that holds x whether or not a kernel rounds it to a dtype."""
         if dtype is None or format_of(dtype).u <= self.rounding.u:

@@ -12,6 +12,7 @@ from .rounding import is_continuous, is_fp8, is_narrow
 from .rules import ESTIMATE, PRODUCTS, SCANS, SUMS, Role, rule_for
 from .tape import Kind, Slot, Step, Tape, aten_names, last_uses
 
+_SOFTMAXES = aten_names("_softmax _safe_softmax")
 _COPIES = aten_names("_to_copy clone cat stack")
 _LOOP_LENGTH = 3  # a line that adds so many times is a sum or a scan, written as a loop
 
@@ -78,6 +79,13 @@ class Plan:
                     floats = [s for s in step.reads if s.dtype.is_floating_point]
                     saved.update({slot.root: saved[root] for slot in floats})
         return saved
+
+    @cached_property
+    def probabilities(self) -> set[Slot]:
+        """Softmaxes that come before a product. A backward may reuse that product's operand."""
+        forward = [step for step in self.steps if not step.is_backward]
+        last = max((i for i, step in enumerate(forward) if step.name in PRODUCTS), default=0)
+        return {root for s in forward[:last] if s.name in _SOFTMAXES for root in _made_roots(s)}
 
     @cached_property
     def regrouped(self) -> set[Step]:

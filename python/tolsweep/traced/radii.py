@@ -87,7 +87,9 @@ class _Replay:
     def _read(self, slot: Slot, may_be_stored: bool = True) -> Ball:
         """A ball as arithmetic sees it, with the rounding that it is permitted."""
         x = self._held(slot)
-        dtype = x.facts.pending
+        m, dtype = self._meter, x.facts.pending
+        if m.is_worst and m.step.is_backward and slot.root in self._plan.probabilities:
+            x = m.underflowed(x)
         if may_be_stored and x.radius is not None:
             outputs = self._plan.saved if self._meter.step.is_backward else self._plan.stored
             dtype = coarser(dtype, outputs.get(slot.root))

@@ -176,12 +176,22 @@ def _operand_size(m: Meter, x: Ball) -> Tensor:
     return size
 
 
+def _may_be_stored(m: Meter) -> bool:
+    return m.is_regrouped and m.narrows and is_narrow(m.rounding.storage)
+
+
 def _product_factor(m: Meter, n: int) -> tuple[float, float]:
     """g' or a' of (B7), and the part that (T9) adds to the terms alone."""
     factor, cut = m.summing(n, is_product=True) + m.partial_sums(n), m.rounding.cut
     factor += m.pick((1 + factor) * cut * (2 + cut), cut / 2)
-    narrows = m.is_regrouped and m.narrows and is_narrow(m.rounding.storage)
-    return factor, m.raised(format_of(m.rounding.storage).u) if narrows else 0
+    return factor, m.raised(format_of(m.rounding.storage).u) if _may_be_stored(m) else 0
+
+
+def _allow_range_of_storage(m: Meter, y: Ball, radius: Tensor) -> None:
+    """(T9) A head's share that is rounded may underflow the storage dtype, or overflow it."""
+    form = format_of(m.rounding.storage)
+    radius.add_(m.size(y).add_(radius).clamp_max_(form.tiny))
+    radius.masked_fill_(m.size(y).add_(radius) > form.largest, math.inf)
 
 
 def _of_product(m: Meter, y: Ball, f: Bilinear, a: Ball, b: Ball, n: int) -> Tensor | None:
@@ -205,6 +215,8 @@ def _of_product(m: Meter, y: Ball, f: Bilinear, a: Ball, b: Ball, n: int) -> Ten
         errors = accumulate(size_a.mul_(factor + regrouping), a.radius, 1 + factor)
         radius = accumulate(f(errors, accumulate(size_b, b.radius)), of_b)
     radius = _finish_sum(m, radius, y.finite, factor, n)
+    if m.is_worst and _may_be_stored(m):
+        _allow_range_of_storage(m, y, radius)
     if overflows is not None:
         radius.masked_fill_(overflows, math.inf)
     return radius if y.facts.is_finite else _doubt_skipped_terms(m, radius, f, a, b)
