@@ -13,4 +13,6 @@ fi
 scripts/install-packages.sh build test
 cmake -S . -B "$build" -DTOLSWEEP_TESTS=ON "$@"
 cmake --build "$build" --parallel "$(nproc)"
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure
+# TESTS_LEFT_OUT is a regular expression for the names of tests not to run.
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure \
+    --exclude-regex "${TESTS_LEFT_OUT:-^$}"
