@@ -67,11 +67,11 @@ static bool compute_on_card(const batch *b, const ts_case *recipe, ts_error *err
 }
 
 /* They end before any case that is for the card. */
-static bool make_trials(const batch *b, ts_trial *trials, int *settings, int *count,
-                        ts_error *error) {
+static bool make_trials(const batch *b, const ts_case *first, ts_trial *trials, int *settings,
+                        int *count, ts_error *error) {
     int64_t most = ts_min(b->span->count, TS_BATCH_TRIALS);
     for (double bytes = 0; *count < most && bytes < TS_BATCH_BYTES; ++*count) {
-        ts_case recipe = recipe_at(b, *count);
+        ts_case recipe = *count == 0 ? *first : recipe_at(b, *count);
         if (*count > 0 && is_for_card(b, &recipe)) {
             break;
         }
@@ -87,14 +87,14 @@ static bool make_trials(const batch *b, ts_trial *trials, int *settings, int *co
     return true;
 }
 
-static bool compute_on_host(const batch *b, ts_error *error) {
+static bool compute_on_host(const batch *b, const ts_case *first, ts_error *error) {
     const ts_kernel_set *kernel_set = &b->suite->kernel_set;
     ts_arena *arena = b->context->arena;
     ts_trial *trials = TS_TAKE(arena, ts_trial, TS_BATCH_TRIALS);
     int settings[TS_BATCH_TRIALS];
     int count = 0;
     ts_device_trim(&b->context->pool->judge);
-    if (!make_trials(b, trials, settings, &count, error) ||
+    if (!make_trials(b, first, trials, settings, &count, error) ||
         !ts_run_trials(b->context->pool, kernel_set, trials, count, arena, error)) {
         return false;
     }
@@ -119,5 +119,5 @@ bool ts_compute_batch(const ts_batch_context *batch_context, ts_span *span, ts_b
     }
     ts_case first = recipe_at(&b, 0);
     return is_for_card(&b, &first) ? compute_on_card(&b, &first, error)
-                                   : compute_on_host(&b, error);
+                                   : compute_on_host(&b, &first, error);
 }

@@ -7,13 +7,12 @@
 
 /* What is multiplied: the operands, or with a `rounding` their squared sizes. */
 typedef struct view {
-    ts_term_view as;
     const ts_rounding *rounding;
 } view;
 
 static ts_card_widen widening(const ts_card_case *c, int input, view v, double *to) {
     ts_card_array from = ts_card_input(c, input);
-    return (ts_card_widen){from, to, v.as,
+    return (ts_card_widen){from, to, v.rounding ? TS_TERM_SQUARES : TS_TERM_VALUES,
                            v.rounding ? ts_sizing_of(v.rounding, from.dtype) : (ts_sizing){0}};
 }
 
@@ -87,7 +86,7 @@ static void sum_squares(ts_card_case *c, product_fn *product, const ts_rounding 
         *then = now;
     }
     if (!is_known) {
-        product_into(c, product, (view){TS_TERM_SQUARES, rounding}, c->sums[0].squares);
+        product_into(c, product, (view){rounding}, c->sums[0].squares);
     }
     c->has_squares = true;
 }

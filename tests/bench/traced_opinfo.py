@@ -22,7 +22,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 sys.path[:0] = [str(Path(__file__).parents[2] / folder) for folder in ("python", "tests/traced")]
 
-from judging import judge, rounding_of, upstream  # noqa: E402
+from judging import judge, results_of, rounding_of, upstream  # noqa: E402
 from tolsweep.traced import Untraceable, solve  # noqa: E402
 
 # The older names of what torch.linalg, torch.fft and torch.special hold.
@@ -53,23 +53,10 @@ def as_reference(op, sample):
     return forward, [leaves[i] for i in places]
 
 
-def own_results(forward, inputs, solution, dtype=None):
-    given = [x.detach().to(dtype or x.dtype, copy=True) for x in inputs]
-    given = [x.requires_grad_(old.requires_grad) for x, old in zip(given, inputs)]
-    outputs = forward(*given)
-    results = [*outputs, *(given[i] for i in solution.mutated)]
-    if solution.differentiated:
-        ends = [(i, y) for i, y in enumerate(outputs) if y.requires_grad]
-        seeds = [upstream(i, y.shape, solution.dtypes[i]).to(y.dtype) for i, y in ends]
-        wanted = [given[i] for i in solution.differentiated]
-        results += torch.autograd.grad([y for _, y in ends], wanted, seeds, materialize_grads=True)
-    return [result.detach() for result in results]
-
-
 def faults_of_values(forward, inputs, solution):
     """Only a sample whose float results all follow its inputs' dtype can be run in fp64."""
     try:
-        exact = own_results(forward, inputs, solution, torch.float64)
+        exact = results_of(forward, [x.double() for x in inputs], solution)
     except RuntimeError:
         return
     if all(y.dtype == torch.float64 for y in exact if is_float(y)):
@@ -90,7 +77,7 @@ def examine(op, sample, dtype):
         return
     if solution.estimated:
         yield "estimated", solution.estimated[0].split()[0]
-    results = own_results(forward, inputs, solution)
+    results = results_of(forward, inputs, solution)
     for i, (result, nominal) in enumerate(zip(results, solution.dtypes)):
         if result.dtype != nominal:
             yield "other dtype", f"result {i} is {result.dtype}, not {nominal}"

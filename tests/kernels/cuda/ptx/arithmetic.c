@@ -48,12 +48,6 @@ static void insert_field(thread *t, const instruction *in) {
     put(t, in, 0, (raw(t, in, 2) & ~mask) | (raw(t, in, 1) << (place & 63) & mask));
 }
 
-static void multiply_high(thread *t, const instruction *in) {
-    __int128 a = in->type.kind == SIGNED ? (__int128)(int64_t)get(t, in, 1) : get(t, in, 1);
-    __int128 b = in->type.kind == SIGNED ? (__int128)(int64_t)get(t, in, 2) : get(t, in, 2);
-    put(t, in, 0, (uint64_t)((unsigned __int128)a * (unsigned __int128)b >> in->type.bits));
-}
-
 static void split_in_halves(thread *t, const instruction *in) {
     uint64_t whole = raw(t, in, 2);
     put(t, in, 0, whole);
@@ -179,7 +173,6 @@ const opcode arithmetic_opcodes[] = {
     {"sub", INTEGER, 3, subtract},
     {"mul.lo", INTEGER, 3, multiply},
     {"mul.wide", INTEGER, 3, multiply},
-    {"mul.hi", INTEGER, 3, multiply_high},
     {"mad.lo", INTEGER, 4, multiply_add},
     {"div", INTEGER, 3, divide, QUOTIENT},
     {"rem", INTEGER, 3, divide, REMAINDER},
