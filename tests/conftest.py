@@ -41,7 +41,8 @@ class Tool:
         done = subprocess.run(
             self.command(*args, ranks=ranks),
             cwd=self.folder,
-            env={**os.environ, **(env or {})},
+            # Otherwise workers would run in the first python3 on PATH, which may have no numpy.
+            env={"TOLSWEEP_PYTHON": sys.executable, **os.environ, **(env or {})},
             capture_output=True,
             text=True,
             timeout=900,
