@@ -1,15 +1,10 @@
-"""usage: run_checks.py MODULE.FUNCTION ...    Prints each one's traceback, or null, as JSON.
-
-The checks run where PyTorch has a stand-in card. It builds hooks.cc in the working folder.
-"""
+"""Importing this gives PyTorch a stand-in card. It builds hooks.cc in the working folder."""
 
 import ctypes
 import importlib.util
-import json
 import os
 import subprocess
 import sys
-import traceback
 from pathlib import Path
 
 
@@ -26,16 +21,5 @@ def load_hooks():
     ctypes.CDLL("./hooks.so")
 
 
-def failure_of(check):
-    module, name = check.split(".")
-    sys.modules["torch"].default_generator.manual_seed(0)
-    try:
-        getattr(importlib.import_module(module), name)()
-    except Exception:
-        return traceback.format_exc()
-    return None
-
-
 load_hooks()
 importlib.import_module("device").install(importlib.import_module("cuda_kernels").KERNELS)
-print(json.dumps({check: failure_of(check) for check in sys.argv[1:]}))

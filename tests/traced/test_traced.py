@@ -1,38 +1,22 @@
 """Traced values and bounds. The checks are in checks_*.py, and share one process that has torch."""
 
-import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from check_runner import checks_in, failures_of, run_checks
 from providers.outcomes import python_with
 
 FOLDER = Path(__file__).parent
 PACKAGE = FOLDER.parents[1] / "python"
-CHECKS = [
-    f"{path.stem}.{name}"
-    for path in sorted(FOLDER.glob("checks_*.py"))
-    for name in re.findall(r"^def (check_\w+)", path.read_text(), re.MULTILINE)
-]
 
 
 @pytest.fixture(scope="module")
-def failures():
-    env = python_with("torch", "numpy")
-    done = subprocess.run(
-        [env["TOLSWEEP_PYTHON"], FOLDER / "run_checks.py", *CHECKS],
-        env={**os.environ, **env, "PYTHONPATH": str(PACKAGE), "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
+def failures(shared_tool):
+    return failures_of(run_checks(FOLDER, shared_tool, python_with("torch", "numpy")))
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", checks_in(FOLDER))
 def test(failures, check):
     if failures[check]:
         pytest.fail(failures[check], pytrace=False)
