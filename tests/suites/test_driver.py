@@ -8,15 +8,24 @@ import shutil
 import signal
 import struct
 import subprocess
-import sys
 
 import h5py
 import numpy as np
 import pytest
-from runs import WHO_AND_WHEN, columns, descendants, is_alive, wait_until
+from driving import (
+    ANSWERED,
+    PREAMBLE,
+    TRIALS,
+    arguments,
+    assert_all_end,
+    environment,  # noqa: F401
+    files_in,
+    outcomes_of,
+    sweep,
+    words_of,
+)
+from runs import WHO_AND_WHEN, columns, descendants, wait_until
 
-TRIALS = 24
-ANSWERED = (0, 1)  # with a finding or without
 REPEATED = 32  # the flag of each job's first failure of a test, which it replays alone
 FRAME_HEAD = struct.Struct("<8sIIQ")
 
@@ -71,60 +80,11 @@ def test_branches(gate):
 """,
 }
 
-# `is_unlucky` holds in the first trial after trial 0, whenever and wherever that is run.
-PREAMBLE = """
-import os, pathlib, resource, signal, time
-import numpy as np
-import pytest
-
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
-def draw():
-    return np.random.default_rng(7).random()
-
-def is_as_written():
-    return draw() == 0.625095466604667
-
-def is_unlucky():
-    unlucky = pathlib.Path("unlucky")
-    if not is_as_written() and not unlucky.exists():
-        unlucky.write_text(repr(draw()))
-    return unlucky.exists() and unlucky.read_text() == repr(draw())
-
-def measure():
-    np.testing.assert_allclose(np.float32(draw()), draw(), rtol=1e-6)
-
-def crash():
-    os.kill(os.getpid(), signal.SIGSEGV)
-
-def test_first():
-    measure()
-"""
-
-
-@pytest.fixture(scope="module", autouse=True)
-def environment():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOLSWEEP_PYTHON", sys.executable)
-        patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):  # or a report would look like a finding
-            patch.setenv(name, f"{os.environ.get(name, '')}:exitcode=66")
-        yield
-
 
 def write_project(tool):
     (tool.folder / "tests").mkdir()
     for name, text in PROJECT.items():
         tool.write(name, text)
-
-
-def arguments(*flags, output="run.h5", trials=TRIALS, jobs=1, tests=("tests", "-q")):
-    return ["pytest", "-o", output, "--trials", trials, "--jobs", jobs, *flags, "--", *tests]
-
-
-def sweep(tool, *flags, status=ANSWERED, ranks=None, env=None, **settings):
-    return tool.run(*arguments(*flags, **settings), status=status, ranks=ranks, env=env)
 
 
 def rows_of(path):
@@ -156,29 +116,6 @@ def ids_of(path):
 
 def on_device(name, rows, trials=range(TRIALS + 1)):
     return {(name, trial, row): cells for (_, trial, row), cells in rows.items() if trial in trials}
-
-
-def outcomes_of(path):
-    """Each test's verdicts, by trial."""
-    with h5py.File(path) as run:
-        described = dict(zip(run["assertions/id"], map(json.loads, run["assertions/description"])))
-        trials = run["cases/index"][:][run["results/case"][:]]
-        outcomes = {}
-        for trial, row, verdict in zip(trials, run["results/kernel"], run["results/verdict"]):
-            if described[row]["form"] == "test":
-                name = described[row]["test"].rpartition("::")[2]
-                outcomes.setdefault(name, {})[int(trial)] = verdict.decode()
-    return outcomes
-
-
-def files_in(tool):
-    """Apart from the caches that any run of pytest leaves."""
-    paths = [path.relative_to(tool.folder) for path in tool.folder.rglob("*") if path.is_file()]
-    return {str(path) for path in paths if not {"__pycache__", ".pytest_cache"} & set(path.parts)}
-
-
-def words_of(done):
-    return " ".join((done.stdout + done.stderr).split())
 
 
 @pytest.fixture(scope="module")
@@ -236,11 +173,6 @@ def start(tool):
     for process in started:
         process.kill()
         process.wait()
-
-
-def assert_all_end(pids):
-    assert pids
-    wait_until(lambda: not any(map(is_alive, pids)))
 
 
 def exported_trials(tool, run="run.h5"):
@@ -484,174 +416,3 @@ def test_a_run_copied_beside_another_devices_journal_loses_nothing(
     assert len(exported_trials(project)) == TRIALS + 1
     sweep(project, "--device-name", "B")
     assert rows_of(project.folder / "run.h5") == clean | on_device("B", clean)
-
-
-LOSSES = """
-@pytest.fixture
-def bad_start():
-    is_unlucky() and crash()
-
-@pytest.fixture
-def bad_end():
-    yield
-    is_unlucky() and crash()
-
-def test_as_written():
-    is_as_written() and crash()
-    measure()
-
-def test_os_exit():
-    is_unlucky() and os._exit(0)
-
-def test_pytest_exit():
-    is_unlucky() and pytest.exit("enough")
-
-def test_fixture_start(bad_start):
-    measure()
-
-def test_fixture_end(bad_end):
-    measure()
-
-def test_between():
-    measure()
-
-def test_last():
-    measure()
-    is_unlucky() and crash()
-"""
-
-
-def assert_only_losses(path, trials, losses):
-    """`losses` gives some tests' lost trial and its verdict."""
-    outcomes = outcomes_of(path)
-    passes = dict.fromkeys(range(trials + 1), "ok")
-    assert losses.keys() < outcomes.keys()
-    assert outcomes == {name: passes | losses.get(name, {}) for name in outcomes}
-
-
-def test_a_crash_or_an_exit_costs_one_result(tool):
-    tool.write("test_lost.py", PREAMBLE + LOSSES)
-    sweep(tool, tests=["test_lost.py"], trials=3, status=1)
-    unlucky = ["os_exit", "pytest_exit", "fixture_start", "fixture_end", "last"]
-    losses = {f"test_{name}": {1: "crash"} for name in unlucky}
-    assert_only_losses(tool.folder / "run.h5", 3, {"test_as_written": {0: "crash"}, **losses})
-
-
-def test_a_hang_costs_one_result_and_its_children_end(tool):
-    hang = """
-def test_hang():
-    if is_unlucky():
-        child = os.fork()
-        child and pathlib.Path("pids").write_text(f"{os.getpid()} {child}")
-        time.sleep(600)
-"""
-    tool.write("test_hang.py", PREAMBLE + hang)
-    sweep(tool, "--timeout", "2s", tests=["test_hang.py"], trials=2, status=1)
-    assert_only_losses(tool.folder / "run.h5", 2, {"test_hang": {1: "timeout"}})
-    assert_all_end((tool.folder / "pids").read_text().split())
-
-
-def test_a_test_that_hangs_under_every_other_seed_is_dropped(tool):
-    test = "def test_hang():\n    is_as_written() or time.sleep(600)\n"
-    tool.write("test_hang.py", PREAMBLE + test)
-    sweep(tool, "--timeout", "1s", tests=["test_hang.py"], trials=8)
-    outcomes = outcomes_of(tool.folder / "run.h5")
-    assert outcomes["test_hang"] == {0: "ok", **dict.fromkeys(range(1, 6), "timeout")}
-    assert len(outcomes["test_first"]) == 9
-
-
-# It fails for what ran before it. Its first replay is killed, as if from outside.
-KILLED_ALONE = """
-calls = []
-
-def test_leak():
-    calls.append(draw())
-    if len(calls) == 1 and not is_as_written() and not os.path.exists("killed"):
-        pathlib.Path("killed").touch()
-        os.kill(os.getpid(), signal.SIGKILL)
-    assert len(calls) != 2
-"""
-
-
-def test_a_replay_that_is_killed_confirms_no_failure(tool):
-    tool.write("test_leak.py", PREAMBLE + KILLED_ALONE)
-    one_thread = {"OPENBLAS_NUM_THREADS": "1"}  # so that a replay is a fork
-    done = sweep(tool, "--json", tests=["test_leak.py"], trials=2, env=one_thread)
-    states = {row["state"] for row in json.loads(done.stdout)["assertions"] if row["failures"]}
-    assert states == {"leaking"} and (tool.folder / "killed").exists()
-
-
-def test_a_test_that_is_killed_twice_is_blamed(tool):
-    test = "def test_killed():\n    is_unlucky() and os.kill(os.getpid(), signal.SIGKILL)\n"
-    tool.write("test_killed.py", PREAMBLE + test)
-    sweep(tool, tests=["test_killed.py"], trials=2, status=1)
-    assert_only_losses(tool.folder / "run.h5", 2, {"test_killed": {1: "crash"}})
-
-
-def test_tests_that_never_pass_are_dropped(tool):
-    tests = "def test_crash():\n    crash()\ndef test_error():\n    raise KeyError\n"
-    tool.write("test_broken.py", PREAMBLE + tests)
-    sweep(tool, tests=["test_broken.py"], status=1)
-    assert outcomes_of(tool.folder / "run.h5") == {
-        "test_first": dict.fromkeys(range(TRIALS + 1), "ok"),
-        "test_crash": dict.fromkeys(range(3), "crash"),
-        "test_error": dict.fromkeys(range(10), "error"),
-    }
-
-
-# The worker clears these after each trial.
-DIES_BETWEEN_TESTS = """
-import os
-
-def pytest_collection_finish(session):
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    reporter.stats = type("Stats", (dict,), {"clear": lambda self: os._exit(5)})()
-"""
-
-
-@pytest.mark.parametrize(
-    ("files", "words", "reason"),
-    [
-        (
-            {"test_b.py": "import nowhere"},
-            [],
-            "cannot collect test_b.py.*No module named 'nowhere'",
-        ),
-        ({"conftest.py": "1 / 0"}, [], "conftest.py.*ZeroDivisionError"),
-        ({"conftest.py": "import os; os._exit(4)"}, [], "could not collect.*status 4"),
-        ({"conftest.py": DIES_BETWEEN_TESTS}, [], "twice .* while no test was running"),
-        ({}, ["--no-such"], "could not start.*unrecognized arguments: --no-such"),
-        ({}, ["-k", "nothing"], "no tests"),
-        ({}, ["test_absent.py"], "not found: test_absent.py"),
-    ],
-)
-def test_a_suite_that_cannot_start(tool, files, words, reason):
-    files = {"test_a.py": PREAMBLE, **files}
-    for name, text in files.items():
-        tool.write(name, text)
-    assert re.search(reason, words_of(sweep(tool, tests=words, status=(2, 3))))
-    assert files_in(tool) == files.keys()
-
-
-@pytest.mark.parametrize("ranks", [None, 2])
-def test_a_missing_pytest(tool, ranks):
-    tool.write("python", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -I -S "$@"\n')
-    (tool.folder / "python").chmod(0o755)
-    said = words_of(sweep(tool, env={"TOLSWEEP_PYTHON": "./python"}, status=2, ranks=ranks))
-    assert said.count("has no pytest") == 1 and "TOLSWEEP_PYTHON" in said
-    assert files_in(tool) == {"python"}
-
-
-def test_a_missing_interpreter(tool):
-    said = words_of(sweep(tool, env={"TOLSWEEP_PYTHON": "/no/python"}, status=2))
-    assert "cannot start /no/python" in said and "set TOLSWEEP_PYTHON" in said
-    assert not files_in(tool)
-
-
-@pytest.mark.parametrize("ranks", [None, 2])
-def test_a_suite_with_nothing_to_measure_stops_after_trial_0(tool, ranks):
-    tool.write("test_plain.py", "def test_plain():\n    open('runs', 'a').write('x')\n")
-    said = words_of(sweep(tool, tests=[], ranks=ranks, status=3))
-    assert said.count("nothing was measured") == 1 and "--helper" in said
-    assert len((tool.folder / "runs").read_text()) <= (ranks or 1)
-    assert files_in(tool) == {"test_plain.py", "runs"}
