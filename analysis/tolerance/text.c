@@ -70,6 +70,23 @@ static const char *integer_refusal(const ts_promise *promise, ts_arena *arena) {
                        "values that it selects");
 }
 
+static const char *hopeless_refusal(const ts_calibration *calibration, const ts_promise *promise,
+                                    ts_arena *arena) {
+    const char *hint = "";
+    if (calibration->rule_param == TS_RULE_PARAM_FACTOR) {
+        hint = ", or an error where the other kernel has none (then state a factor, as in --rule "
+               "ratio,factor=2, to get an atol)";
+    } else if (calibration->rule_param == TS_RULE_PARAM_RTOL ||
+               calibration->rule_param == TS_RULE_PARAM_SCALE) {
+        hint = ", or an error where the rule allows none";
+    }
+    return ts_arena_format(
+        arena,
+        "%s of %s cases fail however loose the tolerance is. Each has no output, "
+        "or a misplaced NaN or infinity%s.",
+        ts_show_count(promise->hopeless).text, ts_show_count(promise->group->cases).text, hint);
+}
+
 const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_advice *advice,
                                 const ts_promise *promise, ts_arena *arena) {
     const ts_group *group = promise->group;
@@ -89,21 +106,7 @@ const char *ts_refusal_sentence(const ts_calibration *calibration, const ts_advi
     if (group->is_integer) {
         return integer_refusal(promise, arena);
     }
-    const char *hint = "";
-    if (calibration->rule_param == TS_RULE_PARAM_FACTOR) {
-        hint = ", or an error where the other kernel has none (then state a factor, as in --rule "
-               "ratio,factor=2, to get an atol)";
-    } else if (calibration->rule_param == TS_RULE_PARAM_RTOL ||
-               calibration->rule_param == TS_RULE_PARAM_SCALE) {
-        hint = ", or an error where the rule allows none";
-    }
-    return ts_arena_format(arena,
-                           "No %s keeps a rate of %s: %s of %s cases fail them all, through "
-                           "a missing output or a misplaced NaN or infinity%s.",
-                           calibration->rule_param == TS_RULE_PARAM_SCALE ? "multiple of it"
-                                                                          : "tolerance",
-                           ts_show_rough(promise->rate).text, ts_show_count(promise->hopeless).text,
-                           ts_show_count(group->cases).text, hint);
+    return hopeless_refusal(calibration, promise, arena);
 }
 
 ts_flakes ts_old_flakes(const ts_calibration *calibration, const ts_promise *promise) {

@@ -201,3 +201,12 @@ def test_the_time_left_does_not_count_the_start(tool):
     left = re.findall(r"  (\d[^/\r]*) left", shown)
     assert "starting" in shown and left
     assert all(text.endswith(" s") and float(text[:-2]) < 50 for text in left), left
+
+
+def test_a_kernel_that_always_raises_is_told_of_no_rate(tool):
+    tool.write("raising.py", "def total(x):\n    raise ValueError\n")
+    suite = {"op": "sum", "kernels": ["numpy:raising.py:total"], "dtype": "f32", "cases": 20}
+    run = tool.sweep({"suites": [suite]}, status=3)
+    said = " ".join(tool.run("recommend", run, status=1).stdout.split())
+    assert "20 of 20 cases fail however loose the tolerance is. Each has no output" in said
+    assert "rate" not in said
