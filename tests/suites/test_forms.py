@@ -124,3 +124,20 @@ def test_the_reduction_for_a_card_never_understates(tool):
     private = tool.build / "lib/tolsweep"
     command = [python_with("torch"), "-B", "-c", REDUCTION, private / "tolsweep-pytest.so"]
     subprocess.run(command, cwd=private / "python", check=True)
+
+
+INTERPRETED = """
+import torch, triton.runtime.interpreter
+
+def test_sine():
+    x = torch.randn(8, dtype=torch.{dtype})
+    torch.testing.assert_close(x.sin(), x.double().sin().to(x.dtype))
+"""
+
+
+@pytest.mark.parametrize(("dtype", "warnings"), [("bfloat16", 1), ("float16", 0)])
+def test_bf16_in_tritons_interpreter_is_warned_of(tool, dtype, warnings):
+    env = {"TOLSWEEP_PYTHON": python_with("torch", "triton"), "TRITON_INTERPRET": "1"}
+    tests = tool.write("test_sine.py", INTERPRETED.format(dtype=dtype))
+    done = tool.run("pytest", "-o", "run.h5", "--trials", 3, "-j", 1, "--", tests, env=env)
+    assert done.stderr.count("warning: Triton's interpreter") == warnings

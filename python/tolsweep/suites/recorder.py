@@ -53,6 +53,7 @@ class Recorder:
         self.helper_calls: list[HelperCall] = []
         self.thread = threading.get_ident()
         self.is_suspended = False
+        self.has_met_bf16 = False
         # A child's results would be lost, so its assertions must fail for real.
         os.register_at_fork(after_in_child=lambda: setattr(self, "test", None))
 
@@ -113,6 +114,7 @@ class Recorder:
                 if is_users(f.f_code.co_filename)
             )
             self.assertions[key] = Assertion(identify(*key), is_guarded)
+            self.has_met_bf16 |= dtype == "bfloat16"
             description = {
                 **test.place(path, lines),
                 "dtype": dtype,

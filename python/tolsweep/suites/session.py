@@ -19,6 +19,7 @@ import pytest
 from ..reseeding.import_watch import CONFTEST
 from ..reseeding.plugin import Reseeding
 from ..worker.loaded_code import CodeLog
+from ..worker.triton_interpreter import triton_is_interpreted, warn_once
 from . import rewrite
 from .catalogue import Catalogue, Test
 from .conditions import Conditions
@@ -179,6 +180,8 @@ class Session:
         # With no next test, pytest tears down every fixture, so the next trial builds them anew.
         for test, following in zip(tests, [*tests[1:], None]):
             self.running.run(test, following, trial == 0, trial > 0 and "only" not in request)
+        if "only" not in request and self.recorder.has_met_bf16 and triton_is_interpreted():
+            warn_once()
         self.code_log.settle()
         self.wire.library.ts_python_settle()
 

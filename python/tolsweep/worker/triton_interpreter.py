@@ -23,12 +23,13 @@ def triton_is_interpreted() -> bool:
 
 
 @cache
-def _warn_once() -> None:
-    print(f"tolsweep: warning: {NO_BF16}.", file=sys.stderr)
+def warn_once() -> None:
+    # Under `tolsweep pytest`, sys.stderr is captured and dropped.
+    print(f"tolsweep: warning: {NO_BF16}.", file=sys.__stderr__)
 
 
 def warn_of_bf16(call: abi.Call) -> None:
     if triton_is_interpreted():
         views = abi.views(call.inputs, call.input_count)
         if any(view and abi.DTYPES[view.dtype] == "bfloat16" for view in views):
-            _warn_once()
+            warn_once()
