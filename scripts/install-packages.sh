@@ -6,7 +6,7 @@ set -euo pipefail
 
 build=(gcc g++ libc6-dev make cmake libopenmpi-dev openmpi-bin libhdf5-dev libyaml-dev
     libjansson-dev librandom123-dev libxxhash-dev)
-test=(libcmocka-dev libmpfr-dev python3 python3-h5py python3-numpy python3-pytest pkg-config)
+test=(libcmocka-dev libmpfr-dev python3 python3-h5py python3-numpy python3-pytest pkg-config git)
 
 command -v dpkg-query >/dev/null || exit 0
 
