@@ -17,8 +17,15 @@ const char *const ts_precision_keys[TS_PRECISION_KEY_COUNT] = {"accumulator", "t
                                                                "tf32", "rounded"};
 
 /* In the order of their bits. */
-static const char *const intermediates[] = {
-    "p", "ds", "head-sums", "p-before-ds", "statistics", "intermediates", "partial-sums", "steps"};
+static const char *const intermediates[] = {"p",
+                                            "ds",
+                                            "head-sums",
+                                            "p-before-ds",
+                                            "statistics",
+                                            "intermediates",
+                                            "partial-sums",
+                                            "steps",
+                                            "output-sums"};
 
 static const struct {
     const char *name;

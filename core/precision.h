@@ -22,8 +22,9 @@ enum {
     TS_ROUNDED_INTERMEDIATES = 32, /* any step of a custom op; a norm's h, and h w */
     TS_ROUNDED_PARTIAL_SUMS = 64,  /* a sum, or the few parts that it is added up from */
     TS_ROUNDED_STEPS = 128,        /* those, and the result of every other step */
+    TS_ROUNDED_OUTPUT_SUMS = 256,  /* the parts of attention's O, dQ, dK and dV, but of no score */
     TS_ROUNDED_BY_DEFAULT = TS_ROUNDED_P | TS_ROUNDED_DS | TS_ROUNDED_HEAD_SUMS,
-    TS_ROUNDED_EAGERLY = 255 /* all of them */
+    TS_ROUNDED_EAGERLY = 511 /* all of them */
 };
 
 typedef struct ts_precision {

@@ -48,10 +48,11 @@ typedef struct profile {
 typedef enum tier {
     EAGER,
     EAGER_BUT_STEPS,
-    EAGER_BUT_SUMS, /* nor steps */
+    EAGER_BUT_SUMS, /* nor steps, though the sums that are attention's outputs may be rounded */
     STATISTICS,
     INTERMEDIATES,
     PARTIAL_SUMS,
+    OUTPUT_SUMS,
     TIER_COUNT
 } tier;
 
@@ -61,7 +62,8 @@ static const unsigned roundings_of[TIER_COUNT] = {
     TS_ROUNDED_EAGERLY & ~(unsigned)(TS_ROUNDED_STEPS | TS_ROUNDED_PARTIAL_SUMS),
     TS_ROUNDED_STATISTICS,
     TS_ROUNDED_INTERMEDIATES,
-    TS_ROUNDED_PARTIAL_SUMS};
+    TS_ROUNDED_PARTIAL_SUMS,
+    TS_ROUNDED_OUTPUT_SUMS};
 
 struct ts_wider_tiers {
     ts_observed doubtful[TS_MAX_OUTPUTS]; /* the others are not present */
@@ -286,6 +288,12 @@ static bool is_explained_by(const ts_judged_output *it, tier under) {
     return tiers->judgements[under][it->output].verdict == TS_OK;
 }
 
+/* Rounding the sums of large scores leaves attention with no bound, so its outputs' come first. */
+static bool fits_rounded_sums(const ts_judged_output *it) {
+    return (it->problem->op->multiplies_matrices && is_explained_by(it, OUTPUT_SUMS)) ||
+           is_explained_by(it, PARTIAL_SUMS);
+}
+
 /* The narrowest cause that fits. A rounded statistic or sum moves a whole row one way. */
 static ts_reason likeliest_rounding(const ts_judged_output *it, const profile *p) {
     bool is_shared = fmax(p->agreeing[0], p->agreeing[1]) >= 0.75 * (p->count - 1);
@@ -297,7 +305,7 @@ static ts_reason likeliest_rounding(const ts_judged_output *it, const profile *p
         return TS_STATISTICS_ROUNDED;
     }
     bool may_be_sums = is_shared || is_reduction(it);
-    return may_be_sums && is_explained_by(it, PARTIAL_SUMS) ? TS_SUMS_ROUNDED : TS_STEPS_ROUNDED;
+    return may_be_sums && fits_rounded_sums(it) ? TS_SUMS_ROUNDED : TS_STEPS_ROUNDED;
 }
 
 void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance,
@@ -310,10 +318,11 @@ void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance
     if (!is_few && !is_small(distance, 0)) {
         return;
     }
-    profile p = profile_of(it, EAGER);
+    tier under = EAGER;
+    profile p = profile_of(it, under);
     /* Rounding every step may leave no bound, as with large scores, where fewer roundings do. */
-    for (tier fewer = EAGER_BUT_STEPS; p.lacks_bound && fewer <= EAGER_BUT_SUMS; fewer++) {
-        p = profile_of(it, fewer);
+    while (p.lacks_bound && under < EAGER_BUT_SUMS) {
+        p = profile_of(it, ++under);
     }
     double u = ts_narrowing_to(it->problem->dtype, true).u;
     double terms = is_few ? sqrt(p.sum_of_variances / p.count) / (2 * u) : 0;
@@ -322,6 +331,7 @@ void ts_reconsider_as_imprecise(const ts_judged_output *it, ts_distance distance
     }
     if (is_small(distance, terms) && has_usual_size(it, &p) && !has_signs_of_a_fault(it, &p)) {
         judgement->verdict = TS_IMPRECISE;
+        judgement->also_rounded = roundings_of[under];
         judgement->bound_share = p.most / most_sigmas;
         judgement->reason = likeliest_rounding(it, &p);
     }

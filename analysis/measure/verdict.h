@@ -24,6 +24,7 @@ typedef struct ts_judgement {
      * work out W for an excess under 2 sigma, so there a search should climb on `score` first. */
     double bound_share;
     bool is_within_bounds; /* it is far off, though the declared precision would call it `ok` */
+    unsigned also_rounded; /* the TS_ROUNDED_ bits under which an imprecise output has a bound */
 } ts_judgement;
 
 /* Judges all of a call's outputs together, since their bounds share work. It leaves nothing in

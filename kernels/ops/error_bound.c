@@ -61,17 +61,22 @@ static double underflow_loss(const ts_format *format, int fraction_bits) {
     return ts_power_of_two(format->min_exponent - (flushes ? 0 : fraction_bits));
 }
 
+void ts_narrow_partial_sums(ts_rounding *rounding, ts_dtype dtype) {
+    const ts_format *storage = &ts_formats[dtype];
+    if (storage->size == 2) {
+        rounding->u_part = unit_roundoff(storage->fraction_bits);
+        rounding->eta = fmax(rounding->eta, underflow_loss(storage, storage->fraction_bits));
+    }
+}
+
 /* (B11) A custom op's estimate finds its own steps, by `intermediates`. */
 static void narrow_steps(const ts_problem *problem, ts_rounding *rounding) {
-    const ts_format *storage = &ts_formats[problem->dtype];
-    double u = unit_roundoff(storage->fraction_bits);
-    bool is_narrowed = rounding->rounded & (TS_ROUNDED_PARTIAL_SUMS | TS_ROUNDED_STEPS);
-    if (!is_narrowed || storage->size != 2 || !problem->op->bound) {
-        return;
+    if (problem->op->bound && rounding->rounded & (TS_ROUNDED_PARTIAL_SUMS | TS_ROUNDED_STEPS)) {
+        ts_narrow_partial_sums(rounding, problem->dtype);
     }
-    rounding->u_part = u;
-    rounding->u = rounding->rounded & TS_ROUNDED_STEPS ? fmax(rounding->u, u) : rounding->u;
-    rounding->eta = fmax(rounding->eta, underflow_loss(storage, storage->fraction_bits));
+    if (rounding->rounded & TS_ROUNDED_STEPS) {
+        rounding->u = fmax(rounding->u, rounding->u_part);
+    }
 }
 
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision) {

@@ -27,6 +27,9 @@ typedef struct ts_rounding {
 
 ts_rounding ts_rounding_settle(const ts_problem *problem, const ts_precision *precision);
 
+/* (B11) Lets a few parts of each sum be rounded to a 16-bit dtype. Any other changes nothing. */
+void ts_narrow_partial_sums(ts_rounding *rounding, ts_dtype dtype);
+
 /* The factors of a sum of n terms t, added in any order: its error is at most g S|t|, where S is
  * the sum over the terms, and usually has the variance a ((S t)^2 + S t^2). */
 typedef struct ts_summing {

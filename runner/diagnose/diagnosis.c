@@ -133,7 +133,7 @@ static void study_elements(const ts_diagnosis *diagnosis, ts_output_diagnosis *o
     /* An imprecise output is shown beside the bounds of the roundings that it makes. */
     ts_precision precision =
         ts_precision_with(&diagnosis->outcome->precision,
-                          output->result->verdict == TS_IMPRECISE ? TS_ROUNDED_EAGERLY : 0);
+                          diagnosis->outcome->judgements[output->result->output].also_rounded);
     const ts_element_verdict *accounts =
         ts_judge_elements(&trial->instance.problem, &trial->reference, &precision,
                           output->result->output, &observed, arena);

@@ -13,6 +13,10 @@
 
 /* Errors far smaller than a precision makes are no sign of it: it would only hide them. */
 static const double LEAST_SCORE = 0.25;
+/* Eager sigmas count each rounding at its largest, so eager attention stays under 1.5 of them. */
+static const double MOST_EAGER_SCORE = 2;
+/* In relative L2. Eager code stays under this, unless its inputs amplify its roundings. */
+static const double LARGE_ERROR = 1.0 / 64;
 /* Not less, since a kernel also shortens intermediates, such as attention's P. */
 static const double MOST_ERROR_LEFT = 0.9;
 
@@ -173,16 +177,31 @@ static bool breaks_only_a_contract(const ts_diagnosis *diagnosis, ts_arena *aren
            rejudge(&diagnosis->trial, altered, arena).verdict == TS_IMPRECISE;
 }
 
+static bool has_large_error(const ts_outcome *outcome) {
+    bool is_large = false;
+    for (int i = 0; i < outcome->result_count; i++) {
+        is_large |= outcome->results[i].metrics.rel_l2 > LARGE_ERROR;
+    }
+    return is_large;
+}
+
+/* With a built-in op, small errors that fit would be `imprecise`, unless they show a fault. Large
+ * ones may be eager rounding that destroys the answer, as it does with attention's large scores. */
 static bool is_typical_of_eager_tier(const ts_diagnosis *diagnosis, ts_arena *arena) {
+    bool is_traced = ts_traced_of(&diagnosis->trial) != NULL;
+    bool is_built_in = diagnosis->trial.instance.problem.op->bound != NULL;
+    if (!is_traced && !(is_built_in && has_large_error(diagnosis->outcome))) {
+        return false;
+    }
     ts_outcome altered = *diagnosis->outcome;
     altered.precision = ts_precision_with(&altered.precision, TS_ROUNDED_EAGERLY);
     ts_judgement judgement = rejudge(&diagnosis->trial, altered, arena);
-    return judgement.verdict == TS_OK && judgement.score >= LEAST_SCORE;
+    return judgement.verdict == TS_OK && judgement.score >= LEAST_SCORE &&
+           (is_traced || judgement.score <= MOST_EAGER_SCORE);
 }
 
 static void try_eager(ts_diagnosis *diagnosis, ts_arena *arena) {
-    if (breaks_only_a_contract(diagnosis, arena) ||
-        (ts_traced_of(&diagnosis->trial) && is_typical_of_eager_tier(diagnosis, arena))) {
+    if (breaks_only_a_contract(diagnosis, arena) || is_typical_of_eager_tier(diagnosis, arena)) {
         diagnosis->undeclared_precisions[diagnosis->undeclared_count++] = (ts_undeclared_precision){
             "rounding to the storage dtype more often (as eager PyTorch does)",
             "precision.rounded=eager"};

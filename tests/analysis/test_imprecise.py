@@ -35,6 +35,14 @@ def matmul(a, b):
     wide = (a[..., part].astype("f4") @ b[..., part, :].astype("f4") for part in parts)
     return sum(part.astype(a.dtype) for part in wide)
 
+def attention(q, k, v, scale):
+    scores = (q.astype("f4") @ k.swapaxes(-1, -2)).astype(q.dtype) * q.dtype.type(scale)
+    p = np.exp(scores.astype("f4") - scores.max(-1, keepdims=True))
+    return ((p / p.sum(-1, keepdims=True)).astype(q.dtype).astype("f4") @ v).astype(q.dtype)
+
+def attention_short_of_a_key(q, k, v, scale):
+    return attention(q, k[:, :, :-1], v[:, :, :-1], scale)
+
 def zeros(q, k, v):
     return np.zeros_like(q)
 """
@@ -157,3 +165,49 @@ def test_small_values_leave_only_the_fewest_roundings_a_bound(tool):
     case = f"{RMS} eps=0 x=normal(0,0.0003)"
     assert replay(tool, case, "rms_norm").startswith("imprecise")
     assert replay(tool, case, "rms_norm_short_of_a_term", status=1).startswith("bug")
+
+
+def test_rounding_large_scores_is_imprecise_while_the_error_is_small(tool):
+    """Scores near 150 are rounded by up to 1/16, which moves a few rows by a few percent."""
+    case = (
+        "sdpa dtype=f16 batch=2 kv_heads=2 group=1 q_len=256 kv_len=32 head_dim=32 q=normal(0,50)"
+    )
+    assert replay(tool, case, "attention").startswith("imprecise")
+    assert replay(tool, case, "attention", "--precision", "eager").startswith("ok")
+    text = replay(tool, case, "attention_short_of_a_key", status=1)
+    assert text.startswith("bug") and "would explain" not in text
+
+
+def replay_in_torch(tool, case, kernel, *flags, status=0):
+    words = ("replay", case, "--kernel", f"torch:{kernel}", *flags)
+    return tool.run(*words, status=status, env=python_with("torch")).stdout
+
+
+def test_rounded_scores_that_destroy_a_gradient_are_named(tool):
+    eager = tool.root / "tests" / "bench" / "library_kernels" / "eager.py"
+    shape = "batch=1 kv_heads=2 group=1 q_len=64 kv_len=128 head_dim=32"
+    case = f"sdpa_backward dtype=bf16 {shape} saved=recomputed q=normal(0,10)"
+    text = replay_in_torch(tool, case, f"{eager}:sdpa_backward", status=1)
+    assert text.startswith("bug as declared") and "add --precision eager" in text
+
+
+DV_IN_BLOCKS = """
+def backward(dout, q, k, v, scale):
+    dtype, (dout, q, k, v) = q.dtype, (side.double() for side in (dout, q, k, v))
+    p, dp = (q @ k.mT * scale).softmax(-1), dout @ v.mT
+    ds = scale * p * (dp - (p * dp).sum(-1, keepdim=True))
+    dv = sum((a.mT @ b).to(dtype) for a, b in zip(p.chunk(8, 2), dout.chunk(8, 2)))
+    return (ds @ k).to(dtype), (ds.mT @ q).to(dtype), dv
+"""
+
+
+def test_rounded_parts_of_dv_are_imprecise_however_large_the_scores(tool):
+    """A kernel that rounded these scores too would have no bound."""
+    kernel = tool.write("blocks.py", DV_IN_BLOCKS) + ":backward"
+    shape = "batch=8 kv_heads=8 group=1 q_len=64 kv_len=16 head_dim=32"
+    case = f"sdpa_backward dtype=bf16 {shape} saved=recomputed q=normal(0,50)"
+    text = replay_in_torch(tool, case, kernel, "--save", "case.safetensors")
+    assert text.startswith("imprecise") and "a few partial sums" in text and "unjudged" not in text
+    judge = ("judge", "case.safetensors", "--precision")
+    assert tool.run(*judge, "rounded=p,ds,output-sums", "--strict").stdout.startswith("ok")
+    assert tool.run(*judge, "fused", status=1).stdout.startswith("bug")

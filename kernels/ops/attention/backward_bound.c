@@ -51,7 +51,7 @@ static void backward_errors_start(backward_errors *b, const ts_problem *problem,
     ts_ds_errors_start(&b->ds, problem, request, arena);
     const ts_attention *attention = &b->ds.t.attention;
     int64_t rows = ts_min(TS_TILE_ROWS, attention->q_len);
-    b->over_queries = ts_summing_products(&request->rounding, attention->q_len * attention->group);
+    b->over_queries = ts_summing_products(&b->ds.t.of_outputs, attention->q_len * attention->group);
     b->VQ = TS_TAKE(arena, double, (rows * attention->dim));
     b->WQ = TS_TAKE(arena, double, (rows * attention->dim));
     b->magnitude = TS_TAKE(arena, double, (rows * attention->dim));
@@ -102,7 +102,7 @@ static void bound_dq(backward_errors *b, const double *mean_k) {
     }
     ts_product(0, tile->rows, dim, tile->width, weights, t->k.abs, b->WQ);
     ts_product(0, tile->rows, dim, tile->width, abs_ds, t->k.abs, b->magnitude);
-    double floor = ts_product_floor(t, t->over_keys) * b->ds.scale_gain;
+    double floor = ts_product_floor(&t->of_outputs, t->over_keys) * b->ds.scale_gain;
     for (int64_t i = 0; i < tile->rows * dim; i++) {
         b->WQ[i] += b->ds.WD[i / dim] * fabs(mean_k[i]) + floor;
     }
@@ -137,7 +137,7 @@ TS_INLINE void vq_loop(const backward_errors *b, const double *dq, const double 
                        double *restrict VQ) {
     const ts_tile_errors *t = &b->ds.t;
     double own = own_variance(t->over_keys, b->ds.ds_narrowing);
-    double floor = ts_square(t->rounding->eta);
+    double floor = ts_square(t->of_outputs.eta);
     for (int64_t row = 0, dim = t->attention.dim; row < t->tile.rows; row++) {
         double VD = b->ds.VD[row];
         double relative = own + t->shared[row];
@@ -289,7 +289,7 @@ static void finish_kv_variances(const backward_errors *b, const kv_errors *kv, i
         int64_t index = wanted.indices[i];
         int64_t at = index - start;
         double variance =
-            kv->variance[at] + own * ts_square(values[index]) + ts_square(t->rounding->eta);
+            kv->variance[at] + own * ts_square(values[index]) + ts_square(t->of_outputs.eta);
         variance += ts_square(kv->head_narrowing.u) * head_squares[index] +
                     ts_underflow(all_tiny, head_squares[index]);
         kv->variance[at] = variance + (t->rounding->cut > 0 ? ts_square(kv->coherent[at]) : 0);
@@ -308,7 +308,7 @@ static void give_kv(const backward_errors *b, const kv_errors *kv, int output,
         ts_give_variances(request, output, wanted, start, kv->variance);
         return;
     }
-    double floor = ts_product_floor(t, b->over_queries) * b->ds.scale_gain;
+    double floor = ts_product_floor(&t->of_outputs, b->over_queries) * b->ds.scale_gain;
     unsigned edges = kv->edges | ts_edge_past(kv->size, t->rounding->range);
     for (int64_t i = 0; i < wanted.count; i++) {
         int64_t at = wanted.indices[i] - start;

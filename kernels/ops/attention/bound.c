@@ -23,6 +23,9 @@ static const double exp_flushes = 2;
 
 /* The variances take exp as linear, which it is only while its argument's sigma is this small. */
 static const double linear_limit = 0.125;
+/* Where scores are rounded to the storage dtype, Vl counts four roundings of each at their largest.
+ * Eager code makes one or two, so its true sigma is about a quarter of Vl's. */
+static const double narrow_linear_limit = 0.5;
 
 ts_operand_magnitudes ts_sizes_start(const ts_tile_errors *t, int64_t rows, int64_t dim,
                                      ts_arena *arena) {
@@ -77,14 +80,16 @@ void ts_tile_errors_start(ts_tile_errors *t, const ts_attention *attention,
     int64_t keys = attention->kv_len;
     int64_t dim = attention->dim;
     int64_t v_dim = attention->v_dim;
+    ts_rounding of_outputs = ts_rounding_of_outputs(problem, rounding);
     bool saves_lse = attention->dout && !attention->lse;
     *t = (ts_tile_errors){.attention = *attention,
                           .tile = ts_tile_start(attention, arena),
                           .rounding = rounding,
+                          .of_outputs = of_outputs,
                           .needs_bounds = request->needs_bounds,
                           .over_dim = ts_summing_products(rounding, dim),
                           .over_v_dim = ts_summing_products(rounding, v_dim),
-                          .over_keys = ts_summing_products(rounding, keys),
+                          .over_keys = ts_summing_products(&of_outputs, keys),
                           .denominator = ts_summing_plain(rounding, keys),
                           .p_narrowing = ts_narrowing_to(ts_storage_of(attention, problem),
                                                          rounding->rounded & TS_ROUNDED_P),
@@ -288,7 +293,8 @@ static void errors_of_row(ts_tile_errors *t, int64_t row, const double *qk_squar
     ts_tile_load_mask(&t->attention, tile, row);
     work_out_rho(t, row, qk_squares, t->Vt, t->rho);
     t->Vl[row] = is_empty ? 0 : variance_of_lse(t, row, sum_p);
-    t->shared[row] = t->Vl[row] <= ts_square(linear_limit) ? t->Vl[row] : NAN;
+    double limit = t->rounding->u_part > 0 ? narrow_linear_limit : linear_limit;
+    t->shared[row] = t->Vl[row] <= ts_square(limit) ? t->Vl[row] : NAN;
     t->edges[row] = 0;
     if (!t->needs_bounds) {
         return;

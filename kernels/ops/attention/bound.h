@@ -23,6 +23,16 @@ static inline ts_narrowing ts_head_narrowing(const ts_attention *attention,
     return ts_narrowing_to(storage, is_extra && rounding->rounded & TS_ROUNDED_HEAD_SUMS);
 }
 
+/* (A47) The rounding of the sums over keys or queries that give O, dQ, dK and dV. */
+static inline ts_rounding ts_rounding_of_outputs(const ts_problem *problem,
+                                                 const ts_rounding *rounding) {
+    ts_rounding of_outputs = *rounding;
+    if (rounding->rounded & TS_ROUNDED_OUTPUT_SUMS) {
+        ts_narrow_partial_sums(&of_outputs, problem->dtype);
+    }
+    return of_outputs;
+}
+
 /* An operand, as ts_operand_sizes measures it. */
 typedef struct ts_operand_magnitudes {
     int64_t dim; /* of a row */
@@ -38,6 +48,7 @@ typedef struct ts_tile_errors {
     ts_attention attention;
     ts_attention_tile tile;
     const ts_rounding *rounding;
+    ts_rounding of_outputs; /* (A47) */
     bool needs_bounds;
     ts_summing over_dim, over_v_dim, over_keys; /* of products */
     ts_summing denominator;                     /* the sum under the softmax */
@@ -145,8 +156,8 @@ static inline double ts_underflow(double tiny, double size) {
 }
 
 /* (A1) What a sum of products can lose to underflow: eta for each term, and for 4 more steps. */
-static inline double ts_product_floor(const ts_tile_errors *t, ts_summing summing) {
-    return (summing.n + 4) * t->rounding->eta;
+static inline double ts_product_floor(const ts_rounding *rounding, ts_summing summing) {
+    return (summing.n + 4) * rounding->eta;
 }
 
 /* (A21) The usual loss of a P to underflow. A hidden key, whose rho is 0, loses nothing. */

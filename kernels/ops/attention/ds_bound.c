@@ -41,7 +41,7 @@ void ts_ds_errors_start(ts_ds_errors *d, const ts_problem *problem, const ts_bou
 
 /* (A23) dov_abs is S|dO V|. */
 static double bound_of_dp(const ts_tile_errors *t, double dov_abs) {
-    return t->over_v_dim.g * dov_abs + ts_product_floor(t, t->over_v_dim);
+    return t->over_v_dim.g * dov_abs + ts_product_floor(t->rounding, t->over_v_dim);
 }
 
 /* (A24) D as S dO O. */
@@ -73,7 +73,8 @@ static double bound_of_delta(const ts_ds_errors *d, int64_t row, const double *W
         double term = W_p * (fabs(tile->dp[at]) + W_dp[j]) + tile->p[at] * W_dp[j];
         from_p += tile->p[at] + t->e[at] == 0 ? 0 : term;
     }
-    return fmax(bound_of_delta_from_o(d, row), from_p) + ts_product_floor(t, t->over_v_dim) +
+    return fmax(bound_of_delta_from_o(d, row), from_p) +
+           ts_product_floor(t->rounding, t->over_v_dim) +
            (t->attention.out ? 0 : t->over_keys.n * t->rounding->eta);
 }
 

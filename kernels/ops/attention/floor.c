@@ -179,7 +179,8 @@ static bool has_sigmas(const ts_attention *attention, const ts_extremes *extreme
 }
 
 /* (F2) For a product whose left operand may be rounded first. */
-static ts_floor floor_of_product(const ts_rounding *rounding, ts_summing sum, ts_narrowing left) {
+static ts_floor floor_of_product(const ts_rounding *rounding, int64_t terms, ts_narrowing left) {
+    ts_summing sum = ts_summing_products(rounding, terms);
     return (ts_floor){.of_squares = hair * (ts_square(left.u) + sum.a),
                       .of_own_square = hair * (sum.a + ts_common_rounding(left)),
                       .least_variance = hair * ts_square(rounding->eta),
@@ -203,8 +204,8 @@ static bool forward_floors(const ts_problem *problem, const ts_extremes *extreme
     ts_narrowing p =
         ts_narrowing_to(ts_storage_of(&attention, problem), rounding->rounded & TS_ROUNDED_P);
     ts_summing denominator = ts_summing_plain(rounding, attention.kv_len);
-    floors[TS_SDPA_OUT] =
-        floor_of_product(rounding, ts_summing_products(rounding, attention.kv_len), p);
+    ts_rounding of_outputs = ts_rounding_of_outputs(problem, rounding);
+    floors[TS_SDPA_OUT] = floor_of_product(&of_outputs, attention.kv_len, p);
     floors[TS_SDPA_OUT].of_own_square += hair * denominator.a;
     floors[TS_SDPA_LSE] = floor_of_lse(rounding, denominator, p);
     return has_sigmas(&attention, extremes, TS_SDPA_Q, rounding, ts_narrowing_to(TS_F64, false));
@@ -217,15 +218,15 @@ static bool backward_floors(const ts_problem *problem, const ts_extremes *extrem
     ts_dtype storage = ts_storage_of(&attention, problem);
     ts_narrowing p = ts_narrowing_to(storage, rounding->rounded & TS_ROUNDED_P);
     ts_narrowing ds = ts_narrowing_to(storage, rounding->rounded & TS_ROUNDED_DS);
-    ts_summing over_queries = ts_summing_products(rounding, attention.q_len * attention.group);
-    floors[TS_SDPAB_DQ] =
-        floor_of_product(rounding, ts_summing_products(rounding, attention.kv_len), ds);
+    ts_rounding of_outputs = ts_rounding_of_outputs(problem, rounding);
+    int64_t queries = attention.q_len * attention.group;
+    floors[TS_SDPAB_DQ] = floor_of_product(&of_outputs, attention.kv_len, ds);
     ts_summing over_v_dim = ts_summing_products(rounding, attention.v_dim);
     ts_narrowing of_out = ts_narrowing_to(problem->inputs[TS_SDPAB_OUT].dtype, !attention.out);
     floors[TS_SDPAB_DQ].of_shares = hair * (over_v_dim.a + ts_square(of_out.u));
     floors[TS_SDPAB_DQ].of_root_of_shares = hair * (over_v_dim.g + of_out.u);
-    floors[TS_SDPAB_DK] = floor_of_product(rounding, over_queries, ds);
-    floors[TS_SDPAB_DV] = floor_of_product(rounding, over_queries, p);
+    floors[TS_SDPAB_DK] = floor_of_product(&of_outputs, queries, ds);
+    floors[TS_SDPAB_DV] = floor_of_product(&of_outputs, queries, p);
     for (int output = TS_SDPAB_DK; output <= TS_SDPAB_DV; output++) {
         ts_narrowing of_heads = ts_head_narrowing(&attention, problem, output, rounding);
         floors[output].of_shares = hair * ts_square(of_heads.u);

@@ -100,7 +100,7 @@ static void bound_o(ts_tile_errors *t) {
     ts_product(0, tile->rows, v_dim, tile->width, weights, t->v.abs, t->WO);
     ts_product(0, tile->rows, v_dim, tile->width, tile->p, t->v.abs, t->magnitude);
 
-    double floor = ts_product_floor(t, t->over_keys);
+    double floor = ts_product_floor(&t->of_outputs, t->over_keys);
     for (int64_t row = 0; row < tile->rows; row++) {
         double of_denominator = expm1(ts_bound_of_lse(t, row, 0));
         add_score_errors(t, row, t->WO + row * v_dim);
@@ -144,7 +144,7 @@ TS_INLINE void vo_loop(const ts_tile_errors *t, const double *of_v, const double
     double relative = t->over_keys.a + t->denominator.a + ts_common_rounding(t->p_narrowing);
     for (int64_t row = 0, v_dim = t->attention.v_dim; row < tile->rows; row++) {
         double weight = ts_run_sum(of_v + row * tile->width, tile->width);
-        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->rounding->eta);
+        double floor = isnan(t->shared[row]) ? NAN : ts_square(t->of_outputs.eta);
         for (int64_t i = row * v_dim; i < (row + 1) * v_dim; i++) {
             VO[i] += (weight + relative) * o[i] * o[i] - 2 * o[i] * cross[i] + floor;
         }

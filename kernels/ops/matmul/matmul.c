@@ -149,6 +149,7 @@ const ts_op ts_matmul = {
                {"c", {TS_AXIS(BATCH), TS_AXIS(M), TS_AXIS(N)}, TS_DATA, TS_ON_REQUEST, "d"}},
     .outputs = {{"d", {TS_AXIS(BATCH), TS_AXIS(M), TS_AXIS(N)}}},
     .multiplies_matrices = true,
+    .ignored_roundings = TS_ROUNDED_OUTPUT_SUMS,
     .independent_dims = TS_AXIS(BATCH) | TS_AXIS(M) | TS_AXIS(N),
     .reference = solve,
     .bound = bound,

@@ -380,6 +380,7 @@ const ts_op ts_scaled_matmul = {
                  {"tensor", "row", "mxfp8", "mxfp4", "nvfp4"}},
                 {"block", TS_INTEGER, NAN, 0, INT32_MAX}},
     .multiplies_matrices = true,
+    .ignored_roundings = TS_ROUNDED_OUTPUT_SUMS,
     .settle = settle,
     .admits = admits,
     .check = check,

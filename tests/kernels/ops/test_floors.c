@@ -70,6 +70,7 @@ TEST(floors_lie_under_the_full_bounds) {
                                        {.truncating = TS_NO, .not_rounded = TS_ROUNDED_EAGERLY},
                                        {.depth = 3, .also_rounded = TS_ROUNDED_P_BEFORE_DS},
                                        {.also_rounded = TS_ROUNDED_PARTIAL_SUMS},
+                                       {.also_rounded = TS_ROUNDED_OUTPUT_SUMS},
                                        {.tf32 = TS_YES},
                                        {.also_rounded = TS_ROUNDED_EAGERLY}};
     ts_random random = ts_random_start(1, 0);
