@@ -195,18 +195,40 @@ static bool is_small(ts_distance distance, double size) {
            distance.largest_error <= largest_error * fmax(distance.largest, size);
 }
 
-/* Whether every element is the reference rounded toward zero, but for the error of f32 steps. */
+typedef struct differing_values {
+    double values[ENOUGH_CUTS];
+    int count;
+} differing_values;
+
+static void add_if_new(differing_values *set, double value) {
+    bool is_new = set->count < ENOUGH_CUTS;
+    for (int i = 0; is_new && i < set->count; i++) {
+        is_new = set->values[i] != value;
+    }
+    if (is_new) {
+        set->values[set->count++] = value;
+    }
+}
+
+/* Whether every element is the reference rounded toward zero, but for the error of f32 steps. That
+ * shows in the half that would have rounded outward, but not in values that underflow or repeat. */
 static bool is_truncated(const ts_judged_output *it) {
     const ts_tensor *tensor = &it->observed->tensor;
     const double *reference = it->reference->values[it->output];
-    int64_t count = elements_of(it);
+    differing_values cut_values = {0};
+    int64_t cuts = 0;
     int64_t others = 0;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0, count = elements_of(it); i < count; i++) {
         double actual = ts_load(tensor->dtype, tensor->data, i);
         double ulps_inward = (fabs(reference[i]) - fabs(actual)) / ts_ulp(tensor->dtype, actual);
-        others += ulps_inward < -f32_noise || ulps_inward > 1 + f32_noise;
+        if (ulps_inward < -f32_noise || ulps_inward > 1 + f32_noise) {
+            others++;
+        } else if (ulps_inward > 0.5) {
+            cuts++;
+            add_if_new(&cut_values, actual);
+        }
     }
-    return others <= count / ONE_CANCELS_IN;
+    return cut_values.count == ENOUGH_CUTS && others <= 2 * cuts / ONE_CANCELS_IN;
 }
 
 /* The least relative error with which one factor turns the whole reference into the output, as a
@@ -241,10 +263,16 @@ static bool has_both_signs(const profile *p) {
     return fmin(p->outward, p->count - p->outward) >= p->count / 10;
 }
 
+/* One step, such as a large logsumexp, can be most of the eager sigma, and a kernel may not round
+ * that one. */
+static bool is_below_any_rounding(const ts_judged_output *it, const profile *p) {
+    return p->most < least_sigmas && profile_of(it, EAGER_BUT_STEPS).most < least_sigmas;
+}
+
 /* A small fault in the logic may lie inside the eager bound too, but its errors are unlike those of
  * many independent roundings. Where a narrow output has few of those, nothing tells them apart. */
 static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
-    if (p->count >= ENOUGH_CUTS && groups_of(it) >= SEVERAL_GROUPS && is_truncated(it)) {
+    if (groups_of(it) >= SEVERAL_GROUPS && is_truncated(it)) {
         return true;
     }
     /* A constant that is rounded to the storage dtype is off by half of this at most. */
@@ -261,9 +289,9 @@ static bool has_signs_of_a_fault(const ts_judged_output *it, const profile *p) {
     }
     /* On inputs that repeat, the groups' roundings may well agree. */
     if (!is_on_noise(it)) {
-        return p->most < least_sigmas;
+        return is_below_any_rounding(it, p);
     }
-    return shared_gain(it) > 0 || (p->most < least_sigmas && !has_both_signs(p));
+    return shared_gain(it) > 0 || (!has_both_signs(p) && is_below_any_rounding(it, p));
 }
 
 /* A fused kernel is `suspect` too, where inputs with a pattern make its roundings agree. Outliers

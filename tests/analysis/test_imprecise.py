@@ -35,6 +35,13 @@ def matmul(a, b):
     wide = (a[..., part].astype("f4") @ b[..., part, :].astype("f4") for part in parts)
     return sum(part.astype(a.dtype) for part in wide)
 
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True, dtype="f4").astype(x.dtype)
+
+def log_softmax(x):
+    return x - np.logaddexp.reduce(x.astype("f8"), -1, keepdims=True).astype(x.dtype)
+
 def attention(q, k, v, scale):
     scores = (q.astype("f4") @ k.swapaxes(-1, -2)).astype(q.dtype) * q.dtype.type(scale)
     p = np.exp(scores.astype("f4") - scores.max(-1, keepdims=True))
@@ -165,6 +172,18 @@ def test_small_values_leave_only_the_fewest_roundings_a_bound(tool):
     case = f"{RMS} eps=0 x=normal(0,0.0003)"
     assert replay(tool, case, "rms_norm").startswith("imprecise")
     assert replay(tool, case, "rms_norm_short_of_a_term", status=1).startswith("bug")
+
+
+def test_an_output_of_mostly_zeros_is_not_taken_for_a_truncated_one(tool):
+    case = "softmax dtype=f16 rows=64 cols=2000 x=normal(0,20)"
+    assert replay(tool, case, "softmax").startswith("imprecise")
+
+
+def test_a_rounded_logsumexp_is_imprecise_until_it_destroys_the_answer(tool):
+    """At 100, f16's values are 1/16 apart. At 30,000 they are 16 apart, and log s is lost whole."""
+    case = "log_softmax dtype=f16 rows=16 cols=256"
+    assert replay(tool, f"{case} x=normal(-100,5)", "log_softmax").startswith("imprecise")
+    assert replay(tool, f"{case} x=normal(30000,1)", "log_softmax", status=1).startswith("bug")
 
 
 def test_rounding_large_scores_is_imprecise_while_the_error_is_small(tool):

@@ -96,8 +96,9 @@ static ts_error_bound bound_of_element(const ts_rounding *rounding, const row_er
     double Wp = p == 0 ? 0 : p * expm1(E);
     double Vp = p == 0 ? 0 : p * p * (e->logits.V + e->of_T.a + ts_square(u * y));
     double underflow = rounding->eta * (1 + e->dloss);
+    double usual_underflow = (1 + e->of_T.n * p / 2) * underflow;
     return (ts_error_bound){
-        ts_square(e->G) * (Vp + 2 * ts_square(u * (p + T))) + ts_square(underflow),
+        ts_square(e->G) * (Vp + 2 * ts_square(u * (p + T))) + ts_square(usual_underflow),
         e->G * (Wp + DX_ROUNDINGS * u * (p + Wp + T)) + (DX_ROUNDINGS + e->of_T.n * p) * underflow,
         e->G * (p + T), e->edges};
 }

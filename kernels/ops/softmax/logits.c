@@ -57,6 +57,12 @@ static double log_sum_variance(double u, ts_summing sum, double sum_p2, double s
            ts_square(loaded);
 }
 
+/* (S13) Rounding lse moves it no further than to max, which is a float already. */
+static double rounded_lse_error(const ts_rounding *rounding, double max, double largest_p) {
+    bool is_rounded = rounding->rounded & TS_ROUNDED_STEPS && rounding->u_part > 0;
+    return is_rounded ? fmin(rounding->u_part * fabs(max), -log(largest_p)) : 0;
+}
+
 ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor *x, int64_t row,
                                    int64_t cols, double *z, double *work) {
     ts_summing sum = ts_summing_plain(rounding, cols);
@@ -64,6 +70,7 @@ ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor 
     double *p = work;
     ts_logits_softmax(z, 0, cols, p);
     double sum_p2 = ts_run_dot(p, p, cols);
+    double mu = rounded_lse_error(rounding, max, ts_run_max(p, cols));
     double *pz = work;
     for (int64_t i = 0; i < cols; i++) {
         pz[i] = p[i] * (p[i] == 0 ? 0 : z[i]);
@@ -72,6 +79,6 @@ ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor 
     unsigned edges = isnan(sum_p2) ? TS_EDGE_SPOILED : ts_edge_of_size(rounding, sum.n);
     return (ts_logit_errors){
         log_sum_bound(rounding, sum, ts_run_sum_abs(pz, cols), loaded),
-        log_sum_variance(rounding->u, sum, sum_p2, ts_run_dot(pz, pz, cols), loaded), loaded,
+        log_sum_variance(rounding->u, sum, sum_p2, ts_run_dot(pz, pz, cols), loaded), loaded, mu,
         edges | (loaded > 1 && isfinite(sum_p2) ? TS_EDGE_ILL_CONDITIONED : 0)};
 }

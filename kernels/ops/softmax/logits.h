@@ -3,7 +3,7 @@
  *     softmax = exp(z) / S exp(z)      log_softmax = z - log S exp(z)
  *
  * A row that has a NaN or +inf, or nothing but -inf, is all NaN, as in PyTorch.
- * docs/bounds-softmax.md derives the error bounds, (S1) to (S12). */
+ * docs/bounds-softmax.md derives the error bounds, (S1) to (S13). */
 #ifndef TS_KERNELS_OPS_SOFTMAX_LOGITS_H
 #define TS_KERNELS_OPS_SOFTMAX_LOGITS_H
 
@@ -28,6 +28,7 @@ enum {
 typedef struct ts_logit_errors {
     double L, V;   /* the bound and the variance of log S exp(z) */
     double loaded; /* lambda: what any z loses when x is read into narrower arithmetic */
+    double mu;     /* (S13) what a log-probability may lose besides, if it is formed as x - lse */
     unsigned edges;
 } ts_logit_errors;
 

@@ -59,8 +59,8 @@ static ts_error_bound bound_of_log_p(const ts_rounding *rounding, const ts_logit
     if (z == -INFINITY) {
         return (ts_error_bound){.magnitude = INFINITY, .edges = e->edges};
     }
-    return (ts_error_bound){e->V + 2 * ts_square(rounding->u * y),
-                            ts_log_p_bound(rounding->u, e, y), fabs(y),
+    return (ts_error_bound){e->V + 2 * ts_square(rounding->u * y) + ts_square(e->mu),
+                            ts_log_p_bound(rounding->u, e, y) + e->mu, fabs(y),
                             e->edges | ts_edge_of_size(rounding, fabs(z))};
 }
 
