@@ -218,13 +218,15 @@ static bool is_truncated(const ts_judged_output *it) {
     differing_values cut_values = {0};
     int64_t cuts = 0;
     int64_t others = 0;
+    double last_cut = NAN;
     for (int64_t i = 0, count = elements_of(it); i < count; i++) {
         double actual = ts_load(tensor->dtype, tensor->data, i);
         double ulps_inward = (fabs(reference[i]) - fabs(actual)) / ts_ulp(tensor->dtype, actual);
         if (ulps_inward < -f32_noise || ulps_inward > 1 + f32_noise) {
             others++;
-        } else if (ulps_inward > 0.5) {
+        } else if (ulps_inward > 0.5 && actual != last_cut) {
             cuts++;
+            last_cut = actual;
             add_if_new(&cut_values, actual);
         }
     }

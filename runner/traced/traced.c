@@ -4,6 +4,10 @@
 static const unsigned of_eager_tier =
     TS_ROUNDED_STATISTICS | TS_ROUNDED_INTERMEDIATES | TS_ROUNDED_PARTIAL_SUMS | TS_ROUNDED_STEPS;
 
+/* An eager kernel may arrange its formula in more steps than the reference has, and round each. So
+ * there W is at least so many sigmas. A jump is 2 of them, so this never allows two jumps. */
+static const double least_eager_bound = 3.5;
+
 enum {
     SIGMAS,
     WORST,
@@ -21,7 +25,8 @@ static json_t *request_about(const char *what, const ts_problem *problem, int ou
                      ts_json_text(problem->op->outputs[output].name), "rounding", rounding);
 }
 
-static ts_error_bound bound_at(const double *rows, int row_count, int64_t count, int64_t i) {
+static ts_error_bound bound_at(const double *rows, int row_count, int64_t count, int64_t i,
+                               double least_sigmas) {
     if (!rows) {
         return (ts_error_bound){NAN, INFINITY, NAN, TS_EDGE_UNKNOWN};
     }
@@ -29,7 +34,9 @@ static ts_error_bound bound_at(const double *rows, int row_count, int64_t count,
     if (row_count < ROW_COUNT) {
         return (ts_error_bound){variance, .is_partial = true};
     }
-    return (ts_error_bound){variance, rows[WORST * count + i], NAN,
+    double worst = rows[WORST * count + i];
+    double least = least_sigmas * rows[SIGMAS * count + i];
+    return (ts_error_bound){variance, isfinite(least) && least > worst ? least : worst, NAN,
                             (unsigned)rows[EDGES * count + i]};
 }
 
@@ -37,6 +44,9 @@ void ts_traced_bound(const ts_problem *problem, const ts_reference *reference,
                      const ts_bound_request *request, ts_arena *arena) {
     const ts_traced *traced = reference->kept;
     int row_count = request->needs_bounds ? ROW_COUNT : 1;
+    bool rounds_steps =
+        request->rounding.rounded & of_eager_tier && ts_formats[problem->dtype].size == 2;
+    double least_sigmas = rounds_steps ? least_eager_bound : 0;
     for (int output = 0; output < TS_MAX_OUTPUTS; output++) {
         ts_wanted wanted = request->wanted[output];
         if (wanted.count == 0) {
@@ -49,7 +59,7 @@ void ts_traced_bound(const ts_problem *problem, const ts_reference *reference,
         json_decref(question.request);
         for (int64_t i = 0; i < wanted.count; i++) {
             ts_bound_give(request, output, wanted.indices[i],
-                          bound_at(rows, row_count, wanted.count, i));
+                          bound_at(rows, row_count, wanted.count, i, least_sigmas));
         }
     }
 }

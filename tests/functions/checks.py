@@ -137,6 +137,21 @@ def test_only_bf16_in_tritons_interpreter_has_a_caveat(monkeypatch):
     assert is_noted(torch.bfloat16) and not is_noted(torch.float16)
 
 
+def test_an_eager_softmax_whose_terms_underflow_f16_is_imprecise():
+    def eager(x):
+        terms = (x - x.amax(-1, keepdim=True)).exp()
+        return terms / terms.sum(-1, keepdim=True)
+
+    x = (5 * torch.randn(12, 300)).half()
+    assert verdicts(eager, lambda x: x.softmax(-1), x) == {"out": "imprecise"}
+
+
+def test_an_eager_kernel_with_more_steps_than_its_reference_is_imprecise():
+    x = normal(64, 300, dtype=torch.bfloat16)
+    assert set(verdicts(lambda x: x / (1 + (-x).exp()), F.silu, x).values()) == {"imprecise"}
+    assert set(verdicts(lambda x: x / (1.05 + (-x).exp()), F.silu, x).values()) == {"bug"}
+
+
 def test_zeros_for_a_long_sum_fail():
     with pytest.raises(AssertionError):
         tolsweep.check(lambda x: torch.zeros(1), lambda x: x.sum(-1), normal(1, 2**18, grad=False))

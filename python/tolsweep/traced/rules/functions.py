@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..balls import Ball
 from ..meter import Meter, accumulate, unbounded_where
-from ..rounding import is_narrow
+from ..rounding import format_of, is_narrow
 from .arithmetic import MASK, multiply, of_integers
 
 _INF = math.inf
@@ -219,7 +219,9 @@ def softmax(m: Meter, y: Ball, x: Ball, dim: int, *options: Any) -> Tensor | Non
         radius = torch.where(errors.isfinite(), _grown(weights, errors).clamp_max_(1), _INF)
     else:
         radius = errors.mul_(weights)
-    return _settle_rows(x, y, radius.add_(m.raised(2 * m.eta)), dim)
+    # An eager kernel's term may underflow before it is divided, by a sum of at least 1.
+    underflow = 2 * m.eta + (format_of(m.dtype_of_steps).tiny if m.rounds_steps else 0)
+    return _settle_rows(x, y, radius.add_(m.raised(underflow)), dim)
 
 
 def _own_error_of_log(m: Meter, y: Ball) -> Tensor:
