@@ -77,9 +77,8 @@ static ts_error_bound bound_of_row(const ts_problem *problem, const ts_rounding 
     if (ts_is_ignored(problem, row)) {
         return (ts_error_bound){.edges = e.edges & TS_EDGE_SPOILED};
     }
-    ts_error_bound plain = {e.V + LOSS_VARIANCES * ts_square(u * loss) + ts_square(e.mu),
-                            ts_log_p_bound(u, &e, loss) + e.mu, loss,
-                            e.edges | ts_edge_of_size(rounding, loss)};
+    ts_error_bound plain = {e.V + LOSS_VARIANCES * ts_square(u * loss), ts_log_p_bound(u, &e, loss),
+                            loss, e.edges | ts_edge_of_size(rounding, loss)};
     return a > 0 ? with_smoothing(rounding, plain, a, ts_target_of(problem, row), z, cols, work)
                  : plain;
 }
