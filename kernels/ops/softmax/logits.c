@@ -58,9 +58,10 @@ static double log_sum_variance(double u, ts_summing sum, double sum_p2, double s
 }
 
 /* (S13) Rounding lse moves it no further than to max, which is a float already. */
-static double rounded_lse_error(const ts_rounding *rounding, double max, double largest_p) {
+static double rounded_lse_error(const ts_rounding *rounding, double max, const double *p,
+                                int64_t cols) {
     bool is_rounded = rounding->rounded & TS_ROUNDED_STEPS && rounding->u_part > 0;
-    return is_rounded ? fmin(rounding->u_part * fabs(max), -log(largest_p)) : 0;
+    return is_rounded ? fmin(rounding->u_part * fabs(max), -log(ts_run_max(p, cols))) : 0;
 }
 
 ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor *x, int64_t row,
@@ -70,7 +71,7 @@ ts_logit_errors ts_logit_errors_of(const ts_rounding *rounding, const ts_tensor 
     double *p = work;
     ts_logits_softmax(z, 0, cols, p);
     double sum_p2 = ts_run_dot(p, p, cols);
-    double mu = rounded_lse_error(rounding, max, ts_run_max(p, cols));
+    double mu = rounded_lse_error(rounding, max, p, cols);
     double *pz = work;
     for (int64_t i = 0; i < cols; i++) {
         pz[i] = p[i] * (p[i] == 0 ? 0 : z[i]);
